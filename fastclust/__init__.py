@@ -1,0 +1,10 @@
+"""Exact k-means and agglomerative clustering for large data, on the CPU."""
+
+from pkgutil import extend_path
+
+# In a checkout this folder shadows the installed one, which holds the binaries.
+__path__ = extend_path(__path__, __name__)
+
+__version__ = "0.1.0"
+
+__all__: list[str] = []

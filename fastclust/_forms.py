@@ -1,0 +1,175 @@
+"""The forms in which users hold their data: arrays, lists, frames and sparse matrices.
+
+Only the form is checked here, in constant time where no conversion is needed. `Rows.magnitude` checks values.
+"""
+
+from __future__ import annotations
+
+import mmap
+from typing import Any
+
+import numpy as np
+
+from ._rows import Rows
+
+REAL_KINDS = "biuf"
+MOST_ROWS = 2**31 - 1  # labels and row numbers are int32
+
+
+def as_rows(X: Any, name: str = "X") -> Rows:
+    """View `X` as rows. One dimension is one column, and masked or null entries become NaN."""
+    columns = index = None
+    if type(X) is not np.ndarray:
+        if hasattr(X, "tocsr"):
+            return _sparse_rows(X, name)
+        if _library(X) in ("pandas", "polars"):
+            X, columns, index = _frame_parts(X, name)
+    values = _real_array(X, name)
+    if values.ndim == 1:
+        values = values[:, None]
+    n, d = check_shape(values.shape, name)
+    return Rows(values, n, d, name=name, columns=columns, index=index, mapped=_is_mapped(values))
+
+
+def match_columns(X: Any, columns: tuple[Any, ...] | None, name: str = "X") -> Any:
+    """If `X` is a frame, and a model was fitted on `columns`, those columns of `X` in that order."""
+    if columns is None or not hasattr(X, "columns") or tuple(X.columns) == columns:
+        return X
+    present = list(X.columns)
+    if len(set(columns)) < len(columns) or len(set(present)) < len(present):
+        raise ValueError(f"the columns of {name} cannot be matched to the fitted ones, since names repeat")
+    if absent := [column for column in columns if column not in X.columns]:
+        raise ValueError(f"{name} lacks the fitted columns {absent}; it has {present}")
+    return X[list(columns)]
+
+
+def check_shape(shape: tuple[int, ...], name: str) -> tuple[int, int]:
+    if len(shape) != 2:
+        raise ValueError(f"{name} must have shape (rows, columns) or (rows,), not {shape}")
+    for size, what in zip(shape, ("rows", "columns"), strict=True):
+        if size == 0:
+            raise ValueError(f"{name} has no {what}: its shape is {shape}")
+        if size > MOST_ROWS:
+            raise ValueError(f"{name} has {size} {what}, but the limit is {MOST_ROWS}")
+    return shape[0], shape[1]
+
+
+def _library(X: Any) -> str:
+    """The package that defines the class of `X`, or the frame class that it extends."""
+    packages = [kind.__module__.partition(".")[0] for kind in type(X).__mro__]
+    return next((package for package in packages if package in ("pandas", "polars")), packages[0])
+
+
+def _is_mapped(values: Any) -> bool:
+    while isinstance(values, np.ndarray):
+        values = values.base
+    return isinstance(values, mmap.mmap)
+
+
+def _real_array(X: Any, name: str) -> np.ndarray:
+    try:
+        values = np.asarray(X)
+    except ValueError as error:
+        raise ValueError(f"{name} must be a table of numbers with rows of equal length") from error
+    if values.dtype.kind in "OUST":
+        values = _from_objects(values if values.dtype.kind == "O" else np.asarray(X, object), name)
+    if values.dtype.kind not in REAL_KINDS:
+        raise _not_real(name, values.dtype)
+    if type(X) is not np.ndarray and np.ma.is_masked(X):
+        values = np.where(X.mask, np.array(np.nan, np.promote_types(values.dtype, np.float16)), values)
+    return values
+
+
+def _not_real(what: str, dtype: Any) -> Exception:
+    if getattr(dtype, "kind", None) == "c":
+        return ValueError(f"{what} holds complex values; use their real and imaginary parts as columns")
+    return TypeError(f"{what} must hold real numbers, not {dtype}")
+
+
+def _from_objects(objects: np.ndarray, name: str) -> np.ndarray:
+    # NumPy would read the text "12" as a number, though it is as likely a postcode.
+    if any(issubclass(kind, (str, bytes)) for kind in set(map(type, objects.flat))):
+        place, text = next(item for item in np.ndenumerate(objects) if isinstance(item[1], (str, bytes)))
+        where = ", ".join(f"{axis} {i}" for axis, i in zip(("row", "column"), place, strict=False))
+        raise TypeError(f"{name} must hold real numbers, but has the text {text!r} in {where or 'their place'}")
+    try:
+        return objects.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise TypeError(f"{name} must hold real numbers: {error}") from error
+
+
+def _frame_parts(X: Any, name: str) -> tuple[np.ndarray, tuple[Any, ...] | None, Any]:
+    """The values, column names and row names of a pandas or Polars frame or series."""
+    pandas = _library(X) == "pandas"
+    if not hasattr(X, "to_numpy"):
+        raise TypeError(f"{name} must be a frame or a series that holds its values, not {type(X).__name__}")
+    columns = tuple(X.columns) if hasattr(X, "columns") else None
+    frame = X if columns is not None else X.to_frame()
+    if not pandas:
+        for column, dtype in frame.schema.items():
+            if not (dtype.is_numeric() or dtype.to_python() is bool):
+                raise _not_real(f"column {column!r} of {name}", dtype)
+        decimals = {column: float for column, dtype in frame.schema.items() if dtype.is_decimal()}
+        return (frame.cast(decimals) if decimals else frame).to_numpy(), columns, None
+    if all(isinstance(dtype, np.dtype) and dtype.kind in REAL_KINDS for dtype in frame.dtypes):
+        dtypes = set(frame.dtypes)
+        return frame.to_numpy(np.result_type(*dtypes) if dtypes else float), columns, frame.index
+    values = np.empty(frame.shape, order="F")
+    for j, (column, series) in enumerate(frame.items()):
+        what = f"column {column!r} of {name}"
+        if series.dtype.kind in REAL_KINDS:
+            values[:, j] = series.to_numpy(np.float64, na_value=np.nan)
+        elif series.dtype.kind == "O" and series.dtype.name != "category":
+            values[:, j] = _from_objects(series.to_numpy(object, na_value=np.nan), what)
+        else:
+            raise _not_real(what, series.dtype)
+    return values, columns, frame.index
+
+
+def _sparse_rows(X: Any, name: str) -> Rows:
+    """Any SciPy format as canonical CSR. SciPy's converters trust the structure, so it is checked first."""
+    if X.dtype.kind not in REAL_KINDS:
+        raise _not_real(name, X.dtype)
+    n, d = check_shape(X.shape if len(X.shape) != 1 else (X.shape[0], 1), name)
+    if fault := _structure_fault(X):
+        raise ValueError(f"{name} is a malformed {X.format} matrix: {fault}")
+    if X.format != "csr" or len(X.shape) == 1:
+        return _sparse_rows(X.reshape((n, d)).tocsr(), name)
+    starts = np.ascontiguousarray(X.indptr, np.int64)
+    indices = np.ascontiguousarray(X.indices[: starts[-1]], np.int32)
+    in_order = np.ones(len(indices) + 1, bool)
+    np.greater(indices[1:], indices[:-1], out=in_order[1:-1])
+    in_order[starts] = True
+    if not in_order.all():
+        tidy = type(X)((X.data, X.indices, X.indptr), shape=X.shape, copy=True)
+        tidy.sum_duplicates()
+        return _sparse_rows(tidy, name)
+    return Rows(X.data[: starts[-1]], n, d, starts, indices, name)
+
+
+def _structure_fault(X: Any) -> str | None:
+    def outside(indices: np.ndarray, size: int) -> bool:
+        return indices.dtype.kind not in "iu" or (len(indices) > 0 and not 0 <= indices.min() <= indices.max() < size)
+
+    if X.format == "coo":
+        axes = X.coords if hasattr(X, "coords") else (X.row, X.col)
+        if any(axis.shape != X.data.shape for axis in axes):
+            return "its coordinates and values differ in length"
+        if any(outside(axis, size) for axis, size in zip(axes, X.shape, strict=True)):
+            return "a coordinate lies outside its shape"
+    elif X.format in ("csr", "csc", "bsr"):
+        shape = np.floor_divide((1, *X.shape)[-2:], X.blocksize if X.format == "bsr" else 1)
+        major, minor = shape[::-1] if X.format == "csc" else shape
+        if X.data.ndim != (3 if X.format == "bsr" else 1) or X.indices.shape != X.data.shape[:1]:
+            return "its indices and values differ in length"
+        if X.indptr.shape != (major + 1,) or outside(X.indptr, len(X.indices) + 1):
+            return "its indptr does not fit its shape and its values"
+        if X.indptr[0] != 0 or (X.indptr[1:] < X.indptr[:-1]).any():
+            return "its indptr does not rise from 0"
+        if outside(X.indices[: X.indptr[-1]], minor):
+            return "an index lies outside its shape"
+    elif X.format == "lil" and list(map(len, X.rows)) != list(map(len, X.data)):
+        return "its indices and values differ in length"
+    elif X.format == "dia" and X.offsets.shape != X.data.shape[:1]:
+        return "its offsets and diagonals differ in number"
+    return None

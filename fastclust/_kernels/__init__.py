@@ -1,0 +1,30 @@
+"""Compiled loops, loaded in the best variant that this CPU runs.
+
+Kernels take checked input, a range of rows and output buffers. They never validate and never start a thread.
+"""
+
+import os
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from pkgutil import extend_path
+
+__path__ = extend_path(__path__, __name__)
+
+from .cpu import supported_variants
+
+# A kernel stands after those that it cimports.
+_VECTOR_KERNELS = (
+    "reader",
+)
+# These variants hold only the int8 kernels, and take the rest from another.
+_EXTENDS = {"avxvnni": "avx2", "avx512vnni": "avx512", "dotprod": "baseline"}
+
+VARIANTS = tuple(name for name in supported_variants() if find_spec(f"{__name__}.{name}"))
+VARIANT = os.environ.get("FASTCLUST_CPU", "").lower() or VARIANTS[-1]
+if VARIANT not in VARIANTS:
+    raise ImportError(f"FASTCLUST_CPU is {VARIANT!r}, but this CPU and build offer {', '.join(VARIANTS)}")
+
+for _kernel in _VECTOR_KERNELS:
+    _folder = VARIANT if find_spec(f"{__name__}.{VARIANT}.{_kernel}") else _EXTENDS[VARIANT]
+    globals()[_kernel] = sys.modules[f"{__name__}.{_kernel}"] = import_module(f".{_folder}.{_kernel}", __name__)

@@ -1,0 +1,71 @@
+# Vectors at the width of the CPU variant. Cython takes them for scalars and passes + - * / through to C.
+# Never mix a vector and a scalar in one expression: splat the scalar. A build may have a single lane.
+from libc.stdint cimport int32_t, uint64_t
+
+
+cdef extern from "simd.h" nogil:
+    ctypedef float f32v
+    ctypedef double f64v
+    ctypedef int32_t i32v
+
+    enum:
+        LANES32
+        LANES64
+        BYTE_PRODUCTS  # the speed of dot4 over float32 products; 0 where there is no dot4
+        BYTE_OFFSET    # what dot4 wants added to the signed bytes of its first factor
+
+    f32v splat32(float)
+    f64v splat64(double)
+    i32v splat_int(int32_t)
+
+    f32v min32(f32v, f32v)
+    f64v min64(f64v, f64v)
+    f32v max32(f32v, f32v)
+    f64v max64(f64v, f64v)
+    f32v abs32(f32v)
+    f64v abs64(f64v)
+    f32v sqrt32(f32v)
+    f64v sqrt64(f64v)
+    f32v rough_rsqrt32(f32v)  # 1 / sqrt, to a relative 3.7e-4
+
+    # yes if a < b else no, lane by lane.
+    f32v pick32(f32v a, f32v b, f32v yes, f32v no)
+    f64v pick64(f64v a, f64v b, f64v yes, f64v no)
+    # Bit i is set unless a > b in lane i. So NaN sets it.
+    unsigned not_above32(f32v a, f32v b)
+    unsigned not_above64(f64v a, f64v b)
+
+    # The least lane, and the sum of the lanes.
+    float lowest32(f32v)
+    double lowest64(f64v)
+    float total32(f32v)
+    double total64(f64v)
+
+    f32v to_float(i32v)
+    f64v widen(const float*)  # loads LANES64 floats
+    void narrow(float*, f64v)  # stores LANES64 floats
+
+    # Adds to each lane the products of its four bytes in a and in b.
+    # Where BYTE_PRODUCTS is 2 pairs are summed in 16 bits, so b must stay within +-63.
+    i32v dot4(i32v sums, i32v a, i32v b)
+
+    int first_bit(uint64_t)
+    int count_bits(uint64_t)
+    void prefetch(const void*)
+
+
+# Loads and stores need no alignment.
+cdef inline f32v load32(const float* source) noexcept nogil:
+    return (<const f32v*>source)[0]
+
+
+cdef inline f64v load64(const double* source) noexcept nogil:
+    return (<const f64v*>source)[0]
+
+
+cdef inline void store32(float* target, f32v value) noexcept nogil:
+    (<f32v*>target)[0] = value
+
+
+cdef inline void store64(double* target, f64v value) noexcept nogil:
+    (<f64v*>target)[0] = value

@@ -1,0 +1,93 @@
+# The register tile: TILE_ROWS rows, given by pointer, against one panel of other rows.
+#
+# A panel holds two vectors of rows side by side, column after column: `panel[column * PANEL32 + row]`.
+# The twelve sums stay in registers on every CPU variant. `sums[2 * r + half]` belongs to row r.
+from libc.math cimport fabs
+
+from .simd cimport (
+    LANES32, LANES64, abs64, f32v, f64v, load32, load64, lowest64, max64, splat32, splat64,
+    total64,
+)
+
+
+cdef enum:
+    TILE_ROWS = 6
+    TILE_SUMS = 2 * TILE_ROWS
+    PANEL32 = 2 * LANES32
+    PANEL64 = 2 * LANES64
+
+# How the differences of two rows add up. Pass a constant, and the compiler drops the other branches.
+cdef enum Norm:
+    SQUARES
+    ABSOLUTES
+    LARGEST
+
+
+cdef inline double product_slack(Py_ssize_t columns) noexcept nogil:
+    # Round x and y to float32, and take |x|^2 + |y|^2 - 2 x.y in float32, summed in any order. The result is
+    # within this share of |x|^2 + |y|^2 of the true squared distance, underflow aside: `columns` units of
+    # 2^-24 for the products, as many for the norms, and the rest for the inputs and the last sums.
+    return (2 * columns + 16) * 2.0 ** -24
+
+
+cdef inline void tile_products(
+    const float* panel, const float** rows, Py_ssize_t columns, f32v* sums
+) noexcept nogil:
+    cdef f32v[TILE_SUMS] held
+    cdef f32v value
+    cdef Py_ssize_t r, j
+    for r in range(TILE_SUMS):
+        held[r] = splat32(0)
+    for j in range(columns):
+        for r in range(TILE_ROWS):
+            value = splat32(rows[r][j])
+            held[2 * r] += value * load32(panel + j * PANEL32)
+            held[2 * r + 1] += value * load32(panel + j * PANEL32 + LANES32)
+    for r in range(TILE_SUMS):
+        sums[r] = held[r]
+
+
+cdef inline f64v add_gaps(Norm norm, f64v sums, f64v gaps) noexcept nogil:
+    if norm == SQUARES:
+        return sums + gaps * gaps
+    return sums + abs64(gaps) if norm == ABSOLUTES else max64(sums, abs64(gaps))
+
+
+cdef inline double add_gap(Norm norm, double total, double gap) noexcept nogil:
+    if norm == SQUARES:
+        return total + gap * gap
+    return total + fabs(gap) if norm == ABSOLUTES else max(total, fabs(gap))
+
+
+cdef inline void tile_differences(
+    Norm norm, const double* panel, const double** rows, Py_ssize_t columns, f64v* sums
+) noexcept nogil:
+    cdef f64v[TILE_SUMS] held
+    cdef f64v value
+    cdef Py_ssize_t r, j
+    for r in range(TILE_SUMS):
+        held[r] = splat64(0)
+    for j in range(columns):
+        for r in range(TILE_ROWS):
+            value = splat64(rows[r][j])
+            held[2 * r] = add_gaps(norm, held[2 * r], value - load64(panel + j * PANEL64))
+            held[2 * r + 1] = add_gaps(norm, held[2 * r + 1], value - load64(panel + j * PANEL64 + LANES64))
+    for r in range(TILE_SUMS):
+        sums[r] = held[r]
+
+
+cdef inline double direct(Norm norm, const double* x, const double* y, Py_ssize_t columns) noexcept nogil:
+    # One pair, with the columns in lanes. Swapping x and y gives the same bits.
+    cdef f64v even = splat64(0), odd = splat64(0)
+    cdef double total = 0
+    cdef Py_ssize_t j = 0
+    if columns >= PANEL64:
+        while j + PANEL64 <= columns:
+            even = add_gaps(norm, even, load64(x + j) - load64(y + j))
+            odd = add_gaps(norm, odd, load64(x + j + LANES64) - load64(y + j + LANES64))
+            j += PANEL64
+        total = -lowest64(-max64(even, odd)) if norm == LARGEST else total64(even + odd)
+    while j < columns:
+        total = add_gap(norm, total, x[j] - y[j])
+        j += 1
+    return total

@@ -1,0 +1,34 @@
+"""Reports of how far a long call has come."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+Report = Callable[[int, int], object]
+Progress = bool | Report
+
+
+def silent(done: int, total: int) -> None:
+    """The report of `progress=False`."""
+
+
+@contextmanager
+def reporting(progress: Progress, title: str) -> Iterator[Report]:
+    """Turn the `progress` argument into `report(done, total)`, to be called from the calling thread."""
+    if callable(progress):
+        yield progress
+    elif progress is False:
+        yield silent
+    elif progress is True:
+        from tqdm.auto import tqdm
+
+        with tqdm(desc=title) as bar:
+
+            def report(done: int, total: int) -> None:
+                bar.total = total
+                bar.update(done - bar.n)
+
+            yield report
+    else:
+        raise TypeError(f"progress must be True, False or a callable(done, total), not {progress!r}")

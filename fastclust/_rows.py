@@ -1,0 +1,100 @@
+"""Rows of numbers, left where the user holds them, and the checks of their values."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ._kernels.reader import Reader
+from ._threads import ALONE, Team
+
+# Squares of values between these sizes, and sums of 2^100 of them, neither overflow nor lose digits.
+SMALLEST_SAFE_EXPONENT = -300
+LARGEST_SAFE_EXPONENT = 450
+
+
+def safe_scale(magnitude: float) -> float:
+    """A power of two that makes values up to `magnitude` safe to square: 1 for all ordinary data."""
+    exponent = math.frexp(magnitude)[1]
+    if SMALLEST_SAFE_EXPONENT <= exponent <= LARGEST_SAFE_EXPONENT:
+        return 1.0
+    return math.ldexp(1.0, min(LARGEST_SAFE_EXPONENT - exponent, 1000))
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A table with at least one row and one column. `_forms.as_rows` makes one from the user's input."""
+
+    values: np.ndarray  # (n, d) of any real dtype and layout, or the stored values of sparse rows
+    n: int
+    d: int
+    starts: np.ndarray | None = None  # sparse rows are canonical CSR: its indptr as int64,
+    indices: np.ndarray | None = None  # and its indices as int32
+    name: str = "X"
+    columns: tuple[Any, ...] | None = None  # a frame's column names
+    index: Any = None  # a pandas index
+    mapped: bool = False  # whether the values lie in a file, and so are best read in order
+    first_row: int = 0  # where this block starts in a larger array, for messages
+
+    @property
+    def sparse(self) -> bool:
+        return self.starts is not None
+
+    @property
+    def row_size(self) -> float:
+        """Stored values in an average row."""
+        return self.values.size / self.n
+
+    def reader(self, scale: float = 1.0, unit: bool = False) -> Reader:
+        """What kernels read from: the rows times `scale`, or the rows at unit length."""
+        return Reader(self.values, self.d, self.starts, self.indices, scale, unit)
+
+    def dense(self, chosen: Any = None, scale: float = 1.0, unit: bool = False) -> np.ndarray:
+        """A C-ordered float64 copy of the chosen rows, or of all."""
+        chosen = np.arange(self.n) if chosen is None else chosen
+        out = np.empty((len(chosen), self.d))
+        self.reader(scale, unit).gather(np.ascontiguousarray(chosen, np.int64), out)
+        return out
+
+    def take(self, chosen: np.ndarray) -> Rows:
+        """A copy of the chosen rows, in the dtype and sparsity that they have."""
+        picked = replace(self, n=len(chosen), index=None, mapped=False)
+        if self.starts is None or self.indices is None:
+            return replace(picked, values=np.ascontiguousarray(self.values[chosen]))
+        sizes = self.starts[chosen + 1] - self.starts[chosen]
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        places = np.repeat(self.starts[chosen] - starts[:-1], sizes) + np.arange(starts[-1])
+        return replace(picked, values=self.values[places], starts=starts, indices=self.indices[places])
+
+    def magnitude(self, team: Team = ALONE) -> float:
+        """The largest absolute value. NaN and inf are refused, with their row and column."""
+        flat = self
+        if not self.sparse and self.values.flags.f_contiguous:  # read in the order of memory
+            flat = Rows(self.values.reshape(-1, 1, order="F"), self.values.size, 1)
+        largest = max(team.over(flat.reader().magnitude, flat.n, 0.3 * flat.row_size))
+        if largest == math.inf:
+            raise self._not_finite()
+        return largest
+
+    def refuse_zero_rows(self, team: Team = ALONE) -> None:
+        for row in team.over(self.reader().first_zero_row, self.n, 5 + 0.4 * self.row_size):
+            if row >= 0:
+                raise ValueError(
+                    f"row {self.first_row + row} of {self.name} is all zeros, so it has no cosine distance; "
+                    "drop such rows or choose another metric"
+                )
+
+    def _not_finite(self) -> ValueError:
+        reader = self.reader()
+        start, stop = 0, self.n
+        while stop - start > 1:
+            middle = (start + stop) // 2
+            start, stop = (start, middle) if reader.magnitude(start, middle) == math.inf else (middle, stop)
+        row = self.dense([start])[0]
+        column = int(np.argmin(np.isfinite(row)))
+        fault = "a missing value (NaN)" if math.isnan(row[column]) else f"an infinite value ({row[column]})"
+        label = column if self.columns is None else repr(self.columns[column])
+        return ValueError(f"{self.name} has {fault} in row {self.first_row + start}, column {label}")

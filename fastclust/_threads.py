@@ -1,0 +1,121 @@
+"""The threads of one public call.
+
+Threads live no longer than the call, so nothing is left to hang after a fork. Work is cut by the shape of the
+data and its results are combined in order, so the number of threads never changes a result.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any, TypeVar
+
+from ._checks import check_int
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Waking a thread takes some 50 microseconds, and Ctrl-C is seen only between tasks.
+SHORTEST_TASK_NS = 150e3
+LONGEST_TASK_NS = 30e6
+USUAL_TASKS = 32
+
+
+def thread_count(threads: int | None) -> int:
+    """The argument, else OMP_NUM_THREADS, else the CPUs that this process may use."""
+    if threads is not None:
+        return check_int("threads", threads, 1)
+    preset = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if preset.isdecimal() and int(preset) > 0:
+        return int(preset)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def spans(n: int, row_ns: float, multiple: int = 1) -> list[tuple[int, int]]:
+    """Cut `n` rows, of about `row_ns` nanoseconds each, into tasks that start at multiples of `multiple`."""
+    total_ns = n * row_ns
+    if total_ns < 2 * SHORTEST_TASK_NS:
+        return [(0, n)]
+    tasks = max(min(total_ns // SHORTEST_TASK_NS, USUAL_TASKS), total_ns // LONGEST_TASK_NS)
+    step = -(-n // (int(tasks) * multiple)) * multiple
+    return [(start, min(start + step, n)) for start in range(0, n, step)]
+
+
+class Team:
+    """The calling thread and up to `size - 1` more, started when first needed. Use it in a `with` block."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.size = thread_count(threads)
+        self._workers: list[Thread] = []
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+
+    def __enter__(self) -> Team:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for _ in self._workers:
+            self._jobs.put(None)
+        while self._workers:
+            self._workers.pop().join()
+
+    def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """`[task(item) for item in items]`, side by side. Of several errors, the first item's is raised."""
+        helpers = min(self.size, len(items)) - 1
+        if helpers <= 0:
+            return [task(item) for item in items]
+        self._hire(helpers)
+        results: list[Any] = [None] * len(items)
+        errors: dict[int, BaseException] = {}
+        waiting = iter(range(len(items)))
+        finished: SimpleQueue[None] = SimpleQueue()
+
+        def work() -> None:
+            for index in waiting:
+                try:
+                    results[index] = task(items[index])
+                except BaseException as error:
+                    errors[index] = error
+                    _discard(waiting)
+            finished.put(None)
+
+        try:
+            for _ in range(helpers):
+                self._jobs.put(work)
+            work()
+            for _ in range(helpers + 1):
+                finished.get()
+        finally:
+            _discard(waiting)
+        if errors:
+            raise errors[min(errors)]
+        return results
+
+    def over(
+        self, task: Callable[[int, int], Result], n: int, row_ns: float, multiple: int = 1
+    ) -> list[Result]:
+        """`task(start, stop)` for each of `spans(n, row_ns, multiple)`."""
+        if n * row_ns < 2 * SHORTEST_TASK_NS:
+            return [task(0, n)]
+        return self.map(lambda span: task(*span), spans(n, row_ns, multiple))
+
+    def _hire(self, count: int) -> None:
+        while len(self._workers) < count:
+            worker = Thread(target=self._serve, name="fastclust", daemon=True)
+            worker.start()
+            self._workers.append(worker)
+
+    def _serve(self) -> None:
+        for job in iter(self._jobs.get, None):
+            job()
+            del job  # or its buffers would live until the next one
+
+
+def _discard(items: Iterator[int]) -> None:
+    for _ in items:
+        pass
+
+
+# For work that already runs inside a task.
+ALONE = Team(1)
