@@ -91,7 +91,9 @@ def _from_objects(objects: np.ndarray, name: str) -> np.ndarray:
     if any(issubclass(kind, (str, bytes)) for kind in set(map(type, objects.flat))):
         place, text = next(item for item in np.ndenumerate(objects) if isinstance(item[1], (str, bytes)))
         where = ", ".join(f"{axis} {i}" for axis, i in zip(("row", "column"), place, strict=False))
-        raise TypeError(f"{name} must hold real numbers, but has the text {text!r} in {where or 'their place'}")
+        raise TypeError(
+            f"{name} must hold real numbers, but has the text {text!r} in {where or 'their place'}"
+        )
     try:
         return objects.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
@@ -149,7 +151,9 @@ def _sparse_rows(X: Any, name: str) -> Rows:
 
 def _structure_fault(X: Any) -> str | None:
     def outside(indices: np.ndarray, size: int) -> bool:
-        return indices.dtype.kind not in "iu" or (len(indices) > 0 and not 0 <= indices.min() <= indices.max() < size)
+        return indices.dtype.kind not in "iu" or (
+            len(indices) > 0 and not 0 <= indices.min() <= indices.max() < size
+        )
 
     if X.format == "coo":
         axes = X.coords if hasattr(X, "coords") else (X.row, X.col)

@@ -14,9 +14,7 @@ __path__ = extend_path(__path__, __name__)
 from .cpu import supported_variants
 
 # A kernel stands after those that it cimports.
-_VECTOR_KERNELS = (
-    "reader",
-)
+_VECTOR_KERNELS = ("reader",)
 # These variants hold only the int8 kernels, and take the rest from another.
 _EXTENDS = {"avxvnni": "avx2", "avx512vnni": "avx512", "dotprod": "baseline"}
 
@@ -27,4 +25,6 @@ if VARIANT not in VARIANTS:
 
 for _kernel in _VECTOR_KERNELS:
     _folder = VARIANT if find_spec(f"{__name__}.{VARIANT}.{_kernel}") else _EXTENDS[VARIANT]
-    globals()[_kernel] = sys.modules[f"{__name__}.{_kernel}"] = import_module(f".{_folder}.{_kernel}", __name__)
+    globals()[_kernel] = sys.modules[f"{__name__}.{_kernel}"] = import_module(
+        f".{_folder}.{_kernel}", __name__
+    )

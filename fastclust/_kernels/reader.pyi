@@ -2,7 +2,13 @@ from numpy import ndarray
 
 class Reader:
     def __init__(
-        self, values: ndarray, d: int, starts: ndarray | None, columns: ndarray | None, scale: float, unit: bool
+        self,
+        values: ndarray,
+        d: int,
+        starts: ndarray | None,
+        columns: ndarray | None,
+        scale: float,
+        unit: bool,
     ) -> None: ...
     def magnitude(self, start: int, stop: int) -> float: ...
     def first_zero_row(self, start: int, stop: int) -> int: ...

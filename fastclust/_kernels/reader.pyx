@@ -54,8 +54,8 @@ cdef inline double half_value(int bits) noexcept nogil:
 cdef inline double sum_of_squares(const double* values, Py_ssize_t count) noexcept nogil:
     cdef f64v squares = splat64(0)
     cdef Py_ssize_t j, whole = count - count % LANES64
-    for j in range(0, whole, LANES64):
-        squares += load64(values + j) * load64(values + j)
+    for j in range(count // LANES64):
+        squares += load64(values + j * LANES64) * load64(values + j * LANES64)
     cdef double total = total64(squares)
     for j in range(whole, count):
         total += values[j] * values[j]
@@ -126,12 +126,12 @@ cdef inline double largest_size(const Real* values, Py_ssize_t count) noexcept n
     if whole:
         for v in range(4):
             largest[v] = trace[v] = splat64(0)
-        for j in range(0, whole, 4 * LANES64):
+        for j in range(count // (4 * LANES64)):
             for v in range(4):
                 if Real is float:
-                    some = widen(values + j + v * LANES64)
+                    some = widen(values + (4 * j + v) * LANES64)
                 else:
-                    some = load64(values + j + v * LANES64)
+                    some = load64(values + (4 * j + v) * LANES64)
                 largest[v] = max64(largest[v], abs64(some))
                 trace[v] += some * splat64(0)
         if total64(trace[0] + trace[1] + trace[2] + trace[3]) != 0:
