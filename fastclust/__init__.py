@@ -5,6 +5,10 @@ from pkgutil import extend_path
 # In a checkout this folder shadows the installed one, which holds the binaries.
 __path__ = extend_path(__path__, __name__)
 
+from ._hierarchy.dendrogram import Dendrogram
+
 __version__ = "0.1.0"
 
-__all__: list[str] = []
+__all__ = [
+    "Dendrogram",
+]

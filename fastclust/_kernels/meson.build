@@ -1,6 +1,7 @@
 # Kernels that use no vector types are built once.
 fastclust_plain_kernels = [
   'cpu',
+  'layout',
 ]
 # The others are built for each CPU variant, into a folder of that name. __init__.py lists them too.
 fastclust_vector_kernels = [

@@ -1,0 +1,178 @@
+"""The result of agglomerative clustering."""
+
+from __future__ import annotations
+
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from .._kernels.layout import cophenetic_rows
+from .._memory import require_memory
+from .._threads import Team
+from .cut import cut_labels, merges_to_undo
+from .layout import Layout, lay_out
+from .newick import newick
+
+
+class Dendrogram:
+    """A tree of merges over n rows. `agglomerate` makes one, and any SciPy linkage matrix can be wrapped.
+
+    Parameters
+    ----------
+    matrix : array of shape (n-1, 4)
+        SciPy's linkage matrix. Row i holds the two clusters that merge into cluster n+i, the height of
+        the merge and the number of leaves under it. It is checked and copied.
+    names : sequence of length n, optional
+        Names of the leaves, for plots and Newick.
+
+    Attributes
+    ----------
+    matrix : float64 array of shape (n-1, 4)
+        Also what ``np.asarray(tree)`` gives, so SciPy's functions take the tree as it is.
+
+    Examples
+    --------
+    >>> import fastclust as fc
+    >>> tree = fc.Dendrogram([[0, 1, 1, 2], [2, 3, 2, 3]], names=["a", "b", "c"])
+    >>> tree
+    Dendrogram(3 leaves, heights 1 to 2)
+    >>> tree.heights
+    array([1., 2.])
+    """
+
+    def __init__(self, matrix: Any, names: Any = None) -> None:
+        if names is None and isinstance(matrix, Dendrogram):
+            names = matrix.names
+        self.matrix = _as_matrix(matrix)
+        self._names = _as_names(names, self._layout.n)
+
+    @classmethod
+    def _trusted(cls, matrix: np.ndarray, names: Any) -> Dendrogram:
+        """A tree that owns `matrix`, with no work done until a method needs it."""
+        tree = cls.__new__(cls)
+        tree.matrix, tree._names = matrix, names
+        return tree
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return lay_out(self.matrix)
+
+    @cached_property
+    def names(self) -> list[Any] | None:
+        """The names of the leaves, such as the index of a pandas frame, or None."""
+        return _as_names(self._names, len(self.matrix) + 1)
+
+    @property
+    def heights(self) -> np.ndarray:
+        """The height of each merge, in the order of the matrix."""
+        return self.matrix[:, 2]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.matrix, dtype) if copy else np.asarray(self.matrix, dtype)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.matrix, self._names)
+
+    def __repr__(self) -> str:
+        if not len(self.matrix):
+            return "Dendrogram(1 leaf)"
+        low, high = self.heights.min(), self.heights.max()
+        return f"Dendrogram({len(self.matrix) + 1:,} leaves, heights {low:.4g} to {high:.4g})"
+
+    def cut(self, k: int | None = None, *, height: float | None = None, min_size: int = 1) -> np.ndarray:
+        """Flat clusters: `k` of them, those at `height`, or with neither those before the largest jump.
+
+        Parameters
+        ----------
+        k : int, optional
+            Exactly this many clusters come back, also under ties and inversions.
+        height : float, optional
+            Merges up to and including this height are kept, unless they rest on a higher one.
+        min_size : int
+            Rows in smaller clusters get -1, and such clusters do not count towards `k`: merges are
+            undone from the top until `k` clusters are large enough.
+
+        Returns
+        -------
+        int32 array of shape (n,)
+            Clusters are numbered in the order of their first rows.
+
+        Examples
+        --------
+        >>> import fastclust as fc
+        >>> tree = fc.Dendrogram([[1, 2, 1, 2], [3, 4, 1, 2], [5, 6, 3, 4], [0, 7, 9, 5]])
+        >>> tree.cut(2)
+        array([0, 1, 1, 1, 1], dtype=int32)
+        >>> tree.cut(2, min_size=2)
+        array([-1,  0,  0,  1,  1], dtype=int32)
+        >>> tree.cut(height=1)
+        array([0, 1, 1, 2, 2], dtype=int32)
+        """
+        return cut_labels(self._layout, merges_to_undo(self._layout, k, height, min_size), min_size)
+
+    def leaves(self) -> np.ndarray:
+        """The rows in the order in which the tree draws them, from left to right.
+
+        Examples
+        --------
+        >>> import fastclust as fc
+        >>> fc.Dendrogram([[0, 1, 1, 2], [2, 3, 2, 3]]).leaves()
+        array([2, 0, 1], dtype=int32)
+        """
+        return self._layout.leaves.copy()
+
+    def cophenetic(self, *, threads: int | None = None) -> np.ndarray:
+        """For each pair of rows, in the condensed order of `pdist`, the height of the merge that joins them.
+
+        Examples
+        --------
+        >>> import fastclust as fc
+        >>> fc.Dendrogram([[0, 1, 1, 2], [2, 3, 2, 3]]).cophenetic()
+        array([1., 2., 2.])
+        """
+        tree, n = self._layout, self._layout.n
+        require_memory(4 * n * (n - 1), f"cophenetic of {n} leaves", "use the tree of a sample of the rows")
+        joins = np.empty(n - 1, np.int64)
+        joins[tree.seams(slice(None)) - 1] = np.arange(n - 1)
+        out = np.empty(n * (n - 1) // 2)
+        with Team(threads) as team:
+            team.over(partial(cophenetic_rows, tree.starts[:n], joins, tree.heights[n:], out), n, 2 * n)
+        return out
+
+    def to_newick(self) -> str:
+        """The tree in Newick format. A branch is as long as the difference in height of its ends.
+
+        Leaves without names get their row numbers. Names are quoted where the format needs it.
+
+        Examples
+        --------
+        >>> import fastclust as fc
+        >>> fc.Dendrogram([[0, 1, 1, 2], [2, 3, 2, 3]], names=["a", "b", "c d"]).to_newick()
+        "('c d':2,(a:1,b:1):1);"
+        """
+        return newick(self._layout, self.names)
+
+
+def _as_matrix(matrix: Any) -> np.ndarray:
+    try:
+        values = np.asarray(matrix)
+    except ValueError as error:
+        raise ValueError("the linkage matrix must have four numbers in each row") from error
+    if values.dtype.kind not in "iuf" or np.ma.is_masked(matrix):
+        raise TypeError(f"the linkage matrix must hold real numbers with none missing, not {values.dtype}")
+    if values.ndim != 2 or values.shape[1] != 4:
+        raise ValueError(f"the linkage matrix must have shape (n-1, 4), not {values.shape}")
+    return values.astype(np.float64, order="C")
+
+
+def _as_names(names: Any, n: int) -> list[Any] | None:
+    if names is None:
+        return None
+    if isinstance(names, (str, bytes, set, frozenset)) or not np.iterable(names):
+        raise TypeError(f"names must be a sequence with one name for each leaf, not {type(names).__name__}")
+    # `tolist` would turn NumPy's times into plain numbers.
+    listed = names.tolist() if isinstance(names, np.ndarray) and names.dtype.kind not in "mM" else list(names)
+    if len(listed) != n:
+        raise ValueError(f"names has {len(listed)} entries, but the tree has {n} leaves")
+    return listed

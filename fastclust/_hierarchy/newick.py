@@ -1,0 +1,49 @@
+"""Trees as Newick text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .layout import Layout
+
+# An underscore is not here, since outside quotes it stands for a space.
+_needs_no_quotes = re.compile(r"[A-Za-z0-9.-]+").fullmatch
+# Nodes formatted at a time, which bounds the wait for Ctrl-C.
+BATCH = 50_000
+
+
+def newick(tree: Layout, names: Sequence[Any] | None) -> str:
+    """Each node is written as its subtree ends, so no walk is needed."""
+    n = tree.n
+    lengths = np.zeros(2 * n - 1)
+    lengths[tree.children] = tree.heights[n:, None] - tree.heights[tree.children]
+    is_left = np.zeros(2 * n - 1, bool)
+    is_left[tree.children[:, 0]] = True
+    ends = tree.starts + tree.sizes
+    order = np.argsort(ends, kind="stable")
+    opened = np.bincount(tree.starts[n:], minlength=n)[tree.starts]
+
+    def head(node: int, brackets: int) -> str:
+        if node >= n:
+            return ")"
+        return "(" * brackets + (str(node) if names is None else _quoted(str(names[node])))
+
+    parts = []
+    for first in range(0, 2 * n - 2, BATCH):
+        nodes = order[first : min(first + BATCH, 2 * n - 2)]
+        columns = (nodes.tolist(), opened[nodes].tolist(), lengths[nodes].tolist(), is_left[nodes].tolist())
+        parts.append(
+            "".join(
+                f"{head(node, brackets)}:{repr(length).removesuffix('.0')}{',' if left else ''}"
+                for node, brackets, length, left in zip(*columns, strict=True)
+            )
+        )
+    return "".join([*parts, head(2 * n - 2, 0), ";"])
+
+
+def _quoted(name: str) -> str:
+    return name if _needs_no_quotes(name) else "'" + name.replace("'", "''") + "'"
