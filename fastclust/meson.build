@@ -7,6 +7,7 @@ fastclust_python.install_sources(
   '__init__.py',
   '_checks.py',
   '_forms.py',
+  '_kdtree.py',
   '_memory.py',
   '_progress.py',
   '_rows.py',

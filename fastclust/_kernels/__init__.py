@@ -14,7 +14,10 @@ __path__ = extend_path(__path__, __name__)
 from .cpu import supported_variants
 
 # A kernel stands after those that it cimports.
-_VECTOR_KERNELS = ("reader",)
+_VECTOR_KERNELS = (
+    "reader",
+    "kdtree",
+)
 # These variants hold only the int8 kernels, and take the rest from another.
 _EXTENDS = {"avxvnni": "avx2", "avx512vnni": "avx512", "dotprod": "baseline"}
 

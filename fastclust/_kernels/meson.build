@@ -6,6 +6,7 @@ fastclust_plain_kernels = [
 # The others are built for each CPU variant, into a folder of that name. __init__.py lists them too.
 fastclust_vector_kernels = [
   'reader',
+  'kdtree',
 ]
 # Variants that add only int8 dot products rebuild only the kernels that use them.
 fastclust_int8_kernels = []

@@ -1,0 +1,25 @@
+from libc.stdint cimport int32_t
+
+
+cdef enum:
+    MAX_DEPTH = 96  # no path from the root holds more nodes, so a stack of this size serves any walk
+
+
+# Nodes lie in preorder: the root is node 0, and the left child of node i is node i + 1.
+cdef struct Node:
+    int32_t start, stop  # its rows are order[start:stop]
+    int32_t right        # 0 for a leaf
+    int32_t parent       # -1 for the root
+
+
+cdef class KdTree:
+    cdef readonly Py_ssize_t n, d, n_nodes
+    cdef readonly object order   # int32 (n,): the rows, leaf after leaf, ascending within each
+    cdef readonly object nodes   # int32 (n_nodes, 4): the fields of Node
+    cdef readonly object boxes   # float64 (n_nodes, 2, d): the least and greatest values of each node's rows
+    cdef readonly object leaves  # int32: the nodes that are leaves, from left to right
+    # The same four, for kernels.
+    cdef const int32_t* row_at
+    cdef const Node* node_at
+    cdef const double* box_at
+    cdef const int32_t* leaf_at
