@@ -1,0 +1,64 @@
+"""Put the figures of benchmark runs into the README and the docs.
+
+    python -m bench.publish .benchmarks/report.json [more.json ...]
+
+A page asks for a table with the lines `<!-- benchmarks: NAME -->` and `<!-- /benchmarks -->`. NAME is a
+case's `table`, `TABLE by contender`, `headline` or `method`. Of two reports of a case, the later counts.
+"""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+
+from .cases import OURS
+from .report import contenders_table, fastest_rival, ratio, table
+
+ROOT = Path(__file__).parent.parent
+SLOT = re.compile(r"(<!-- benchmarks: (.+?) -->\n).*?(<!-- /benchmarks -->)", re.DOTALL)
+
+
+def texts(reports):
+    """What can stand in a slot, by name."""
+    rows = list({row["case"]: row for report in reports for row in report["rows"]}.values())
+    found = {"method": reports[0]["method"]}
+    for name in {row["table"] for row in rows}:
+        chosen = [row for row in rows if row["table"] == name]
+        found[name] = table(chosen)
+        found[f"{name} by contender"] = contenders_table(chosen)
+    headline = [row for row in rows if row["headline"] and ratio(row)]
+    if headline:
+        found["headline"] = table(headline, ("case", OURS, "fastest peer", "its time", "ratio"))
+    return found, headline
+
+
+def draw(rows, path):
+    figure, ax = plt.subplots(figsize=(8, 0.9 + 0.3 * len(rows)), layout="constrained")
+    bars = ax.barh([row["case"] for row in rows], [ratio(row) for row in rows], color="#2a6fb0")
+    ax.bar_label(bars, [f"{ratio(row):.1f}x {fastest_rival(row)}" for row in rows], padding=4, fontsize=9)
+    ax.axvline(1, color="0.2", linewidth=0.8)
+    ax.set(xlabel="times faster than the fastest peer", xlim=(0, 1.35 * max(map(ratio, rows))))
+    ax.invert_yaxis()
+    ax.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=100)
+
+
+def main(paths):
+    found, headline = texts([json.loads(Path(path).read_text()) for path in paths])
+
+    def fill(slot):
+        if slot[2] not in found:
+            print(f"no figures for {slot[2]!r}, so it stays as it is")
+            return slot[0]
+        return f"{slot[1]}{found[slot[2]]}\n{slot[3]}"
+
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        page.write_text(SLOT.sub(fill, page.read_text()))
+    if headline:
+        draw(headline, ROOT / "docs" / "images" / "speed.png")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or [ROOT / ".benchmarks" / "report.json"])
