@@ -20,6 +20,8 @@ def as_rows(X: Any, name: str = "X") -> Rows:
     """View `X` as rows. One dimension is one column, and masked or null entries become NaN."""
     columns = index = None
     if type(X) is not np.ndarray:
+        if isinstance(X, Rows):
+            return X
         if hasattr(X, "tocsr"):
             return _sparse_rows(X, name)
         if _library(X) in ("pandas", "polars"):
