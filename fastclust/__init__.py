@@ -6,9 +6,11 @@ from pkgutil import extend_path
 __path__ = extend_path(__path__, __name__)
 
 from ._hierarchy.dendrogram import Dendrogram
+from ._pdist import pdist
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Dendrogram",
+    "pdist",
 ]

@@ -9,6 +9,7 @@ fastclust_python.install_sources(
   '_forms.py',
   '_kdtree.py',
   '_memory.py',
+  '_pdist.py',
   '_progress.py',
   '_rows.py',
   '_threads.py',
@@ -16,7 +17,7 @@ fastclust_python.install_sources(
   'py.typed',
   subdir: fastclust_folder,
 )
-foreach fastclust_part : ['_hierarchy', '_kmeans', '_plot']
+foreach fastclust_part : ['_hierarchy', '_kmeans', '_metrics', '_plot']
   install_subdir(
     fastclust_part,
     install_dir: fastclust_python.get_install_dir() / fastclust_folder,

@@ -17,6 +17,9 @@ from .cpu import supported_variants
 _VECTOR_KERNELS = (
     "reader",
     "kdtree",
+    "source",
+    "formulas",
+    "sparse_source",
 )
 # These variants hold only the int8 kernels, and take the rest from another.
 _EXTENDS = {"avxvnni": "avx2", "avx512vnni": "avx512", "dotprod": "baseline"}

@@ -7,6 +7,9 @@ fastclust_plain_kernels = [
 fastclust_vector_kernels = [
   'reader',
   'kdtree',
+  'source',
+  'formulas',
+  'sparse_source',
 ]
 # Variants that add only int8 dot products rebuild only the kernels that use them.
 fastclust_int8_kernels = []

@@ -1,0 +1,15 @@
+from collections.abc import Callable
+
+from numpy import ndarray
+
+from .source import Source
+
+class FormulaSource(Source):
+    def __init__(
+        self,
+        name: str,
+        points: ndarray,
+        weights: ndarray,
+        power: float,
+        refusal: Callable[[int, int], Exception],
+    ) -> None: ...

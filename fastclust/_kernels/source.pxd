@@ -1,0 +1,43 @@
+from libc.stdint cimport int64_t
+
+
+# How a distance follows from a norm's sum.
+cpdef enum Shape:
+    SUM
+    ROOT
+    HALF  # of unit rows: one minus their product
+    ARC   # of unit rows: their angle
+
+# A request for the distances of `rows` to `others`: `out[r * stride + c]` is that of rows[r] and others[c].
+cdef struct Block:
+    const int64_t* rows
+    Py_ssize_t n_rows
+    const int64_t* others
+    Py_ssize_t n_others
+    double* out
+    Py_ssize_t stride
+    double* scratch  # from the source's `new_scratch`, one for each thread
+    bint upper       # rows and others are the same, and only the places c > r need be filled
+
+
+cdef class Source:
+    cdef readonly Py_ssize_t n
+    cdef readonly double pair_ns  # about what one distance costs in a full block
+    cdef readonly Py_ssize_t side  # of the square blocks that suit the cache and Ctrl-C
+    cdef readonly Py_ssize_t scratch_size
+
+    cdef int fill(self, const Block* block) except -1 nogil
+
+
+cdef void pack(
+    const double* points, Py_ssize_t d, const int64_t* chosen, Py_ssize_t count, double* panel
+) noexcept nogil
+cdef void mirror(
+    const double* source, double* target, Py_ssize_t n_rows, Py_ssize_t n_columns, Py_ssize_t stride
+) noexcept nogil
+cdef void complete_square(double* square, Py_ssize_t n, Py_ssize_t stride, double diagonal) noexcept nogil
+
+
+cdef inline int64_t condensed_start(int64_t n, int64_t i) noexcept nogil:
+    # The distance of rows i < j stands at `condensed_start(n, i) + j` of the condensed form.
+    return i * (2 * n - i - 3) // 2 - 1

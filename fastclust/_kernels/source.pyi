@@ -1,0 +1,31 @@
+from collections.abc import Callable
+from enum import IntEnum
+
+from numpy import ndarray
+
+class Shape(IntEnum):
+    SUM = 0
+    ROOT = 1
+    HALF = 2
+    ARC = 3
+
+class Source:
+    n: int
+    pair_ns: float
+    side: int
+    scratch_size: int
+    def new_scratch(self) -> ndarray: ...
+    def block(self, rows: ndarray, others: ndarray) -> ndarray: ...
+    def write_tiles(self, items: ndarray, out: ndarray, start: int, stop: int) -> None: ...
+
+class NormSource(Source):
+    def __init__(self, points: ndarray, norm: int, shape: Shape) -> None: ...
+
+class GivenSource(Source):
+    def __init__(self, values: ndarray, n: int, scale: float) -> None: ...
+
+class CallableSource(Source):
+    def __init__(self, distance: Callable[[int, int], float], n: int) -> None: ...
+
+def apply_shape(shape: Shape, sums: ndarray) -> None: ...
+def extent(values: ndarray, start: int, stop: int) -> tuple[float, float]: ...

@@ -1,0 +1,292 @@
+"""Sources of distances: each fills blocks of exact float64 distances between numbered items.
+
+A pair gets the same bits in either order and in any block, and an item is at distance 0 from itself.
+"""
+
+from libc.math cimport INFINITY, asin, sqrt
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from .simd cimport LANES64, f64v, load64, lowest64, max64, min64, splat64, sqrt64, store64, total64, widen
+from .tile cimport ABSOLUTES, LARGEST, PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, Norm, tile_differences
+
+import numpy as np
+
+
+cdef enum:
+    # A block and its panels stay in a 512 KB cache: bench/test_distances.py.
+    LONGEST_SIDE = 192
+    PACKED_VALUES = 16384
+    LONGEST_BLOCK_NS = 4000000
+
+ctypedef fused Real:
+    float
+    double
+
+
+cdef class Source:
+    def __init__(self, Py_ssize_t n, double pair_ns, Py_ssize_t scratch_size=1):
+        self.n, self.pair_ns, self.scratch_size = n, pair_ns, scratch_size
+        cdef Py_ssize_t side = <Py_ssize_t>sqrt(LONGEST_BLOCK_NS / pair_ns)
+        self.side = min(side - side % 48 if side >= 48 else max(side, 16), LONGEST_SIDE)
+
+    cdef int fill(self, const Block* block) except -1 nogil:
+        with gil:
+            raise NotImplementedError
+
+    def new_scratch(self):
+        return np.zeros(self.scratch_size)
+
+    def block(self, const int64_t[::1] rows, const int64_t[::1] others):
+        """The distances of `rows` to `others`."""
+        result = np.empty((rows.shape[0], others.shape[0]))
+        if result.size == 0:
+            return result
+        cdef double[:, ::1] out = result
+        cdef double[::1] scratch = self.new_scratch()
+        cdef Block block = Block(
+            &rows[0], rows.shape[0], &others[0], others.shape[0], &out[0, 0], out.shape[1], &scratch[0], False
+        )
+        with nogil:
+            self.fill(&block)
+        return result
+
+    def write_tiles(self, const int64_t[::1] items, double[::1] out, Py_ssize_t start, Py_ssize_t stop):
+        """Write tiles `start` to `stop` of the triangle of `items` into their condensed or square matrix.
+
+        Tiles have `side` rows and columns, and are numbered row by row. A square's diagonal gets infinity.
+        """
+        cdef Py_ssize_t n = items.shape[0], side = self.side, bands = (n + side - 1) // side
+        cdef bint square = out.shape[0] == n * n
+        cdef double[::1] scratch = self.new_scratch(), tile = np.empty(1 if square else min(side, n) ** 2)
+        cdef Py_ssize_t band = 0, other_band = start, top, left, r, skip, _
+        cdef Block block
+        with nogil:
+            for _ in range(start, stop):
+                while other_band >= bands:
+                    band += 1
+                    other_band -= bands - band
+                top, left = band * side, other_band * side
+                other_band += 1
+                block = Block(
+                    &items[top], min(side, n - top), &items[left], min(side, n - left),
+                    &tile[0], min(side, n), &scratch[0], top == left,
+                )
+                if square:
+                    block.out, block.stride = &out[top * n + left], n
+                self.fill(&block)
+                if square and block.upper:
+                    complete_square(block.out, block.n_rows, n, INFINITY)
+                elif square:
+                    mirror(block.out, &out[left * n + top], block.n_rows, block.n_others, n)
+                else:
+                    for r in range(block.n_rows - block.upper):
+                        skip = r + 1 if block.upper else 0
+                        memcpy(
+                            &out[condensed_start(n, top + r) + left + skip], &tile[r * block.stride + skip],
+                            (block.n_others - skip) * sizeof(double),
+                        )
+
+
+cdef void mirror(
+    const double* source, double* target, Py_ssize_t n_rows, Py_ssize_t n_columns, Py_ssize_t stride
+) noexcept nogil:
+    # Eight columns at a time use up each cache line, even if the stride maps all rows to one cache set.
+    cdef Py_ssize_t r, c, first
+    for first in range(0, n_columns - 7, 8):
+        for r in range(n_rows):
+            for c in range(first, first + 8):
+                target[c * stride + r] = source[r * stride + c]
+    for c in range(n_columns - n_columns % 8, n_columns):
+        for r in range(n_rows):
+            target[c * stride + r] = source[r * stride + c]
+
+
+cdef void complete_square(double* square, Py_ssize_t n, Py_ssize_t stride, double diagonal) noexcept nogil:
+    cdef Py_ssize_t r, c
+    for r in range(n):
+        for c in range(r):
+            square[r * stride + c] = square[c * stride + r]
+        square[r * stride + r] = diagonal
+
+
+cdef void pack(
+    const double* points, Py_ssize_t d, const int64_t* chosen, Py_ssize_t count, double* panel
+) noexcept nogil:
+    # The first of the `count` chosen rows as one panel; the last row fills any lanes that are left.
+    cdef const double* rows[PANEL64]
+    cdef Py_ssize_t lane, j
+    for lane in range(PANEL64):
+        rows[lane] = points + chosen[min(lane, count - 1)] * d
+    for j in range(d):
+        for lane in range(PANEL64):
+            panel[j * PANEL64 + lane] = rows[lane][j]
+
+
+cdef inline f64v shaped(Shape shape, f64v sums) noexcept nogil:
+    cdef double[LANES64] lanes
+    cdef Py_ssize_t lane
+    if shape == ROOT:
+        return sqrt64(sums)
+    if shape == SUM:
+        return sums
+    if shape == HALF:
+        return min64(sums * splat64(0.5), splat64(2))
+    store64(lanes, min64(sqrt64(sums) * splat64(0.5), splat64(1)))
+    for lane in range(LANES64):
+        lanes[lane] = 2 * asin(lanes[lane])
+    return load64(lanes)
+
+
+def apply_shape(Shape shape, double[::1] sums):
+    """Turn sums into distances in place, just as a `NormSource` does."""
+    cdef double[LANES64] last
+    cdef Py_ssize_t j, whole = sums.shape[0] - sums.shape[0] % LANES64
+    with nogil:
+        for j in range(whole // LANES64):
+            store64(&sums[j * LANES64], shaped(shape, load64(&sums[j * LANES64])))
+        for j in range(whole, sums.shape[0]):
+            store64(last, shaped(shape, splat64(sums[j])))
+            sums[j] = last[0]
+
+
+cdef class NormSource(Source):
+    """Dense rows, at a distance that is a `Shape` of a `Norm` of their differences."""
+
+    cdef const double[:, ::1] points
+    cdef Norm norm
+    cdef Shape shape
+    cdef Py_ssize_t packed_rows
+
+    def __init__(self, const double[:, ::1] points, int norm, Shape shape):
+        cdef Py_ssize_t d = points.shape[1]
+        self.points, self.norm, self.shape = points, <Norm>norm, shape
+        self.packed_rows = max(min(PACKED_VALUES // d, LONGEST_SIDE) // PANEL64, 1) * PANEL64
+        Source.__init__(self, points.shape[0], (8 if shape == ARC else 0.7) + 0.05 * d, self.packed_rows * d)
+
+    cdef int fill(self, const Block* block) except -1 nogil:
+        cdef Py_ssize_t d = self.points.shape[1], first = 0, count, p, r
+        while first < block.n_others:
+            count = min(self.packed_rows, block.n_others - first)
+            for p in range((count + PANEL64 - 1) // PANEL64):
+                pack(
+                    &self.points[0, 0], d, block.others + first + p * PANEL64, count - p * PANEL64,
+                    block.scratch + p * PANEL64 * d,
+                )
+            for r in range((block.n_rows + TILE_ROWS - 1) // TILE_ROWS):
+                self.fill_strip(block, r * TILE_ROWS, first, count)
+            first += count
+        return 0
+
+    cdef void fill_strip(
+        self, const Block* block, Py_ssize_t top, Py_ssize_t first, Py_ssize_t count
+    ) noexcept nogil:
+        # One tile's rows against the `count` packed others, which start at `first`.
+        cdef Py_ssize_t d = self.points.shape[1], height = min(<Py_ssize_t>TILE_ROWS, block.n_rows - top), r, c
+        cdef Py_ssize_t left = max(top - first, 0) // PANEL64 * PANEL64 if block.upper else 0
+        cdef const double* rows[TILE_ROWS]
+        cdef f64v[TILE_SUMS] sums
+        cdef double[PANEL64] edge
+        cdef double* out
+        cdef double* target
+        for r in range(TILE_ROWS):
+            rows[r] = &self.points[block.rows[top + min(r, height - 1)], 0]
+        while left < count:
+            if self.norm == SQUARES:
+                tile_differences(SQUARES, block.scratch + left * d, rows, d, sums)
+            elif self.norm == ABSOLUTES:
+                tile_differences(ABSOLUTES, block.scratch + left * d, rows, d, sums)
+            else:
+                tile_differences(LARGEST, block.scratch + left * d, rows, d, sums)
+            for r in range(height):
+                out = block.out + (top + r) * block.stride + first + left
+                target = out if left + PANEL64 <= count else edge
+                store64(target, shaped(self.shape, sums[2 * r]))
+                store64(target + LANES64, shaped(self.shape, sums[2 * r + 1]))
+                if target != out:
+                    for c in range(count - left):
+                        out[c] = edge[c]
+            left += PANEL64
+
+
+cdef class GivenSource(Source):
+    """The user's distances, condensed or as a flat square of which the upper triangle counts."""
+
+    cdef const float[::1] singles
+    cdef const double[::1] doubles
+    cdef bint single, square
+    cdef double scale
+
+    def __init__(self, values, Py_ssize_t n, double scale):
+        self.single, self.square, self.scale = values.itemsize == 4, len(values) == n * n, scale
+        if self.single:
+            self.singles = values
+        else:
+            self.doubles = values
+        Source.__init__(self, n, 2)
+
+    cdef int fill(self, const Block* block) except -1 nogil:
+        if self.n == 1:
+            gather(self, <const double*>NULL, block)
+        elif self.single:
+            gather(self, &self.singles[0], block)
+        else:
+            gather(self, &self.doubles[0], block)
+        return 0
+
+
+cdef inline void gather(GivenSource source, const Real* values, const Block* block) noexcept nogil:
+    cdef Py_ssize_t n = source.n, r, c
+    cdef int64_t low, high, start
+    cdef bint square = source.square
+    cdef double scale = source.scale
+    for r in range(block.n_rows):
+        for c in range(r if block.upper else 0, block.n_others):
+            low, high = min(block.rows[r], block.others[c]), max(block.rows[r], block.others[c])
+            start = low * n if square else condensed_start(n, low)
+            block.out[r * block.stride + c] = values[start + high] * scale if low != high else 0
+
+
+def extent(const Real[::1] values, Py_ssize_t start, Py_ssize_t stop):
+    """The least and the largest of 0 and these values. The largest is inf if a value is not finite."""
+    cdef f64v[2] least, largest, trace
+    cdef f64v some
+    cdef Py_ssize_t j, v, steps = (stop - start) // PANEL64
+    for v in range(2):
+        least[v] = largest[v] = trace[v] = splat64(0)
+    with nogil:
+        for j in range(steps):
+            for v in range(2):
+                if Real is float:
+                    some = widen(&values[start + (2 * j + v) * LANES64])
+                else:
+                    some = load64(&values[start + (2 * j + v) * LANES64])
+                least[v], largest[v] = min64(least[v], some), max64(largest[v], some)
+                trace[v] += some * splat64(0)
+        for j in range(start + steps * PANEL64, stop):
+            some = splat64(values[j])
+            least[0], largest[0] = min64(least[0], some), max64(largest[0], some)
+            trace[0] += some * splat64(0)
+    if total64(trace[0] + trace[1]) != 0:
+        return 0.0, INFINITY
+    return lowest64(min64(least[0], least[1])), 0 - lowest64(-max64(largest[0], largest[1]))
+
+
+cdef class CallableSource(Source):
+    """Distances from `distance(i, j)`, which is only asked about i < j."""
+
+    cdef object distance
+
+    def __init__(self, distance, Py_ssize_t n):
+        self.distance = distance
+        Source.__init__(self, n, 3000)
+
+    cdef int fill(self, const Block* block) except -1 nogil:
+        cdef Py_ssize_t r, c
+        cdef int64_t i, j
+        with gil:
+            for r in range(block.n_rows):
+                for c in range(r if block.upper else 0, block.n_others):
+                    i, j = block.rows[r], block.others[c]
+                    block.out[r * block.stride + c] = self.distance(min(i, j), max(i, j)) if i != j else 0
+        return 0

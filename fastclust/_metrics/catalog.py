@@ -1,0 +1,251 @@
+"""Every metric, as a function from a `Table` and the metric's parameters to a `Space`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from inspect import signature
+from typing import Any
+
+import numpy as np
+
+from .._checks import check_number
+from .._kernels.source import CallableSource, Shape
+from .._rows import Rows
+from .._threads import ALONE, Team
+from .given import ROUNDING
+from .space import ABSOLUTES, LARGEST, SQUARES, Space
+from .table import Table
+
+EPSILON = 2.0**-52
+
+
+def norm_metric(norm: int, shape: Shape, degree: int, table: Table, w: Any = None) -> Space:
+    weights = table.weights(w)
+    if table.incomplete:
+        return table.formula_space(degree=degree, fault="they share no column")
+    if weights is None:
+        return table.norm_space(norm, shape, degree)
+    values, scale = table.centered()
+    values *= {SQUARES: np.sqrt(weights), ABSOLUTES: weights, LARGEST: weights > 0}[norm]
+    return table.holding(values).norm_space(norm, shape, degree, scale)
+
+
+def minkowski(table: Table, p: float = 2, w: Any = None) -> Space:
+    if check_number("p", p) == 0:
+        raise ValueError("p must be above 0")
+    if same := {1: "cityblock", 2: "euclidean", math.inf: "chebyshev"}.get(p):
+        return METRICS[same](replace(table, metric=same), w)
+    return table.formula_space(table.weights(w), degree=1, power=p)
+
+
+def seuclidean(table: Table, V: Any = None) -> Space:
+    if V is None:
+        return table.holding(_standardized(table)).norm_space(SQUARES, Shape.ROOT, 1)
+    variances = table.parameter("V", V)
+    if variances.min() <= 0:
+        raise ValueError(f"V must be above 0, but column {variances.argmin()} has {variances.min()}")
+    values, scale = table.centered()
+    return table.holding(values / np.sqrt(variances)).norm_space(SQUARES, Shape.ROOT, 1, scale)
+
+
+def mahalanobis(table: Table, VI: Any = None) -> Space:
+    n, d = table.rows.n, table.rows.d
+    if VI is None:
+        if n <= d:
+            raise ValueError(f"the covariance of {n} rows in {d} columns is singular; pass VI, or more rows")
+        values, scale = _standardized(table), 1.0
+        spreads, axes = np.linalg.eigh(np.einsum("ij,ik->jk", values, values) / (n - 1))
+        if spreads[0] <= d * EPSILON * spreads[-1]:
+            raise ValueError(
+                "the covariance of X is singular; pass VI, or drop columns that others determine"
+            )
+        factor = axes / np.sqrt(spreads)
+    else:
+        values, scale = table.centered()
+        inverse = table.parameter("VI", VI, 2)
+        units = np.sqrt(np.abs(inverse.diagonal()) + (inverse.diagonal() == 0))
+        spreads, axes = np.linalg.eigh((inverse + inverse.T) / 2 / units / units[:, None])
+        if spreads[0] < -ROUNDING * spreads[-1]:
+            raise ValueError("VI must be positive semidefinite, as the inverse of a covariance is")
+        factor = units[:, None] * axes * np.sqrt(spreads.clip(0))
+    # Unlike BLAS, einsum keeps equal rows equal.
+    return table.holding(np.einsum("ij,jk->ik", values, factor)).norm_space(SQUARES, Shape.ROOT, 1, scale)
+
+
+def _standardized(table: Table) -> np.ndarray:
+    values, _ = table.centered()
+    if not (ranges := np.ptp(values, axis=0)).all():
+        column = int(ranges.argmin())
+        label = column if table.rows.columns is None else repr(table.rows.columns[column])
+        raise ValueError(f"column {label} of X is constant, so {table.metric} cannot divide by its variance")
+    values = np.ldexp(values - values.mean(axis=0), -np.frexp(ranges)[1])
+    return values / values.std(axis=0, ddof=1)
+
+
+def cosine(table: Table, w: Any = None) -> Space:
+    if (weights := table.weights(w)) is not None:
+        table = table.holding(table.leveled() * np.sqrt(weights))
+    if table.incomplete:
+        fault = "they share no column, or one is zero in all that they share"
+        return table.holding(table.leveled()).formula_space(fault=fault)
+    table.rows.refuse_zero_rows(table.team)
+    return table.norm_space(SQUARES, Shape.HALF, 0)
+
+
+def correlation(table: Table, w: Any = None, centered: bool = True) -> Space:
+    if not centered:
+        return cosine(replace(table, metric="cosine"), w)
+    values, weights = table.leveled(), table.weights(w)
+    if table.incomplete:
+        fault = "they share fewer than two columns, or one is constant in those that they share"
+        return table.holding(values).formula_space(fault=fault)
+    if weights is not None:
+        values, weights = np.ascontiguousarray(values[:, weights > 0]), weights[weights > 0]
+    values -= values[:, :1].copy()  # exact zeros of a constant row, and no offset left to round the mean
+    table.refuse_rows(~values.any(axis=1), "is constant")
+    values -= np.average(values, axis=1, weights=weights)[:, None]
+    if weights is not None:
+        values *= np.sqrt(weights)
+    return table.holding(values).norm_space(SQUARES, Shape.HALF, 0)
+
+
+def spearman(table: Table) -> Space:
+    values, d = table.dense(), table.rows.d
+    ranks = np.empty_like(values)
+
+    def rank(start: int, stop: int) -> None:
+        order = values[start:stop].argsort(axis=1)
+        ordered = np.take_along_axis(values[start:stop], order, axis=1)
+        fresh = np.ones(ordered.shape, bool)
+        fresh[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+        firsts = np.flatnonzero(fresh)
+        ties = np.diff(firsts, append=fresh.size)
+        middles = np.repeat(firsts % d + (ties - d) / 2, ties)
+        np.put_along_axis(ranks[start:stop], order, middles.reshape(-1, d), axis=1)
+
+    table.team.over(rank, len(values), 50 * d)
+    table.refuse_rows(~ranks.any(axis=1), "is constant")
+    return table.holding(ranks).norm_space(SQUARES, Shape.HALF, 0)
+
+
+def haversine(table: Table) -> Space:
+    if table.rows.d != 2:
+        raise ValueError(f"haversine needs two columns, latitude and longitude, but X has {table.rows.d}")
+    latitude, longitude = table.dense().T
+    if (beyond := np.abs(latitude) > math.pi / 2 * (1 + ROUNDING)).any():
+        raise ValueError(
+            f"haversine needs latitude and longitude in radians, but row {beyond.argmax()} of X has the "
+            f"latitude {latitude[beyond.argmax()]}; convert degrees with numpy.radians"
+        )
+    ring = np.cos(latitude)
+    points = np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])
+    return table.holding(points).norm_space(SQUARES, Shape.ARC, 1)
+
+
+def jensenshannon(table: Table) -> Space:
+    values = table.leveled()
+    table.refuse_rows(values.min(axis=1) < 0, "has a negative value")
+    table.refuse_rows(~values.any(axis=1), "is all zeros")
+    return table.holding(values / values.sum(axis=1, keepdims=True)).formula_space()
+
+
+def braycurtis(table: Table, w: Any = None) -> Space:
+    return table.formula_space(table.weights(w), fault="one is the negative of the other")
+
+
+def formula_metric(table: Table, w: Any = None) -> Space:
+    return table.formula_space(table.weights(w))
+
+
+def boolean_metric(table: Table, w: Any = None) -> Space:
+    return formula_metric(table.holding(table.dense() != 0), w)
+
+
+METRICS: dict[str, Callable[..., Space]] = {
+    "braycurtis": braycurtis,
+    "canberra": formula_metric,
+    "chebyshev": partial(norm_metric, LARGEST, Shape.SUM, 1),
+    "cityblock": partial(norm_metric, ABSOLUTES, Shape.SUM, 1),
+    "correlation": correlation,
+    "cosine": cosine,
+    "dice": boolean_metric,
+    "euclidean": partial(norm_metric, SQUARES, Shape.ROOT, 1),
+    "hamming": formula_metric,
+    "haversine": haversine,
+    "jaccard": boolean_metric,
+    "jensenshannon": jensenshannon,
+    "mahalanobis": mahalanobis,
+    "minkowski": minkowski,
+    "rogerstanimoto": boolean_metric,
+    "russellrao": boolean_metric,
+    "seuclidean": seuclidean,
+    "sokalsneath": boolean_metric,
+    "spearman": spearman,
+    "sqeuclidean": partial(norm_metric, SQUARES, Shape.SUM, 2),
+    "yule": boolean_metric,
+}
+OTHER_NAMES = {
+    "chebyshev": "ch cheb cheby chebychev",
+    "cityblock": "c cb cblock l1 manhattan",
+    "correlation": "co",
+    "cosine": "cos",
+    "euclidean": "e eu euclid l2",
+    "hamming": "h ha hamm matching",
+    "jaccard": "j ja jacc",
+    "jensenshannon": "js",
+    "mahalanobis": "mah mahal",
+    "minkowski": "m mi pnorm",
+    "rogerstanimoto": "sokalmichener",
+    "seuclidean": "s se",
+    "sqeuclidean": "sqe sqeuclid",
+}
+ALIASES = {alias: name for name, aliases in OTHER_NAMES.items() for alias in aliases.split()}
+TAKE_MISSING = ("cityblock", "correlation", "cosine", "euclidean", "sqeuclidean")
+
+
+def named_space(rows: Rows, metric: object, params: Mapping[str, Any], pairwise: bool, team: Team) -> Space:
+    if not isinstance(metric, str):
+        raise TypeError(f"metric must be a name or a callable, not {metric!r}")
+    name = ALIASES.get(metric.lower(), metric.lower())
+    if name not in METRICS:
+        known = ", ".join(sorted([*METRICS, "manhattan", "precomputed"]))
+        raise ValueError(f"metric must be a callable or one of {known}, not {metric!r}")
+    if pairwise and name not in TAKE_MISSING:
+        raise ValueError(
+            f"missing='pairwise' needs one of the metrics {', '.join(TAKE_MISSING)}, not {metric!r}"
+        )
+    for parameter in params:
+        if parameter not in (taken := list(signature(METRICS[name]).parameters)[1:]):
+            raise TypeError(
+                f"unexpected argument {parameter!r}: the {name} metric takes {', '.join(taken) or 'none'}"
+            )
+    return METRICS[name](Table.checked(name, rows, pairwise, team), **params)
+
+
+def callable_space(
+    rows: Rows, metric: Callable[..., Any], params: Mapping[str, Any], pairwise: bool
+) -> Space:
+    table = Table.checked("callable", rows, pairwise, ALONE)
+    values = (table.dense() if rows.sparse else rows.values).view()
+    values.flags.writeable = False
+    items = list(values)
+
+    def distance(i: int, j: int) -> float:
+        found = metric(items[i], items[j], **params)
+        try:
+            if 0 <= found < math.inf:
+                return float(found)
+            if -ROUNDING <= found < 0:
+                return 0.0
+        except (TypeError, ValueError) as error:
+            raise TypeError(
+                f"metric must return a number, but gave {found!r} for rows {i} and {j}"
+            ) from error
+        raise ValueError(
+            f"metric must return a finite distance of at least 0, but gave {found} for rows {i} and {j}"
+        )
+
+    return Space("callable", CallableSource(distance, rows.n), rows.index)

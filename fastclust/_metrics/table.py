@@ -1,0 +1,140 @@
+"""Rows on their way to a `Space`: the steps from which catalog.py builds each metric."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._kernels.formulas import FormulaSource
+from .._kernels.source import NormSource, Shape
+from .._kernels.sparse_source import SparseSource
+from .._memory import require_memory
+from .._rows import Rows, safe_scale
+from .._threads import Team
+from .space import LARGEST, Space
+
+# Sparse rows are made dense if they are this full, or if all their pairs have no more values than this:
+# bench/test_distances.py.
+DENSE_SHARE = 1 / 6
+CHEAP_PAIR_VALUES = 1e8
+ORIGIN_SAMPLE = 255
+
+
+@dataclass(eq=False, slots=True)
+class Table:
+    """Rows with no infinite value, under the metric of this name."""
+
+    metric: str
+    rows: Rows
+    magnitude: float
+    incomplete: bool  # whether some values are NaN
+    team: Team
+
+    @classmethod
+    def checked(cls, metric: str, rows: Rows, allow_missing: bool, team: Team) -> Table:
+        absent = np.isnan(rows.values) if allow_missing else None
+        if absent is None or not absent.any():
+            return cls(metric, rows, rows.magnitude(team), False, team)
+        present = replace(rows, values=np.where(absent, 0, rows.values))
+        return cls(metric, rows, present.magnitude(team), True, team)
+
+    def holding(self, values: np.ndarray) -> Table:
+        """The same items, with other values."""
+        n, d = values.shape
+        rows = Rows(values, n, d, name=self.rows.name, index=self.rows.index)
+        return Table.checked(self.metric, rows, self.incomplete, self.team)
+
+    def dense(self, scale: float = 1.0, unit: bool = False) -> np.ndarray:
+        """C-ordered float64 values, which may be the user's own and so must not be written."""
+        rows, flags = self.rows, self.rows.values.flags
+        plain = rows.values.dtype == np.float64 and flags.c_contiguous and flags.aligned
+        if plain and scale == 1 and not (unit or rows.sparse):
+            return rows.values
+        advice = "use fewer columns, or sparse rows under the Euclidean, Manhattan or cosine metric"
+        require_memory(8 * rows.n * rows.d, f"a dense copy of {rows.name} for {self.metric}", advice)
+        out, reader = np.empty((rows.n, rows.d)), rows.reader(scale, unit)
+        self.team.over(
+            lambda a, b: reader.gather(np.arange(a, b, dtype=np.int64), out[a:b]), rows.n, 5 + rows.d
+        )
+        return out
+
+    def centered(self) -> tuple[np.ndarray, float]:
+        """The rows less a point amid them, so that products lose no digits to an offset, and their scale."""
+        scale = safe_scale(self.magnitude)
+        values = self.dense(scale)
+        sample = np.sort(values[:: len(values) // ORIGIN_SAMPLE + 1], axis=0)
+        return values - sample[len(sample) // 2], scale
+
+    def norm_space(self, norm: int, shape: Shape, degree: int, scale: float = 1.0) -> Space:
+        """Distances by a norm. A `degree` of 0 takes the rows at unit length; `scale` is what they already have."""
+        rows, unit = self.rows, degree == 0
+        further = 1.0 if unit else safe_scale(self.magnitude)
+        space = (rows.index, scale * further, degree)
+        values = rows.n * rows.d
+        thin = rows.values.size < DENSE_SHARE * values and rows.n * values > CHEAP_PAIR_VALUES
+        if rows.indices is not None and thin and norm != LARGEST:
+            used, columns = np.unique(rows.indices, return_inverse=True)
+            reader = rows.reader(further, unit)
+            sparse = SparseSource(reader, columns.astype(np.int32), len(used) + 1, norm, shape)
+            return Space(self.metric, sparse, *space)
+        points = self.dense(further, unit)
+        return Space(self.metric, NormSource(points, norm, shape), *space, points, norm, shape)
+
+    def formula_space(
+        self,
+        weights: np.ndarray | None = None,
+        degree: int = 0,
+        power: float = 0,
+        fault: str = "it overflows",
+    ) -> Space:
+        """Distances by this metric's formula in formulas.pyx. `fault` says why a pair may have none."""
+        metric, name = self.metric, self.rows.name
+
+        def refusal(i: int, j: int) -> ValueError:
+            return ValueError(f"rows {i} and {j} of {name} have no {metric} distance: {fault}")
+
+        scale = safe_scale(self.magnitude)
+        points = self.dense(scale)
+        if weights is None:
+            weights = np.ones(self.rows.d)
+        elif not weights.all():
+            points, weights = np.ascontiguousarray(points[:, weights > 0]), weights[weights > 0]
+        formula = f"shared {metric}" if self.incomplete else metric
+        source = FormulaSource(formula, points, weights, power, refusal)
+        return Space(metric, source, self.rows.index, scale, degree)
+
+    def leveled(self) -> np.ndarray:
+        """Each row times the power of two that brings its largest value near 1."""
+        values = self.dense()
+        largest = np.fmax.reduce(np.abs(values), axis=1, initial=0)
+        return np.ldexp(values, -np.frexp(largest)[1][:, None])
+
+    def refuse_rows(self, bad: np.ndarray, fault: str) -> None:
+        if bad.any():
+            raise ValueError(
+                f"row {np.argmax(bad)} of {self.rows.name} {fault}, so it has no {self.metric} distance; "
+                "drop such rows or choose another metric"
+            )
+
+    def parameter(self, name: str, value: object, dimensions: int = 1) -> np.ndarray:
+        """A parameter with one finite number for each column, or for each pair of columns."""
+        values, shape = np.asarray(value), (self.rows.d,) * dimensions
+        if values.dtype.kind not in "biuf":
+            raise TypeError(f"{name} must hold real numbers, not {values.dtype}")
+        if values.shape != shape:
+            raise ValueError(f"{name} must have shape {shape}, to match the columns, not {values.shape}")
+        if np.ma.is_masked(value) or not np.abs(values).max() < math.inf:
+            raise ValueError(f"{name} must be finite")
+        return values.astype(np.float64)
+
+    def weights(self, w: object) -> np.ndarray | None:
+        if w is None:
+            return None
+        if self.incomplete:
+            raise ValueError("w cannot be combined with missing values; scale the columns instead")
+        weights = self.parameter("w", w)
+        if weights.min() < 0 or not weights.any():
+            raise ValueError("w must not be negative, nor all zero")
+        return weights
