@@ -5,6 +5,7 @@ import numpy as np
 import fastclust as fc
 
 from .cases import Case, Peer, suite
+from .data import mixture
 
 HIERARCHY = "scipy.cluster.hierarchy"
 
@@ -41,7 +42,36 @@ def method(name, rows, ours, theirs, score=lambda result, matrix: result, quick=
     )
 
 
+def path_length(matrix, X, _):
+    return np.linalg.norm(np.diff(X[fc.Dendrogram(matrix).leaves()], axis=0), axis=1).sum()
+
+
+def leaf_order(linkage, rows, **options):
+    def data(n):
+        from scipy.cluster import hierarchy
+
+        X = mixture(n, 32)
+        return X, hierarchy.linkage(X, linkage)
+
+    return Case(
+        f"optimal leaf order, {linkage}, {{n}} leaves",
+        table="dendrogram",
+        data=data,
+        rows=rows,
+        warm=100,
+        ours=lambda X, matrix: fc.Dendrogram(matrix).reorder(X),
+        peers=[Peer("SciPy", HIERARCHY, lambda h, X, Z: h.optimal_leaf_ordering(Z, X))],
+        score=path_length,
+        agree="lower",
+        **options,
+    )
+
+
 def cases():
+    yield leaf_order("average", 20)
+    yield leaf_order("average", 2000, quick=1000, target=20)
+    yield leaf_order("ward", 2000, quick=0, target=20)
+    yield leaf_order("single", 2000, quick=0, target=20)
     for n, quick in ((100, None), (100_000, None), (1_000_000, 0)):
         yield method(
             "cut(10)",

@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import os
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._checks import check_int
 from .._kernels.layout import cophenetic_rows
 from .._memory import require_memory
+from .._metrics import as_space
+from .._progress import Progress, reporting
 from .._threads import Team
 from .cut import cut_labels, merges_to_undo
 from .layout import Layout, lay_out
 from .newick import newick
+from .reorder import optimal_children
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Dendrogram:
@@ -45,7 +53,7 @@ class Dendrogram:
         if names is None and isinstance(matrix, Dendrogram):
             names = matrix.names
         self.matrix = _as_matrix(matrix)
-        self._names = _as_names(names, self._layout.n)
+        self._names = as_names(names, self._layout.n)
 
     @classmethod
     def _trusted(cls, matrix: np.ndarray, names: Any) -> Dendrogram:
@@ -61,7 +69,7 @@ class Dendrogram:
     @cached_property
     def names(self) -> list[Any] | None:
         """The names of the leaves, such as the index of a pandas frame, or None."""
-        return _as_names(self._names, len(self.matrix) + 1)
+        return as_names(self._names, len(self.matrix) + 1)
 
     @property
     def heights(self) -> np.ndarray:
@@ -122,6 +130,43 @@ class Dendrogram:
         """
         return self._layout.leaves.copy()
 
+    def reorder(
+        self,
+        X: Any,
+        metric: Any = None,
+        *,
+        missing: str = "raise",
+        threads: int | None = None,
+        progress: Progress = False,
+        **params: Any,
+    ) -> Dendrogram:
+        """The same tree, with branches swapped so that the path through its leaves is the shortest possible.
+
+        This takes 8 n^2 bytes and up to n^3 / 6 steps.
+
+        Parameters
+        ----------
+        X : table of shape (n, d), or distances under ``metric="precomputed"``
+        metric, missing, threads, progress, **params
+            As in `agglomerate`.
+
+        Returns
+        -------
+        Dendrogram
+
+        Examples
+        --------
+        >>> import fastclust as fc
+        >>> tree = fc.Dendrogram([[0, 1, 1, 2], [2, 3, 2, 3]])
+        >>> tree.reorder([0, 1, 3]).leaves()
+        array([0, 1, 2], dtype=int32)
+        """
+        matrix = self.matrix.copy()
+        with Team(threads) as team, reporting(progress, "leaf order") as report:
+            space = as_space(X, metric, params, missing=missing, team=team)
+            matrix[:, :2] = optimal_children(self._layout, space, team, report)
+        return self._trusted(matrix, self._names)
+
     def cophenetic(self, *, threads: int | None = None) -> np.ndarray:
         """For each pair of rows, in the condensed order of `pdist`, the height of the merge that joins them.
 
@@ -153,6 +198,57 @@ class Dendrogram:
         """
         return newick(self._layout, self.names)
 
+    def plot(
+        self,
+        k: int | None = None,
+        *,
+        height: float | None = None,
+        min_size: int = 1,
+        max_leaves: int = 80,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Draw the tree, with the clusters of a cut in colour and the cut as a line. Needs matplotlib.
+
+        Parameters
+        ----------
+        k, height, min_size
+            The cut, as in `cut`.
+        max_leaves : int
+            A larger tree is condensed to this many branches at its top. Branches under `min_size` are then
+            left out.
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        matplotlib Axes
+
+        Examples
+        --------
+        >>> import fastclust as fc
+        >>> ax = fc.Dendrogram([[0, 1, 1, 2], [2, 3, 2, 3]], names=["a", "b", "c"]).plot(2)
+        >>> [label.get_text() for label in ax.get_xticklabels()]
+        ['c', 'a', 'b']
+        """
+        from .._plot.tree import plot_tree
+
+        undone = merges_to_undo(self._layout, k, height, min_size)
+        max_leaves = check_int("max_leaves", max_leaves, 2)
+        return plot_tree(self._layout, self.names, undone, height, min_size, max_leaves, ax)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the tree and its names, atomically, to an .npz file that `load` reads.
+
+        Examples
+        --------
+        >>> import fastclust as fc
+        >>> fc.Dendrogram([[0, 1, 1, 2]], names=["a", "b"]).save("tree.npz")
+        >>> fc.load("tree.npz").names
+        ['a', 'b']
+        """
+        from .._storage import save_tree
+
+        save_tree(self, path)
+
 
 def _as_matrix(matrix: Any) -> np.ndarray:
     try:
@@ -166,7 +262,7 @@ def _as_matrix(matrix: Any) -> np.ndarray:
     return values.astype(np.float64, order="C")
 
 
-def _as_names(names: Any, n: int) -> list[Any] | None:
+def as_names(names: Any, n: int) -> list[Any] | None:
     if names is None:
         return None
     if isinstance(names, (str, bytes, set, frozenset)) or not np.iterable(names):

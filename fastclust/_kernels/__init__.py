@@ -17,6 +17,7 @@ from .cpu import supported_variants
 _VECTOR_KERNELS = (
     "reader",
     "kdtree",
+    "leaf_paths",
     "source",
     "formulas",
     "sparse_source",

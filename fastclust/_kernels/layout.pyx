@@ -1,4 +1,4 @@
-"""Passes over a checked tree. Leaves are nodes 0 to n-1, and merge i makes node n+i from two earlier nodes."""
+"""Passes over a checked tree. Leaves are nodes 0 to n-1, and merge i makes node n+i."""
 
 from libc.stdint cimport int64_t
 
@@ -21,14 +21,6 @@ def raise_to_children(const int64_t[:, ::1] children, double[::1] heights):
     with nogil:
         for i in range(n - 1):
             heights[n + i] = max(heights[n + i], heights[children[i, 0]], heights[children[i, 1]])
-
-
-def center_nodes(const int64_t[:, ::1] children, double[::1] places):
-    """Given the places of the leaves, put each other node midway between its children."""
-    cdef Py_ssize_t i, n = children.shape[0] + 1
-    with nogil:
-        for i in range(n - 1):
-            places[n + i] = (places[children[i, 0]] + places[children[i, 1]]) / 2
 
 
 def cophenetic_rows(

@@ -7,6 +7,7 @@ fastclust_plain_kernels = [
 fastclust_vector_kernels = [
   'reader',
   'kdtree',
+  'leaf_paths',
   'source',
   'formulas',
   'sparse_source',

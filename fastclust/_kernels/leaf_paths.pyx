@@ -1,0 +1,187 @@
+"""The shortest path through the leaves of a tree, by dynamic programming (Bar-Joseph and others, 2001).
+
+Leaves go by their places. One square array holds, below its diagonal, the distance of two leaves, and above
+it the length of the shortest path from one to the other through all leaves of their lowest common node.
+"""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t, uint8_t
+
+from .simd cimport LANES64, f64v, load64, min64, splat64, store64
+from .tile cimport PANEL64, TILE_ROWS, TILE_SUMS
+
+import numpy as np
+
+
+cdef enum:
+    DEPTH = 192  # of a packed panel, which stays in the first-level cache
+    BAND = 96    # rows that share each packing
+
+
+cdef struct Run:
+    Py_ssize_t start, size
+
+
+cdef struct Block:
+    double* data
+    Py_ssize_t row_step, column_step
+
+
+cdef inline double* entry(Block block, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+    return block.data + row * block.row_step + column * block.column_step
+
+
+cdef inline Block block_at(double* data, Py_ssize_t row_step, Py_ssize_t column_step) noexcept nogil:
+    cdef Block block
+    block.data, block.row_step, block.column_step = data, row_step, column_step
+    return block
+
+
+cdef inline void tile_min_plus(
+    const double* panel, const double** rows, Py_ssize_t step, Py_ssize_t depth, double* out
+) noexcept nogil:
+    cdef f64v[TILE_SUMS] held
+    cdef f64v value
+    cdef Py_ssize_t r, k
+    for r in range(TILE_SUMS):
+        held[r] = splat64(INFINITY)
+    for k in range(depth):
+        for r in range(TILE_ROWS):
+            value = splat64(rows[r][k * step])
+            held[2 * r] = min64(held[2 * r], value + load64(panel + k * PANEL64))
+            held[2 * r + 1] = min64(held[2 * r + 1], value + load64(panel + k * PANEL64 + LANES64))
+    for r in range(TILE_SUMS):
+        store64(out + r * LANES64, held[r])
+
+
+cdef void min_plus(
+    Block out, Block a, Block b, Py_ssize_t rows, Py_ssize_t depth, Py_ssize_t columns
+) noexcept nogil:
+    # out[i, j] = the least a[i, k] + b[k, j].
+    cdef double[DEPTH * PANEL64] panel
+    cdef double[TILE_ROWS * PANEL64] tile
+    cdef const double* starts[TILE_ROWS]
+    cdef double* target
+    cdef Py_ssize_t i, j, k, r, c, q, layer, strip, band, width, deep
+    for layer in range((depth + DEPTH - 1) // DEPTH):
+        k = layer * DEPTH
+        deep = min(DEPTH, depth - k)
+        for strip in range((columns + PANEL64 - 1) // PANEL64):
+            j = strip * PANEL64
+            width = min(PANEL64, columns - j)
+            for q in range(deep):
+                for c in range(PANEL64):
+                    panel[q * PANEL64 + c] = entry(b, k + q, j + min(c, width - 1))[0]
+            for band in range((rows + TILE_ROWS - 1) // TILE_ROWS):
+                i = band * TILE_ROWS
+                for r in range(TILE_ROWS):
+                    starts[r] = entry(a, min(i + r, rows - 1), k)
+                tile_min_plus(panel, starts, a.column_step, deep, tile)
+                for r in range(min(TILE_ROWS, rows - i)):
+                    target = entry(out, i + r, j)
+                    for c in range(width):
+                        target[c] = min(target[c], tile[r * PANEL64 + c]) if k else tile[r * PANEL64 + c]
+
+
+cdef class LeafPaths:
+    """`square` comes with the distances below a diagonal of zeros. No right child is larger than its left."""
+
+    cdef double[:, ::1] square
+    cdef const int64_t[:, ::1] children
+    cdef const int64_t[::1] sizes, starts
+    cdef Py_ssize_t n
+
+    def __init__(self, square, children, sizes, starts):
+        self.square, self.children, self.sizes, self.starts = square, children, sizes, starts
+        self.n = len(square)
+
+    cdef Run run(self, Py_ssize_t node) noexcept nogil:
+        cdef Run run
+        run.start, run.size = self.starts[node], self.sizes[node]
+        return run
+
+    cdef Run half(self, Py_ssize_t node, Py_ssize_t side) noexcept nogil:
+        # A path through a node has one end in each half. A leaf is both of its own halves.
+        return self.run(node if node < self.n else self.children[node - self.n, side])
+
+    cdef Run far_half(self, Py_ssize_t node, Py_ssize_t place) noexcept nogil:
+        return self.half(node, place < self.half(node, 1).start)
+
+    cdef Block paths(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+        cdef Py_ssize_t step = self.square.shape[1]
+        if row < column:
+            return block_at(&self.square[row, column], step, 1)
+        return block_at(&self.square[column, row], 1, step)
+
+    cdef Block distances(self, Py_ssize_t left, Py_ssize_t right) noexcept nogil:
+        return block_at(&self.square[right, left], 1, self.square.shape[1])
+
+    cdef void join_band(self, Run band, Run exits, Py_ssize_t right, double* scratch) noexcept nogil:
+        # From each leaf of the band through the left child to an exit, across to an entrance of the right
+        # child, and through that to each end.
+        cdef Run across = self.run(right), ends, entrances
+        cdef Py_ssize_t side
+        min_plus(
+            block_at(scratch, across.size, 1), self.paths(band.start, exits.start),
+            self.distances(exits.start, across.start), band.size, exits.size, across.size,
+        )
+        for side in range(min(across.size, 2)):
+            ends, entrances = self.half(right, side), self.half(right, 1 - side)
+            min_plus(
+                self.paths(band.start, ends.start),
+                block_at(scratch + entrances.start - across.start, across.size, 1),
+                self.paths(entrances.start, ends.start), band.size, entrances.size, ends.size,
+            )
+
+    def join(self, const int64_t[::1] merges, Py_ssize_t start, Py_ssize_t stop):
+        """For each merge in turn, find the paths from these leaves of its left child, counted from 0."""
+        cdef Py_ssize_t i, left, end, widest = 1
+        cdef Run band, exits
+        for i in range(merges.shape[0]):
+            widest = max(widest, self.sizes[self.children[merges[i], 1]])
+        cdef double[::1] scratch = np.empty(BAND * widest)
+        with nogil:
+            for i in range(merges.shape[0]):
+                left = self.children[merges[i], 0]
+                band.start, end = self.starts[left] + start, self.starts[left] + min(stop, self.sizes[left])
+                while band.start < end:
+                    exits = self.far_half(left, band.start)
+                    band.size = min(BAND, end - band.start)
+                    if band.start < exits.start:  # a band stays within one half
+                        band.size = min(band.size, exits.start - band.start)
+                    self.join_band(band, exits, self.children[merges[i], 1], &scratch[0])
+                    band.start += band.size
+
+    cdef (Py_ssize_t, Py_ssize_t) crossing(
+        self, Py_ssize_t merge, Py_ssize_t first, Py_ssize_t last, double* to_exit
+    ) noexcept nogil:
+        # Where the shortest path from `first`, on the left, to `last` leaves one child and enters the other.
+        cdef Run exits = self.far_half(self.children[merge, 0], first)
+        cdef Run entrances = self.far_half(self.children[merge, 1], last)
+        cdef Py_ssize_t e, k, best_exit = exits.start, best_entrance = entrances.start
+        cdef double rest, length, best = INFINITY
+        for e in range(exits.size):
+            to_exit[e] = self.paths(first, exits.start + e).data[0]
+        for k in range(entrances.start, entrances.start + entrances.size):
+            rest = self.paths(k, last).data[0]
+            for e in range(exits.size):
+                length = to_exit[e] + self.square[k, exits.start + e] + rest
+                if length < best:
+                    best, best_exit, best_entrance = length, exits.start + e, k
+        return best_exit, best_entrance
+
+    def trace(self, Py_ssize_t first, Py_ssize_t last, uint8_t[::1] flipped):
+        """Mark the merges whose right child comes first on the shortest path from `first` to `last`."""
+        cdef int64_t[:, ::1] ends = np.empty((2 * self.n - 1, 2), np.int64)
+        cdef double[::1] scratch = np.empty(self.n)
+        cdef Py_ssize_t merge, left, right, way_out, way_in
+        cdef bint flip
+        ends[2 * self.n - 2, 0], ends[2 * self.n - 2, 1] = first, last
+        with nogil:
+            for merge in range(self.n - 2, -1, -1):
+                left, right = self.children[merge, 0], self.children[merge, 1]
+                flip = flipped[merge] = ends[self.n + merge, 0] > ends[self.n + merge, 1]
+                first, last = ends[self.n + merge, flip], ends[self.n + merge, 1 - flip]
+                way_out, way_in = self.crossing(merge, first, last, &scratch[0])
+                ends[left, flip], ends[left, 1 - flip] = first, way_out
+                ends[right, flip], ends[right, 1 - flip] = way_in, last
