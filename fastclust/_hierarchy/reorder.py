@@ -10,12 +10,12 @@ from .._kernels.leaf_paths import LeafPaths
 from .._memory import require_memory
 from .._metrics import Space
 from .._progress import Report
-from .._threads import LONGEST_TASK_NS, Team
+from .._threads import LONGEST_TASK_NS, SHORTEST_TASK_NS, Team
 from .layout import Layout
 
 # Set by "optimal leaf order" in bench/test_dendrogram.py.
 STEP_NS = 0.1  # one sum and one minimum in the tile
-SMALL_NODE = 48  # nodes up to this size are too quick for a call each
+QUICK_MERGES = 100  # merges too quick to share among threads run this many to a call
 TASK_ROWS = 96  # rows that share the packing of one factor
 
 
@@ -63,16 +63,19 @@ def _distances(space: Space, leaves: np.ndarray, team: Team) -> np.ndarray:
 
 
 def _join_all(paths: LeafPaths, tree: Layout, team: Team, report: Report) -> None:
-    small = tree.sizes[tree.n :] <= SMALL_NODE
-    paths.join(np.flatnonzero(small), 0, SMALL_NODE)
-    large = np.flatnonzero(~small)
-    children = tree.children[large]
-    # Steps from one leaf on the left: each leaf on the right, from each exit and from each entrance.
-    lefts, rights = tree.sizes[children].T
-    row_ns = STEP_NS * (rights + 8) * (lefts + rights) / 2
-    done = np.cumsum(np.append(1, lefts * rights)).tolist()
-    report(done[0], done[-1])
-    for i, (rows, ns) in enumerate(zip(lefts.tolist(), row_ns.tolist(), strict=True)):
-        multiple = max(min(int(3 * LONGEST_TASK_NS / ns), TASK_ROWS) // 6, 1) * 6
-        team.over(partial(paths.join, large[i : i + 1]), rows, ns, multiple)
-        report(done[i + 1], done[-1])
+    n = tree.n
+    lefts, rights = tree.sizes[tree.children.T]
+    # Each pair of ends of a child's paths meets each leaf of the other child, padded to a vector.
+    ends = np.append(np.ones(n), 2 * lefts * rights)[tree.children.T]
+    merge_ns = STEP_NS * (ends[0] * (rights + 8) + ends[1] * lefts)
+    done = np.cumsum(1 + merge_ns.astype(np.int64)).tolist()
+    shared = merge_ns > 2 * SHORTEST_TASK_NS
+    shared[::-QUICK_MERGES] = True
+    merges, first = np.arange(n - 1, dtype=np.int64), 0
+    for merge in np.flatnonzero(shared).tolist():
+        paths.join(merges[first:merge], 0, n)
+        first, rows, columns = merge + 1, int(lefts[merge]), int(rights[merge])
+        row_ns = STEP_NS * (columns + 8) * (rows + columns) / 2
+        multiple = max(min(int(3 * LONGEST_TASK_NS / row_ns), TASK_ROWS) // 6, 1) * 6
+        team.over(partial(paths.join, merges[merge:first]), rows, row_ns, multiple)
+        report(done[merge], done[-1])
