@@ -7,10 +7,12 @@ __path__ = extend_path(__path__, __name__)
 
 from ._hierarchy.dendrogram import Dendrogram
 from ._pdist import pdist
+from ._silhouette import silhouette
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Dendrogram",
     "pdist",
+    "silhouette",
 ]

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ._kernels.sweep import CondensedWriter
 from ._memory import require_memory
 from ._metrics import Metric, as_space
-from ._metrics.space import write_matrix
+from ._metrics.waves import run_sweep
 from ._progress import Progress, reporting
 from ._threads import Team
 
@@ -59,5 +60,5 @@ def pdist(
         advice = "agglomerate, mst and silhouette take the rows themselves and need no such array"
         require_memory(8 * size, f"pdist of {space.n} rows", advice)
         distances = np.empty(size)
-        write_matrix(space.source, np.arange(space.n, dtype=np.int64), distances, team, report)
+        run_sweep(CondensedWriter(space.source, np.arange(space.n, dtype=np.int64), distances), team, report)
         return space.restore(distances)

@@ -12,6 +12,7 @@ fastclust_python.install_sources(
   '_pdist.py',
   '_progress.py',
   '_rows.py',
+  '_silhouette.py',
   '_threads.py',
   'LICENSE',
   'py.typed',

@@ -21,6 +21,12 @@ _VECTOR_KERNELS = (
     "source",
     "formulas",
     "sparse_source",
+    "sweep",
+    "silhouette",
+    "clusters",
+    "merge_order",
+    "lazy_matrix",
+    "shortlists",
 )
 # These variants hold only the int8 kernels, and take the rest from another.
 _EXTENDS = {"avxvnni": "avx2", "avx512vnni": "avx512", "dotprod": "baseline"}

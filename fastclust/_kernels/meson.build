@@ -11,6 +11,12 @@ fastclust_vector_kernels = [
   'source',
   'formulas',
   'sparse_source',
+  'sweep',
+  'silhouette',
+  'clusters',
+  'merge_order',
+  'lazy_matrix',
+  'shortlists',
 ]
 # Variants that add only int8 dot products rebuild only the kernels that use them.
 fastclust_int8_kernels = []

@@ -1,6 +1,9 @@
 from libc.stdint cimport int64_t
 
 
+cdef enum:
+    LONGEST_SIDE = 192  # a block and its panels stay in a 512 KB cache: bench/test_distances.py
+
 # How a distance follows from a norm's sum.
 cpdef enum Shape:
     SUM
@@ -26,16 +29,13 @@ cdef class Source:
     cdef readonly Py_ssize_t side  # of the square blocks that suit the cache and Ctrl-C
     cdef readonly Py_ssize_t scratch_size
 
+    cdef void set_cost(self, double pair_ns) noexcept nogil
     cdef int fill(self, const Block* block) except -1 nogil
 
 
 cdef void pack(
     const double* points, Py_ssize_t d, const int64_t* chosen, Py_ssize_t count, double* panel
 ) noexcept nogil
-cdef void mirror(
-    const double* source, double* target, Py_ssize_t n_rows, Py_ssize_t n_columns, Py_ssize_t stride
-) noexcept nogil
-cdef void complete_square(double* square, Py_ssize_t n, Py_ssize_t stride, double diagonal) noexcept nogil
 
 
 cdef inline int64_t condensed_start(int64_t n, int64_t i) noexcept nogil:

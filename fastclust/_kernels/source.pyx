@@ -5,7 +5,6 @@ A pair gets the same bits in either order and in any block, and an item is at di
 
 from libc.math cimport INFINITY, asin, sqrt
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy
 
 from .simd cimport LANES64, f64v, load64, lowest64, max64, min64, splat64, sqrt64, store64, total64, widen
 from .tile cimport ABSOLUTES, LARGEST, PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, Norm, tile_differences
@@ -14,8 +13,6 @@ import numpy as np
 
 
 cdef enum:
-    # A block and its panels stay in a 512 KB cache: bench/test_distances.py.
-    LONGEST_SIDE = 192
     PACKED_VALUES = 16384
     LONGEST_BLOCK_NS = 4000000
 
@@ -26,9 +23,12 @@ ctypedef fused Real:
 
 cdef class Source:
     def __init__(self, Py_ssize_t n, double pair_ns, Py_ssize_t scratch_size=1):
-        self.n, self.pair_ns, self.scratch_size = n, pair_ns, scratch_size
+        self.n, self.scratch_size = n, scratch_size
+        self.set_cost(pair_ns)
+
+    cdef void set_cost(self, double pair_ns) noexcept nogil:
         cdef Py_ssize_t side = <Py_ssize_t>sqrt(LONGEST_BLOCK_NS / pair_ns)
-        self.side = min(side - side % 48 if side >= 48 else max(side, 16), LONGEST_SIDE)
+        self.pair_ns, self.side = pair_ns, min(side - side % 48 if side >= 48 else max(side, 16), LONGEST_SIDE)
 
     cdef int fill(self, const Block* block) except -1 nogil:
         with gil:
@@ -50,64 +50,6 @@ cdef class Source:
         with nogil:
             self.fill(&block)
         return result
-
-    def write_tiles(self, const int64_t[::1] items, double[::1] out, Py_ssize_t start, Py_ssize_t stop):
-        """Write tiles `start` to `stop` of the triangle of `items` into their condensed or square matrix.
-
-        Tiles have `side` rows and columns, and are numbered row by row. A square's diagonal gets infinity.
-        """
-        cdef Py_ssize_t n = items.shape[0], side = self.side, bands = (n + side - 1) // side
-        cdef bint square = out.shape[0] == n * n
-        cdef double[::1] scratch = self.new_scratch(), tile = np.empty(1 if square else min(side, n) ** 2)
-        cdef Py_ssize_t band = 0, other_band = start, top, left, r, skip, _
-        cdef Block block
-        with nogil:
-            for _ in range(start, stop):
-                while other_band >= bands:
-                    band += 1
-                    other_band -= bands - band
-                top, left = band * side, other_band * side
-                other_band += 1
-                block = Block(
-                    &items[top], min(side, n - top), &items[left], min(side, n - left),
-                    &tile[0], min(side, n), &scratch[0], top == left,
-                )
-                if square:
-                    block.out, block.stride = &out[top * n + left], n
-                self.fill(&block)
-                if square and block.upper:
-                    complete_square(block.out, block.n_rows, n, INFINITY)
-                elif square:
-                    mirror(block.out, &out[left * n + top], block.n_rows, block.n_others, n)
-                else:
-                    for r in range(block.n_rows - block.upper):
-                        skip = r + 1 if block.upper else 0
-                        memcpy(
-                            &out[condensed_start(n, top + r) + left + skip], &tile[r * block.stride + skip],
-                            (block.n_others - skip) * sizeof(double),
-                        )
-
-
-cdef void mirror(
-    const double* source, double* target, Py_ssize_t n_rows, Py_ssize_t n_columns, Py_ssize_t stride
-) noexcept nogil:
-    # Eight columns at a time use up each cache line, even if the stride maps all rows to one cache set.
-    cdef Py_ssize_t r, c, first
-    for first in range(0, n_columns - 7, 8):
-        for r in range(n_rows):
-            for c in range(first, first + 8):
-                target[c * stride + r] = source[r * stride + c]
-    for c in range(n_columns - n_columns % 8, n_columns):
-        for r in range(n_rows):
-            target[c * stride + r] = source[r * stride + c]
-
-
-cdef void complete_square(double* square, Py_ssize_t n, Py_ssize_t stride, double diagonal) noexcept nogil:
-    cdef Py_ssize_t r, c
-    for r in range(n):
-        for c in range(r):
-            square[r * stride + c] = square[c * stride + r]
-        square[r * stride + r] = diagonal
 
 
 cdef void pack(

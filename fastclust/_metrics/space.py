@@ -8,12 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._kernels.source import Shape, Source, apply_shape
-from .._progress import Report, silent
-from .._threads import LONGEST_TASK_NS, Team
 
 SQUARES, ABSOLUTES, LARGEST = range(3)  # the Norm of tile.pxd
-# Tasks for each thread between two reports of progress.
-TASKS_IN_A_STEP = 16
 
 
 @dataclass(eq=False, slots=True)
@@ -68,17 +64,3 @@ class Space:
         if distances.max(initial=0) == np.inf:
             raise ValueError(f"{self.metric} distances of X are beyond the range of float64; scale X down")
         return distances
-
-
-def write_matrix(
-    source: Source, items: np.ndarray, out: np.ndarray, team: Team, report: Report = silent
-) -> None:
-    """Write all distances between `items` into the flat array `out`, which is condensed or square."""
-    bands = -(-len(items) // source.side)
-    tiles = bands * (bands + 1) // 2
-    tile_ns = len(items) ** 2 / 2 * source.pair_ns / tiles
-    step = team.size * TASKS_IN_A_STEP * int(LONGEST_TASK_NS / tile_ns + 1)
-    for first in range(0, tiles, step):
-        count = min(step, tiles - first)
-        team.over(lambda a, b, at=first: source.write_tiles(items, out, at + a, at + b), count, tile_ns)  # type: ignore[misc]
-        report(first + count, tiles)

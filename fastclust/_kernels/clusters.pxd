@@ -1,0 +1,56 @@
+from libc.stdint cimport int64_t
+
+from .source cimport Block, Source
+
+
+cpdef enum Method:
+    AVERAGE
+    COMPLETE
+    WEIGHTED
+    # These three work with squared distances.
+    WARD
+    CENTROID
+    MEDIAN
+
+# A cluster bears the number of one of its rows, so one record serves the row and that cluster.
+cdef struct Record:
+    int64_t next         # the row's successor in its cluster, or -1
+    double share         # the row counts for `share / total` of its cluster
+    int64_t first, last  # the cluster's members; -1 once it has been merged away
+    int64_t count
+    double total, mass
+    double spread        # the mean squared distance of its rows from its centre
+    double height
+
+# What Lance and Williams' formulas need to know of a merge.
+cdef struct Merge:
+    double kept_mass, dropped_mass, distance
+
+
+cdef class Clusters(Source):
+    cdef Source base
+    cdef readonly Method method
+    cdef bint zero_means_equal
+    cdef Record* records
+    cdef int64_t* pair_at
+    cdef double* height_at
+    cdef object storage
+    cdef readonly object pairs, heights
+    cdef readonly Py_ssize_t n_merges, n_members
+
+    cdef Merge join(self, int64_t kept, int64_t dropped, double distance) noexcept nogil
+    cdef int fill_from_members(self, const Block* block) except -1 nogil
+
+
+cdef inline double updated(
+    Method method, Merge merge, double to_kept, double to_dropped, double mass
+) noexcept nogil:
+    # The distance of a cluster of this `mass` to the merged one. Infinity stays infinity.
+    cdef double a = merge.kept_mass, b = merge.dropped_mass
+    if method == COMPLETE:
+        return max(to_kept, to_dropped)
+    if method == WARD:
+        return ((a + mass) * to_kept + (b + mass) * to_dropped - mass * merge.distance) / (a + b + mass)
+    if method == CENTROID or method == MEDIAN:
+        return (a * to_kept + b * to_dropped - a * b * merge.distance / (a + b)) / (a + b)
+    return (a * to_kept + b * to_dropped) / (a + b)

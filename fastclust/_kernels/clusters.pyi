@@ -1,0 +1,24 @@
+from enum import IntEnum
+
+from numpy import ndarray
+
+from .source import Source
+
+class Method(IntEnum):
+    AVERAGE = 0
+    COMPLETE = 1
+    WEIGHTED = 2
+    WARD = 3
+    CENTROID = 4
+    MEDIAN = 5
+
+class Clusters(Source):
+    method: Method
+    pairs: ndarray
+    heights: ndarray
+    n_merges: int
+    n_members: int
+    def __init__(
+        self, base: Source, method: Method, masses: ndarray | None, zero_means_equal: bool
+    ) -> None: ...
+    def sizes(self, clusters: ndarray) -> ndarray: ...

@@ -1,0 +1,16 @@
+from libc.stdint cimport int64_t
+
+from .source cimport Block, Source
+
+
+cdef class Sweep:
+    cdef readonly Source source
+    cdef readonly Py_ssize_t n
+    cdef const int64_t[::1] items
+    cdef list spare_buffers
+
+    # Fill and use the block of the items from position `top` against those from position `left`.
+    cdef int take(self, Block* block, Py_ssize_t top, Py_ssize_t left) except -1 nogil
+
+
+cdef void complete_square(const Block* block, double diagonal) noexcept nogil

@@ -1,0 +1,14 @@
+from numpy import ndarray
+
+from .source import Source
+
+class Sweep:
+    source: Source
+    n: int
+    def visit(self, top: int, left: int, size: int) -> None: ...
+
+class CondensedWriter(Sweep):
+    def __init__(self, source: Source, items: ndarray, out: ndarray) -> None: ...
+
+class SquareWriter(Sweep):
+    def __init__(self, source: Source, items: ndarray, out: ndarray) -> None: ...

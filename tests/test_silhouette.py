@@ -1,0 +1,96 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.spatial.distance import squareform
+from sklearn.metrics import silhouette_samples
+
+import fastclust as fc
+
+from .naive import distances as naive
+
+
+def reference(distances, labels):
+    return silhouette_samples(squareform(distances), labels, metric="precomputed")
+
+
+def assert_close(found, expected):
+    assert_allclose(found, expected, rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize("metric", naive.METRICS)
+def test_equals_scikit_learn(metric):
+    X, labels = naive.rows_for(metric, 230, 12), np.random.default_rng(1).integers(-1, 6, size=230)
+    assert_close(fc.silhouette(X, labels, metric=metric), reference(naive.pdist(X, metric), labels))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("sizes", [[1500, 1, 2, 497], [192] * 9, [2] * 800, [1, 1200], [19] * 100])
+def test_any_sizes_of_clusters_on_any_number_of_threads(sizes, metric):
+    labels = np.random.default_rng(1).permutation(np.repeat(np.arange(len(sizes)), sizes))
+    X = naive.rows_for(metric, len(labels), 20) + labels[:, None] % 3
+    found = fc.silhouette(X, labels, metric=metric, threads=1)
+    assert_close(found, reference(naive.pdist(X, metric), labels))
+    for threads in (2, 3, 8):
+        assert_array_equal(fc.silhouette(X, labels, metric=metric, threads=threads), found)
+
+
+@given(st.data(), st.integers(4, 70), st.sampled_from(["euclidean", "sqeuclidean", "cityblock"]))
+def test_ties_and_duplicates(data, n, metric):
+    X = data.draw(arrays(float, (n, 2), elements=st.sampled_from([0, 0.1, 0.3])))
+    labels = np.r_[0, 0, 1, data.draw(arrays(int, n - 3, elements=st.integers(0, 3)))]
+    assert_close(fc.silhouette(X, labels, metric=metric), reference(naive.pdist(X, metric), labels))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean"])
+def test_offsets_and_scales_cost_no_digits(metric):
+    labels = np.arange(200) % 4
+    X = np.random.default_rng(0).integers(50, size=(200, 3)) + 1.7e12 * (labels[:, None] % 2)
+    expected = reference(naive.pdist(X, metric), labels)
+    for factor in (1, 2.0**700, 2.0**-600):
+        assert_close(fc.silhouette(X * factor, labels, metric=metric), expected)
+
+
+def test_other_sources_of_distances():
+    X, labels = sparse.random(250, 3000, 0.01, random_state=0), np.arange(250) % 7
+    y = naive.pdist(X.toarray(), "cosine")
+    assert_close(fc.silhouette(X, labels, metric="cosine"), reference(y, labels))
+    assert_close(fc.silhouette(y, labels, metric="precomputed"), reference(y, labels))
+    assert_close(fc.silhouette(squareform(y), labels, metric="precomputed"), reference(y, labels))
+    assert_close(fc.silhouette([0, 1, 5], [0, 0, 1], metric=lambda x, y: abs(x - y)[0]), [0.8, 0.75, 0])
+
+
+@pytest.mark.parametrize("form", [list, np.array, pd.Series, pd.Categorical])
+def test_labels_may_be_names(form):
+    assert_close(fc.silhouette([0, 5, 1], form(["x", "b", "x"])), [0.8, 0, 0.75])
+
+
+@pytest.mark.parametrize(
+    ("labels", "error", "message"),
+    [
+        ([0, 1], ValueError, r"labels must have shape \(3,\)"),
+        ([4, 4, 4], ValueError, "only one cluster"),
+        ([0, np.nan, 1], ValueError, "missing value in row 1"),
+        (np.ma.masked_equal([0, 1, 2], 2), ValueError, "missing value in row 2"),
+        (["a", None, "b"], TypeError, "none missing"),
+    ],
+)
+def test_bad_labels(labels, error, message):
+    with pytest.raises(error, match=message):
+        fc.silhouette([0, 1, 5], labels)
+
+
+def test_memory_does_not_grow_with_the_number_of_clusters():
+    X = np.random.default_rng(0).random((6000, 2))
+    tracemalloc.start()
+    try:
+        fc.silhouette(X, np.arange(6000) // 2, threads=2)
+        assert tracemalloc.get_traced_memory()[1] < 2e6
+    finally:
+        tracemalloc.stop()
