@@ -13,6 +13,9 @@ import numpy as np
 from ._rows import Rows
 
 REAL_KINDS = "biuf"
+# NumPy would turn these into floats, though the text "12" is as likely a postcode.
+FALSE_NUMBERS = (str, bytes, complex, np.complexfloating, np.datetime64, np.timedelta64)
+FRAME_LIBRARIES = ("pandas", "polars")
 MOST_ROWS = 2**31 - 1  # labels and row numbers are int32
 
 
@@ -24,7 +27,7 @@ def as_rows(X: Any, name: str = "X") -> Rows:
             return X
         if hasattr(X, "tocsr"):
             return _sparse_rows(X, name)
-        if _library(X) in ("pandas", "polars"):
+        if _library(X) in FRAME_LIBRARIES:
             X, columns, index = _frame_parts(X, name)
     values = _real_array(X, name)
     if values.ndim == 1:
@@ -35,7 +38,9 @@ def as_rows(X: Any, name: str = "X") -> Rows:
 
 def match_columns(X: Any, columns: tuple[Any, ...] | None, name: str = "X") -> Any:
     """If `X` is a frame, and a model was fitted on `columns`, those columns of `X` in that order."""
-    if columns is None or not hasattr(X, "columns") or tuple(X.columns) == columns:
+    if columns is None or not hasattr(type(X), "columns") or _library(X) not in FRAME_LIBRARIES:
+        return X
+    if tuple(X.columns) == columns:
         return X
     present = list(X.columns)
     if len(set(columns)) < len(columns) or len(set(present)) < len(present):
@@ -59,7 +64,7 @@ def check_shape(shape: tuple[int, ...], name: str) -> tuple[int, int]:
 def _library(X: Any) -> str:
     """The package that defines the class of `X`, or the frame class that it extends."""
     packages = [kind.__module__.partition(".")[0] for kind in type(X).__mro__]
-    return next((package for package in packages if package in ("pandas", "polars")), packages[0])
+    return next((package for package in packages if package in FRAME_LIBRARIES), packages[0])
 
 
 def _is_mapped(values: Any) -> bool:
@@ -70,6 +75,8 @@ def _is_mapped(values: Any) -> bool:
 
 def _real_array(X: Any, name: str) -> np.ndarray:
     try:
+        if isinstance(X, (list, tuple)) and any(hasattr(kind, "mask") for kind in set(map(type, X))):
+            X = np.ma.stack(X)  # `asarray` would drop the masks of the rows
         values = np.asarray(X)
     except ValueError as error:
         raise ValueError(f"{name} must be a table of numbers with rows of equal length") from error
@@ -89,13 +96,12 @@ def _not_real(what: str, dtype: Any) -> Exception:
 
 
 def _from_objects(objects: np.ndarray, name: str) -> np.ndarray:
-    # NumPy would read the text "12" as a number, though it is as likely a postcode.
-    if any(issubclass(kind, (str, bytes)) for kind in set(map(type, objects.flat))):
-        place, text = next(item for item in np.ndenumerate(objects) if isinstance(item[1], (str, bytes)))
+    if any(issubclass(kind, FALSE_NUMBERS) for kind in set(map(type, objects.flat))):
+        place, value = next(item for item in np.ndenumerate(objects) if isinstance(item[1], FALSE_NUMBERS))
+        if np.iscomplexobj(value):
+            raise _not_real(name, np.dtype(complex))
         where = ", ".join(f"{axis} {i}" for axis, i in zip(("row", "column"), place, strict=False))
-        raise TypeError(
-            f"{name} must hold real numbers, but has the text {text!r} in {where or 'their place'}"
-        )
+        raise TypeError(f"{name} must hold real numbers, but has {value!r} in {where or 'their place'}")
     try:
         return objects.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
