@@ -5,6 +5,7 @@ from pkgutil import extend_path
 # In a checkout this folder shadows the installed one, which holds the binaries.
 __path__ = extend_path(__path__, __name__)
 
+from ._hierarchy.agglomerate import agglomerate, linkage, mst
 from ._hierarchy.dendrogram import Dendrogram
 from ._pdist import pdist
 from ._silhouette import silhouette
@@ -13,6 +14,9 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Dendrogram",
+    "agglomerate",
+    "linkage",
+    "mst",
     "pdist",
     "silhouette",
 ]

@@ -27,6 +27,14 @@ _VECTOR_KERNELS = (
     "merge_order",
     "lazy_matrix",
     "shortlists",
+    "means",
+    "neighbors",
+    "forest",
+    "boruvka",
+    "prim",
+    "merging",
+    "boxed",
+    "listed",
 )
 # These variants hold only the int8 kernels, and take the rest from another.
 _EXTENDS = {"avxvnni": "avx2", "avx512vnni": "avx512", "dotprod": "baseline"}

@@ -2,6 +2,9 @@
 fastclust_plain_kernels = [
   'cpu',
   'layout',
+  'candidates',
+  'copies',
+  'numbering',
 ]
 # The others are built for each CPU variant, into a folder of that name. __init__.py lists them too.
 fastclust_vector_kernels = [
@@ -17,6 +20,14 @@ fastclust_vector_kernels = [
   'merge_order',
   'lazy_matrix',
   'shortlists',
+  'means',
+  'neighbors',
+  'forest',
+  'boruvka',
+  'prim',
+  'merging',
+  'boxed',
+  'listed',
 ]
 # Variants that add only int8 dot products rebuild only the kernels that use them.
 fastclust_int8_kernels = []

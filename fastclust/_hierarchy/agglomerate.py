@@ -1,0 +1,189 @@
+"""The public calls that build trees, and the choice of their algorithm."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._checks import check_choice, check_number, check_weights
+from .._metrics import Metric, Space, as_space
+from .._progress import Progress, Report, reporting
+from .._threads import Team
+from .dendrogram import Dendrogram
+from .means import merge_means
+from .merges import Merges
+from .spanning import spanning_tree
+
+METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")
+EUCLIDEAN_METHODS = ("ward", "centroid", "median")
+# A later merge may be lower than an earlier one, so their merges stay in the order that they came in.
+INVERTING_METHODS = ("centroid", "median")
+
+
+def agglomerate(
+    X: Any,
+    method: str = "single",
+    metric: Metric = None,
+    *,
+    weights: Any = None,
+    missing: str = "raise",
+    max_memory: float | None = None,
+    threads: int | None = None,
+    progress: Progress = False,
+    **params: Any,
+) -> Dendrogram:
+    """Merge the two closest clusters again and again, from single rows up to one cluster.
+
+    Parameters
+    ----------
+    X : array, frame or sparse matrix of shape (n, d)
+        The rows, or their distances under ``metric="precomputed"``. Single linkage also takes a Dask array.
+    method : {"single", "complete", "average", "weighted", "ward", "centroid", "median"}, default "single"
+        The distance of two clusters, as SciPy defines it. The last three need Euclidean distances.
+    metric : str or callable, optional
+        Any metric of `pdist`, or "precomputed" for square or condensed distances. The default is Euclidean,
+        but refuses an `X` that is plainly a distance matrix.
+    weights : array of shape (n,), optional
+        Positive numbers. A row counts as that many equal rows, which changes only "ward", "centroid" and
+        "average".
+    missing : {"raise", "pairwise"}, default "raise"
+        Whether NaN is an error, or each pair is compared on the columns that both rows have.
+    max_memory : float, optional
+        Bytes for the methods that keep distances. By default a safe share of what the process may use.
+    threads : int, optional
+        By default ``OMP_NUM_THREADS``, or else all CPUs that the process may use.
+    progress : bool or callable, default False
+        True for a bar, or a function ``progress(done, total)``.
+    **params
+        The metric's parameters, such as ``p``, ``w``, ``V`` and ``VI``.
+
+    Returns
+    -------
+    Dendrogram
+
+    Examples
+    --------
+    >>> import fastclust as fc
+    >>> tree = fc.agglomerate([0, 1, 3, 7], "single")
+    >>> tree.heights
+    array([1., 2., 4.])
+    >>> tree.cut(2).tolist()
+    [0, 0, 0, 1]
+    """
+    check_choice("method", method, METHODS)
+    if max_memory is not None:
+        check_number("max_memory", max_memory)
+    with Team(threads) as team, reporting(progress, "agglomerate") as report:
+        space = as_space(X, metric, params, missing=missing, team=team)
+        if method in EUCLIDEAN_METHODS and space.metric not in ("euclidean", "precomputed"):
+            raise ValueError(
+                f"method {method!r} works with means, so its metric must be Euclidean, not {metric!r}; "
+                "'average' takes any metric"
+            )
+        merges = _merges(space, method, _positive_weights(weights, space.n), max_memory, team, report)
+        return Dendrogram._trusted(merges.matrix(), space.index)
+
+
+def linkage(
+    y: Any, method: str = "single", metric: Metric = None, optimal_ordering: bool = False, **options: Any
+) -> np.ndarray:
+    """`agglomerate` with the call and the result of ``scipy.cluster.hierarchy.linkage``.
+
+    Parameters
+    ----------
+    y : array of shape (n, d) or (n(n-1)/2,)
+        Rows, or condensed distances. For those the metric is ignored, as in SciPy.
+    method, metric
+        As in `agglomerate`.
+    optimal_ordering : bool, default False
+        Whether to flip the branches so that neighbouring leaves are as close as can be.
+    **options
+        The keyword arguments of `agglomerate`.
+
+    Returns
+    -------
+    ndarray of shape (n - 1, 4)
+        Row i holds the two clusters that make cluster n + i, their distance, and its number of rows.
+
+    Examples
+    --------
+    >>> import fastclust as fc
+    >>> fc.linkage([[0], [1], [5]], "centroid")
+    array([[0. , 1. , 1. , 2. ],
+           [2. , 3. , 4.5, 3. ]])
+    """
+    if _is_vector(y):
+        metric = "precomputed"
+    tree = agglomerate(y, method, metric, **options)
+    if optimal_ordering:
+        shared = {name: value for name, value in options.items() if name not in ("weights", "max_memory")}
+        tree = tree.reorder(y, metric, **shared)
+    return tree.matrix
+
+
+def mst(
+    X: Any,
+    metric: Metric = None,
+    *,
+    missing: str = "raise",
+    threads: int | None = None,
+    progress: Progress = False,
+    **params: Any,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The minimum spanning tree of the rows, in memory that is linear in their number.
+
+    Parameters
+    ----------
+    X : array, frame, sparse matrix or Dask array of shape (n, d)
+        The rows, or their distances under ``metric="precomputed"``.
+    metric, missing, threads, progress, **params
+        As in `agglomerate`.
+
+    Returns
+    -------
+    edges : ndarray of int64, of shape (n - 1, 2)
+        The two rows of each edge, the lower first.
+    lengths : ndarray of shape (n - 1,)
+        Ascending. Edges of equal length are ordered by their rows.
+
+    Examples
+    --------
+    >>> import fastclust as fc
+    >>> edges, lengths = fc.mst([[0, 0], [3, 4], [3, 0]])
+    >>> edges.tolist(), lengths.tolist()
+    ([[0, 2], [1, 2]], [3.0, 4.0])
+    """
+    with Team(threads) as team, reporting(progress, "mst") as report:
+        space = as_space(X, metric, params, missing=missing, team=team)
+        edges, lengths = _merges(space, "single", None, None, team, report)
+        return edges, lengths
+
+
+def _merges(
+    space: Space, method: str, weights: np.ndarray | None, max_memory: float | None, team: Team, report: Report
+) -> Merges:
+    """The merges in their final order, by the algorithm that suits the method and the metric."""
+    if space.n == 1:
+        return Merges(np.empty((0, 2), np.int64), np.empty(0))
+    if method == "single":
+        return spanning_tree(space, team, report)
+    has_means = method in EUCLIDEAN_METHODS or (method == "average" and space.linear)
+    if has_means and space.points is not None:
+        merges = merge_means(space, method, weights, team, report)
+    else:
+        raise NotImplementedError
+    return merges if method in INVERTING_METHODS else merges.by_height(team)
+
+
+def _is_vector(y: Any) -> bool:
+    if isinstance(y, (list, tuple)):
+        return not y or np.ndim(y[0]) == 0
+    return np.ndim(y) == 1 if not hasattr(y, "shape") else len(y.shape) == 1
+
+
+def _positive_weights(weights: Any, n: int) -> np.ndarray | None:
+    checked = check_weights(weights, n)
+    if checked is not None and not checked.all():
+        raise ValueError(f"weights must be above 0 in a tree, but row {checked.argmin()} has 0; drop such rows")
+    return checked

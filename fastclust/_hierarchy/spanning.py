@@ -1,0 +1,117 @@
+"""Minimum spanning trees in O(n) memory. Each edge has its lower row first."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._kdtree import build_kdtree
+from .._kernels.boruvka import COLUMN_LIMIT, TreeSearch
+from .._kernels.candidates import Candidates
+from .._kernels.forest import Forest
+from .._kernels.means import DenseMeans, Means, Rule
+from .._kernels.prim import Prim
+from .._kernels.source import Source
+from .._metrics import SQUARES, Space
+from .._metrics.space import write_matrix
+from .._progress import Report, silent
+from .._rows import Rows
+from .._threads import LONGEST_TASK_NS, Team
+from .merges import Merges, merge_copies_first
+from .neighbors import NeighborSearch
+
+# The sweep of bench/test_trees.py sets these.
+MOST_ROWS_FOR_PRIM = 400
+TREE_CANDIDATES = 4
+TILE_CANDIDATES = 8
+
+
+def suits_kdtree(n: int, d: int) -> bool:
+    """A search in the tree takes time that grows exponentially with d, and one by tile linearly with n."""
+    return d <= COLUMN_LIMIT and (d <= 3 or n > 2 ** (0.75 * d + 8))
+
+
+def leaf_size(d: int) -> int:
+    return 32 if d <= 3 else 64
+
+
+def spanning_tree(space: Space, team: Team, report: Report = silent) -> Merges:
+    """The edges by length, then by lower row, then by higher. That order also decides between tied trees."""
+    return _edges(space, team, report).by_height(team).with_ties_by_row()
+
+
+def _edges(space: Space, team: Team, report: Report) -> Merges:
+    norm = space.norm
+    if space.n <= MOST_ROWS_FOR_PRIM or space.metric == "callable":
+        edges, lengths = _prim(space.source, team, report)
+    elif norm is None or space.points is None or (norm != SQUARES and not suits_kdtree(*space.points.shape)):
+        edges, lengths = _boruvka_by_tile(space.source, team, report)
+    else:
+
+        def span(points: np.ndarray, weights: None) -> Merges:
+            if norm != SQUARES or suits_kdtree(*points.shape):
+                return _boruvka_by_kdtree(points, norm, team, report)
+            return _boruvka_by_tile(DenseMeans(Rule.CENTROID, points, np.ones(len(points))), team, report)
+
+        edges, sums = merge_copies_first(space.points, None, span, team)
+        return Merges(edges, space.finish(sums))
+    return Merges(edges, space.restore(lengths))
+
+
+def _prim(source: Source, team: Team, report: Report) -> Merges:
+    n, square = source.n, None
+    if n <= MOST_ROWS_FOR_PRIM:
+        square = np.empty(n * n)
+        write_matrix(source, np.arange(n, dtype=np.int64), square, team)
+    prim = Prim(source, square)
+    while prim.left:
+        prim.grow(int(LONGEST_TASK_NS / (n * source.pair_ns)) + 1)
+        report(n - 1 - prim.left, n - 1)
+    return Merges(*prim.tree())
+
+
+def _boruvka_by_kdtree(points: np.ndarray, norm: int, team: Team, report: Report) -> Merges:
+    n, d = points.shape
+    tree = build_kdtree(Rows(points, n, d).reader(), n, leaf_size(d), team)
+    forest = Forest(Candidates(tree.order, TREE_CANDIDATES))
+    search = TreeSearch(tree, points, norm, forest)
+    leaves = len(tree.leaves)
+    leaf_ns = n / leaves * min(50 * 1.8**d, n * d)
+    team.over(search.pack, leaves, 2 * d * n / leaves)
+    team.over(search.list_neighbors, leaves, leaf_ns)
+    while forest.count > 1:
+        team.over(forest.update, n, 3)
+        forest.propose()
+        if forest.count < n:
+            forest.rest(forest.largest())
+            search.label_nodes()
+            for finders in team.over(search.search, leaves, leaf_ns / 2):
+                forest.propose(finders)
+        forest.join()
+        report(n - forest.count, n - 1)
+    return Merges(*forest.tree())
+
+
+def _boruvka_by_tile(source: Source, team: Team, report: Report) -> Merges:
+    """Components join as far as the lists make certain. Only then do doubtful rows search again."""
+    n = source.n
+    search = NeighborSearch(source, TILE_CANDIDATES, team)
+    forest = Forest(search.candidates, source if isinstance(source, Means) else None)
+    rows, labels = np.arange(n, dtype=np.int64), forest.labels
+    search.find(rows, rows, labels, forest.adopt, lambda done, total: report(n * done // total, 2 * n - 1))
+    while forest.count > 1:
+        team.over(forest.update, n, 20 * source.pair_ns)
+        forest.propose()
+        doubtful = forest.doubtful()
+        doubts = np.bincount(labels[doubtful], minlength=forest.count)
+        if doubts.all():
+            hardest = doubts.argmax()
+            print('search', forest.count, len(doubtful), doubts.max()) if DEBUG else 0
+            search.find(doubtful[labels[doubtful] != hardest], rows, labels, forest.adopt)
+            forest.propose()
+            forest.rest(hardest)
+        else:
+            forest.rest(np.flatnonzero(doubts))
+        forest.join()
+        report(2 * n - forest.count, 2 * n - 1)
+    return Merges(*forest.tree())
+DEBUG=0

@@ -1,0 +1,9 @@
+from numpy import ndarray
+
+class Candidates:
+    keys: ndarray
+    items: ndarray
+    radius: ndarray
+    rank: ndarray
+    def __init__(self, rank: ndarray, width: int) -> None: ...
+    def reset(self, chosen: ndarray) -> None: ...

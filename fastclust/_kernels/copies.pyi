@@ -1,0 +1,6 @@
+from numpy import ndarray
+
+def hash_rows(points: ndarray, hashes: ndarray, start: int, stop: int) -> None: ...
+def match_rows(
+    points: ndarray, hashes: ndarray, table: ndarray, originals: ndarray, start: int, stop: int
+) -> None: ...

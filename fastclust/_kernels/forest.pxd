@@ -1,0 +1,33 @@
+from libc.stdint cimport int32_t, int64_t
+
+from .candidates cimport Candidates
+from .means cimport Means
+
+
+cdef class Forest:
+    cdef readonly Py_ssize_t n, count
+    cdef Candidates candidates
+    cdef Means means
+    # For each row: its component, and its nearest row outside with their distance, or -1 and a lower bound.
+    cdef int32_t[::1] label, nearest
+    cdef double[::1] reach
+    # For each component: the shortest known edge out of it, by its length and its row. Below 0, it sits out.
+    cdef double[::1] shortest
+    cdef int32_t[::1] exit_row, size, parent
+    cdef int64_t[:, ::1] edges
+    cdef double[::1] lengths
+
+    cdef void settle(self, Py_ssize_t i) noexcept nogil
+    cdef void propose_row(self, Py_ssize_t i) noexcept nogil
+
+
+cdef inline bint edge_precedes(int64_t a, int64_t b, int64_t c, int64_t d) noexcept nogil:
+    # Edges of equal length are ordered by their lower end, then by their higher, so the tree is unique.
+    return min(a, b) << 32 | max(a, b) < min(c, d) << 32 | max(c, d)
+
+
+cdef inline int32_t find_root(int32_t* parent, int32_t i) noexcept nogil:
+    while parent[i] != i:
+        parent[i] = parent[parent[i]]
+        i = parent[i]
+    return i

@@ -1,0 +1,51 @@
+from libc.stdint cimport int32_t, int64_t
+
+from .means cimport Means
+
+
+cdef enum:
+    GONE = 0x7FFFFFFF  # the `born` of a cluster that has been absorbed
+
+# Times count merges. Of each pair of clusters at least one has a key that is not above their cost.
+# If no merge can lower a cost, as under WARD and AVERAGE, both have.
+cdef struct Cluster:
+    double key        # the cost of merging with `nearest`; a lower bound once that has changed
+    double height     # the cost that made it
+    int32_t nearest   # or -1
+    int32_t searched  # when `nearest` was found
+    int32_t born
+    int32_t row       # its lowest
+
+cdef struct Entry:
+    double key
+    int32_t row, item
+
+
+cdef class Clusters:
+    cdef readonly Means means
+    cdef readonly Py_ssize_t count
+    cdef readonly bint reducible
+    cdef Cluster* cluster
+    cdef Entry* heap
+    cdef Py_ssize_t heap_size
+    cdef int32_t now
+    cdef double spent_ns  # an estimate, never the clock
+    cdef object owners
+    cdef int64_t[:, ::1] pairs
+    cdef double[::1] heights
+
+    # What a subclass provides.
+    cdef void search(self, Py_ssize_t i) noexcept nogil
+    cdef void note_merge(self, Py_ssize_t kept, Py_ssize_t gone, double cost) noexcept nogil
+    cdef void expect(self, Py_ssize_t i) noexcept nogil
+
+    cdef Py_ssize_t merge(self, Py_ssize_t i) noexcept nogil
+    cdef void sift(self, Py_ssize_t at, Entry entry) noexcept nogil
+
+
+cdef inline bint is_stale(const Cluster* cluster, Py_ssize_t i) noexcept nogil:
+    return cluster[i].nearest < 0 or cluster[cluster[i].nearest].born > cluster[i].searched
+
+
+cdef inline void set_nearest(Clusters clusters, Py_ssize_t i, Py_ssize_t nearest, double key) noexcept nogil:
+    clusters.cluster[i].nearest, clusters.cluster[i].key, clusters.cluster[i].searched = nearest, key, clusters.now

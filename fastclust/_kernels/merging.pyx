@@ -1,0 +1,142 @@
+"""The two orders in which clusters merge: all reciprocal pairs at once, or the closest pair first."""
+
+from libc.stdint cimport int64_t
+
+from .means cimport AVERAGE, WARD
+from .simd cimport prefetch
+
+import numpy as np
+
+
+cdef enum:
+    ARITY = 4  # of the heap: the children of an entry fill a cache line
+
+
+cdef inline bint is_before(Entry a, Entry b) noexcept nogil:
+    return (a.key < b.key) | ((a.key == b.key) & (a.row < b.row))
+
+
+cdef class Clusters:
+    """The clusters of `means`, with their lowest `rows` and the `heights` that made them.
+
+    Subclasses find nearest neighbours. Both orders start from clusters of which none is stale.
+    """
+
+    def __init__(self, Means means, const int64_t[::1] rows, const double[::1] heights):
+        cdef Py_ssize_t i, n = means.n
+        cdef char[::1] clusters = np.empty(n * sizeof(Cluster), np.int8), heap = np.empty(n * sizeof(Entry), np.int8)
+        self.owners, self.cluster, self.heap = (clusters, heap), <Cluster*>&clusters[0], <Entry*>&heap[0]
+        self.means, self.count, self.reducible = means, n, means.rule == WARD or means.rule == AVERAGE
+        self.pairs, self.heights = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
+        with nogil:
+            for i in range(n):
+                self.cluster[i] = Cluster(0, heights[i], -1, 0, 0, rows[i])
+
+    def merges(self):
+        """The pairs of rows and the costs of the merges so far."""
+        return self.pairs.base[: self.now], self.heights.base[: self.now]
+
+    def items(self):
+        """The numbers of the clusters that are left."""
+        cdef int64_t[::1] items = np.empty(self.count + 1, np.int64)
+        cdef Py_ssize_t i, count = 0
+        with nogil:
+            for i in range(self.means.n):
+                items[count] = i
+                count += self.cluster[i].born != GONE
+        return items.base[:count]
+
+    def origins(self, const int64_t[::1] items):
+        """The lowest row of each of these clusters, and the height that made it."""
+        cdef int64_t[::1] rows = np.empty(items.shape[0], np.int64)
+        cdef double[::1] heights = np.empty(items.shape[0])
+        cdef Py_ssize_t r
+        with nogil:
+            for r in range(items.shape[0]):
+                rows[r], heights[r] = self.cluster[items[r]].row, self.cluster[items[r]].height
+        return rows.base, heights.base
+
+    def merge_reciprocal(self, const int64_t[::1] items):
+        """Merge each of these with its nearest, if that has none nearer. Only for reducible rules."""
+        cdef Cluster* cluster = self.cluster
+        cdef Py_ssize_t r, i
+        with nogil:
+            for r in range(items.shape[0]):
+                i = items[r]
+                if not is_stale(cluster, i) and cluster[i].key <= cluster[cluster[i].nearest].key:
+                    self.merge(i)
+
+    def queue(self, const int64_t[::1] items):
+        """Prepare for `merge_closest`."""
+        cdef Py_ssize_t at, i
+        with nogil:
+            self.heap_size = items.shape[0]
+            for at in reversed(range(self.heap_size)):
+                i = items[at]
+                self.sift(at, Entry(self.cluster[i].key, self.cluster[i].row, i))
+
+    def merge_closest(self, Py_ssize_t floor, double budget_ns):
+        """Merge the closest pair again and again, until `floor` clusters are left or the budget is spent."""
+        cdef Cluster* cluster = self.cluster
+        cdef Py_ssize_t i
+        with nogil:
+            self.spent_ns = 0
+            while self.count > floor and self.spent_ns < budget_ns:
+                i = self.heap[0].item
+                if cluster[i].born == GONE or cluster[i].key != self.heap[0].key:
+                    self.heap_size -= 1
+                    self.sift(0, self.heap[self.heap_size])
+                    continue
+                if not is_stale(cluster, i):
+                    i = self.merge(i)
+                if self.count > 1:
+                    self.search(i)
+                    self.sift(0, Entry(cluster[i].key, cluster[i].row, i))
+
+    cdef void search(self, Py_ssize_t i) noexcept nogil:
+        # Finds the nearest of i, and adds to `spent_ns`.
+        pass
+
+    cdef void note_merge(self, Py_ssize_t kept, Py_ssize_t gone, double cost) noexcept nogil:
+        pass
+
+    cdef void expect(self, Py_ssize_t i) noexcept nogil:
+        # Cluster i is about to merge or search, so its data may be fetched from memory.
+        pass
+
+    cdef Py_ssize_t merge(self, Py_ssize_t i) noexcept nogil:
+        # The heavier of i and its nearest takes in the other, and is returned.
+        cdef Cluster* cluster = self.cluster
+        cdef Py_ssize_t j = cluster[i].nearest
+        cdef double cost = cluster[i].key, height = cost
+        cdef int64_t low = min(cluster[i].row, cluster[j].row), high = max(cluster[i].row, cluster[j].row)
+        if self.means.mass[j].weight > self.means.mass[i].weight:
+            i, j = j, i
+        if self.reducible:  # rounding must not put a parent below its child
+            height = max(cost, cluster[i].height, cluster[j].height)
+        self.pairs[self.now, 0], self.pairs[self.now, 1], self.heights[self.now] = low, high, height
+        self.now += 1
+        self.count -= 1
+        cluster[i] = Cluster(cost, height, -1, 0, self.now, low)
+        cluster[j].born, cluster[j].nearest = GONE, -1
+        self.means.absorb(i, j)
+        self.note_merge(i, j, cost)
+        return i
+
+    cdef void sift(self, Py_ssize_t at, Entry entry) noexcept nogil:
+        # Each sift lifts one entry into each level, which tells how soon that entry will reach the top.
+        cdef Entry* heap = self.heap
+        cdef Py_ssize_t first = ARITY * at + 1, child, least
+        while first < self.heap_size:
+            least = first
+            for child in range(first + 1, min(first + ARITY, self.heap_size)):
+                least += is_before(heap[child], heap[least]) * (child - least)
+            if not is_before(heap[least], entry):
+                break
+            heap[at] = heap[least]
+            if 0 < at <= ARITY:
+                self.expect(heap[at].item)
+            elif at <= ARITY + ARITY * ARITY:
+                prefetch(&self.cluster[heap[at].item])
+            at, first = least, ARITY * least + 1
+        heap[at] = entry

@@ -1,0 +1,17 @@
+from libc.stdint cimport int64_t
+
+from .candidates cimport Candidates
+from .means cimport DenseMeans
+
+
+cdef class Screen:
+    cdef DenseMeans means
+    cdef Candidates candidates
+    cdef const double[::1] center
+    cdef float[:, ::1] rounded  # the means less `center`, times `scale`
+    cdef float[::1] bias        # half of a rounded mean's squared length and its spread, less its slack
+    cdef double scale
+    cdef readonly double pair_ns
+
+    cdef void round_mean(self, Py_ssize_t i) noexcept nogil
+    cdef void scan(self, Py_ssize_t i, const int64_t* others, Py_ssize_t count) noexcept nogil

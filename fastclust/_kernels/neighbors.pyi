@@ -1,0 +1,16 @@
+from numpy import ndarray
+
+from .candidates import Candidates
+from .means import DenseMeans
+from .source import Source
+
+class Screen:
+    pair_ns: float
+    def __init__(self, means: DenseMeans, candidates: Candidates, center: ndarray, scale: float) -> None: ...
+    def round_means(self, start: int, stop: int) -> None: ...
+    def compare(self, queries: ndarray, others: ndarray, labels: ndarray, mutual: bool) -> None: ...
+
+class Blocks:
+    pair_ns: float
+    def __init__(self, source: Source, candidates: Candidates, height: int, width: int) -> None: ...
+    def compare(self, queries: ndarray, others: ndarray, labels: ndarray, mutual: bool) -> None: ...

@@ -1,0 +1,6 @@
+from numpy import ndarray
+
+class Numbering:
+    matrix: ndarray
+    def __init__(self, pairs: ndarray, heights: ndarray) -> None: ...
+    def write(self, start: int, stop: int) -> None: ...

@@ -1,0 +1,9 @@
+from numpy import ndarray
+
+from .source import Source
+
+class Prim:
+    left: int
+    def __init__(self, source: Source, square: ndarray | None) -> None: ...
+    def tree(self) -> tuple[ndarray, ndarray]: ...
+    def grow(self, steps: int) -> None: ...
