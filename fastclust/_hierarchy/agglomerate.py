@@ -11,6 +11,7 @@ from .._metrics import Metric, Space, as_space
 from .._progress import Progress, Report, reporting
 from .._threads import Team
 from .dendrogram import Dendrogram
+from .matrix import matrix_merges
 from .means import merge_means
 from .merges import Merges
 from .spanning import spanning_tree
@@ -172,7 +173,7 @@ def _merges(
     if has_means and space.points is not None:
         merges = merge_means(space, method, weights, team, report)
     else:
-        raise NotImplementedError
+        merges = Merges(*matrix_merges(space, method, weights, max_memory, team, report))
     return merges if method in INVERTING_METHODS else merges.by_height(team)
 
 
