@@ -11,8 +11,9 @@ from .._kernels.forest import Forest
 from .._kernels.means import DenseMeans, Means, Rule
 from .._kernels.prim import Prim
 from .._kernels.source import Source
+from .._kernels.sweep import SquareWriter
 from .._metrics import SQUARES, Space
-from .._metrics.space import write_matrix
+from .._metrics.waves import run_sweep
 from .._progress import Report, silent
 from .._rows import Rows
 from .._threads import LONGEST_TASK_NS, Team
@@ -60,8 +61,8 @@ def _edges(space: Space, team: Team, report: Report) -> Merges:
 def _prim(source: Source, team: Team, report: Report) -> Merges:
     n, square = source.n, None
     if n <= MOST_ROWS_FOR_PRIM:
-        square = np.empty(n * n)
-        write_matrix(source, np.arange(n, dtype=np.int64), square, team)
+        square = np.empty((n, n))
+        run_sweep(SquareWriter(source, np.arange(n, dtype=np.int64), square), team, silent)
     prim = Prim(source, square)
     while prim.left:
         prim.grow(int(LONGEST_TASK_NS / (n * source.pair_ns)) + 1)

@@ -11,19 +11,19 @@ import numpy as np
 
 @cython.final
 cdef class Prim:
-    """Grows a tree from the last row. Distances come from the flat `square` if there is one, else from `source`.
+    """Grows a tree from the last row. Distances come from `square` if there is one, else from `source`.
 
     Edge r joins outside[r] to inside[r]. The first `left` are the best so far of the rows not yet reached.
     """
 
     cdef Source source
-    cdef const double[::1] square
+    cdef const double[:, ::1] square
     cdef int64_t[::1] outside, inside
     cdef double[::1] lengths, line, scratch
     cdef int64_t newest
     cdef readonly Py_ssize_t left
 
-    def __init__(self, Source source, const double[::1] square):
+    def __init__(self, Source source, const double[:, ::1] square):
         self.source, self.square = source, square
         self.newest = self.left = source.n - 1
         self.outside, self.inside = np.arange(self.left, dtype=np.int64), np.zeros(self.left, np.int64)
@@ -59,7 +59,7 @@ cdef class Prim:
             block = Block(&newest, 1, outside, self.left, &self.line[0], self.left, &self.scratch[0], False)
             self.source.fill(&block)
         else:
-            line = &self.square[newest * self.source.n]
+            line = &self.square[newest, 0]
         for r in range(last + 1):
             length = line[outside[r]] if line else self.line[r]
             closer = (length < lengths[r]) | ((length == lengths[r]) & (newest < inside[r]))
