@@ -11,9 +11,10 @@ import math
 import numpy as np
 
 from .._checks import check_number
-from .._kernels.clusters import Clusters, Method
+from .._kernels.clusters import Clusters, Halves, Method
 from .._kernels.merge_order import Chain, ClosestFirst, Outcome
 from .._kernels.shortlists import Candidates, Lists
+from .._kernels.source import GivenSource
 from .._kernels.sweep import SquareWriter
 from .._memory import ALWAYS_FITS, memory_limit, require_memory
 from .._metrics import Space
@@ -118,7 +119,11 @@ def _merge_from_matrix(
     clusters: Clusters, items: np.ndarray, budget: float, team: Team, tick: Report
 ) -> None:
     held = HeldRows(clusters, items, int(min(len(items), budget / 8 / len(items) + 1e-9)))
-    if held.complete:
+    if held.complete and clusters.n_merges and isinstance(clusters.base, GivenSource):
+        halves = Halves(clusters, items, held.rows)
+        team.over(halves.stream, len(items), clusters.n**2 / len(items))
+        run_sweep(SquareWriter(halves, np.arange(len(items), dtype=np.int64), held.rows), team, tick)
+    elif held.complete:
         run_sweep(SquareWriter(clusters, items, held.rows), team, tick)
     order = Chain(held.matrix) if clusters.method < Method.CENTROID else ClosestFirst(held.matrix)
     while (outcome := order.advance()) != Outcome.DONE:

@@ -28,7 +28,7 @@ cdef struct Merge:
 
 
 cdef class Clusters(Source):
-    cdef Source base
+    cdef readonly Source base
     cdef readonly Method method
     cdef bint zero_means_equal
     cdef Record* records

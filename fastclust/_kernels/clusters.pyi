@@ -13,6 +13,7 @@ class Method(IntEnum):
     MEDIAN = 5
 
 class Clusters(Source):
+    base: Source
     method: Method
     pairs: ndarray
     heights: ndarray
@@ -22,3 +23,7 @@ class Clusters(Source):
         self, base: Source, method: Method, masses: ndarray | None, zero_means_equal: bool
     ) -> None: ...
     def sizes(self, clusters: ndarray) -> ndarray: ...
+
+class Halves(Source):
+    def __init__(self, clusters: Clusters, items: ndarray, halves: ndarray) -> None: ...
+    def stream(self, start: int, stop: int) -> None: ...

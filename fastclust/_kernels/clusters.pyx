@@ -5,6 +5,7 @@ Each distance is computed anew from the pairs of members, so its last bits may d
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
+from libc.string cimport memset
 
 from .source cimport LONGEST_SIDE, Block, Source
 
@@ -15,7 +16,7 @@ cdef double LARGEST_TOTAL = 2.0 ** 32
 # Some members of a list of clusters, and where the list goes on.
 cdef struct Members:
     int64_t[LONGEST_SIDE] rows
-    Py_ssize_t[LONGEST_SIDE] owners  # places in the list
+    int64_t[LONGEST_SIDE] owners  # places in the list
     double[LONGEST_SIDE] shares
     Py_ssize_t count, next_owner
     int64_t next_row
@@ -110,6 +111,71 @@ cdef class Clusters(Source):
         return 0
 
 
+cdef class Halves(Source):
+    """The same distances between `items`, by position, for a base that is quick to read only along its rows.
+
+    `stream` writes at `halves[a, b]` what comes from the pairs of members in which that of a is the earlier.
+    Once all rows are written, `fill` combines the two halves. It may write into `halves` itself.
+    """
+
+    cdef Clusters clusters
+    cdef const int64_t[::1] items
+    cdef double[:, ::1] halves
+    cdef int64_t[::1] rows, owners
+    cdef double[::1] shares
+
+    def __init__(self, Clusters clusters, const int64_t[::1] items, double[:, ::1] halves):
+        Source.__init__(self, items.shape[0], 3)
+        self.clusters, self.items, self.halves = clusters, items, halves
+        self.rows, self.owners = np.arange(clusters.n, dtype=np.int64), np.empty(clusters.n, np.int64)
+        self.shares = np.empty(clusters.n)
+        cdef int64_t owner, row
+        for owner in range(self.n):
+            row = clusters.records[items[owner]].first
+            while row >= 0:
+                self.owners[row], self.shares[row] = owner, clusters.records[row].share
+                row = clusters.records[row].next
+
+    def stream(self, Py_ssize_t start, Py_ssize_t stop):
+        cdef Py_ssize_t n = self.clusters.n, owner
+        cdef double[::1] folded = np.empty(n), distances = np.empty(n), scratch = self.clusters.base.new_scratch()
+        cdef Method method = self.clusters.method
+        cdef int64_t row, after, earliest
+        cdef Block tail
+        with nogil:
+            for owner in range(start, stop):
+                row, earliest = self.clusters.records[self.items[owner]].first, n
+                memset(&folded[0], 0, n * sizeof(double))
+                memset(&self.halves[owner, 0], 0, self.n * sizeof(double))
+                while row >= 0:
+                    after = row + 1
+                    tail = Block(
+                        &self.rows[row], 1, &self.rows[0] + after, n - after, &distances[0], n, &scratch[0], False
+                    )
+                    self.clusters.base.fill(&tail)
+                    fold_down(method, &folded[0] + after, tail.out, self.shares[row], n - after)
+                    row, earliest = self.clusters.records[row].next, min(earliest, row)
+                fold_across(
+                    method, &self.halves[owner, 0], &folded[earliest], &self.owners[earliest],
+                    &self.shares[earliest], n - earliest,
+                )
+
+    cdef int fill(self, const Block* block) except -1 nogil:
+        cdef const Record* records = self.clusters.records
+        cdef Method method = self.clusters.method
+        cdef Py_ssize_t r, c, a, b
+        cdef double ahead, behind
+        for r in range(block.n_rows):
+            for c in range(r if block.upper else 0, block.n_others):
+                a, b = block.rows[r], block.others[c]
+                ahead, behind = self.halves[a, b], self.halves[b, a]
+                block.out[r * block.stride + c] = linkage_distance(
+                    method, &records[self.items[a]], &records[self.items[b]],
+                    max(ahead, behind) if method == COMPLETE else ahead + behind,
+                )
+        return 0
+
+
 cdef inline double ward_factor(const Record* a, const Record* b) noexcept nogil:
     return 2 * a.mass * b.mass / (a.mass + b.mass)
 
@@ -168,27 +234,36 @@ cdef void fold(
 ) noexcept nogil:
     # First down the rows of each cluster, which takes vectors, and only then across.
     cdef double[LONGEST_SIDE] folded
-    cdef Py_ssize_t r = 0, c, owner, width = others.count
-    cdef const double* row
-    cdef double* out
-    cdef double share
+    cdef Py_ssize_t r = 0, owner
     while r < rows.count:
         owner = rows.owners[r]
-        for c in range(width):
-            folded[c] = 0
+        memset(folded, 0, others.count * sizeof(double))
         while r < rows.count and rows.owners[r] == owner:
-            row, share = part.out + r * part.stride, rows.shares[r]
-            if method == COMPLETE:
-                for c in range(width):
-                    folded[c] = max(folded[c], row[c])
-            else:
-                for c in range(width):
-                    folded[c] += share * (row[c] * row[c] if method >= WARD else row[c])
+            fold_down(method, folded, part.out + r * part.stride, rows.shares[r], others.count)
             r += 1
-        out = block.out + owner * block.stride
-        if method == COMPLETE:
-            for c in range(width):
-                out[others.owners[c]] = max(out[others.owners[c]], folded[c])
-        else:
-            for c in range(width):
-                out[others.owners[c]] += others.shares[c] * folded[c]
+        fold_across(method, block.out + owner * block.stride, folded, others.owners, others.shares, others.count)
+
+
+cdef inline void fold_down(
+    Method method, double* folded, const double* row, double share, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t c
+    if method == COMPLETE:
+        for c in range(count):
+            folded[c] = max(folded[c], row[c])
+    else:
+        for c in range(count):
+            folded[c] += share * (row[c] * row[c] if method >= WARD else row[c])
+
+
+cdef inline void fold_across(
+    Method method, double* out, const double* folded, const int64_t* owners, const double* shares,
+    Py_ssize_t count,
+) noexcept nogil:
+    cdef Py_ssize_t c
+    if method == COMPLETE:
+        for c in range(count):
+            out[owners[c]] = max(out[owners[c]], folded[c])
+    else:
+        for c in range(count):
+            out[owners[c]] += shares[c] * folded[c]

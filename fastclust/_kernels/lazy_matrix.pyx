@@ -9,7 +9,6 @@ from libc.stdint cimport int64_t
 
 from .clusters cimport AVERAGE, CENTROID, COMPLETE, MEDIAN, WARD, Merge, Method, updated
 from .merge_order cimport NOT_YET, Finder, Link, least
-from .simd cimport prefetch
 
 import numpy as np
 
@@ -53,9 +52,10 @@ cdef class LazyMatrix(Finder):
         cdef const Entry* entry = self.log + self.replayed[slot]
         cdef Py_ssize_t count = self.log_size - self.replayed[slot], line
         cdef Method method = self.clusters.method
+        cdef volatile double touched
         if count > self.n // 64:  # the replay would fetch much of the row, and in no order
             for line in range(self.n // 8):
-                prefetch(row + 8 * line)
+                touched = row[8 * line]
         if method == COMPLETE:
             replay(COMPLETE, entry, count, row, 0)
         elif method == WARD:

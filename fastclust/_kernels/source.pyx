@@ -178,15 +178,28 @@ cdef class GivenSource(Source):
 
 
 cdef inline void gather(GivenSource source, const Real* values, const Block* block) noexcept nogil:
-    cdef Py_ssize_t n = source.n, r, c
-    cdef int64_t low, high, start
-    cdef bint square = source.square
+    cdef Py_ssize_t n = source.n, width = block.n_others, r, c
+    cdef int64_t i, low, high, left = block.others[0] if width else 0
+    cdef bint square = source.square, consecutive = True
     cdef double scale = source.scale
+    cdef const Real* run
+    cdef double* out
+    for c in range(width):
+        consecutive &= block.others[c] == left + c
     for r in range(block.n_rows):
-        for c in range(r if block.upper else 0, block.n_others):
-            low, high = min(block.rows[r], block.others[c]), max(block.rows[r], block.others[c])
-            start = low * n if square else condensed_start(n, low)
-            block.out[r * block.stride + c] = values[start + high] * scale if low != high else 0
+        i, out = block.rows[r], block.out + r * block.stride
+        if consecutive and i < left:
+            run = values + (row_start(square, n, i) + left)
+            for c in range(width):
+                out[c] = run[c] * scale
+        else:
+            for c in range(r if block.upper else 0, width):
+                low, high = min(i, block.others[c]), max(i, block.others[c])
+                out[c] = values[row_start(square, n, low) + high] * scale if low != high else 0
+
+
+cdef inline int64_t row_start(bint square, int64_t n, int64_t i) noexcept nogil:
+    return i * n if square else condensed_start(n, i)
 
 
 def extent(const Real[::1] values, Py_ssize_t start, Py_ssize_t stop):
