@@ -6,18 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from ._kernels.silhouette import MeanDistances
+from ._kernels.silhouette import AllPairs, FromMeans
 from ._kernels.source import NormSource, Shape
 from ._metrics import SQUARES, Metric, Space, as_space
 from ._metrics.waves import run_sweep
 from ._progress import Progress, Report, reporting
-from ._threads import Team
+from ._threads import LONGEST_TASK_NS, Team
 
-# Means stand in for clusters of at least this many rows on average: bench/test_distances.py.
+# The silhouettes of bench/test_distances.py set these. Rows are those of an average cluster.
 FEWEST_ROWS_FOR_MEANS = 8
+FEWEST_ROWS_FOR_BOUNDS = 64
+SMALL = 1000
+MOST_MEASURED_SHARE = 0.42  # of all ordered pairs, of which a sweep measures half
+PROBES = 48
+CHUNKS_IN_A_REPORT = 32
 # The share of a distance that the rounding of a mean may cost.
 MOST_ERROR = 1e-12
-BLOCK_VALUES = 2**16
+
+# Of each sorted row: the mean distance to its cluster, itself included, and that to the nearest other.
+Means = tuple[np.ndarray, np.ndarray]
 
 
 def silhouette(
@@ -61,6 +68,7 @@ def silhouette(
         own, nearest = _from_means(space, order, sizes, team, report) or _from_pairs(
             space, order, sizes, team, report
         )
+    own *= np.repeat(sizes / np.maximum(sizes - 1, 1), sizes)
     larger = np.maximum(own, nearest)
     scored = (larger > 0) & np.repeat(sizes > 1, sizes)
     values = np.zeros(space.n)
@@ -87,48 +95,55 @@ def _sort_by_label(labels: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
     return order, sizes.astype(np.int64, copy=False)
 
 
-def _from_pairs(
-    space: Space, order: np.ndarray, sizes: np.ndarray, team: Team, report: Report
-) -> tuple[np.ndarray, np.ndarray]:
+def _from_pairs(space: Space, order: np.ndarray, sizes: np.ndarray, team: Team, report: Report) -> Means:
     stops = np.cumsum(sizes)
     own, nearest = np.empty(space.n), np.full(space.n, np.inf)
     bounds = np.repeat(stops - sizes, sizes), np.repeat(stops, sizes)
-    run_sweep(MeanDistances(space.source, order, *bounds, own, nearest), team, report)
+    run_sweep(AllPairs(space.source, order, *bounds, own, nearest), team, report)
     return own, nearest
 
 
-def _from_means(
-    space: Space, order: np.ndarray, sizes: np.ndarray, team: Team, report: Report
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """A mean squared distance to a cluster is that to its mean plus its variance. None if that does not serve."""
+def _from_means(space: Space, order: np.ndarray, sizes: np.ndarray, team: Team, report: Report) -> Means | None:
+    """Let the clusters' means spare work, or return None if they cannot.
+
+    A mean squared distance to a cluster is that to its mean plus its variance. And since norms are convex,
+    a mean distance to a cluster is at least the distance to its mean.
+    """
     n, k = space.n, len(sizes)
-    if space.points is None or not space.linear or n < FEWEST_ROWS_FOR_MEANS * k:
+    if space.points is None or space.norm is None or space.shape == Shape.ARC:
         return None
-    starts, clusters = np.cumsum(sizes) - sizes, np.repeat(np.arange(k), sizes)
-    points = np.empty((n + k, space.points.shape[1]))
-    rows, means = points[:n], points[n:]
-    np.take(space.points, order, axis=0, out=rows, mode="clip")
-    variances = np.empty(k)
-    for cluster, members in enumerate(np.split(rows, starts[1:])):
-        gaps = members - members[0]
-        shift = gaps.mean(axis=0)
+    if n < (k * FEWEST_ROWS_FOR_MEANS if space.linear else max(k * FEWEST_ROWS_FOR_BOUNDS, SMALL)):
+        return None
+    ends = np.concatenate([[0], np.cumsum(sizes)])
+    points, variances = _rows_and_means(space.points, order, ends)
+    rounding = 2.0**-52 * np.linalg.norm(points[n:], 2 if space.norm == SQUARES else 1, axis=1)
+    if space.linear and ((variances > 0) & (rounding > MOST_ERROR * np.sqrt(variances))).any():
+        return None
+    source = NormSource(points, space.norm, Shape.SUM if space.linear else space.shape)
+    own, nearest, labels = np.empty(n), np.empty(n), np.repeat(np.arange(k, dtype=np.int64), sizes)
+    search = FromMeans(source, ends, labels, variances if space.linear else -rounding, space.linear, own, nearest)
+    step = source.side
+    if not space.linear:
+        step = min(step, max(int(3 * LONGEST_TASK_NS / n / source.pair_ns), 8))
+        probes = np.linspace(0, n - 1, min(step, PROBES), dtype=np.int64)
+        if search.visit(probes) > MOST_MEASURED_SHARE * len(probes) * n:
+            return None
+    chunks = np.split(np.arange(n, dtype=np.int64), range(step, n, step))
+    for done in range(0, len(chunks), CHUNKS_IN_A_REPORT * team.size):
+        report(done, len(chunks))
+        team.map(search.visit, chunks[done : done + CHUNKS_IN_A_REPORT * team.size])
+    report(len(chunks), len(chunks))
+    return own, nearest
+
+
+def _rows_and_means(rows: np.ndarray, order: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted rows followed by the clusters' means, and their variances."""
+    n, k = len(rows), len(ends) - 1
+    points, variances = np.empty((n + k, rows.shape[1])), np.empty(k)
+    rows.take(order, 0, points[:n], "clip")
+    for cluster, members in enumerate(np.split(points[:n], ends[1:-1])):
+        gaps = members - members[0]  # so that an offset rounds the mean only once
+        shift = np.einsum("ij->j", gaps) / len(gaps)
         gaps -= shift
-        means[cluster], variances[cluster] = members[0] + shift, np.einsum("ij,ij", gaps, gaps) / len(gaps)
-    rounding = (2.0**-52 * np.linalg.norm(means, axis=1) / MOST_ERROR) ** 2
-    if ((variances > 0) & (rounding > variances)).any():
-        return None
-    source = NormSource(points, SQUARES, Shape.SUM)
-    own, nearest, centers = np.empty(n), np.empty(n), np.arange(n, n + k, dtype=np.int64)
-
-    def compare(start: int) -> None:
-        span = slice(start, min(start + step, n))
-        distances = source.block(np.arange(span.start, span.stop, dtype=np.int64), centers) + variances
-        home = np.arange(len(distances)), clusters[span]
-        own[span] = distances[home]
-        distances[home] = np.inf
-        nearest[span] = distances.min(axis=1)
-
-    step = max(BLOCK_VALUES // k, 48)
-    team.map(compare, range(0, n, step))
-    report(1, 1)
-    return own * (sizes / np.maximum(sizes - 1, 1))[clusters], nearest
+        points[n + cluster], variances[cluster] = members[0] + shift, np.einsum("ij,ij", gaps, gaps) / len(gaps)
+    return points, variances

@@ -12,6 +12,7 @@ from scipy.spatial.distance import squareform
 from sklearn.metrics import silhouette_samples
 
 import fastclust as fc
+from fastclust import _silhouette
 
 from .naive import distances as naive
 
@@ -39,6 +40,18 @@ def test_any_sizes_of_clusters_on_any_number_of_threads(sizes, metric):
     assert_close(found, reference(naive.pdist(X, metric), labels))
     for threads in (2, 3, 8):
         assert_array_equal(fc.silhouette(X, labels, metric=metric, threads=threads), found)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock", "chebyshev"])
+@pytest.mark.parametrize("offset", [0, 1e15])
+def test_means_rule_out_far_clusters(metric, offset, monkeypatch):
+    monkeypatch.delattr(_silhouette, "_from_pairs")
+    rng = np.random.default_rng(0)
+    labels = np.r_[20, 21, 21, rng.integers(20, size=1600)]
+    X = rng.normal(0, 2, (22, 3))[labels] + rng.standard_normal((len(labels), 3)) + offset
+    found = fc.silhouette(X, labels, metric=metric, threads=1)
+    assert_close(found, reference(naive.pdist(X, metric), labels))
+    assert_array_equal(fc.silhouette(X, labels, metric=metric, threads=3), found)
 
 
 @given(st.data(), st.integers(4, 70), st.sampled_from(["euclidean", "sqeuclidean", "cityblock"]))

@@ -3,7 +3,20 @@ from numpy import ndarray
 from .source import Source
 from .sweep import Sweep
 
-class MeanDistances(Sweep):
+class AllPairs(Sweep):
     def __init__(
         self, source: Source, items: ndarray, starts: ndarray, stops: ndarray, own: ndarray, nearest: ndarray
     ) -> None: ...
+
+class FromMeans:
+    def __init__(
+        self,
+        source: Source,
+        ends: ndarray,
+        labels: ndarray,
+        offsets: ndarray,
+        exact: bool,
+        own: ndarray,
+        nearest: ndarray,
+    ) -> None: ...
+    def visit(self, rows: ndarray) -> int: ...

@@ -1,9 +1,13 @@
-"""Each row's mean distance to its own cluster and to the nearest other, from one sweep."""
+"""Each row's mean distance to its own cluster, itself included, and to the nearest other.
 
+The rows are sorted by cluster.
+"""
+
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from .simd cimport LANES64, f64v, load64, splat64, total64
-from .source cimport Block
+from .source cimport LONGEST_SIDE, Block, Source
 from .sweep cimport Sweep, complete_square
 
 import numpy as np
@@ -23,8 +27,8 @@ cdef inline double add_up(const double* values, Py_ssize_t count) noexcept nogil
     return total
 
 
-cdef class MeanDistances(Sweep):
-    """The items are sorted by cluster, and the cluster at position p runs from `starts[p]` to `stops[p]`.
+cdef class AllPairs(Sweep):
+    """The cluster at position p runs from `starts[p]` to `stops[p]`.
 
     An item meets the others in order, so it needs just one running sum, which ends with each cluster.
     """
@@ -64,7 +68,84 @@ cdef class MeanDistances(Sweep):
         # The item has met all of the member's cluster.
         cdef int64_t size = self.stops[member] - self.starts[member]
         if self.starts[item] == self.starts[member]:
-            self.own[item] = self.running[item] / max(size - 1, 1)
+            self.own[item] = self.running[item] / size
         else:
             self.nearest[item] = min(self.nearest[item], self.running[item] / size)
         self.running[item] = 0
+
+
+cdef class FromMeans:
+    """Items of `source` are the rows and then the clusters' means. Cluster c holds rows `ends[c : c + 2]`.
+
+    A row's distance to a mean, plus that cluster's offset, is its mean distance to the cluster if `exact`,
+    and else a lower bound. Only clusters that the bound cannot rule out are then measured row by row.
+    """
+
+    cdef Source source
+    cdef const int64_t[::1] items, ends, labels
+    cdef const double[::1] offsets
+    cdef double[::1] own, nearest
+    cdef bint exact
+
+    def __init__(self, Source source, ends, labels, offsets, bint exact, own, nearest):
+        self.source, self.items = source, np.arange(source.n, dtype=np.int64)
+        self.ends, self.labels, self.offsets, self.exact = ends, labels, offsets, exact
+        self.own, self.nearest = own, nearest
+
+    def visit(self, const int64_t[::1] rows):
+        """Settle up to `source.side` rows, and return how many pairs of rows that took."""
+        cdef Py_ssize_t k = self.offsets.shape[0], n = self.labels.shape[0], count = rows.shape[0]
+        cdef double[:, ::1] bounds = np.empty((k, count))
+        cdef double[::1] tile = np.empty(self.source.side * count), scratch = self.source.new_scratch()
+        cdef Block block = Block(&self.items[n], k, &rows[0], count, &bounds[0, 0], count, &scratch[0], False)
+        cdef int64_t[LONGEST_SIDE] likeliest, chosen
+        cdef double[LONGEST_SIDE] lowest
+        cdef Py_ssize_t r, c, turn, pairs = 0
+        cdef int64_t i
+        cdef bint first
+        with nogil:
+            self.source.fill(&block)
+            for r in range(count):
+                i, lowest[r] = rows[r], INFINITY
+                for c in range(k):
+                    bounds[c, r] += self.offsets[c]
+                    if bounds[c, r] < lowest[r] and c != self.labels[i]:
+                        lowest[r], likeliest[r] = bounds[c, r], c
+                self.own[i], self.nearest[i] = bounds[self.labels[i], r], lowest[r] if self.exact else INFINITY
+            block.out, block.others = &tile[0], &chosen[0]
+            for turn in range(0 if self.exact else 2):
+                for c in range(k):
+                    block.n_others = 0
+                    for r in range(count):
+                        first = c == likeliest[r] or c == self.labels[rows[r]]
+                        if first if turn == 0 else not first and bounds[c, r] < self.nearest[rows[r]]:
+                            chosen[block.n_others] = rows[r]
+                            block.n_others += 1
+                    if block.n_others:
+                        self.measure(c, &block)
+                        pairs += block.n_others * (self.ends[c + 1] - self.ends[c])
+        return pairs
+
+    cdef int measure(self, Py_ssize_t cluster, Block* block) except -1 nogil:
+        # The mean distances of the block's others to the cluster.
+        cdef double[LONGEST_SIDE] sums
+        cdef Py_ssize_t top = self.ends[cluster], stop = self.ends[cluster + 1], size = stop - top, r, c
+        cdef const double* row
+        cdef int64_t i
+        for c in range(block.n_others):
+            sums[c] = 0
+        while top < stop:
+            block.rows, block.n_rows = &self.items[top], min(self.source.side, stop - top)
+            self.source.fill(block)
+            for r in range(block.n_rows):
+                row = block.out + r * block.stride
+                for c in range(block.n_others):
+                    sums[c] += row[c]
+            top += block.n_rows
+        for c in range(block.n_others):
+            i = block.others[c]
+            if self.labels[i] == cluster:
+                self.own[i] = sums[c] / size
+            else:
+                self.nearest[i] = min(self.nearest[i], sums[c] / size)
+        return 0
