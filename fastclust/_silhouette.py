@@ -103,7 +103,9 @@ def _from_pairs(space: Space, order: np.ndarray, sizes: np.ndarray, team: Team, 
     return own, nearest
 
 
-def _from_means(space: Space, order: np.ndarray, sizes: np.ndarray, team: Team, report: Report) -> Means | None:
+def _from_means(
+    space: Space, order: np.ndarray, sizes: np.ndarray, team: Team, report: Report
+) -> Means | None:
     """Let the clusters' means spare work, or return None if they cannot.
 
     A mean squared distance to a cluster is that to its mean plus its variance. And since norms are convex,
@@ -121,7 +123,9 @@ def _from_means(space: Space, order: np.ndarray, sizes: np.ndarray, team: Team, 
         return None
     source = NormSource(points, space.norm, Shape.SUM if space.linear else space.shape)
     own, nearest, labels = np.empty(n), np.empty(n), np.repeat(np.arange(k, dtype=np.int64), sizes)
-    search = FromMeans(source, ends, labels, variances if space.linear else -rounding, space.linear, own, nearest)
+    search = FromMeans(
+        source, ends, labels, variances if space.linear else -rounding, space.linear, own, nearest
+    )
     step = source.side
     if not space.linear:
         step = min(step, max(int(3 * LONGEST_TASK_NS / n / source.pair_ns), 8))
@@ -145,5 +149,8 @@ def _rows_and_means(rows: np.ndarray, order: np.ndarray, ends: np.ndarray) -> tu
         gaps = members - members[0]  # so that an offset rounds the mean only once
         shift = np.einsum("ij->j", gaps) / len(gaps)
         gaps -= shift
-        points[n + cluster], variances[cluster] = members[0] + shift, np.einsum("ij,ij", gaps, gaps) / len(gaps)
+        points[n + cluster], variances[cluster] = (
+            members[0] + shift,
+            np.einsum("ij,ij", gaps, gaps) / len(gaps),
+        )
     return points, variances

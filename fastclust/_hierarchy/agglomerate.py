@@ -173,7 +173,7 @@ def _merges(
     if has_means and space.points is not None:
         merges = merge_means(space, method, weights, team, report)
     else:
-        merges = Merges(*matrix_merges(space, method, weights, max_memory, team, report))
+        merges = matrix_merges(space, method, weights, max_memory, team, report)
     return merges if method in INVERTING_METHODS else merges.by_height(team)
 
 

@@ -45,8 +45,7 @@ class HeldRows:
         def compute(start: int, stop: int) -> None:
             self.rows[slots, start:stop] = self.clusters.block(chosen, self.items[start:stop])
 
-        mean_size = self.clusters.n_members / (self.clusters.n - self.clusters.n_merges)
-        member_ns = self.clusters.pair_ns / mean_size**2 * self.clusters.n_members / len(self.items)
+        member_ns = self.clusters.base.pair_ns * self.clusters.n / len(self.items)
         team.over(compute, len(self.items), (sizes[batch].sum() + 6) * member_ns)
         self.rows[slots, batch] = np.inf
         self.slots[batch], self.replayed[slots] = slots, self.matrix.log_size

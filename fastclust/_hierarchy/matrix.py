@@ -10,32 +10,38 @@ import math
 
 import numpy as np
 
-from .._checks import check_number
 from .._kernels.clusters import Clusters, Halves, Method
+from .._kernels.means import DenseMeans, Rule
 from .._kernels.merge_order import Chain, ClosestFirst, Outcome
-from .._kernels.shortlists import Candidates, Lists
-from .._kernels.source import GivenSource
+from .._kernels.shortlists import Shortlists
+from .._kernels.source import GivenSource, Source, apply_shape
 from .._kernels.sweep import SquareWriter
 from .._memory import ALWAYS_FITS, memory_limit, require_memory
-from .._metrics import Space
+from .._metrics import SQUARES, Space
 from .._metrics.waves import run_sweep
 from .._progress import Report
 from .._threads import Team
 from .held_rows import FEWEST_ROWS, HeldRows
+from .merges import Merges, merge_copies_first
+from .neighbors import NeighborSearch
 
+METHODS = {method.name.lower(): method for method in Method}
+BY_HALVES = Method.WEIGHTED, Method.MEDIAN  # both parts of a merge count alike, whatever they weigh
 DEFAULT_SHARE = 0.5  # of the memory that the process may use
 MATRIX_SHARE = 0.9  # of the budget; the rest is for the threads' blocks and the allocator
 ROW_BYTES = 200  # the records, the merges and the order of one row
+ENTRY_BYTES = 12  # of a list
 WIDEST_WEIGHTS = 1e100  # products of two must not underflow
 
-# Set by the sweep of bench/test_matrix_linkage.py.
-LIST_SIZES = (16, 64)
-ROWS_FOR_AN_ENTRY = 2000
-MATRIX_ENTRY_NS = 2.0
-LIST_NS = 6000
-GROWTH_IN_A_PASS = 64
+# The sweep of bench/test_matrix_linkage.py sets these.
+FEWEST_ROWS_FOR_COPIES = 1000
+LIST_WIDTHS = 24, 64
+ROWS_FOR_AN_ENTRY = 1500
+MATRIX_ENTRY_NS = 2.5
+LIST_NS = 8000
+SCREEN_SPEEDUP = 3
+GROWTH_IN_A_PASS = 64  # a cluster this many times the mean size waits for the next pass
 SHRINKAGE_OF_A_USEFUL_PASS = 0.75
-SCATTERED_RUN = 64
 
 
 def matrix_merges(
@@ -45,38 +51,36 @@ def matrix_merges(
     max_memory: float | None,
     team: Team,
     report: Report,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of rows, one from each of two merged clusters, and the heights. Children come before parents."""
-    n, linkage = space.n, Method[method.upper()]
-    budget = _budget(n, method, max_memory)
-    if n == 1:
-        return np.empty((0, 2), np.int64), np.empty(0)
-    masses, unit = _masses(weights)
-    clusters = Clusters(space.source, linkage, masses, space.norm is not None)
+) -> Merges:
+    """The merges of two rows or more, with children before their parents."""
+    linkage, budget = METHODS[method], _budget(space.n, method, max_memory)
+    masses, unit = _masses(weights if linkage not in BY_HALVES else None)
 
-    def tick(*_: int) -> None:
-        report(clusters.n_merges, n - 1)
+    def merge(space: Space, masses: np.ndarray | None) -> Merges:
+        return _Agglomeration(space, Clusters(space.source, linkage, masses), budget, team, report).run()
 
-    items = np.arange(n, dtype=np.int64)
-    useful = linkage < Method.CENTROID
-    while useful and len(items) > 1 and (8 * len(items) ** 2 > budget or _lists_pay(space, clusters)):
-        left = _merge_from_lists(clusters, items, budget, team, tick)
-        useful, items = len(left) <= SHRINKAGE_OF_A_USEFUL_PASS * len(items), left
-    _merge_from_matrix(clusters, items, budget, team, tick)
-    heights = clusters.heights
+    if space.points is None or space.n < FEWEST_ROWS_FOR_COPIES:
+        pairs, heights = merge(space, masses)
+    else:
+        if masses is None and linkage not in BY_HALVES:
+            masses = np.ones(space.n)
+        pairs, heights = merge_copies_first(
+            space.points, masses, lambda points, masses: merge(space.holding(points), masses), team
+        )
     if linkage >= Method.WARD:
         heights = np.sqrt(heights) * (math.sqrt(unit) if linkage == Method.WARD else 1)
-    return clusters.pairs, space.restore(heights)
+    return Merges(pairs, space.restore(heights))
 
 
 def _budget(n: int, method: str, max_memory: float | None) -> float:
     """The bytes that lists or a matrix may take."""
-    limit = math.inf if max_memory is None else check_number("max_memory", max_memory)
+    limit = math.inf if max_memory is None else max_memory
     if 8 * n * n > ALWAYS_FITS:
         limit = min(limit, memory_limit() * (DEFAULT_SHARE if max_memory is None else MATRIX_SHARE))
-    least = n * (ROW_BYTES + min(8 * FEWEST_ROWS, 8 * n)) / MATRIX_SHARE
-    require_memory(least, f"{method} linkage of {n} rows", "raise max_memory, or use single linkage", limit)
-    return max(limit * MATRIX_SHARE - n * ROW_BYTES, n * min(8 * FEWEST_ROWS, 8 * n))
+    least = 8 * n * min(FEWEST_ROWS, n)
+    advice = "raise max_memory, or use single linkage"
+    require_memory((least + n * ROW_BYTES) / MATRIX_SHARE, f"{method} linkage of {n} rows", advice, limit)
+    return max(limit * MATRIX_SHARE - n * ROW_BYTES, least)
 
 
 def _masses(weights: np.ndarray | None) -> tuple[np.ndarray | None, float]:
@@ -89,45 +93,74 @@ def _masses(weights: np.ndarray | None) -> tuple[np.ndarray | None, float]:
     return weights / unit, unit
 
 
-def _lists_pay(space: Space, clusters: Clusters) -> bool:
-    """Whether a pass takes less time than it saves. Threads must not change the result, so two are assumed."""
-    left = clusters.n - clusters.n_merges
-    return clusters.n_members**2 / 4 * space.pair_ns + left * LIST_NS < left**2 * MATRIX_ENTRY_NS
+class _Agglomeration:
+    def __init__(self, space: Space, clusters: Clusters, budget: float, team: Team, report: Report) -> None:
+        self.space, self.clusters, self.budget, self.team, self.report = space, clusters, budget, team, report
+        self.items = np.arange(space.n, dtype=np.int64)  # the clusters that are left
 
+    def run(self) -> Merges:
+        useful = self.clusters.method < Method.CENTROID  # lists need a reducible method
+        while useful and (8 * len(self.items) ** 2 > self.budget or self._lists_pay()):
+            before = len(self.items)
+            self._merge_from_lists()
+            useful = len(self.items) <= SHRINKAGE_OF_A_USEFUL_PASS * before
+        self._merge_from_matrix()
+        self._tick()
+        return Merges(self.clusters.pairs, self.clusters.heights)
 
-def _merge_from_lists(
-    clusters: Clusters, items: np.ndarray, budget: float, team: Team, tick: Report
-) -> np.ndarray:
-    """Make the merges that one sweep for lists can prove, and return the clusters left."""
-    items = _scattered(items)
-    size = min(max(clusters.n_members // ROWS_FOR_AN_ENTRY, LIST_SIZES[0]), LIST_SIZES[1])
-    lists = Lists(clusters, items, int(min(size, budget / 12 / len(items))))
-    run_sweep(lists, team, tick)
-    chain = Chain(Candidates(lists, GROWTH_IN_A_PASS * clusters.n_members // len(items)))
-    while chain.advance() != Outcome.DONE:
-        tick(0, 0)
-    return items[clusters.sizes(items) > 0]
+    def _tick(self, done: int = 0, total: int = 0) -> None:
+        self.report(self.clusters.n_merges, self.space.n - 1)
 
+    def _can_screen(self) -> bool:
+        """Whether the clusters are rows, and their float32 copy takes at most half of the budget."""
+        points = self.space.points
+        if points is None or self.space.norm != SQUARES or self.clusters.n_merges:
+            return False
+        return self.clusters.method < Method.WARD and points.nbytes + 200 * len(points) < self.budget
 
-def _scattered(items: np.ndarray) -> np.ndarray:
-    """Runs of the items in an order like a random one. Sorted rows would each enter every list for a while."""
-    runs = np.arange(len(items)) // SCATTERED_RUN
-    return items[np.argsort(runs * (math.sqrt(5) - 1) / 2 % 1, kind="stable")]
+    def _lists_pay(self) -> bool:
+        """Whether a pass saves time on two threads. The true number must not change the result."""
+        left, pair_ns = len(self.items), self.space.pair_ns / (SCREEN_SPEEDUP if self._can_screen() else 1)
+        return self.space.n**2 / 4 * pair_ns + left * LIST_NS < left**2 * MATRIX_ENTRY_NS
 
+    def _merge_from_lists(self) -> None:
+        """Make the merges that one pass over all pairs can prove."""
+        space, n, screened = self.space, self.space.n, self._can_screen()
+        width = min(max(n // ROWS_FOR_AN_ENTRY, LIST_WIDTHS[0]), LIST_WIDTHS[1])
+        width = int(min(width, self.budget / (2 if screened else 1) / ENTRY_BYTES / n))
+        source: Source = self.clusters
+        if screened and space.points is not None:
+            source = DenseMeans(Rule.CENTROID, space.points, np.ones(n))
+        search = NeighborSearch(source, width, self.team)
+        search.in_order = space.given is not None
+        lists = search.candidates
 
-def _merge_from_matrix(
-    clusters: Clusters, items: np.ndarray, budget: float, team: Team, tick: Report
-) -> None:
-    held = HeldRows(clusters, items, int(min(len(items), budget / 8 / len(items) + 1e-9)))
-    if held.complete and clusters.n_merges and isinstance(clusters.base, GivenSource):
-        halves = Halves(clusters, items, held.rows)
-        team.over(halves.stream, len(items), clusters.n**2 / len(items))
-        run_sweep(SquareWriter(halves, np.arange(len(items), dtype=np.int64), held.rows), team, tick)
-    elif held.complete:
-        run_sweep(SquareWriter(clusters, items, held.rows), team, tick)
-    order = Chain(held.matrix) if clusters.method < Method.CENTROID else ClosestFirst(held.matrix)
-    while (outcome := order.advance()) != Outcome.DONE:
-        if outcome == Outcome.WAITING:
-            held.load(order.bounds if isinstance(order, ClosestFirst) else held.latest_row(), team)
-        tick(0, 0)
-    tick(0, 0)
+        def too_blunt(items: np.ndarray, exact: bool) -> np.ndarray:
+            return items[:0] if exact else items[lists.keys[items, width // 8] == 0]
+
+        # The search goes by label. In their own order, sorted rows would each enter every list for a while.
+        labels = np.arange(n, dtype=np.uint32) * np.uint32(0x9E3779B1) & np.uint32(2**31 - 1)
+        search.find(self.items, self.items, labels.view(np.int32), too_blunt, self._tick)
+        if screened:
+            apply_shape(space.shape, lists.radius)
+        chain = Chain(Shortlists(self.clusters, lists, not screened, GROWTH_IN_A_PASS * n // len(self.items)))
+        while chain.advance() != Outcome.DONE:
+            self._tick()
+        self.items = self.items[self.clusters.sizes(self.items) > 0]
+
+    def _merge_from_matrix(self) -> None:
+        clusters, left = self.clusters, len(self.items)
+        held = HeldRows(
+            clusters, self.items, left if 8 * left**2 <= self.budget else int(self.budget // (8 * left))
+        )
+        if held.complete and clusters.n_merges and isinstance(clusters.base, GivenSource):
+            halves = Halves(clusters, self.items, held.rows)
+            self.team.over(halves.stream, left, clusters.n**2 / left)
+            run_sweep(SquareWriter(halves, np.arange(left, dtype=np.int64), held.rows), self.team, self._tick)
+        elif held.complete:
+            run_sweep(SquareWriter(clusters, self.items, held.rows), self.team, self._tick)
+        order = Chain(held.matrix) if clusters.method < Method.CENTROID else ClosestFirst(held.matrix)
+        while (outcome := order.advance()) != Outcome.DONE:
+            if outcome == Outcome.WAITING:
+                held.load(order.bounds if isinstance(order, ClosestFirst) else held.latest_row(), self.team)
+            self._tick()

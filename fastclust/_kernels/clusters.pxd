@@ -30,13 +30,12 @@ cdef struct Merge:
 cdef class Clusters(Source):
     cdef readonly Source base
     cdef readonly Method method
-    cdef bint zero_means_equal
     cdef Record* records
     cdef int64_t* pair_at
     cdef double* height_at
     cdef object storage
     cdef readonly object pairs, heights
-    cdef readonly Py_ssize_t n_merges, n_members
+    cdef readonly Py_ssize_t n_merges
 
     cdef Merge join(self, int64_t kept, int64_t dropped, double distance) noexcept nogil
     cdef int fill_from_members(self, const Block* block) except -1 nogil

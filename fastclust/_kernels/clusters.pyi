@@ -18,9 +18,8 @@ class Clusters(Source):
     pairs: ndarray
     heights: ndarray
     n_merges: int
-    n_members: int
     def __init__(
-        self, base: Source, method: Method, masses: ndarray | None, zero_means_equal: bool
+        self, base: Source, method: Method, masses: ndarray | None
     ) -> None: ...
     def sizes(self, clusters: ndarray) -> ndarray: ...
 

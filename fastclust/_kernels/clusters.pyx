@@ -23,15 +23,15 @@ cdef struct Members:
 
 
 cdef class Clusters(Source):
-    """At first each item of `base` by itself. `zero_means_equal` says that such items have equal distances.
+    """At first each item of `base` by itself.
 
     `pairs` and `heights` record the merges. Under a reducible method none is lower than its children.
     """
 
-    def __init__(self, Source base, Method method, const double[::1] masses, bint zero_means_equal):
+    def __init__(self, Source base, Method method, const double[::1] masses):
         cdef Py_ssize_t n = base.n, i
         Source.__init__(self, n, base.pair_ns, base.scratch_size + base.side * base.side)
-        self.base, self.method, self.zero_means_equal, self.n_members = base, method, zero_means_equal, n
+        self.base, self.method = base, method
         self.storage = np.empty(n * sizeof(Record), np.uint8)
         self.pairs, self.heights = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
         cdef unsigned char[::1] storage = self.storage
@@ -42,7 +42,7 @@ cdef class Clusters(Source):
             self.records[i] = Record(-1, 1, i, i, 1, 1, 1 if masses is None else masses[i], 0, 0)
 
     def sizes(self, const int64_t[::1] clusters):
-        """How many members stand for each of these clusters: 0 for one that has been merged away."""
+        """The number of rows in each of these clusters: 0 for one that has been merged away."""
         result = np.empty(clusters.shape[0], np.int64)
         cdef int64_t[::1] counts = result
         cdef Py_ssize_t i
@@ -59,16 +59,13 @@ cdef class Clusters(Source):
             gap /= ward_factor(a, b)
         a.spread = (a.mass * a.spread + b.mass * b.spread + a.mass * b.mass * gap / mass) / mass
         a.height = max(distance, 0 if self.method >= CENTROID else max(a.height, b.height))
-        if self.zero_means_equal and distance == 0 and a.count == b.count == 1:
-            self.n_members -= 1
-        else:
-            unite_members(self.records, a, b)
+        unite_members(self.records, a, b)
         a.mass = 1 if self.method == WEIGHTED or self.method == MEDIAN else mass
         b.first, b.count = -1, 0
         self.pair_at[2 * self.n_merges], self.pair_at[2 * self.n_merges + 1] = dropped, kept
         self.height_at[self.n_merges] = a.height
         self.n_merges += 1
-        cdef double size = <double>self.n_members / (self.n - self.n_merges)
+        cdef double size = <double>self.n / (self.n - self.n_merges)
         self.set_cost(self.base.pair_ns * size * size)
         return merge
 

@@ -71,6 +71,10 @@ cdef class Chain(Order):
         self.storage = np.empty(finder.n * sizeof(Link), np.uint8)
         cdef unsigned char[::1] storage = self.storage
         self.links = <Link*>&storage[0]
+        cdef Py_ssize_t position
+        for position in range(finder.n):
+            if finder.clusters.records[finder.items[position]].count == 0:
+                self.states[position] = GONE
 
     cdef int step(self) except -1 nogil:
         cdef Link found

@@ -1,11 +1,6 @@
-from numpy import ndarray
-
+from .candidates import Candidates
 from .clusters import Clusters
 from .merge_order import Finder
-from .sweep import Sweep
 
-class Lists(Sweep):
-    def __init__(self, source: Clusters, items: ndarray, size: int) -> None: ...
-
-class Candidates(Finder):
-    def __init__(self, lists: Lists, most_members: int) -> None: ...
+class Shortlists(Finder):
+    def __init__(self, clusters: Clusters, candidates: Candidates, exact: bool, most_members: int) -> None: ...

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._kernels.source import Shape, Source, apply_shape
+from .._kernels.source import NormSource, Shape, Source, apply_shape
 
 SQUARES, ABSOLUTES, LARGEST = range(3)  # the Norm of tile.pxd
 
@@ -42,6 +42,11 @@ class Space:
     def linear(self) -> bool:
         """Whether distances are proportional to squared distances of `points`, so that means give averages."""
         return self.norm == SQUARES and self.shape in (Shape.SUM, Shape.HALF)
+
+    def holding(self, points: np.ndarray) -> Space:
+        """Other `points` under the same norm."""
+        assert self.norm is not None
+        return replace(self, source=NormSource(points, self.norm, self.shape), points=points, index=None)
 
     def block(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The true distances of `rows` to `others`."""
