@@ -14,7 +14,7 @@ from .._kernels.clusters import Clusters, Halves, Method
 from .._kernels.means import DenseMeans, Rule
 from .._kernels.merge_order import Chain, ClosestFirst, Outcome
 from .._kernels.shortlists import Shortlists
-from .._kernels.source import GivenSource, Source, apply_shape
+from .._kernels.source import Source, apply_shape
 from .._kernels.sweep import SquareWriter
 from .._memory import ALWAYS_FITS, memory_limit, require_memory
 from .._metrics import SQUARES, Space
@@ -153,14 +153,20 @@ class _Agglomeration:
         held = HeldRows(
             clusters, self.items, left if 8 * left**2 <= self.budget else int(self.budget // (8 * left))
         )
-        if held.complete and clusters.n_merges and isinstance(clusters.base, GivenSource):
-            halves = Halves(clusters, self.items, held.rows)
-            self.team.over(halves.stream, left, clusters.n**2 / left)
-            run_sweep(SquareWriter(halves, np.arange(left, dtype=np.int64), held.rows), self.team, self._tick)
-        elif held.complete:
-            run_sweep(SquareWriter(clusters, self.items, held.rows), self.team, self._tick)
+        if held.complete:
+            run_sweep(self._writer(held.rows), self.team, self._tick)
         order = Chain(held.matrix) if clusters.method < Method.CENTROID else ClosestFirst(held.matrix)
         while (outcome := order.advance()) != Outcome.DONE:
             if outcome == Outcome.WAITING:
                 held.load(order.bounds if isinstance(order, ClosestFirst) else held.latest_row(), self.team)
             self._tick()
+
+    def _writer(self, square: np.ndarray) -> SquareWriter:
+        clusters, left = self.clusters, len(self.items)
+        if clusters.n_merges == 0 and clusters.method < Method.WARD:
+            return SquareWriter(clusters.base, self.items, square)
+        if clusters.n_merges == 0 or self.space.given is None:
+            return SquareWriter(clusters, self.items, square)
+        halves = Halves(clusters, self.items, square)
+        self.team.over(halves.stream, left, clusters.n**2 / left)
+        return SquareWriter(halves, np.arange(left, dtype=np.int64), square)

@@ -41,6 +41,11 @@ cdef class Clusters(Source):
         for i in range(n):
             self.records[i] = Record(-1, 1, i, i, 1, 1, 1 if masses is None else masses[i], 0, 0)
 
+    def new_scratch(self):
+        scratch = np.empty(self.scratch_size)
+        scratch[: self.base.scratch_size] = 0
+        return scratch
+
     def sizes(self, const int64_t[::1] clusters):
         """The number of rows in each of these clusters: 0 for one that has been merged away."""
         result = np.empty(clusters.shape[0], np.int64)

@@ -13,6 +13,9 @@ from .merge_order cimport NOT_YET, Finder, Link, least
 import numpy as np
 
 
+cdef enum:
+    CACHED_SIDE = 1000  # a smaller matrix stays in the cache
+
 cdef struct Entry:
     int kept, dropped
     Merge merge
@@ -53,7 +56,7 @@ cdef class LazyMatrix(Finder):
         cdef Py_ssize_t count = self.log_size - self.replayed[slot], line
         cdef Method method = self.clusters.method
         cdef volatile double touched
-        if count > self.n // 64:  # the replay would fetch much of the row, and in no order
+        if count > self.n // 64 and self.n > CACHED_SIDE:  # the replay would fetch the row in no order
             for line in range(self.n // 8):
                 touched = row[8 * line]
         if method == COMPLETE:

@@ -23,7 +23,7 @@ cdef class Sweep:
         cdef Py_ssize_t bottom = min(top + size, self.n), right = min(left + size, self.n)
         buffers = (
             self.spare_buffers.pop() if self.spare_buffers
-            else (np.empty(side * side), self.source.new_scratch())
+            else (np.empty(1 if self.in_place else side * side), self.source.new_scratch())
         )
         cdef double[::1] tile = buffers[0], scratch = buffers[1]
         cdef Block block
@@ -67,7 +67,7 @@ cdef class SquareWriter(Sweep):
 
     def __init__(self, source, items, double[:, ::1] out):
         Sweep.__init__(self, source, items)
-        self.out = out
+        self.out, self.in_place = out, True
 
     cdef int take(self, Block* block, Py_ssize_t top, Py_ssize_t left) except -1 nogil:
         block.out, block.stride = &self.out[top, left], self.n
