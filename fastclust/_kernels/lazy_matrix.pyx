@@ -1,7 +1,7 @@
 """Distances between clusters in whole rows, of which not all need be held.
 
 A merge rewrites one row and no column. Instead it enters a log, and a row replays the log when it is next
-read. So memory is only ever read along rows.
+read. So memory is never written down a column, and seldom read that way.
 """
 
 from libc.math cimport INFINITY
@@ -14,7 +14,9 @@ import numpy as np
 
 
 cdef enum:
-    CACHED_SIDE = 1000  # a smaller matrix stays in the cache
+    # The sweep of bench/test_matrix_linkage.py sets these.
+    CACHED_SIDE = 500    # a smaller matrix stays in the cache
+    MISS_IN_UPDATES = 6  # what a read down a column of a larger one costs
 
 cdef struct Entry:
     int kept, dropped
@@ -34,12 +36,15 @@ cdef class LazyMatrix(Finder):
     cdef Entry* log
     cdef readonly Py_ssize_t log_size, wanted, latest
     cdef int64_t reads
+    cdef unsigned char[::1] is_young
+    cdef Py_ssize_t young  # clusters that were made in this matrix and are still there
 
     def __init__(self, clusters, items, rows, slots, replayed, last_read):
         """`replayed` and `last_read` have one entry for each slot."""
         Finder.__init__(self, clusters, items)
         self.rows, self.slots, self.replayed, self.last_read = rows, slots, replayed, last_read
         self.masses, self.storage = np.empty(self.n), np.empty(self.n * sizeof(Entry), np.uint8)
+        self.is_young = np.zeros(self.n, np.uint8)
         cdef unsigned char[::1] storage = self.storage
         self.log = <Entry*>&storage[0]
         cdef Py_ssize_t p
@@ -52,24 +57,42 @@ cdef class LazyMatrix(Finder):
             self.wanted = position
             return NULL
         cdef double* row = &self.rows[slot, 0]
-        cdef const Entry* entry = self.log + self.replayed[slot]
-        cdef Py_ssize_t count = self.log_size - self.replayed[slot], line
-        cdef Method method = self.clusters.method
-        cdef volatile double touched
-        if count > self.n // 64 and self.n > CACHED_SIDE:  # the replay would fetch the row in no order
-            for line in range(self.n // 8):
-                touched = row[8 * line]
-        if method == COMPLETE:
-            replay(COMPLETE, entry, count, row, 0)
-        elif method == WARD:
-            replay(WARD, entry, count, row, self.masses[position])
-        elif method == CENTROID or method == MEDIAN:
-            replay(CENTROID, entry, count, row, 0)
+        cdef const Entry* entries = self.log + self.replayed[slot]
+        cdef Py_ssize_t count = self.log_size - self.replayed[slot]
+        if self.rows.shape[0] == self.n and (self.n <= CACHED_SIDE or self.young * MISS_IN_UPDATES < count):
+            self.look_up(entries, count, position)
         else:
-            replay(AVERAGE, entry, count, row, 0)
+            self.recompute(entries, count, row, self.masses[position])
         self.reads += 1
         self.replayed[slot], self.last_read[slot], self.latest = self.log_size, self.reads, position
         return row
+
+    cdef void look_up(self, const Entry* entries, Py_ssize_t count, Py_ssize_t position) noexcept nogil:
+        # A younger cluster's row has the distance already. One that is gone reads the diagonal instead.
+        cdef double* row = &self.rows[position, 0]
+        cdef const double* column = &self.rows[0, position]
+        cdef const int64_t* slots = &self.slots[0]
+        cdef Py_ssize_t e, kept, n = self.n
+        for e in range(count):
+            kept = entries[e].kept
+            row[kept] = column[(kept if slots[kept] >= 0 else position) * n]
+            row[entries[e].dropped] = INFINITY
+
+    cdef void recompute(self, const Entry* entries, Py_ssize_t count, double* row, double mass) noexcept nogil:
+        cdef Method method = self.clusters.method
+        cdef volatile double _fetched
+        cdef Py_ssize_t line
+        if count > self.n // 64:  # much of the row is needed, and it comes quicker in order
+            for line in range(self.n // 8):
+                _fetched = row[8 * line]
+        if method == COMPLETE:
+            replay(COMPLETE, entries, count, row, mass)
+        elif method == WARD:
+            replay(WARD, entries, count, row, mass)
+        elif method == CENTROID or method == MEDIAN:
+            replay(CENTROID, entries, count, row, mass)
+        else:
+            replay(AVERAGE, entries, count, row, mass)
 
     cdef int nearest(self, Py_ssize_t position, Link* link) except -1 nogil:
         cdef const double* row = self.row(position)
@@ -101,6 +124,8 @@ cdef class LazyMatrix(Finder):
         cdef Entry* entry = self.log + self.log_size
         entry.kept, entry.dropped, entry.merge = kept, dropped, merge
         self.log_size += 1
+        self.young += 1 - self.is_young[kept] - self.is_young[dropped]
+        self.is_young[kept] = True
         self.replayed[self.slots[kept]], self.slots[dropped] = self.log_size, -1
         return 1
 
