@@ -25,6 +25,8 @@ LEAST_ROUND_SHARE = 0.02
 # A kd-tree is rebuilt when this share of its clusters is left, unless it is small.
 REBUILD_SHARE = 0.4
 SMALL_TREE = 400
+QUEUED_SHARE = 0.2
+SMALL_QUEUE = 400
 # Between two searches by tile, single scans may take as long as this many, or this long.
 SCANS_BETWEEN_TILES = 64
 NS_BETWEEN_TILES = 1e6
@@ -83,20 +85,16 @@ def _merge_in_kdtree(means: DenseMeans, team: Team, report: Report) -> Merges:
 
 def _thin_out(clusters: BoxedClusters, search_ns: float, team: Team, report: Callable[[int], object]) -> None:
     floor = int(REBUILD_SHARE * clusters.count) if clusters.count > SMALL_TREE else 1
-
-    def refresh() -> np.ndarray:
-        items = clusters.items()
-        team.over(lambda a, b: clusters.refresh(items[a:b]), len(items), search_ns)
-        return items
-
     in_rounds = clusters.reducible and clusters.count > SMALL_TREE
-    while in_rounds and clusters.count > floor:
-        in_rounds = _merge_round(clusters, refresh())
-        report(clusters.count)
-    if clusters.count > floor:
-        clusters.queue(refresh())
     while clusters.count > floor:
-        clusters.merge_closest(floor, LONGEST_TASK_NS)
+        items = clusters.items()
+        team.over(lambda a, b, items=items: clusters.refresh(items[a:b]), len(items), search_ns)
+        if in_rounds:
+            in_rounds = _merge_round(clusters, items)
+        else:
+            clusters.queue(items, QUEUED_SHARE if len(items) > SMALL_QUEUE else 1)
+            while clusters.queued:
+                clusters.merge_closest(LONGEST_TASK_NS)
         report(clusters.count)
 
 
@@ -126,7 +124,7 @@ def _merge_by_tile(means: Means, team: Team, report: Report) -> Merges:
             clusters.queue(items)
             steps = math.ceil(scans_ns / LONGEST_TASK_NS)
             for _ in range(steps):
-                clusters.merge_closest(1, max(scans_ns / steps, NS_BETWEEN_TILES))
+                clusters.merge_closest(max(scans_ns / steps, NS_BETWEEN_TILES))
             in_rounds = clusters.reducible
         report(2 * n - clusters.count, 2 * n - 1)
     return Merges(*clusters.merges())

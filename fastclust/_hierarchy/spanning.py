@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._kdtree import build_kdtree
-from .._kernels.boruvka import COLUMN_LIMIT, TreeSearch
+from .._kernels.boruvka import COLUMN_LIMIT, LIST_WIDTH, TreeSearch
 from .._kernels.candidates import Candidates
 from .._kernels.forest import Forest
 from .._kernels.means import DenseMeans, Means, Rule
@@ -22,7 +22,6 @@ from .neighbors import NeighborSearch
 
 # The sweep of bench/test_trees.py sets these.
 MOST_ROWS_FOR_PRIM = 400
-TREE_CANDIDATES = 4
 TILE_CANDIDATES = 8
 
 
@@ -73,7 +72,7 @@ def _prim(source: Source, team: Team, report: Report) -> Merges:
 def _boruvka_by_kdtree(points: np.ndarray, norm: int, team: Team, report: Report) -> Merges:
     n, d = points.shape
     tree = build_kdtree(Rows(points, n, d).reader(), n, leaf_size(d), team)
-    forest = Forest(Candidates(tree.order, TREE_CANDIDATES))
+    forest = Forest(Candidates(tree.order, LIST_WIDTH))
     search = TreeSearch(tree, points, norm, forest)
     leaves = len(tree.leaves)
     leaf_ns = n / leaves * min(50 * 1.8**d, n * d)

@@ -3,7 +3,7 @@ from numpy import ndarray
 from .forest import Forest
 from .kdtree import KdTree
 
-LEAF_LIMIT: int
+LIST_WIDTH: int
 COLUMN_LIMIT: int
 
 class TreeSearch:

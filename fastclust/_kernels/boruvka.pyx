@@ -9,19 +9,24 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
-from .candidates cimport Lists, clear, offer
+from .candidates cimport Lists, offer
 from .forest cimport Forest
 from .kdtree cimport KdTree, Node
-from .leaves cimport MOST_COLUMNS, MOST_LEAF_ROWS, box_sum, first_bits, leaf_sums
+from .leaves cimport MOST_COLUMNS, MOST_LEAF_ROWS, box_sum, first_bits, leaf_sums, sibling_of
 from .simd cimport (
-    LANES32, LANES64, abs32, f64v, first_bit, i32v, load64, max64, min64, not_above32, not_above64, pick64,
+    LANES32, LANES64, abs32, abs64, f64v, first_bit, i32v, load64, max64, min64, not_above32, not_above64, pick64,
     prefetch, splat32, splat64, splat_int, store64, to_float,
 )
 from .tile cimport PANEL64, SQUARES, Norm, add_gaps
 
 import numpy as np
 
-LEAF_LIMIT, COLUMN_LIMIT = MOST_LEAF_ROWS, MOST_COLUMNS
+
+cdef enum:
+    WIDTH = 4  # of the lists, which then fit in registers
+    REMEMBERED = 256
+
+LIST_WIDTH, COLUMN_LIMIT = WIDTH, MOST_COLUMNS
 
 
 # The rows of one leaf that seek a neighbour, and the tree that they walk.
@@ -54,9 +59,9 @@ cdef inline uint64_t having_label(const int32_t* labels, Py_ssize_t count, int32
     return bits
 
 
-cdef inline uint64_t reaching(Norm norm, Walk* walk, const double* box, uint64_t lanes) noexcept nogil:
+cdef inline uint64_t reaching(Norm norm, Py_ssize_t d, Walk* walk, const double* box, uint64_t lanes) noexcept nogil:
     # Those of `lanes` that have the box within their limit.
-    cdef Py_ssize_t j, at, d = walk.d
+    cdef Py_ssize_t j, at
     cdef uint64_t left = lanes, near = 0
     cdef f64v sums, value, limit
     while left:
@@ -72,8 +77,8 @@ cdef inline uint64_t reaching(Norm norm, Walk* walk, const double* box, uint64_t
     return near & lanes
 
 
-cdef inline void read_leaf(Norm norm, Walk* walk, const Node* leaf, uint64_t lanes) noexcept nogil:
-    cdef Py_ssize_t lane, at, d = walk.d, count = leaf.stop - leaf.start
+cdef inline void read_leaf(Norm norm, Py_ssize_t d, Walk* walk, const Node* leaf, uint64_t lanes) noexcept nogil:
+    cdef Py_ssize_t lane, at, count = leaf.stop - leaf.start
     cdef const double* block = walk.blocks + leaf.start * d
     cdef double[MOST_LEAF_ROWS] sums
     cdef f64v* pair
@@ -98,15 +103,51 @@ cdef inline void read_leaf(Norm norm, Walk* walk, const Node* leaf, uint64_t lan
                 keep_best_hit(walk, lane, leaf.start, sums, hits)
 
 
-cdef void list_hits(Walk* walk, Py_ssize_t lane, Py_ssize_t start, const double* sums, uint64_t hits) noexcept nogil:
+cdef inline void list_hits(
+    Walk* walk, Py_ssize_t lane, Py_ssize_t start, const double* sums, uint64_t hits
+) noexcept nogil:
     cdef Py_ssize_t at, i = walk.row[lane]
     cdef Lists lists = walk.lists[0]
+    lists.width = WIDTH
     while hits:
         at = first_bit(hits)
         hits &= hits - 1
-        if start + at != i:
-            offer(&lists, i, sums[at], start + at)
+        offer(&lists, i, sums[at], start + at)
     walk.limit[lane] = lists.radius[i]
+
+
+cdef inline void list_own_leaf(Norm norm, Py_ssize_t d, Walk* walk) noexcept nogil:
+    # Most of a list comes from the row's own leaf, so these insertions are made in lanes, without a branch.
+    # The rows of a leaf rise in rank, so a tie goes behind.
+    cdef f64v[WIDTH] keys, items
+    cdef f64v sums, item, own
+    cdef double[LANES64] places
+    cdef Py_ssize_t first = 0, other, j, k, lane, i
+    while first < walk.count:
+        for lane in range(LANES64):
+            places[lane] = first + lane
+        own = load64(places)
+        for k in range(WIDTH):
+            keys[k], items[k] = splat64(INFINITY), splat64(-1 - walk.row[0])
+        for other in range(walk.count):
+            item = splat64(other)
+            sums = pick64(abs64(own - item), splat64(0.5), splat64(INFINITY), splat64(0))
+            for j in range(d):
+                sums = add_gaps(
+                    norm, sums, load64(walk.columns + j * MOST_LEAF_ROWS + first) - splat64(walk.points[other * d + j])
+                )
+            for k in reversed(range(1, WIDTH)):
+                items[k] = pick64(sums, keys[k - 1], items[k - 1], pick64(sums, keys[k], item, items[k]))
+                keys[k] = min64(keys[k], max64(keys[k - 1], sums))
+            items[0], keys[0] = pick64(sums, keys[0], item, items[0]), min64(keys[0], sums)
+        store64(walk.limit + first, keys[WIDTH - 1])
+        for lane in range(min(<Py_ssize_t>LANES64, walk.count - first)):
+            i = walk.row[first + lane]
+            for k in range(WIDTH):
+                walk.lists.keys[i * WIDTH + k] = (<double*>&keys[k])[lane]
+                walk.lists.items[i * WIDTH + k] = walk.row[0] + <int32_t>(<double*>&items[k])[lane]
+            walk.lists.radius[i] = walk.limit[first + lane]
+        first += LANES64
 
 
 cdef void keep_best_hit(
@@ -126,35 +167,45 @@ cdef void keep_best_hit(
         walk.limit[at] = min(walk.limit[at], found if walk.label[at] == walk.label[lane] else INFINITY)
 
 
-cdef void visit(Walk* walk, Py_ssize_t node, uint64_t lanes) noexcept nogil:
-    cdef Py_ssize_t d = walk.d, near = node + 1, far = walk.nodes[node].right
+cdef void visit(Norm norm, Py_ssize_t d, Walk* walk, Py_ssize_t node, uint64_t lanes) noexcept nogil:
+    cdef Py_ssize_t near = node + 1, far = walk.nodes[node].right
     cdef const double* box = walk.boxes + 2 * d * node
     if not walk.listing and walk.node_labels[node] >= 0:
         lanes &= ~having_label(walk.label, walk.count, walk.node_labels[node])
-    # With a constant norm the loops have no branch.
-    lanes = reaching(SQUARES, walk, box, lanes) if walk.norm == SQUARES else reaching(walk.norm, walk, box, lanes)
+    lanes = reaching(norm, d, walk, box, lanes)
     if not lanes:
         return
     if not far:
-        if walk.norm == SQUARES:
-            read_leaf(SQUARES, walk, &walk.nodes[node], lanes)
-        else:
-            read_leaf(walk.norm, walk, &walk.nodes[node], lanes)
+        read_leaf(norm, d, walk, &walk.nodes[node], lanes)
         return
     cdef const double* point = walk.points + first_bit(lanes) * d
-    if box_sum(SQUARES, walk.boxes + 2 * d * far, point, d) < box_sum(SQUARES, box + 2 * d, point, d):
+    if box_sum(norm, walk.boxes + 2 * d * far, point, d) < box_sum(norm, box + 2 * d, point, d):
         near, far = far, near
-    visit(walk, near, lanes)
-    visit(walk, far, lanes)
+    visit(norm, d, walk, near, lanes)
+    visit(norm, d, walk, far, lanes)
 
 
-cdef void walk_from(Walk* walk, Py_ssize_t node) noexcept nogil:
-    cdef Py_ssize_t parent
-    visit(walk, node, first_bits(walk.count))
+cdef void climb(Norm norm, Py_ssize_t d, Walk* walk, Py_ssize_t node) noexcept nogil:
+    cdef uint64_t lanes = first_bits(walk.count)
+    if walk.listing:
+        list_own_leaf(norm, d, walk)
+    else:
+        visit(norm, d, walk, node, lanes)
     while node:
-        parent = walk.nodes[node].parent
-        visit(walk, walk.nodes[parent].right if node == parent + 1 else parent + 1, first_bits(walk.count))
-        node = parent
+        visit(norm, d, walk, sibling_of(walk.nodes, node), lanes)
+        node = walk.nodes[node].parent
+
+
+cdef void walk_from(Walk* walk, Py_ssize_t leaf) noexcept nogil:
+    # The compiler makes a copy of the walk for each set of constants.
+    if walk.norm != SQUARES:
+        climb(walk.norm, walk.d, walk, leaf)
+    elif walk.d == 2:
+        climb(SQUARES, 2, walk, leaf)
+    elif walk.d == 3:
+        climb(SQUARES, 3, walk, leaf)
+    else:
+        climb(SQUARES, walk.d, walk, leaf)
 
 
 cdef inline void enlist(Walk* walk, const Node* leaf, Py_ssize_t i, double limit) noexcept nogil:
@@ -165,10 +216,6 @@ cdef inline void enlist(Walk* walk, const Node* leaf, Py_ssize_t i, double limit
     walk.found[lane] = walk.floor[lane] = INFINITY
     for j in range(d):
         walk.columns[j * MOST_LEAF_ROWS + lane] = walk.points[lane * d + j] = values[j * count]
-
-
-cdef enum:
-    REMEMBERED = 256
 
 
 @cython.final
@@ -209,7 +256,6 @@ cdef class TreeSearch:
             for leaf in range(first, last):
                 node, walk.count = &walk.nodes[self.tree.leaf_at[leaf]], 0
                 for i in range(node.start, node.stop):
-                    clear(walk.lists, i)
                     enlist(&walk, node, i, INFINITY)
                 walk_from(&walk, self.tree.leaf_at[leaf])
 

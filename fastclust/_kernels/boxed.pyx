@@ -1,27 +1,46 @@
-"""Clusters that find their nearest in a kd-tree. They are numbered in the tree's order.
+"""Clusters that find their nearest in a tree of boxes. They are numbered in the order of a kd-tree.
 
-The tree holds the means rounded to float64, which only screens: `means` decides. A merged cluster stays in
-the leaf of its heavier part, and the boxes above grow to hold it.
+A lone search waits for each step before it can take the next, so several levels of the kd-tree are made one
+wide node, whose children are measured in lanes. The tree holds the means rounded to float64, which only
+screens: `means` decides. A merged cluster stays where its heavier part was, and the boxes above grow.
 """
 
 cimport cython
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from .kdtree cimport KdTree, Node
-from .leaves cimport MOST_COLUMNS, MOST_LEAF_ROWS, box_sum, first_bits, leaf_sums
+from .leaves cimport MOST_COLUMNS, MOST_LEAF_ROWS
 from .means cimport DenseMeans, Mass, cost, offset_of
 from .merging cimport Clusters, is_stale, set_nearest
-from .simd cimport LANES64, f64v, first_bit, load64, not_above64, prefetch, splat64, store64
-from .tile cimport PANEL64, SQUARES
+from .simd cimport (
+    LANES64, abs64, f64v, first_bit, load64, lowest64, max64, min64, not_above64, pick64, prefetch, splat64,
+    store64,
+)
 
 import numpy as np
 
+
+cdef enum:
+    USUAL_CHILDREN = 12
+    MOST_CHILDREN = 24
+
 # Rounding moves a gap g between means near x by at most e = 2^-52 (|x| + g), and (g - e)^2 is at least
-# (1 - t) g^2 - e^2 / t for any t. These are for t = 2^-8, with room to spare.
-cdef double SHRINK = 1 - 2.0 ** -7
+# (1 - t) g^2 - e^2 / t for any t. These are for t = 2^-8, with room to spare: eases grow by the first.
+cdef double STRETCH = 1 + 2.0 ** -7
 cdef double SLACK = 2.0 ** -94
 
+cdef double[MOST_LEAF_ROWS] LANE_NUMBERS = list(range(MOST_LEAF_ROWS))
+
+
+# A block has one value for each child in each column: the least spread, the greatest ease, the d lows and,
+# unless the children are clusters, the d highs. An absorbed cluster has an infinite spread.
+cdef struct Wide:
+    double* block
+    int32_t first, count  # the children are consecutive
+    int32_t parent
+    bint is_leaf
 
 cdef struct Query:
     Py_ssize_t item, nearest
@@ -33,22 +52,23 @@ cdef struct Query:
 
 @cython.final
 cdef class BoxedClusters(Clusters):
-    # A leaf's block has two more columns, spread and ease; an absorbed cluster's spread is infinite.
-    # A node's bounds are its box, then its least spread and its greatest ease.
-    cdef KdTree tree
     cdef DenseMeans dense
-    cdef double[::1] blocks
-    cdef double[:, ::1] bounds
+    cdef Wide* nodes
     cdef int32_t[::1] leaf_of
+    cdef object storage
     cdef Py_ssize_t d
     cdef double search_ns
 
     def __init__(self, DenseMeans means, rows, heights, KdTree tree, double search_ns):
         Clusters.__init__(self, means, rows, heights)
-        self.tree, self.dense, self.d, self.search_ns = tree, means, tree.d, search_ns
-        self.blocks = np.zeros(tree.n * (tree.d + 2) + PANEL64)
-        self.bounds = np.column_stack([tree.boxes.reshape(tree.n_nodes, -1), np.tile([np.inf, 0], (tree.n_nodes, 1))])
-        self.leaf_of = np.repeat(tree.leaves, tree.nodes[tree.leaves, 1] - tree.nodes[tree.leaves, 0])
+        self.dense, self.d, self.search_ns = means, tree.d, search_ns
+        cdef char[::1] nodes = np.empty(tree.n_nodes * sizeof(Wide), np.int8)
+        cdef double[::1] blocks = np.zeros(tree.n * (tree.d + 2) + tree.n_nodes * (2 * tree.d + 2) + LANES64)
+        cdef int32_t[::1] roots = np.zeros(tree.n_nodes, np.int32)
+        cdef int32_t[::1] leaves = np.ones(tree.n_nodes, np.int32)
+        self.storage, self.nodes, self.leaf_of = (nodes, blocks), <Wide*>&nodes[0], np.empty(tree.n, np.int32)
+        with nogil:
+            self.widen(tree.node_at, tree.n_nodes, &roots[0], &leaves[0], &blocks[0])
 
     def pack(self, Py_ssize_t start, Py_ssize_t stop):
         """Ranges share nodes, so they must be packed one at a time."""
@@ -63,130 +83,193 @@ cdef class BoxedClusters(Clusters):
         with nogil:
             for r in range(items.shape[0]):
                 if is_stale(self.cluster, items[r]):
-                    self.find(items[r])
+                    self.find(items[r], DBL_MAX)
+
+    cdef void widen(
+        self, const Node* binary, Py_ssize_t n_binary, int32_t* roots, int32_t* leaves, double* blocks
+    ) noexcept nogil:
+        # Wide node w stands for the binary node roots[w], which has `leaves` under it.
+        cdef Py_ssize_t at, node, w = 0, n_wide = 1, d = self.d
+        cdef double* boxes = blocks + self.means.n * (d + 2)
+        cdef Wide* wide
+        for node in reversed(range(n_binary)):
+            if binary[node].right:
+                leaves[node] = leaves[node + 1] + leaves[binary[node].right]
+        self.nodes[0].parent = -1
+        while w < n_wide:
+            wide, node = &self.nodes[w], roots[w]
+            wide.is_leaf = not binary[node].right
+            if wide.is_leaf:
+                wide.first, wide.count = binary[node].start, binary[node].stop - binary[node].start
+                wide.block = blocks + wide.first * (d + 2)
+                for at in range(wide.count):
+                    self.leaf_of[wide.first + at] = w
+            else:
+                wide.first, wide.count = n_wide, open_node(binary, leaves, node, roots + n_wide)
+                wide.block = boxes
+                for at in range(wide.count):
+                    self.nodes[n_wide + at].parent = w
+                for at in range(wide.count * (2 * d + 2)):
+                    boxes[at] = INFINITY if at < wide.count or 2 <= at // wide.count < d + 2 else -INFINITY
+                n_wide += wide.count
+                boxes += wide.count * (2 * d + 2)
+            w += 1
 
     cdef void search(self, Py_ssize_t i) noexcept nogil:
         self.spent_ns += self.search_ns
-        self.find(i)
+        self.find(i, min(self.ceiling, DBL_MAX))
 
     cdef void note_merge(self, Py_ssize_t kept, Py_ssize_t gone, double cost) noexcept nogil:
-        cdef const Node* leaf = &self.tree.node_at[self.leaf_of[gone]]
-        self.block_of(leaf)[self.d * (leaf.stop - leaf.start) + gone - leaf.start] = INFINITY
+        cdef const Wide* leaf = &self.nodes[self.leaf_of[gone]]
+        leaf.block[gone - leaf.first] = INFINITY
         self.place(kept)
 
-    cdef void expect(self, Py_ssize_t i) noexcept nogil:
-        cdef Py_ssize_t item, line, _, d = self.d
-        cdef const Node* leaf = &self.tree.node_at[self.leaf_of[i]]
-        for line in range(-8, 8):
-            prefetch(&self.blocks[i * (d + 2)] + 8 * line)
-            prefetch(&self.bounds[self.leaf_of[i], 0] + 4 * line)
-        prefetch(leaf - 2)
-        prefetch(leaf + 2)
-        item = i
-        for _ in range(2):
-            prefetch(&self.cluster[item])
-            prefetch(&self.dense.mass[item])
-            prefetch(self.dense.anchor + item * d)
-            prefetch(self.dense.offset + item * d)
-            item = max(self.cluster[i].nearest, 0)
-
-    cdef inline double* block_of(self, const Node* leaf) noexcept nogil:
-        return &self.blocks[leaf.start * (self.d + 2)]
+    cdef void expect(self, Py_ssize_t i, int nearness) noexcept nogil:
+        # Each step reads only what the step before has fetched.
+        cdef Py_ssize_t item = i, _, d = self.d
+        cdef const Wide* leaf
+        if nearness == 0:
+            prefetch(&self.cluster[i])
+            prefetch(&self.leaf_of[i])
+        elif nearness == 1:
+            prefetch(&self.nodes[self.leaf_of[i]])
+            for _ in range(2):
+                prefetch(&self.cluster[item])
+                prefetch(&self.leaf_of[item])
+                prefetch(&self.dense.moved[item])
+                prefetch_values(<const double*>&self.dense.mass[item], 3)
+                prefetch_values(self.dense.anchor + item * d, d)
+                prefetch_values(self.dense.offset + item * d, d)
+                item = max(self.cluster[i].nearest, 0)
+        else:
+            leaf = &self.nodes[self.leaf_of[i]]
+            prefetch_values(leaf.block, leaf.count * (d + 2))
+            if leaf.parent >= 0:
+                leaf = &self.nodes[leaf.parent]
+                prefetch_values(leaf.block, leaf.count * (2 * d + 2))
 
     cdef void place(self, Py_ssize_t i) noexcept nogil:
-        cdef Py_ssize_t j, d = self.d, node = self.leaf_of[i]
-        cdef const Node* leaf = &self.tree.node_at[node]
-        cdef Py_ssize_t count = leaf.stop - leaf.start
-        cdef double* values = self.block_of(leaf) + i - leaf.start
+        cdef Py_ssize_t j, d = self.d, child = self.leaf_of[i]
+        cdef const Wide* node = &self.nodes[child]
+        cdef Py_ssize_t count = node.count
+        cdef double* values = node.block + i - node.first
         cdef const double* offset = offset_of(self.dense, i)
+        cdef double[MOST_COLUMNS] point
         cdef Mass mass = self.dense.mass[i]
-        cdef double* bounds
-        cdef double value
         cdef bint outside = True
+        mass.ease *= STRETCH
+        values[0], values[count] = mass.spread, mass.ease
         for j in range(d):
-            values[j * count] = self.dense.anchor[i * d + j] + offset[j]
-        values[d * count], values[(d + 1) * count] = mass.spread, mass.ease
-        while outside and node >= 0:
-            bounds = &self.bounds[node, 0]
-            outside = (mass.spread < bounds[2 * d]) | (mass.ease > bounds[2 * d + 1])
-            bounds[2 * d], bounds[2 * d + 1] = min(bounds[2 * d], mass.spread), max(bounds[2 * d + 1], mass.ease)
+            values[(2 + j) * count] = point[j] = self.dense.anchor[i * d + j] + offset[j]
+        while outside and node.parent >= 0:
+            j, node = node.parent, &self.nodes[node.parent]
+            values, count, child = node.block + child - node.first, node.count, j
+            outside = lower(values, mass.spread) | lift(values + count, mass.ease)
             for j in range(d):
-                value = values[j * count]
-                outside |= (value < bounds[j]) | (value > bounds[d + j])
-                bounds[j], bounds[d + j] = min(bounds[j], value), max(bounds[d + j], value)
-            node = self.tree.node_at[node].parent
+                outside |= lower(values + (2 + j) * count, point[j]) | lift(values + (2 + d + j) * count, point[j])
 
-    cdef void find(self, Py_ssize_t i) noexcept nogil:
-        cdef const Node* nodes = self.tree.node_at
-        cdef Py_ssize_t j, parent, sibling, node = self.leaf_of[i], count = nodes[node].stop - nodes[node].start
-        cdef const double* values = self.block_of(&nodes[node]) + i - nodes[node].start
+    cdef void find(self, Py_ssize_t i, double limit) noexcept nogil:
+        cdef Py_ssize_t j, child = i, node = self.leaf_of[i], count = self.nodes[node].count
+        cdef const double* values = self.nodes[node].block + i - self.nodes[node].first
         cdef Query query
-        query.item, query.nearest, query.best = i, -1, INFINITY
-        query.spread, query.ease = values[self.d * count] * SHRINK, values[(self.d + 1) * count]
+        query.item, query.nearest, query.best = i, -1, limit
+        query.spread, query.ease = values[0], values[count]
         for j in range(self.d):
-            query.point[j] = values[j * count]
+            query.point[j] = values[(2 + j) * count]
             query.spread -= SLACK * query.point[j] * query.point[j]
-        self.read_leaf(&query, &nodes[node])
-        while node:
-            parent = nodes[node].parent
-            sibling = nodes[parent].right if node == parent + 1 else parent + 1
-            if self.lowest_cost(&query, sibling) <= query.best:
-                self.descend(&query, sibling)
-            node = parent
+        while node >= 0:
+            self.visit(&query, &self.nodes[node], child - self.nodes[node].first)
+            child, node = node, self.nodes[node].parent
         set_nearest(self, i, query.nearest, query.best)
 
-    cdef inline double lowest_cost(self, const Query* query, Py_ssize_t node) noexcept nogil:
-        cdef const double* bounds = &self.bounds[node, 0]
-        cdef double gap = box_sum(SQUARES, bounds, query.point, self.d)
-        return ((gap + bounds[2 * self.d]) * SHRINK + query.spread) / (query.ease + bounds[2 * self.d + 1])
-
-    cdef void descend(self, Query* query, Py_ssize_t node) noexcept nogil:
-        cdef Py_ssize_t near = node + 1, far = self.tree.node_at[node].right
-        if not far:
-            self.read_leaf(query, &self.tree.node_at[node])
-            return
-        cdef double to_near = self.lowest_cost(query, near), to_far = self.lowest_cost(query, far)
-        if to_far < to_near:
-            near, far, to_near, to_far = far, near, to_far, to_near
-        if to_near <= query.best:
-            self.descend(query, near)
-            if to_far <= query.best:
-                self.descend(query, far)
-
-    cdef void read_leaf(self, Query* query, const Node* leaf) noexcept nogil:
-        cdef Py_ssize_t at = 0, half, lane, least, j, d = self.d, count = leaf.stop - leaf.start
-        cdef const double* block = self.block_of(leaf)
+    cdef void visit(self, Query* query, const Wide* node, Py_ssize_t skipped) noexcept nogil:
         cdef double[MOST_LEAF_ROWS] lows
-        cdef f64v[2] sums
-        cdef f64v low, best = splat64(min(query.best, 1e308))
-        cdef uint64_t hits = 0, left
-        cdef double exact, lowest
-        while at < count:
-            leaf_sums(SQUARES, block + at, count, query.point, d, sums)
-            for half in range(2):
-                low = (sums[half] + load64(block + d * count + at)) * splat64(SHRINK) + splat64(query.spread)
-                low /= splat64(query.ease) + load64(block + (d + 1) * count + at)
-                store64(lows + at, low)
-                hits |= <uint64_t>not_above64(low, best) << at
-                at += LANES64
-        hits &= first_bits(count)
-        if leaf.start <= query.item < leaf.stop:
-            hits &= ~(<uint64_t>1 << query.item - leaf.start)
-        while hits:  # the lowest first, so that it is mostly the only one to be decided
-            left, least, lowest = hits, 0, INFINITY
-            while left:
-                lane = first_bit(left)
-                left &= left - 1
-                least += (lows[lane] < lowest) * (lane - least)
-                lowest = min(lows[lane], lowest)
-            if lowest > query.best:
-                return
-            j = leaf.start + least
-            exact = cost(self.dense, query.item, j)
-            if exact < query.best or (exact == query.best and self.cluster[j].row < self.cluster[query.nearest].row):
-                query.best, query.nearest = exact, j
-            left = at = 0
-            while at < count:
-                left |= <uint64_t>not_above64(load64(lows + at), splat64(query.best)) << at
-                at += LANES64
-            hits &= left & ~(<uint64_t>1 << least)
+        cdef double lowest, exact
+        cdef Py_ssize_t j
+        if self.d == 2:  # constant loops are unrolled
+            lowest = bound_children(2, query, node, skipped, lows)
+        elif self.d == 3:
+            lowest = bound_children(3, query, node, skipped, lows)
+        else:
+            lowest = bound_children(self.d, query, node, skipped, lows)
+        if lowest > query.best:
+            return
+        # The lowest goes first, and mostly leaves the others out of reach.
+        cdef uint64_t waiting = lanes_within(lows, node.count, lowest), done = 0
+        while waiting:
+            j = node.first + first_bit(waiting)
+            done |= waiting & (~waiting + 1)
+            if node.is_leaf:
+                exact = cost(self.dense, query.item, j)
+                if exact < query.best or (
+                    exact == query.best
+                    and (query.nearest < 0 or self.cluster[j].row < self.cluster[query.nearest].row)
+                ):
+                    query.best, query.nearest = exact, j
+            else:
+                self.visit(query, &self.nodes[j], -1)
+            waiting = lanes_within(lows, node.count, query.best) & ~done
+
+
+cdef Py_ssize_t open_node(const Node* binary, const int32_t* leaves, Py_ssize_t node, int32_t* children) noexcept nogil:
+    # Splits the largest child until all are a level of wide nodes lower, so that the lowest nodes are full too.
+    cdef Py_ssize_t at, largest = 0, count = 1, size = 1
+    while size * USUAL_CHILDREN < leaves[node]:
+        size *= USUAL_CHILDREN
+    children[0] = node
+    while count < MOST_CHILDREN and leaves[children[largest]] > size:
+        children[count] = binary[children[largest]].right
+        children[largest] += 1
+        count += 1
+        for at in range(count):
+            largest = at if leaves[children[at]] > leaves[children[largest]] else largest
+    return count
+
+
+cdef inline double bound_children(
+    Py_ssize_t d, const Query* query, const Wide* node, Py_ssize_t skipped, double* lows
+) noexcept nogil:
+    # Writes a lower bound of the cost in each child, and returns the lowest. Spare lanes get infinity.
+    cdef Py_ssize_t v, j, count = node.count, highs = 0 if node.is_leaf else d * count
+    cdef const double* values
+    cdef f64v value, low, lanes, none = splat64(INFINITY), least = none
+    for v in range((count + LANES64 - 1) // LANES64):
+        values = node.block + v * LANES64
+        low = load64(values) + splat64(query.spread)
+        for j in range(d):
+            value = splat64(query.point[j])
+            value -= min64(max64(value, load64(values + (2 + j) * count)), load64(values + (2 + j) * count + highs))
+            low += value * value
+        low /= splat64(query.ease) + load64(values + count)
+        lanes = load64(LANE_NUMBERS + v * LANES64)
+        low = pick64(abs64(lanes - splat64(skipped)), splat64(0.5), none, pick64(lanes, splat64(count), low, none))
+        store64(lows + v * LANES64, low)
+        least = min64(least, low)
+    return lowest64(least)
+
+
+cdef inline uint64_t lanes_within(const double* values, Py_ssize_t count, double limit) noexcept nogil:
+    cdef uint64_t lanes = 0
+    cdef Py_ssize_t v
+    for v in range((count + LANES64 - 1) // LANES64):
+        lanes |= <uint64_t>not_above64(load64(values + v * LANES64), splat64(limit)) << v * LANES64
+    return lanes
+
+
+cdef inline bint lower(double* bound, double value) noexcept nogil:
+    cdef bint moves = value < bound[0]
+    bound[0] = min(bound[0], value)
+    return moves
+
+
+cdef inline bint lift(double* bound, double value) noexcept nogil:
+    cdef bint moves = value > bound[0]
+    bound[0] = max(bound[0], value)
+    return moves
+
+
+cdef inline void prefetch_values(const double* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t at
+    for at in range(0, count - 1, 8):
+        prefetch(values + at)
+    prefetch(values + count - 1)

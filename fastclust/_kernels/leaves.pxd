@@ -2,6 +2,7 @@
 # value j of row r of a leaf of `count` rows is `block[j * count + r]`. Reads may run a panel past the end.
 from libc.stdint cimport uint64_t
 
+from .kdtree cimport Node
 from .simd cimport LANES64, f64v, load64, splat64
 from .tile cimport Norm, add_gap, add_gaps
 
@@ -13,6 +14,11 @@ cdef enum:
 
 cdef inline uint64_t first_bits(Py_ssize_t count) noexcept nogil:
     return ~(<uint64_t>0) >> (64 - count)
+
+
+cdef inline Py_ssize_t sibling_of(const Node* nodes, Py_ssize_t node) noexcept nogil:
+    cdef Py_ssize_t parent = nodes[node].parent
+    return parent + 1 + nodes[parent].right - node
 
 
 cdef inline void leaf_sums(

@@ -27,7 +27,8 @@ cdef class Clusters:
     cdef readonly bint reducible
     cdef Cluster* cluster
     cdef Entry* heap
-    cdef Py_ssize_t heap_size
+    cdef readonly Py_ssize_t queued
+    cdef double ceiling  # no greater key is queued
     cdef int32_t now
     cdef double spent_ns  # an estimate, never the clock
     cdef object owners
@@ -37,7 +38,7 @@ cdef class Clusters:
     # What a subclass provides.
     cdef void search(self, Py_ssize_t i) noexcept nogil
     cdef void note_merge(self, Py_ssize_t kept, Py_ssize_t gone, double cost) noexcept nogil
-    cdef void expect(self, Py_ssize_t i) noexcept nogil
+    cdef void expect(self, Py_ssize_t i, int nearness) noexcept nogil
 
     cdef Py_ssize_t merge(self, Py_ssize_t i) noexcept nogil
     cdef void sift(self, Py_ssize_t at, Entry entry) noexcept nogil

@@ -1,15 +1,16 @@
 """The two orders in which clusters merge: all reciprocal pairs at once, or the closest pair first."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from .means cimport AVERAGE, WARD
-from .simd cimport prefetch
 
 import numpy as np
 
 
 cdef enum:
     ARITY = 4  # of the heap: the children of an entry fill a cache line
+    SAMPLED_KEYS = 256
 
 
 cdef inline bint is_before(Entry a, Entry b) noexcept nogil:
@@ -66,42 +67,50 @@ cdef class Clusters:
                 if not is_stale(cluster, i) and cluster[i].key <= cluster[cluster[i].nearest].key:
                     self.merge(i)
 
-    def queue(self, const int64_t[::1] items):
-        """Prepare for `merge_closest`."""
-        cdef Py_ssize_t at, i
+    def queue(self, const int64_t[::1] items, double share=1):
+        """Prepare `merge_closest` with about this share of the keys, the lowest. A short heap stays in the cache."""
+        cdef Py_ssize_t at, i, step = items.shape[0] // SAMPLED_KEYS + 1
+        cdef double[::1] keys = np.empty(items.shape[0] // step)
+        for at in range(keys.shape[0]):
+            keys[at] = self.cluster[items[at * step]].key
+        self.ceiling = INFINITY if share == 1 else np.sort(keys)[int(share * keys.shape[0])]
         with nogil:
-            self.heap_size = items.shape[0]
-            for at in reversed(range(self.heap_size)):
+            self.queued = 0
+            for at in range(items.shape[0]):
                 i = items[at]
-                self.sift(at, Entry(self.cluster[i].key, self.cluster[i].row, i))
+                self.heap[self.queued] = Entry(self.cluster[i].key, self.cluster[i].row, i)
+                self.queued += self.cluster[i].key <= self.ceiling
+            for at in reversed(range(self.queued // ARITY + 1)):
+                self.sift(at, self.heap[at])
 
-    def merge_closest(self, Py_ssize_t floor, double budget_ns):
-        """Merge the closest pair again and again, until `floor` clusters are left or the budget is spent."""
+    def merge_closest(self, double budget_ns):
+        """Merge the closest pair again and again, until none is queued or the budget is spent."""
         cdef Cluster* cluster = self.cluster
         cdef Py_ssize_t i
         with nogil:
             self.spent_ns = 0
-            while self.count > floor and self.spent_ns < budget_ns:
+            while self.queued and self.spent_ns < budget_ns:
                 i = self.heap[0].item
-                if cluster[i].born == GONE or cluster[i].key != self.heap[0].key:
-                    self.heap_size -= 1
-                    self.sift(0, self.heap[self.heap_size])
-                    continue
-                if not is_stale(cluster, i):
-                    i = self.merge(i)
-                if self.count > 1:
-                    self.search(i)
-                    self.sift(0, Entry(cluster[i].key, cluster[i].row, i))
+                if cluster[i].born != GONE and cluster[i].key == self.heap[0].key and self.count > 1:
+                    if not is_stale(cluster, i):
+                        i = self.merge(i)
+                    if self.count > 1:
+                        self.search(i)
+                    if cluster[i].nearest >= 0:
+                        self.sift(0, Entry(cluster[i].key, cluster[i].row, i))
+                        continue
+                self.queued -= 1
+                self.sift(0, self.heap[self.queued])
 
     cdef void search(self, Py_ssize_t i) noexcept nogil:
-        # Finds the nearest of i, and adds to `spent_ns`.
+        # Finds the nearest of i, or that none is within `ceiling`, and adds to `spent_ns`.
         pass
 
     cdef void note_merge(self, Py_ssize_t kept, Py_ssize_t gone, double cost) noexcept nogil:
         pass
 
-    cdef void expect(self, Py_ssize_t i) noexcept nogil:
-        # Cluster i is about to merge or search, so its data may be fetched from memory.
+    cdef void expect(self, Py_ssize_t i, int nearness) noexcept nogil:
+        # Cluster i nears the top of the heap, in steps 0 to 2, so its data may be fetched from memory.
         pass
 
     cdef Py_ssize_t merge(self, Py_ssize_t i) noexcept nogil:
@@ -127,16 +136,14 @@ cdef class Clusters:
         # Each sift lifts one entry into each level, which tells how soon that entry will reach the top.
         cdef Entry* heap = self.heap
         cdef Py_ssize_t first = ARITY * at + 1, child, least
-        while first < self.heap_size:
+        while first < self.queued:
             least = first
-            for child in range(first + 1, min(first + ARITY, self.heap_size)):
+            for child in range(first + 1, min(first + ARITY, self.queued)):
                 least += is_before(heap[child], heap[least]) * (child - least)
             if not is_before(heap[least], entry):
                 break
             heap[at] = heap[least]
-            if 0 < at <= ARITY:
-                self.expect(heap[at].item)
-            elif at <= ARITY + ARITY * ARITY:
-                prefetch(&self.cluster[heap[at].item])
+            if 0 < at <= ARITY + ARITY * ARITY + ARITY * ARITY * ARITY:
+                self.expect(heap[at].item, (at <= ARITY) + (at <= ARITY + ARITY * ARITY))
             at, first = least, ARITY * least + 1
         heap[at] = entry
