@@ -30,8 +30,8 @@ def pdist(
     X : array, frame or sparse matrix of shape (n, d)
         The rows.
     metric : str or callable, default "euclidean"
-        A name that SciPy's ``pdist`` takes, "manhattan", "spearman", "haversine", "precomputed", or a function
-        of two rows.
+        A name that SciPy's ``pdist`` takes, "manhattan", "spearman", "haversine", "precomputed", or a
+        function of two rows.
     missing : {"raise", "pairwise"}, default "raise"
         Whether NaN is an error, or each pair is compared on the columns that both rows have.
     threads : int, optional

@@ -140,7 +140,8 @@ cdef class Halves(Source):
 
     def stream(self, Py_ssize_t start, Py_ssize_t stop):
         cdef Py_ssize_t n = self.clusters.n, owner
-        cdef double[::1] folded = np.empty(n), distances = np.empty(n), scratch = self.clusters.base.new_scratch()
+        cdef double[::1] folded = np.empty(n), distances = np.empty(n)
+        cdef double[::1] scratch = self.clusters.base.new_scratch()
         cdef Method method = self.clusters.method
         cdef int64_t row, after, earliest
         cdef Block tail
@@ -152,7 +153,8 @@ cdef class Halves(Source):
                 while row >= 0:
                     after = row + 1
                     tail = Block(
-                        &self.rows[row], 1, &self.rows[0] + after, n - after, &distances[0], n, &scratch[0], False
+                        &self.rows[row], 1, &self.rows[0] + after, n - after, &distances[0], n,
+                        &scratch[0], False,
                     )
                     self.clusters.base.fill(&tail)
                     fold_down(method, &folded[0] + after, tail.out, self.shares[row], n - after)
@@ -182,7 +184,9 @@ cdef inline double ward_factor(const Record* a, const Record* b) noexcept nogil:
     return 2 * a.mass * b.mass / (a.mass + b.mass)
 
 
-cdef inline double linkage_distance(Method method, const Record* a, const Record* b, double folded) noexcept nogil:
+cdef inline double linkage_distance(
+    Method method, const Record* a, const Record* b, double folded
+) noexcept nogil:
     if a == b or b.count == 0:
         return INFINITY
     if method == COMPLETE:
@@ -224,7 +228,8 @@ cdef Py_ssize_t gather(
             row = records[clusters[owner]].first
             owner += 1
         else:
-            members.rows[count], members.owners[count], members.shares[count] = row, owner - 1, records[row].share
+            members.rows[count], members.owners[count] = row, owner - 1
+            members.shares[count] = records[row].share
             row = records[row].next
             count += 1
     members.next_row, members.next_owner, members.count = row, owner, count
@@ -243,7 +248,9 @@ cdef void fold(
         while r < rows.count and rows.owners[r] == owner:
             fold_down(method, folded, part.out + r * part.stride, rows.shares[r], others.count)
             r += 1
-        fold_across(method, block.out + owner * block.stride, folded, others.owners, others.shares, others.count)
+        fold_across(
+            method, block.out + owner * block.stride, folded, others.owners, others.shares, others.count
+        )
 
 
 cdef inline void fold_down(

@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, NAN, log, pow
 from libc.stdint cimport int64_t
 
 from .simd cimport LANES64, abs64, f64v, load64, max64, min64, pick64, splat64, sqrt64, store64
-from .source cimport Block, Source, pack
+from .source cimport LONGEST_SIDE, Block, Source, pack_panels, packed_rows
 from .tile cimport PANEL64
 
 
@@ -21,7 +21,7 @@ cdef struct Pairs:
 
 ctypedef f64v (*Formula)(const Pairs*) noexcept nogil
 
-# The weight of the columns that are true in both rows, in the first alone, in the second alone and in neither.
+# The weight of the columns that are true in both rows, in just the first or second, and in neither.
 cdef struct Counts:
     f64v both, first, second, neither
 
@@ -250,27 +250,42 @@ cdef class FormulaSource(Source):
         self.formula = <Formula><size_t>address
         self.points, self.weights, self.refusal = points, weights, refusal
         self.pairs = Pairs(NULL, NULL, &self.weights[0], d, weights.sum(), power)
-        Source.__init__(self, points.shape[0], 2 + column_ns * d, PANEL64 * d)
+        Source.__init__(self, points.shape[0], 2 + column_ns * d, packed_rows(d) * d)
 
     cdef int fill(self, const Block* block) except -1 nogil:
         cdef Pairs pairs = self.pairs
-        cdef double[PANEL64] found
-        cdef Py_ssize_t left = 0, width, r, c
+        cdef double[LONGEST_SIDE] found
+        cdef Py_ssize_t first = 0, count, skip, r, v, c
         cdef int64_t i, j
-        while left < block.n_others:
-            width = min(<Py_ssize_t>PANEL64, block.n_others - left)
-            pack(&self.points[0, 0], pairs.d, block.others + left, width, block.scratch)
-            for r in range(left + width if block.upper else block.n_rows):
-                i = block.rows[r]
-                pairs.row = &self.points[i, 0]
-                for c in range(2):
-                    pairs.lanes = block.scratch + c * LANES64
-                    store64(found + c * LANES64, self.formula(&pairs))
-                for c in range(width):
-                    j = block.others[left + c]
-                    if i != j and not found[c] < INFINITY:
-                        with gil:
-                            raise self.refusal(min(i, j), max(i, j))
-                    block.out[r * block.stride + left + c] = found[c] if i != j else 0
-            left += width
+        cdef double* out
+        while first < block.n_others:
+            count = min(packed_rows(pairs.d), block.n_others - first)
+            pack_panels(&self.points[0, 0], pairs.d, block.others + first, count, block.scratch)
+            for r in range(first + count if block.upper else block.n_rows):
+                i, out = block.rows[r], block.out + r * block.stride + first
+                pairs.row, skip = &self.points[i, 0], max(r - first, 0) if block.upper else 0
+                for v in range(skip // LANES64, (count + LANES64 - 1) // LANES64):
+                    pairs.lanes = block.scratch + v // 2 * PANEL64 * pairs.d + v % 2 * LANES64
+                    store64(found + v * LANES64, self.formula(&pairs))
+                if not copy_finite(found + skip, out + skip, block.others + first + skip, i, count - skip):
+                    for c in range(skip, count):
+                        j = block.others[first + c]
+                        if not out[c] < INFINITY:
+                            with gil:
+                                raise self.refusal(min(i, j), max(i, j))
+            first += count
         return 0
+
+
+cdef inline bint copy_finite(
+    const double* found, double* out, const int64_t* others, int64_t row, Py_ssize_t count
+) noexcept nogil:
+    # Whether all are finite, once the row's distance from itself is 0. Without a branch, it takes vectors.
+    cdef Py_ssize_t c, faults = 0
+    cdef double value
+    for c in range(count):
+        value = found[c]
+        value = value if others[c] != row else 0
+        out[c] = value
+        faults += not value < INFINITY
+    return faults == 0

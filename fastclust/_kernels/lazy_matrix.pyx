@@ -78,7 +78,9 @@ cdef class LazyMatrix(Finder):
             row[kept] = column[(kept if slots[kept] >= 0 else position) * n]
             row[entries[e].dropped] = INFINITY
 
-    cdef void recompute(self, const Entry* entries, Py_ssize_t count, double* row, double mass) noexcept nogil:
+    cdef void recompute(
+        self, const Entry* entries, Py_ssize_t count, double* row, double mass
+    ) noexcept nogil:
         cdef Method method = self.clusters.method
         cdef volatile double _fetched
         cdef Py_ssize_t line
@@ -130,7 +132,9 @@ cdef class LazyMatrix(Finder):
         return 1
 
 
-cdef inline void replay(Method method, const Entry* log, Py_ssize_t count, double* row, double mass) noexcept nogil:
+cdef inline void replay(
+    Method method, const Entry* log, Py_ssize_t count, double* row, double mass
+) noexcept nogil:
     cdef Py_ssize_t e
     for e in range(count):
         row[log[e].kept] = updated(method, log[e].merge, row[log[e].kept], row[log[e].dropped], mass)

@@ -56,7 +56,7 @@ cdef class Order:
 
 
 cdef class Chain(Order):
-    """Follows nearest neighbours until two choose each other. Under a reducible method they may merge at once.
+    """Follows nearest neighbours until two choose each other, which a reducible method may merge at once.
 
     Each link is strictly shorter than the one before, so the chain ends whatever ties and rounding do.
     """
@@ -91,7 +91,7 @@ cdef class Chain(Order):
         if found.position != UNKNOWN:
             if not found.distance < INFINITY:
                 with gil:
-                    raise ValueError("sums of these distances are beyond the range of float64; scale them down")
+                    raise ValueError("sums of distances are beyond the range of float64; scale them down")
             if found.distance >= top.distance or self.states[found.position] == CHAINED:
                 return self.merge(top.position, self.links[self.length - 2].position, top.distance, 2)
             if found.distance <= 0:  # nothing is nearer, so the other need not be asked

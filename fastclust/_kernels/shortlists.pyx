@@ -78,7 +78,9 @@ cdef class Shortlists(Finder):
         return count
 
     cdef int rebuild(self, int64_t owner, Py_ssize_t count, double radius) except -1 nogil:
-        cdef Block block = Block(&owner, 1, &self.found[0], count, &self.measured[0], count, &self.scratch[0], False)
+        cdef Block block = Block(
+            &owner, 1, &self.found[0], count, &self.measured[0], count, &self.scratch[0], False
+        )
         cdef Py_ssize_t entry
         self.clusters.fill(&block)
         clear(&self.lists, owner)

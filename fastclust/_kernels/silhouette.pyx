@@ -111,7 +111,8 @@ cdef class FromMeans:
                     bounds[c, r] += self.offsets[c]
                     if bounds[c, r] < lowest[r] and c != self.labels[i]:
                         lowest[r], likeliest[r] = bounds[c, r], c
-                self.own[i], self.nearest[i] = bounds[self.labels[i], r], lowest[r] if self.exact else INFINITY
+                self.own[i] = bounds[self.labels[i], r]
+                self.nearest[i] = lowest[r] if self.exact else INFINITY
             block.out, block.others = &tile[0], &chosen[0]
             for turn in range(0 if self.exact else 2):
                 for c in range(k):

@@ -36,6 +36,10 @@ cdef class Source:
 cdef void pack(
     const double* points, Py_ssize_t d, const int64_t* chosen, Py_ssize_t count, double* panel
 ) noexcept nogil
+cdef void pack_panels(
+    const double* points, Py_ssize_t d, const int64_t* chosen, Py_ssize_t count, double* panels
+) noexcept nogil
+cdef Py_ssize_t packed_rows(Py_ssize_t d) noexcept nogil
 
 
 cdef inline int64_t condensed_start(int64_t n, int64_t i) noexcept nogil:

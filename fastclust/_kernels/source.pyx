@@ -13,7 +13,7 @@ import numpy as np
 
 
 cdef enum:
-    PACKED_VALUES = 16384
+    PACKED_VALUES = 16384  # panels of 128 KB
     LONGEST_BLOCK_NS = 4000000
 
 ctypedef fused Real:
@@ -28,7 +28,8 @@ cdef class Source:
 
     cdef void set_cost(self, double pair_ns) noexcept nogil:
         cdef Py_ssize_t side = <Py_ssize_t>sqrt(LONGEST_BLOCK_NS / pair_ns)
-        self.pair_ns, self.side = pair_ns, min(side - side % 48 if side >= 48 else max(side, 16), LONGEST_SIDE)
+        self.pair_ns = pair_ns
+        self.side = min(side - side % 48 if side >= 48 else max(side, 16), LONGEST_SIDE)
 
     cdef int fill(self, const Block* block) except -1 nogil:
         with gil:
@@ -65,6 +66,19 @@ cdef void pack(
             panel[j * PANEL64 + lane] = rows[lane][j]
 
 
+cdef void pack_panels(
+    const double* points, Py_ssize_t d, const int64_t* chosen, Py_ssize_t count, double* panels
+) noexcept nogil:
+    cdef Py_ssize_t p
+    for p in range((count + PANEL64 - 1) // PANEL64):
+        pack(points, d, chosen + p * PANEL64, count - p * PANEL64, panels + p * PANEL64 * d)
+
+
+cdef Py_ssize_t packed_rows(Py_ssize_t d) noexcept nogil:
+    # How many rows to hold in panels at once.
+    return max(min(PACKED_VALUES // d, LONGEST_SIDE) // PANEL64, 1) * PANEL64
+
+
 cdef inline f64v shaped(Shape shape, f64v sums) noexcept nogil:
     cdef double[LANES64] lanes
     cdef Py_ssize_t lane
@@ -98,23 +112,17 @@ cdef class NormSource(Source):
     cdef const double[:, ::1] points
     cdef Norm norm
     cdef Shape shape
-    cdef Py_ssize_t packed_rows
 
     def __init__(self, const double[:, ::1] points, int norm, Shape shape):
         cdef Py_ssize_t d = points.shape[1]
         self.points, self.norm, self.shape = points, <Norm>norm, shape
-        self.packed_rows = max(min(PACKED_VALUES // d, LONGEST_SIDE) // PANEL64, 1) * PANEL64
-        Source.__init__(self, points.shape[0], (8 if shape == ARC else 0.7) + 0.05 * d, self.packed_rows * d)
+        Source.__init__(self, points.shape[0], (8 if shape == ARC else 0.7) + 0.05 * d, packed_rows(d) * d)
 
     cdef int fill(self, const Block* block) except -1 nogil:
-        cdef Py_ssize_t d = self.points.shape[1], first = 0, count, p, r
+        cdef Py_ssize_t d = self.points.shape[1], first = 0, count, r
         while first < block.n_others:
-            count = min(self.packed_rows, block.n_others - first)
-            for p in range((count + PANEL64 - 1) // PANEL64):
-                pack(
-                    &self.points[0, 0], d, block.others + first + p * PANEL64, count - p * PANEL64,
-                    block.scratch + p * PANEL64 * d,
-                )
+            count = min(packed_rows(d), block.n_others - first)
+            pack_panels(&self.points[0, 0], d, block.others + first, count, block.scratch)
             for r in range((block.n_rows + TILE_ROWS - 1) // TILE_ROWS):
                 self.fill_strip(block, r * TILE_ROWS, first, count)
             first += count
@@ -124,7 +132,8 @@ cdef class NormSource(Source):
         self, const Block* block, Py_ssize_t top, Py_ssize_t first, Py_ssize_t count
     ) noexcept nogil:
         # One tile's rows against the `count` packed others, which start at `first`.
-        cdef Py_ssize_t d = self.points.shape[1], height = min(<Py_ssize_t>TILE_ROWS, block.n_rows - top), r, c
+        cdef Py_ssize_t d = self.points.shape[1], r, c
+        cdef Py_ssize_t height = min(<Py_ssize_t>TILE_ROWS, block.n_rows - top)
         cdef Py_ssize_t left = max(top - first, 0) // PANEL64 * PANEL64 if block.upper else 0
         cdef const double* rows[TILE_ROWS]
         cdef f64v[TILE_SUMS] sums

@@ -55,7 +55,9 @@ cdef class SparseSource(Source):
             left += width
         return 0
 
-    cdef void scatter(self, const int64_t* rows, Py_ssize_t count, double factor, double* panel) noexcept nogil:
+    cdef void scatter(
+        self, const int64_t* rows, Py_ssize_t count, double factor, double* panel
+    ) noexcept nogil:
         cdef Py_ssize_t lane, at
         for lane in range(count):
             for at in range(self.starts[rows[lane]], self.starts[rows[lane] + 1]):

@@ -54,8 +54,8 @@ cdef class CondensedWriter(Sweep):
         for r in range(block.n_rows - block.upper):
             skip = r + 1 if block.upper else 0
             memcpy(
-                &self.out[condensed_start(self.n, top + r) + left + skip], block.out + r * block.stride + skip,
-                (block.n_others - skip) * sizeof(double),
+                &self.out[condensed_start(self.n, top + r) + left + skip],
+                block.out + r * block.stride + skip, (block.n_others - skip) * sizeof(double),
             )
         return 0
 

@@ -20,7 +20,7 @@ Metric = str | Callable[..., float] | None
 def as_space(
     X: Any, metric: Metric, params: Mapping[str, Any], *, missing: str = "raise", team: Team = ALONE
 ) -> Space:
-    """The rows of `X` under `metric`, with its `params`. `None` is Euclidean, but refuses a distance matrix."""
+    """The rows of `X` under `metric` and its `params`. None is Euclidean, but refuses a distance matrix."""
     pairwise = check_choice("missing", missing, ("raise", "pairwise")) == "pairwise"
     if isinstance(metric, str) and metric.lower() == "precomputed":
         if params:

@@ -15,7 +15,7 @@ from .._rows import Rows, safe_scale
 from .._threads import Team
 from .space import Space
 
-# Matrices from dot products, often in float32, miss symmetry and zero by up to this share of their largest value.
+# Distances from float32 dot products miss symmetry and zero by up to this share of the largest.
 ROUNDING = 1e-6
 COMPARED_SIDE = 256
 
@@ -58,7 +58,7 @@ def _checked_space(values: np.ndarray, index: Any, team: Team) -> Space:
     ):
         dtype = np.promote_types(values.dtype, np.float32) if values.itemsize < 8 else np.dtype(np.float64)
         require_memory(values.size * dtype.itemsize, "a copy of the distances", "pass C-ordered floats")
-        values = np.require(values, dtype, "CA")
+        values = np.array(values, dtype, order="C")
     extents = team.over(partial(extent, values.reshape(-1)), values.size, 0.4)
     least, largest = min(low for low, _ in extents), max(high for _, high in extents)
     if largest == math.inf:

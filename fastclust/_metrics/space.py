@@ -40,7 +40,7 @@ class Space:
 
     @property
     def linear(self) -> bool:
-        """Whether distances are proportional to squared distances of `points`, so that means give averages."""
+        """Whether distances are proportional to squared distances of `points`, so means give averages."""
         return self.norm == SQUARES and self.shape in (Shape.SUM, Shape.HALF)
 
     def holding(self, points: np.ndarray) -> Space:

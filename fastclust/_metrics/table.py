@@ -68,7 +68,7 @@ class Table:
         return values - sample[len(sample) // 2], scale
 
     def norm_space(self, norm: int, shape: Shape, degree: int, scale: float = 1.0) -> Space:
-        """Distances by a norm. A `degree` of 0 takes the rows at unit length; `scale` is what they already have."""
+        """Distances by a norm. Degree 0 takes the rows at unit length. They already have this `scale`."""
         rows, unit = self.rows, degree == 0
         further = 1.0 if unit else safe_scale(self.magnitude)
         space = (rows.index, scale * further, degree)
@@ -111,7 +111,7 @@ class Table:
         largest = np.fmax.reduce(np.abs(values), axis=1, initial=0)
         return np.ldexp(values, -np.frexp(largest)[1][:, None])
 
-    def refuse_rows(self, bad: np.ndarray, fault: str) -> None:
+    def refuse_rows(self, bad: np.ndarray | np.bool_, fault: str) -> None:
         if bad.any():
             raise ValueError(
                 f"row {np.argmax(bad)} of {self.rows.name} {fault}, so it has no {self.metric} distance; "

@@ -1,4 +1,4 @@
-"""Linkage from distances, by each of its routes: the whole matrix, lists first, and some rows of the matrix."""
+"""Linkage from distances, by each route: the whole matrix, lists first, and only some rows of the matrix."""
 
 import tracemalloc
 
