@@ -8,6 +8,7 @@ __path__ = extend_path(__path__, __name__)
 from ._hierarchy.agglomerate import agglomerate, linkage, mst
 from ._hierarchy.dendrogram import Dendrogram
 from ._pdist import pdist
+from ._plot.heatmap import heatmap
 from ._silhouette import silhouette
 
 __version__ = "0.1.0"
@@ -15,6 +16,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Dendrogram",
     "agglomerate",
+    "heatmap",
     "linkage",
     "mst",
     "pdist",

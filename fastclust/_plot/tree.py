@@ -70,7 +70,7 @@ class Outline:
     @property
     def top(self) -> float:
         """A little above the highest merge."""
-        return 1.05 * self.tree.heights.max() or 1.0
+        return 1.05 * self.tree.heights[self.tree.n + self.merges].max(initial=0) or 1.0
 
 
 def plot_tree(
@@ -102,6 +102,7 @@ def plot_tree(
     ax.set(xlim=(-1, len(places)), ylim=(0, top), ylabel="height")
     name_ticks(ax.xaxis, places, [name(tip) for tip in outline.tips])
     if len(places) < tree.n:
-        ax.set_xlabel(f"the top of {tree.n:,} leaves, with the size of each branch in brackets")
+        left_out = f"\nbranches under {min_size:,} left out" * (min_size > 1)
+        ax.set_xlabel(f"{tree.n:,} leaves, condensed (branch sizes){left_out}")
     ax.spines[["top", "right", "bottom"]].set_visible(False)
     return ax
