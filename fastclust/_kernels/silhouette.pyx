@@ -39,7 +39,7 @@ cdef class AllPairs(Sweep):
     def __init__(self, source, items, starts, stops, own, nearest):
         Sweep.__init__(self, source, items)
         self.starts, self.stops, self.own, self.nearest = starts, stops, own, nearest
-        self.running = np.zeros(self.n)
+        self.running, self.in_waves = np.zeros(self.n), True
 
     cdef int take(self, Block* block, Py_ssize_t top, Py_ssize_t left) except -1 nogil:
         cdef double* running = &self.running[left]

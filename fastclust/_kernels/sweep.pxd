@@ -8,6 +8,7 @@ cdef class Sweep:
     cdef readonly Py_ssize_t n
     cdef const int64_t[::1] items
     cdef list spare_buffers
+    cdef readonly bint in_waves  # whether `take` keeps running totals for the items of its block
     cdef bint in_place  # whether `take` gives the block an output of its own
 
     # Fill and use the block of the items from position `top` against those from position `left`.

@@ -5,6 +5,7 @@ from .source import Source
 class Sweep:
     source: Source
     n: int
+    in_waves: bool
     def visit(self, top: int, left: int, size: int) -> None: ...
 
 class CondensedWriter(Sweep):
