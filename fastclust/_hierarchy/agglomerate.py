@@ -12,7 +12,7 @@ from .._progress import Progress, Report, reporting
 from .._threads import Team
 from .dendrogram import Dendrogram
 from .matrix import matrix_merges
-from .means import merge_means
+from .means import has_means, merge_means
 from .merges import Merges
 from .spanning import spanning_tree
 
@@ -76,6 +76,10 @@ def agglomerate(
     if max_memory is not None:
         check_number("max_memory", max_memory)
     with Team(threads) as team, reporting(progress, "agglomerate") as report:
+        if method == "single" and _stays_spread(X, metric):
+            merges = _spread_merges(X, metric, params, missing, threads, report)
+            _positive_weights(weights, len(merges.heights) + 1)
+            return Dendrogram._trusted(merges.matrix(), None)
         space = as_space(X, metric, params, missing=missing, team=team)
         if method in EUCLIDEAN_METHODS and space.metric not in ("euclidean", "precomputed"):
             raise ValueError(
@@ -156,8 +160,10 @@ def mst(
     ([[0, 2], [1, 2]], [3.0, 4.0])
     """
     with Team(threads) as team, reporting(progress, "mst") as report:
-        space = as_space(X, metric, params, missing=missing, team=team)
-        edges, lengths = _merges(space, "single", None, None, team, report)
+        if _stays_spread(X, metric):
+            edges, lengths = _spread_merges(X, metric, params, missing, threads, report)
+        else:
+            edges, lengths = spanning_tree(as_space(X, metric, params, missing=missing, team=team), team, report)
         return edges, lengths
 
 
@@ -165,16 +171,32 @@ def _merges(
     space: Space, method: str, weights: np.ndarray | None, max_memory: float | None, team: Team, report: Report
 ) -> Merges:
     """The merges in their final order, by the algorithm that suits the method and the metric."""
-    if space.n == 1:
-        return Merges(np.empty((0, 2), np.int64), np.empty(0))
-    if method == "single":
+    if method == "single" or space.n == 1:
         return spanning_tree(space, team, report)
-    has_means = method in EUCLIDEAN_METHODS or (method == "average" and space.linear)
-    if has_means and space.points is not None:
+    if has_means(space, method) and not matrix_is_quicker(space, max_memory):
         merges = merge_means(space, method, weights, team, report)
     else:
         merges = matrix_merges(space, method, weights, max_memory, team, report)
     return merges if method in INVERTING_METHODS else merges.by_height(team)
+
+
+def matrix_is_quicker(space: Space, max_memory: float | None) -> bool:
+    return space.n <= 200 and max_memory is None
+
+
+def _stays_spread(X: Any, metric: Metric) -> bool:
+    """Whether `X` is a Dask array of rows. One that is or may be a matrix of distances is computed whole."""
+    if type(X) is np.ndarray or not (hasattr(X, "__dask_graph__") and hasattr(X, "chunks")):
+        return False
+    return X.shape != X.shape[:1] * 2 if metric is None else str(metric).lower() != "precomputed"
+
+
+def _spread_merges(
+    X: Any, metric: Metric, params: dict[str, Any], missing: str, threads: int | None, report: Report
+) -> Merges:
+    from .spread import spread_spanning_tree
+
+    return spread_spanning_tree(X, metric, params, missing, threads or 1, report)
 
 
 def _is_vector(y: Any) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from .._kernels.boxed import BoxedClusters
 from .._kernels.listed import LIST_WIDTH, ListedClusters
 from .._kernels.means import DenseMeans, Means, Rule
 from .._kernels.merging import Clusters
+from .._kernels.source import Shape
+from .._kernels.sparse_means import SparseMeans
+from .._kernels.sparse_source import SparseSource
 from .._metrics import Space
 from .._progress import Report
 from .._rows import Rows
@@ -19,11 +23,13 @@ from .._threads import ALONE, LONGEST_TASK_NS, Team
 from .merges import Merges, merge_copies_first
 from .neighbors import NeighborSearch
 
+SPARSE_SHAPES = {"euclidean": Shape.ROOT, "sqeuclidean": Shape.SUM, "cosine": Shape.HALF}
+
 # The sweep of bench/test_trees.py sets these.
 # A round that merges less than this share of the clusters gives way to merging the closest pair first.
 LEAST_ROUND_SHARE = 0.02
 # A kd-tree is rebuilt when this share of its clusters is left, unless it is small.
-REBUILD_SHARE = 0.4
+REBUILD_SHARE = 0.6
 SMALL_TREE = 400
 QUEUED_SHARE = 0.2
 SMALL_QUEUE = 400
@@ -37,7 +43,18 @@ def suits_kdtree(n: int, d: int) -> bool:
 
 
 def leaf_size(d: int) -> int:
-    return 24 if d <= 3 else 64
+    return 32 if d <= 3 else 64
+
+
+def has_means(space: Space, method: str) -> bool:
+    """Whether the distance of two clusters follows from their means, and the rows are at hand to make those."""
+    if isinstance(space.source, SparseSource):
+        linear = space.metric in ("sqeuclidean", "cosine")
+    elif space.points is not None:
+        linear = space.linear
+    else:
+        return False
+    return linear if method == "average" else method.upper() in Rule.__members__
 
 
 def merge_means(space: Space, method: str, weights: np.ndarray | None, team: Team, report: Report) -> Merges:
@@ -51,7 +68,11 @@ def merge_means(space: Space, method: str, weights: np.ndarray | None, team: Tea
         merge = _merge_in_kdtree if suits_kdtree(*points.shape) else _merge_by_tile
         return merge(DenseMeans(rule, points, weights), team, report)
 
-    pairs, costs = merge_copies_first(space.points, weights, merge_distinct, team)
+    if isinstance(space.source, SparseSource):
+        pairs, costs = _merge_by_tile(SparseMeans(rule, *space.source.arrays(), weights), team, report)
+        space = replace(space, shape=SPARSE_SHAPES[space.metric])
+    else:
+        pairs, costs = merge_copies_first(space.points, weights, merge_distinct, team)
     heights = space.finish(costs)
     if rule == Rule.WARD and unit != 1:
         heights *= math.sqrt(unit)
@@ -80,7 +101,7 @@ def _merge_in_kdtree(means: DenseMeans, team: Team, report: Report) -> Merges:
         stages.append(clusters.merges())
         items = clusters.items()
         rows, heights = clusters.origins(items)
-    return Merges(*map(np.concatenate, zip(*stages, strict=True)))
+    return Merges.joined(stages)
 
 
 def _thin_out(clusters: BoxedClusters, search_ns: float, team: Team, report: Callable[[int], object]) -> None:

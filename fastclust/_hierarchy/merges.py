@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -21,6 +21,10 @@ class Merges(NamedTuple):
 
     pairs: np.ndarray  # int64 (n - 1, 2)
     heights: np.ndarray
+
+    @staticmethod
+    def joined(parts: Iterable[tuple[np.ndarray, np.ndarray]]) -> Merges:
+        return Merges(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, order: np.ndarray, team: Team = ALONE) -> Merges:
         taken = Merges(np.empty((len(order), 2), np.int64), np.empty(len(order)))
@@ -91,4 +95,4 @@ def merge_copies_first(
     if weights is not None:
         weights = np.bincount(originals, weights)[distinct]
     rest = merge_distinct(points.take(distinct, 0), weights)
-    return Merges(np.concatenate([zeros.pairs, distinct[rest.pairs]]), np.append(zeros.heights, rest.heights))
+    return Merges.joined([zeros, (distinct[rest.pairs], rest.heights)])

@@ -28,6 +28,7 @@ _VECTOR_KERNELS = (
     "lazy_matrix",
     "shortlists",
     "means",
+    "sparse_means",
     "neighbors",
     "forest",
     "boruvka",

@@ -21,6 +21,7 @@ fastclust_vector_kernels = [
   'lazy_matrix',
   'shortlists',
   'means',
+  'sparse_means',
   'neighbors',
   'forest',
   'boruvka',

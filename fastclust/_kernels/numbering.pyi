@@ -1,5 +1,7 @@
 from numpy import ndarray
 
+def closes_cycle(pairs: ndarray, n: int) -> ndarray: ...
+
 class Numbering:
     matrix: ndarray
     def __init__(self, pairs: ndarray, heights: ndarray) -> None: ...

@@ -1,7 +1,7 @@
-"""The union-find pass that turns the raw merges of every algorithm into SciPy's linkage matrix."""
+"""Union-find passes over raw merges. One turns those of every algorithm into SciPy's linkage matrix."""
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from .simd cimport prefetch
 
@@ -24,6 +24,30 @@ cdef inline int32_t root_of(Member* members, int32_t i) noexcept nogil:
             members[i].parent = members[parent].parent
         i = parent
     return i
+
+
+cdef inline int32_t link(Member* members, int32_t a, int32_t b) noexcept nogil:
+    # Of two roots the larger stays one, and is returned.
+    cdef int32_t root = b if members[a].parent > members[b].parent else a
+    members[root].parent = members[a].parent + members[b].parent
+    members[a ^ b ^ root].parent = root
+    return root
+
+
+def closes_cycle(const int64_t[:, ::1] pairs, Py_ssize_t n):
+    """For each edge, whether earlier edges already connect its two rows."""
+    cdef int32_t[:, ::1] storage = np.full((n, 2), -1, np.int32)
+    cdef Member* members = <Member*>&storage[0, 0]
+    cdef uint8_t[::1] closes = np.empty(pairs.shape[0], np.uint8)
+    cdef Py_ssize_t r
+    cdef int32_t a, b
+    with nogil:
+        for r in range(pairs.shape[0]):
+            a, b = root_of(members, pairs[r, 0]), root_of(members, pairs[r, 1])
+            closes[r] = a == b
+            if a != b:
+                link(members, a, b)
+    return closes.base.view(bool)
 
 
 @cython.final
@@ -53,10 +77,8 @@ cdef class Numbering:
                     prefetch(&members[self.pairs[r + 2 * AHEAD, end]])
                     prefetch(&members[max(members[self.pairs[r + AHEAD, end]].parent, 0)])
                 a, b = root_of(members, self.pairs[r, 0]), root_of(members, self.pairs[r, 1])
-                if members[a].parent > members[b].parent:
-                    a, b = b, a
                 matrix[r, 0] = min(members[a].cluster, members[b].cluster)
                 matrix[r, 1] = max(members[a].cluster, members[b].cluster)
-                members[a] = Member(members[a].parent + members[b].parent, n + r)
-                members[b].parent = a
+                a = link(members, a, b)
+                members[a].cluster = n + r
                 matrix[r, 2], matrix[r, 3] = self.heights[r], -members[a].parent

@@ -39,6 +39,11 @@ cdef class SparseSource(Source):
                     self.sizes[i] = add_gap(self.norm, self.sizes[i], self.values[at])
         Source.__init__(self, n, 4 + 0.2 * columns.shape[0] / n, PANEL64 * d)
 
+    def arrays(self):
+        """The starts, columns and values of the rows as they are compared, and the number of columns."""
+        values = self.values.base[: self.columns.shape[0]]
+        return self.reader.owners[1].base, self.columns.base, values, self.scratch_size // PANEL64
+
     cdef int fill(self, const Block* block) except -1 nogil:
         cdef double[PANEL64] common
         cdef Py_ssize_t left = 0, width, r, c

@@ -1,0 +1,53 @@
+"""Rows that the tests of trees share, and a way to send small tables down each route."""
+
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import numpy as np
+
+from fastclust._hierarchy import agglomerate, means, spanning
+
+ROUTES = ("kd-tree", "tile")
+
+
+@contextmanager
+def forced(route):
+    """Take this route however few the rows and whatever their columns."""
+    with (
+        patch.object(spanning, "MOST_ROWS_FOR_PRIM", 1),
+        patch.object(agglomerate, "matrix_is_quicker", lambda *_: False),
+        patch.object(spanning, "suits_kdtree", lambda n, d: route == "kd-tree"),
+        patch.object(means, "suits_kdtree", lambda n, d: route == "kd-tree"),
+    ):
+        yield
+
+
+def blobs(n, d, seed=0, gap=4):
+    rng = np.random.default_rng(seed)
+    return gap * rng.normal(size=(12, d))[rng.integers(12, size=n)] + rng.normal(size=(n, d))
+
+
+def with_sentinel(n, d):
+    X = blobs(n, d)
+    X[n // 2] = 99999999
+    return X
+
+
+def grid(n, d):
+    return np.random.default_rng(0).integers(max(round(n ** (1 / d)), 2), size=(n, d)).astype(float)
+
+
+UNTIED = {
+    "blobs": blobs,
+    "separated": lambda n, d: blobs(n, d, gap=300),
+    "heavy tails": lambda n, d: np.random.default_rng(0).standard_t(1.5, (n, d)),
+    "far groups": lambda n, d: blobs(n, d) + 1e7 * (np.arange(n) % 2)[:, None],
+    "sentinel": with_sentinel,
+}
+TIED = {
+    "grid": grid,
+    "duplicates": lambda n, d: blobs(n // 10, d)[np.random.default_rng(0).integers(n // 10, size=n)],
+    "all equal": lambda n, d: np.full((n, d), 0.1),
+    "growing gaps": lambda n, d: np.outer(np.arange(n) ** 2, np.ones(d)),
+    "one-hot": lambda n, d: np.eye(d)[np.arange(n) % d] * (1 + np.arange(n) // d % 2)[:, None],
+}

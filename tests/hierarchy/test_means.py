@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import pdist
+
+import fastclust as fc
+
+from ..naive.linkage import replay
+from .tables import ROUTES, TIED, UNTIED, blobs, forced
+
+LINKAGES = [("ward", "euclidean"), ("centroid", "euclidean"), ("median", "euclidean"), ("average", "sqeuclidean")]
+each_linkage = pytest.mark.parametrize(("method", "metric"), LINKAGES)
+each_route = pytest.mark.parametrize(("route", "d"), [("kd-tree", 2), ("kd-tree", 5), ("tile", 50)])
+
+
+@each_linkage
+@each_route
+@pytest.mark.parametrize("kind", UNTIED)
+def test_matrix_equals_scipys(kind, route, d, method, metric):
+    X = UNTIED[kind](900, d)
+    with forced(route):
+        assert_allclose(fc.linkage(X, method, metric), hierarchy.linkage(X, method, metric), rtol=1e-9)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "correlation"])
+@pytest.mark.parametrize("d", [4, 100])
+def test_average_of_angles_equals_scipys(metric, d):
+    X = blobs(2000, d, gap=1)
+    assert_allclose(fc.linkage(X, "average", metric), hierarchy.linkage(X, "average", metric), 1e-9, 1e-14)
+
+
+@each_linkage
+@pytest.mark.parametrize(("route", "d"), [("kd-tree", 2), ("tile", 2), ("tile", 300)])
+@pytest.mark.parametrize("kind", TIED)
+def test_tied_merges_replay(kind, route, d, method, metric):
+    X = TIED[kind](600, d)
+    with forced(route):
+        replay(fc.linkage(X, method, metric), fc.pdist(X, metric), method)
+
+
+@each_linkage
+@pytest.mark.parametrize("route", ROUTES)
+@given(
+    X=arrays(np.int8, st.tuples(st.integers(2, 90), st.integers(1, 9)), elements=st.integers(-9, 9)),
+    offset=st.sampled_from([0, 1e15]),
+    seed=st.none() | st.integers(0, 9),
+)
+def test_any_small_table_replays(route, method, metric, X, offset, seed):
+    weights = None if seed is None else 10 ** np.random.default_rng(seed).uniform(-2, 2, len(X))
+    with forced(route):
+        tree = fc.agglomerate(X + float(offset), method, metric, weights=weights)
+    replay(tree.matrix, pdist(X, metric), method, weights)
+
+
+@each_linkage
+@each_route
+def test_weights_act_as_repeated_rows(route, d, method, metric):
+    X, weights = blobs(600, d), np.random.default_rng(0).integers(1, 4, 600)
+    repeated = hierarchy.linkage(np.repeat(X, weights, axis=0), method, metric)
+    with forced(route):
+        assert_allclose(fc.agglomerate(X, method, metric, weights=weights).heights, repeated[-599:, 2], 1e-9)
+
+
+@pytest.mark.parametrize(("method", "metric"), [*LINKAGES, ("average", "cosine")])
+@pytest.mark.parametrize("offset", [0, 1e12])
+def test_sparse_rows(method, metric, offset):
+    X = sparse.random(400, 3000, 0.01, "lil", random_state=0)
+    X[:200, 0] = offset * (metric != "cosine")
+    X[7] = X[3]
+    with forced("tile"):
+        matrix = fc.linkage(X, method, metric)
+    replay(matrix, fc.pdist(X.toarray(), metric), method)
+
+
+@pytest.mark.parametrize("method", ["ward", "centroid"])
+@pytest.mark.parametrize(("n", "d"), [(20_000, 2), (6000, 16)])
+def test_large_tables_give_the_same_bits_on_any_threads_and_the_same_tree_on_either_route(n, d, method):
+    X = blobs(n, d)
+    matrix = fc.linkage(X, method, threads=1)
+    assert_array_equal(fc.linkage(X, method, threads=3), matrix)
+    with forced("tile" if d == 2 else "kd-tree"):
+        assert_allclose(fc.linkage(X, method), matrix, rtol=1e-12)

@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import pdist, squareform
+
+import fastclust as fc
+
+from ..naive.linkage import kruskal, replay
+from .tables import ROUTES, TIED, UNTIED, blobs, forced, grid
+
+
+def assert_spans(found, distances):
+    edges, lengths = kruskal(distances)
+    assert_array_equal(found[0], edges)
+    assert_allclose(found[1], lengths, rtol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(300, 5), (1500, 2), (1500, 3), (1500, 40)])
+@pytest.mark.parametrize("kind", UNTIED)
+def test_matrix_equals_scipys(kind, shape):
+    X = UNTIED[kind](*shape)
+    assert_allclose(fc.linkage(X), hierarchy.linkage(X), rtol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(300, 2), (900, 1), (900, 3), (900, 30)])
+@pytest.mark.parametrize("kind", TIED)
+def test_ties_go_to_the_lowest_rows(kind, shape):
+    X = TIED[kind](*shape)
+    assert_spans(fc.mst(X), pdist(X))
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock", "chebyshev"])
+@given(X=arrays(np.int8, st.tuples(st.integers(2, 150), st.integers(1, 9)), elements=st.integers(-4, 4)))
+def test_any_small_table_gives_kruskals_tree(route, metric, X):
+    with forced(route):
+        assert_spans(fc.mst(X, metric), pdist(X, metric))
+
+
+@pytest.mark.parametrize("d", [3, 12])
+@pytest.mark.parametrize(
+    "metric",
+    ["sqeuclidean", "cityblock", "chebyshev", "cosine", "correlation", "mahalanobis", "canberra", "hamming"],
+)
+def test_metrics(metric, d):
+    X = grid(600, d) if metric == "hamming" else blobs(600, d)
+    replay(fc.linkage(X, "single", metric), pdist(X, metric), "single")
+
+
+def test_haversine():
+    from sklearn.metrics.pairwise import haversine_distances
+
+    X = np.random.default_rng(0).uniform([-1.5, -np.pi], [1.5, np.pi], (800, 2))
+    assert_spans(fc.mst(X, "haversine"), squareform(haversine_distances(X), checks=False))
+
+
+def test_parameters_reach_the_metric():
+    X = blobs(500, 3)
+    assert_spans(fc.mst(X, "minkowski", p=3, w=[1, 2, 3]), pdist(X, "minkowski", p=3, w=[1, 2, 3]))
+
+
+def test_a_callable_is_asked_once_for_each_pair():
+    X, calls = blobs(420, 1), []
+    found = fc.mst(X, lambda a, b: calls.append(1) or abs(a[0] - b[0]))
+    assert len(calls) == 420 * 419 // 2
+    assert_spans(found, pdist(X))
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.float32, squareform])
+@pytest.mark.parametrize("X", [blobs(1200, 4, gap=30), grid(700, 2)], ids=["separated", "grid"])
+def test_given_distances(X, form):
+    distances = pdist(X).astype(np.float32).astype(float)
+    assert_spans(fc.mst(form(distances), "precomputed"), distances)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_sparse_rows(metric):
+    X = sparse.random(700, 1500, 0.02, "csr", random_state=0)
+    assert_spans(fc.mst(X, metric), pdist(X.toarray(), metric))
+
+
+@pytest.mark.parametrize(("d", "gap"), [(2, 4), (6, 4), (16, 1), (16, 300), (200, 1)])
+def test_large_tables_give_the_same_bits_on_any_threads_and_route(d, gap):
+    X = blobs(20_000 if d < 200 else 8000, d, gap=gap)
+    edges, lengths = fc.mst(X, threads=1)
+    again = fc.mst(X, threads=3)
+    assert_array_equal(again[0], edges)
+    assert_array_equal(again[1], lengths)
+    if d <= 6 or gap == 300:
+        with forced("tile" if d <= 6 else "kd-tree"):
+            assert_array_equal(fc.mst(X)[0], edges)
+
+
+@pytest.mark.parametrize("gap", [0.7, 1.5, 300])
+def test_rows_in_groups_give_scipys_heights(gap):
+    X = blobs(4500, 48, gap=gap)
+    assert_allclose(fc.mst(X)[1], hierarchy.linkage(fc.pdist(X))[:, 2], rtol=1e-12)
+
+
+def test_lengths_that_differ_in_their_last_bits_are_sorted():
+    gaps = 1 + np.random.default_rng(0).permutation(1100) * 2.0**-52
+    distances = np.full((1101, 1101), 5.0) - 5 * np.eye(1101)
+    distances[0, 1:] = distances[1:, 0] = gaps
+    assert_array_equal(fc.mst(distances, "precomputed")[1], np.sort(gaps))
