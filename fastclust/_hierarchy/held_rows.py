@@ -9,8 +9,8 @@ from .._kernels.lazy_matrix import LazyMatrix
 from .._threads import Team
 
 FEWEST_ROWS = 24
-# Rows are computed for about this many members at once, which fills the tile: bench/test_matrix_linkage.py.
-BATCH_MEMBERS = 48
+# Rows are computed for this many members at once: more fill the tile better, but may never be read.
+BATCH_MEMBERS = 6, 48
 
 
 class HeldRows:
@@ -21,7 +21,8 @@ class HeldRows:
         self.clusters, self.items, self.complete = clusters, items, capacity == n
         self.rows = np.empty((capacity, n))
         self.slots = np.arange(n, dtype=np.int64) if self.complete else np.full(n, -1, np.int64)
-        self.replayed, self.last_read = np.zeros((2, capacity), np.int64)
+        self.replayed, self.last_read, self.loaded = np.zeros((3, capacity), np.int64)
+        self.batch_members = BATCH_MEMBERS[1]
         self.matrix = LazyMatrix(clusters, items, self.rows, self.slots, self.replayed, self.last_read)
 
     def latest_row(self) -> np.ndarray:
@@ -34,12 +35,12 @@ class HeldRows:
         sizes = self.clusters.sizes(self.items)
         absent = np.flatnonzero((self.slots < 0) & (sizes > 0))
         absent = absent[absent != self.matrix.wanted]
-        count = min(BATCH_MEMBERS, len(self.rows) // 4) - 1
+        count = min(self.batch_members, len(self.rows) // 4) - 1
         if count < len(absent):
             keys = urgency[absent]
             absent = absent[keys <= np.partition(keys, count)[count]]
         likely = absent[np.argsort(urgency[absent], kind="stable")[:count]]
-        batch = np.append(self.matrix.wanted, likely[np.cumsum(sizes[likely]) < BATCH_MEMBERS])
+        batch = np.append(self.matrix.wanted, likely[np.cumsum(sizes[likely]) < self.batch_members])
         slots, chosen = self._vacate(len(batch), sizes), self.items[batch]
 
         def compute(start: int, stop: int) -> None:
@@ -49,7 +50,7 @@ class HeldRows:
         team.over(compute, len(self.items), (sizes[batch].sum() + 6) * member_ns)
         self.rows[slots, batch] = np.inf
         self.slots[batch], self.replayed[slots] = slots, self.matrix.log_size
-        self.last_read[slots] = self.last_read.max()
+        self.last_read[slots] = self.loaded[slots] = self.last_read.max()
 
     def _vacate(self, count: int, sizes: np.ndarray) -> np.ndarray:
         """Free slots, or else those read longest ago. The largest clusters, which cost most, keep half."""
@@ -60,5 +61,10 @@ class HeldRows:
             largest = holders[np.argsort(-sizes[holders], kind="stable")[: len(self.rows) // 2]]
             claims[self.slots[largest[sizes[largest] > 1]]] += claims.max()
         slots = np.argsort(claims, kind="stable")[:count]
-        self.slots[holders[np.isin(self.slots[holders], slots)]] = -1
+        unread = np.count_nonzero((claims[slots] >= 0) & (self.last_read[slots] == self.loaded[slots]))
+        step = -2 if unread > count / 2 else 1
+        self.batch_members = min(max(self.batch_members + step, BATCH_MEMBERS[0]), BATCH_MEMBERS[1])
+        taken = np.zeros(len(self.rows), bool)
+        taken[slots] = True
+        self.slots[holders[taken[self.slots[holders]]]] = -1
         return slots

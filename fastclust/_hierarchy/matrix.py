@@ -40,6 +40,7 @@ ROWS_FOR_AN_ENTRY = 1500
 MATRIX_ENTRY_NS = 2.5
 LIST_NS = 8000
 SCREEN_SPEEDUP = 3
+PROBES = 5
 GROWTH_IN_A_PASS = 64  # a cluster this many times the mean size waits for the next pass
 SHRINKAGE_OF_A_USEFUL_PASS = 0.75
 
@@ -121,7 +122,11 @@ class _Agglomeration:
     def _lists_pay(self) -> bool:
         """Whether a pass saves time on two threads. The true number must not change the result."""
         left, pair_ns = len(self.items), self.space.pair_ns / (SCREEN_SPEEDUP if self._can_screen() else 1)
-        return self.space.n**2 / 4 * pair_ns + left * LIST_NS < left**2 * MATRIX_ENTRY_NS
+        if self.space.n**2 / 4 * pair_ns + left * LIST_NS > left**2 * MATRIX_ENTRY_NS:
+            return False
+        # Where a cluster's nearest all tie, everyone lists the same few, and the lists soon run out.
+        probes = np.sort(self.space.source.block(self.items[:: left // PROBES].copy(), self.items))
+        return bool(np.mean(probes[:, 1] < probes[:, 2 * LIST_WIDTHS[0]]) > 0.5)
 
     def _merge_from_lists(self) -> None:
         """Make the merges that one pass over all pairs can prove."""
