@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ._kernels.silhouette import AllPairs, FromMeans
-from ._kernels.source import NormSource, Shape
-from ._metrics import SQUARES, Metric, Space, as_space
+from ._kernels.silhouette import AllPairs, NearClusters
+from ._kernels.source import Shape
+from ._metrics import Metric, Space, as_space
+from ._metrics.moments import Moments
 from ._metrics.waves import run_sweep
 from ._progress import Progress, Report, reporting
 from ._threads import LONGEST_TASK_NS, Team
@@ -20,8 +21,7 @@ SMALL = 1000
 MOST_MEASURED_SHARE = 0.42  # of all ordered pairs, of which a sweep measures half
 PROBES = 48
 CHUNKS_IN_A_REPORT = 32
-# The share of a distance that the rounding of a mean may cost.
-MOST_ERROR = 1e-12
+EXACT_CHUNK = 2**15  # rows times clusters
 
 # Of each sorted row: the mean distance to its cluster, itself included, and that to the nearest other.
 Means = tuple[np.ndarray, np.ndarray]
@@ -65,7 +65,7 @@ def silhouette(
     with Team(threads) as team, reporting(progress, "silhouette") as report:
         space = as_space(X, metric, params, missing=missing, team=team)
         order, sizes = _sort_by_label(labels, space.n)
-        own, nearest = _from_means(space, order, sizes, team, report) or _from_pairs(
+        own, nearest = _from_moments(space, order, sizes, team, report) or _from_pairs(
             space, order, sizes, team, report
         )
     own *= np.repeat(sizes / np.maximum(sizes - 1, 1), sizes)
@@ -103,54 +103,35 @@ def _from_pairs(space: Space, order: np.ndarray, sizes: np.ndarray, team: Team, 
     return own, nearest
 
 
-def _from_means(
+def _from_moments(
     space: Space, order: np.ndarray, sizes: np.ndarray, team: Team, report: Report
 ) -> Means | None:
-    """Let the clusters' means spare work, or return None if they cannot.
-
-    A mean squared distance to a cluster is that to its mean plus its variance. And since norms are convex,
-    a mean distance to a cluster is at least the distance to its mean.
-    """
+    """None if the clusters' moments would spare no work."""
     n, k = space.n, len(sizes)
-    if space.points is None or space.norm is None or space.shape == Shape.ARC:
+    fewest = k * FEWEST_ROWS_FOR_MEANS if space.linear else max(k * FEWEST_ROWS_FOR_BOUNDS, SMALL)
+    if space.norm is None or space.shape == Shape.ARC or n < fewest:
         return None
-    if n < (k * FEWEST_ROWS_FOR_MEANS if space.linear else max(k * FEWEST_ROWS_FOR_BOUNDS, SMALL)):
-        return None
-    ends = np.concatenate([[0], np.cumsum(sizes)])
-    points, variances = _rows_and_means(space.points, order, ends)
-    rounding = 2.0**-52 * np.linalg.norm(points[n:], 2 if space.norm == SQUARES else 1, axis=1)
-    if space.linear and ((variances > 0) & (rounding > MOST_ERROR * np.sqrt(variances))).any():
-        return None
-    source = NormSource(points, space.norm, Shape.SUM if space.linear else space.shape)
-    own, nearest, labels = np.empty(n), np.empty(n), np.repeat(np.arange(k, dtype=np.int64), sizes)
-    search = FromMeans(
-        source, ends, labels, variances if space.linear else -rounding, space.linear, own, nearest
-    )
-    step = source.side
-    if not space.linear:
-        step = min(step, max(int(3 * LONGEST_TASK_NS / n / source.pair_ns), 8))
+    ends, labels = np.concatenate([[0], np.cumsum(sizes)]), np.repeat(np.arange(k, dtype=np.int64), sizes)
+    moments, own, nearest = Moments(space, order, ends), np.empty(n), np.empty(n)
+    exact, source = moments.exact, moments.source
+    search = NearClusters(source, ends, labels, own, nearest)
+
+    def settle(rows: np.ndarray) -> int:
+        bounds, home = moments.bounds(rows), (labels[rows], np.arange(len(rows)))
+        own[rows], bounds[home] = bounds[home], np.inf
+        nearest[rows] = bounds.min(axis=0)
+        return 0 if exact else search.visit(rows, bounds)
+
+    if exact:
+        step = max(EXACT_CHUNK // k, source.side)
+    else:
+        step = min(source.side, max(int(3 * LONGEST_TASK_NS / n / source.pair_ns), 8))
         probes = np.linspace(0, n - 1, min(step, PROBES), dtype=np.int64)
-        if search.visit(probes) > MOST_MEASURED_SHARE * len(probes) * n:
+        if space.linear or settle(probes) > MOST_MEASURED_SHARE * len(probes) * n:
             return None
     chunks = np.split(np.arange(n, dtype=np.int64), range(step, n, step))
     for done in range(0, len(chunks), CHUNKS_IN_A_REPORT * team.size):
         report(done, len(chunks))
-        team.map(search.visit, chunks[done : done + CHUNKS_IN_A_REPORT * team.size])
+        team.map(settle, chunks[done : done + CHUNKS_IN_A_REPORT * team.size])
     report(len(chunks), len(chunks))
     return own, nearest
-
-
-def _rows_and_means(rows: np.ndarray, order: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted rows followed by the clusters' means, and their variances."""
-    n, k = len(rows), len(ends) - 1
-    points, variances = np.empty((n + k, rows.shape[1])), np.empty(k)
-    rows.take(order, 0, points[:n], "clip")
-    for cluster, members in enumerate(np.split(points[:n], ends[1:-1])):
-        gaps = members - members[0]  # so that an offset rounds the mean only once
-        shift = np.einsum("ij->j", gaps) / len(gaps)
-        gaps -= shift
-        points[n + cluster], variances[cluster] = (
-            members[0] + shift,
-            np.einsum("ij,ij", gaps, gaps) / len(gaps),
-        )
-    return points, variances

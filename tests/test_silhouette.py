@@ -13,6 +13,8 @@ from sklearn.metrics import silhouette_samples
 
 import fastclust as fc
 from fastclust import _silhouette
+from fastclust._metrics import as_space
+from fastclust._metrics.moments import Moments
 
 from .naive import distances as naive
 
@@ -52,6 +54,17 @@ def test_means_rule_out_far_clusters(metric, offset, monkeypatch):
     found = fc.silhouette(X, labels, metric=metric, threads=1)
     assert_close(found, reference(naive.pdist(X, metric), labels))
     assert_array_equal(fc.silhouette(X, labels, metric=metric, threads=3), found)
+
+
+@given(st.data(), st.sampled_from([1, 2.0**-290, 2.0**440]), st.sampled_from([0, 1e15]))
+def test_moments_bound_the_mean_distance_from_below(data, scale, offset):
+    values = st.sampled_from([0, 0, 1, 2, 3, 1e3, -1e9])
+    X = (data.draw(arrays(float, (100, 2), elements=values)) + offset) * scale
+    space, rows = as_space(X, "euclidean", {}), np.arange(100)
+    moments = Moments(space, rows, np.array([0, 30, 100]))
+    means = [space.source.block(members, rows).mean(axis=0) for members in np.split(rows, [30])]
+    assert moments.fourth_order
+    assert (moments.bounds(rows) <= np.multiply(means, 1 + 1e-12)).all()
 
 
 @given(st.data(), st.integers(4, 70), st.sampled_from(["euclidean", "sqeuclidean", "cityblock"]))

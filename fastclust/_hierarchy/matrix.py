@@ -94,7 +94,14 @@ def _masses(weights: np.ndarray | None) -> tuple[np.ndarray | None, float]:
     return weights / unit, unit
 
 
+def _scrambled(items: np.ndarray) -> np.ndarray:
+    """A different number for each item, in an order like a random one."""
+    return (items.astype(np.int64) * 0x9E3779B1 % 2**31).astype(np.int32)
+
+
 class _Agglomeration:
+    """One run. Under Ward, centroid and median its heights are squared."""
+
     def __init__(self, space: Space, clusters: Clusters, budget: float, team: Team, report: Report) -> None:
         self.space, self.clusters, self.budget, self.team, self.report = space, clusters, budget, team, report
         self.items = np.arange(space.n, dtype=np.int64)  # the clusters that are left
@@ -144,8 +151,7 @@ class _Agglomeration:
             return items[:0] if exact else items[lists.keys[items, width // 8] == 0]
 
         # The search goes by label. In their own order, sorted rows would each enter every list for a while.
-        labels = np.arange(n, dtype=np.uint32) * np.uint32(0x9E3779B1) & np.uint32(2**31 - 1)
-        search.find(self.items, self.items, labels.view(np.int32), too_blunt, self._tick)
+        search.find(self.items, self.items, _scrambled(np.arange(n)), too_blunt, self._tick)
         if screened:
             apply_shape(space.shape, lists.radius)
         chain = Chain(Shortlists(self.clusters, lists, not screened, GROWTH_IN_A_PASS * n // len(self.items)))
@@ -155,6 +161,8 @@ class _Agglomeration:
 
     def _merge_from_matrix(self) -> None:
         clusters, left = self.clusters, len(self.items)
+        if clusters.n_merges:  # or a run of large clusters would make one long task
+            self.items = self.items[_scrambled(self.items).argsort()]
         held = HeldRows(
             clusters, self.items, left if 8 * left**2 <= self.budget else int(self.budget // (8 * left))
         )

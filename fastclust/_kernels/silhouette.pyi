@@ -8,15 +8,8 @@ class AllPairs(Sweep):
         self, source: Source, items: ndarray, starts: ndarray, stops: ndarray, own: ndarray, nearest: ndarray
     ) -> None: ...
 
-class FromMeans:
+class NearClusters:
     def __init__(
-        self,
-        source: Source,
-        ends: ndarray,
-        labels: ndarray,
-        offsets: ndarray,
-        exact: bool,
-        own: ndarray,
-        nearest: ndarray,
+        self, source: Source, ends: ndarray, labels: ndarray, own: ndarray, nearest: ndarray
     ) -> None: ...
-    def visit(self, rows: ndarray) -> int: ...
+    def visit(self, rows: ndarray, bounds: ndarray) -> int: ...

@@ -74,50 +74,38 @@ cdef class AllPairs(Sweep):
         self.running[item] = 0
 
 
-cdef class FromMeans:
-    """Items of `source` are the rows and then the clusters' means. Cluster c holds rows `ends[c : c + 2]`.
+cdef class NearClusters:
+    """Measures a row only against those clusters that a bound cannot rule out.
 
-    A row's distance to a mean, plus that cluster's offset, is its mean distance to the cluster if `exact`,
-    and else a lower bound. Only clusters that the bound cannot rule out are then measured row by row.
+    Cluster c holds the items from `ends[c]` to `ends[c + 1]`.
     """
 
     cdef Source source
     cdef const int64_t[::1] items, ends, labels
-    cdef const double[::1] offsets
     cdef double[::1] own, nearest
-    cdef bint exact
 
-    def __init__(self, Source source, ends, labels, offsets, bint exact, own, nearest):
+    def __init__(self, Source source, ends, labels, own, nearest):
         self.source, self.items = source, np.arange(source.n, dtype=np.int64)
-        self.ends, self.labels, self.offsets, self.exact = ends, labels, offsets, exact
-        self.own, self.nearest = own, nearest
+        self.ends, self.labels, self.own, self.nearest = ends, labels, own, nearest
 
-    def visit(self, const int64_t[::1] rows):
-        """Settle up to `source.side` rows, and return how many pairs of rows that took."""
-        cdef Py_ssize_t k = self.offsets.shape[0], n = self.labels.shape[0], count = rows.shape[0]
-        cdef double[:, ::1] bounds = np.empty((k, count))
-        cdef double[::1] tile = np.empty(self.source.side * count), scratch = self.source.new_scratch()
-        cdef Block block = Block(&self.items[n], k, &rows[0], count, &bounds[0, 0], count, &scratch[0], False)
-        cdef int64_t[LONGEST_SIDE] likeliest, chosen
-        cdef double[LONGEST_SIDE] lowest
+    def visit(self, const int64_t[::1] rows, const double[:, ::1] bounds):
+        """Settle up to `source.side` rows, and return how many pairs that took.
+
+        `bounds[c, r]` is not above the mean distance of row r to cluster c, and infinite for its own.
+        """
+        cdef const int64_t[::1] likeliest = np.argmin(bounds, axis=0).astype(np.int64)
+        cdef double[::1] tile = np.empty(self.source.side * len(rows)), scratch = self.source.new_scratch()
+        cdef int64_t[LONGEST_SIDE] chosen
+        cdef Block block = Block(NULL, 0, &chosen[0], 0, &tile[0], rows.shape[0], &scratch[0], False)
         cdef Py_ssize_t r, c, turn, pairs = 0
-        cdef int64_t i
         cdef bint first
         with nogil:
-            self.source.fill(&block)
-            for r in range(count):
-                i, lowest[r] = rows[r], INFINITY
-                for c in range(k):
-                    bounds[c, r] += self.offsets[c]
-                    if bounds[c, r] < lowest[r] and c != self.labels[i]:
-                        lowest[r], likeliest[r] = bounds[c, r], c
-                self.own[i] = bounds[self.labels[i], r]
-                self.nearest[i] = lowest[r] if self.exact else INFINITY
-            block.out, block.others = &tile[0], &chosen[0]
-            for turn in range(0 if self.exact else 2):
-                for c in range(k):
+            for r in range(rows.shape[0]):
+                self.nearest[rows[r]] = INFINITY
+            for turn in range(2):
+                for c in range(bounds.shape[0]):
                     block.n_others = 0
-                    for r in range(count):
+                    for r in range(rows.shape[0]):
                         first = c == likeliest[r] or c == self.labels[rows[r]]
                         if first if turn == 0 else not first and bounds[c, r] < self.nearest[rows[r]]:
                             chosen[block.n_others] = rows[r]

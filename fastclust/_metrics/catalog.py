@@ -57,7 +57,7 @@ def mahalanobis(table: Table, VI: Any = None) -> Space:
         if n <= d:
             raise ValueError(f"the covariance of {n} rows in {d} columns is singular; pass VI, or more rows")
         values, scale = _standardized(table), 1.0
-        spreads, axes = np.linalg.eigh(np.einsum("ij,ik->jk", values, values) / (n - 1))
+        spreads, axes = np.linalg.eigh(values.T @ values / (n - 1))
         if spreads[0] <= d * EPSILON * spreads[-1]:
             raise ValueError(
                 "the covariance of X is singular; pass VI, or drop columns that others determine"
@@ -71,8 +71,12 @@ def mahalanobis(table: Table, VI: Any = None) -> Space:
         if spreads[0] < -ROUNDING * spreads[-1]:
             raise ValueError("VI must be positive semidefinite, as the inverse of a covariance is")
         factor = units[:, None] * axes * np.sqrt(spreads.clip(0))
-    # Unlike BLAS, einsum keeps equal rows equal.
-    return table.holding(np.einsum("ij,jk->ik", values, factor)).norm_space(SQUARES, Shape.ROOT, 1, scale)
+
+    def whiten(start: int, stop: int) -> None:  # unlike BLAS, einsum keeps equal rows equal
+        values[start:stop] = np.einsum("ij,jk->ik", values[start:stop], factor)
+
+    table.team.over(whiten, n, 0.4 * d * d)
+    return table.holding(values).norm_space(SQUARES, Shape.ROOT, 1, scale)
 
 
 def _standardized(table: Table) -> np.ndarray:

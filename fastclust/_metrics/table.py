@@ -75,9 +75,10 @@ class Table:
         values = rows.n * rows.d
         thin = rows.values.size < DENSE_SHARE * values and rows.n * values > CHEAP_PAIR_VALUES
         if rows.indices is not None and thin and norm != LARGEST:
-            used, columns = np.unique(rows.indices, return_inverse=True)
-            reader = rows.reader(further, unit)
-            sparse = SparseSource(reader, columns.astype(np.int32), len(used) + 1, norm, shape)
+            columns, d = rows.indices, rows.d
+            if d > len(columns):  # the kernel's panel need not hold columns that no row uses
+                columns, d = np.unique(columns, return_inverse=True)[1].astype(np.int32), len(columns) + 1
+            sparse = SparseSource(rows.reader(further, unit), columns, d, norm, shape)
             return Space(self.metric, sparse, *space)
         points = self.dense(further, unit)
         return Space(self.metric, NormSource(points, norm, shape), *space, points, norm, shape)
