@@ -5,6 +5,8 @@ fastclust_plain_kernels = [
   'candidates',
   'copies',
   'numbering',
+  'shortlists',
+  'sweep',
 ]
 # The others are built for each CPU variant, into a folder of that name. __init__.py lists them too.
 fastclust_vector_kernels = [
@@ -14,12 +16,10 @@ fastclust_vector_kernels = [
   'source',
   'formulas',
   'sparse_source',
-  'sweep',
   'silhouette',
   'clusters',
   'merge_order',
   'lazy_matrix',
-  'shortlists',
   'means',
   'sparse_means',
   'neighbors',

@@ -139,11 +139,8 @@ def haversine(table: Table) -> Space:
     if table.rows.d != 2:
         raise ValueError(f"haversine needs two columns, latitude and longitude, but X has {table.rows.d}")
     latitude, longitude = table.dense().T
-    if (beyond := np.abs(latitude) > math.pi / 2 * (1 + ROUNDING)).any():
-        raise ValueError(
-            f"haversine needs latitude and longitude in radians, but row {beyond.argmax()} of X has the "
-            f"latitude {latitude[beyond.argmax()]}; convert degrees with numpy.radians"
-        )
+    beyond = np.abs(latitude) > math.pi / 2 * (1 + ROUNDING)
+    table.refuse_rows(beyond, "has a latitude beyond pi/2", "convert degrees with numpy.radians")
     ring = np.cos(latitude)
     points = np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])
     return table.holding(points).norm_space(SQUARES, Shape.ARC, 1)

@@ -43,7 +43,7 @@ class Table:
     def holding(self, values: np.ndarray) -> Table:
         """The same items, with other values."""
         n, d = values.shape
-        rows = Rows(values, n, d, name=self.rows.name, index=self.rows.index)
+        rows = Rows(values, n, d, name=self.rows.name, index=self.rows.index, first_row=self.rows.first_row)
         return Table.checked(self.metric, rows, self.incomplete, self.team)
 
     def dense(self, scale: float = 1.0, unit: bool = False) -> np.ndarray:
@@ -112,11 +112,13 @@ class Table:
         largest = np.fmax.reduce(np.abs(values), axis=1, initial=0)
         return np.ldexp(values, -np.frexp(largest)[1][:, None])
 
-    def refuse_rows(self, bad: np.ndarray | np.bool_, fault: str) -> None:
+    def refuse_rows(
+        self, bad: np.ndarray | np.bool_, fault: str, advice: str = "drop such rows or choose another metric"
+    ) -> None:
         if bad.any():
+            row = self.rows.first_row + np.argmax(bad)
             raise ValueError(
-                f"row {np.argmax(bad)} of {self.rows.name} {fault}, so it has no {self.metric} distance; "
-                "drop such rows or choose another metric"
+                f"row {row} of {self.rows.name} {fault}, so it has no {self.metric} distance; {advice}"
             )
 
     def parameter(self, name: str, value: object, dimensions: int = 1) -> np.ndarray:

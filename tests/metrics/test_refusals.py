@@ -42,7 +42,7 @@ PAIRWISE = {"missing": "pairwise"}
         (np.c_[X, X.sum(axis=1)], "mahalanobis", {}, "singular"),
         (X, "mahalanobis", {"VI": np.diag([1, -1, 1])}, "positive semidefinite"),
         (X, "haversine", {}, "two columns"),
-        ([[0, 0], [48.8, 2.3]], "haversine", {}, "radians.*row 1"),
+        ([[0, 0], [48.8, 2.3]], "haversine", {}, "row 1.*radians"),
         ([[1, 2], [1, -1]], "jensenshannon", {}, "row 1 of X has a negative value"),
         ([[1, 2], [0, 0]], "jensenshannon", {}, "row 1 of X is all zeros"),
         ([[1, 2], [-1, -2]], "braycurtis", {}, "rows 0 and 1 .* negative of the other"),
