@@ -53,7 +53,7 @@ typedef int32_t i32v VECTOR(WIDTH); typedef long long i64v VECTOR(WIDTH);
     HELPER f##N##v max##N(f##N##v a, f##N##v b) { return vmaxnmq_f##N(a, b); } \
     HELPER f##N##v sqrt##N(f##N##v a) { return vsqrtq_f##N(a); } \
     HELPER unsigned not_above##N(f##N##v a, f##N##v b) \
-        { return vaddvq_u##N(vbicq_u##N(vld1q_u##N((const uint##N##_t[]){1, 2, 4, 8}), vcgtq_f##N(a, b))); } \
+        { return vaddvq_u##N(vbicq_u##N(vld1q_u##N(((const uint##N##_t[]){1, 2, 4, 8})), vcgtq_f##N(a, b))); } \
     HELPER T lowest##N(f##N##v a) { return vminnmvq_f##N(a); } \
     HELPER T total##N(f##N##v a) { return vaddvq_f##N(a); }
 HELPERS(32, float) HELPERS(64, double)
