@@ -23,8 +23,10 @@ def newick(tree: Layout, names: Sequence[Any] | None) -> str:
     lengths[tree.children] = tree.heights[n:, None] - tree.heights[tree.children]
     is_left = np.zeros(2 * n - 1, bool)
     is_left[tree.children[:, 0]] = True
-    ends = tree.starts + tree.sizes
-    order = np.argsort(ends, kind="stable")
+    # A subtree of m leaves is a run of 2m - 1 nodes in the text, and its root is the last.
+    runs = Layout(tree.children, 2 * tree.sizes - 1, tree.heights)
+    order = np.empty(2 * n - 1, np.int64)
+    order[runs.starts + runs.sizes - 1] = np.arange(2 * n - 1)
     opened = np.bincount(tree.starts[n:], minlength=n)[tree.starts]
 
     def head(node: int, brackets: int) -> str:
