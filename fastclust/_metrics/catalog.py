@@ -20,6 +20,7 @@ from .space import ABSOLUTES, LARGEST, SQUARES, Space
 from .table import Table
 
 EPSILON = 2.0**-52
+LARGEST_RETURNED = 1e280  # by a callable: sums over all pairs must not overflow
 
 
 def norm_metric(norm: int, shape: Shape, degree: int, table: Table, w: Any = None) -> Space:
@@ -237,7 +238,7 @@ def callable_space(
     def distance(i: int, j: int) -> float:
         found = metric(items[i], items[j], **params)
         try:
-            if 0 <= found < math.inf:
+            if 0 <= found <= LARGEST_RETURNED:
                 return float(found)
             if -ROUNDING <= found < 0:
                 return 0.0
@@ -246,7 +247,7 @@ def callable_space(
                 f"metric must return a number, but gave {found!r} for rows {i} and {j}"
             ) from error
         raise ValueError(
-            f"metric must return a finite distance of at least 0, but gave {found} for rows {i} and {j}"
+            f"metric must return a distance from 0 to {LARGEST_RETURNED}, but gave {found} for rows {i} and {j}"
         )
 
     return Space("callable", CallableSource(distance, rows.n), rows.index)

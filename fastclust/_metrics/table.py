@@ -96,7 +96,8 @@ class Table:
         def refusal(i: int, j: int) -> ValueError:
             return ValueError(f"rows {i} and {j} of {name} have no {metric} distance: {fault}")
 
-        scale = safe_scale(self.magnitude)
+        # Ratios square nothing, and a stronger scale would erase the small columns.
+        scale = safe_scale(self.magnitude) if degree else 1.0 if self.magnitude < 2.0**960 else 2.0**-64
         points = self.dense(scale)
         if weights is None:
             weights = np.ones(self.rows.d)

@@ -195,6 +195,6 @@ def test_what_cannot_fit_is_refused_before_any_work():
 
 def test_overflows_are_refused():
     with pytest.raises(ValueError, match="range of float64"):
-        fc.agglomerate(np.arange(9), "average", lambda x, y: 1e308)
+        fc.agglomerate(np.eye(9), "average", "canberra", w=np.full(9, 1.9e307))
     with pytest.raises(ValueError, match="weights must lie within"):
         fc.agglomerate([0, 1, 5], "average", weights=[1, 1e-200, 1])

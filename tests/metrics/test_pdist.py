@@ -122,6 +122,11 @@ def test_extreme_scales(metric, factor):
     assert_close(fc.pdist(X * factor, metric) / factor ** DEGREES[metric], naive.pdist(X, metric))
 
 
+@pytest.mark.parametrize(("metric", "expected"), [("hamming", 1 / 2), ("canberra", 1 / 3)])
+def test_each_column_may_have_its_own_scale(metric, expected):
+    assert_close(fc.pdist([[1e308, 1e-250], [1e308, 2e-250]], metric), [expected])
+
+
 def test_high_powers_do_not_overflow():
     assert_close(fc.pdist([[0, 0], [1e20, 1e20]], "minkowski", p=50), [1e20 * 2 ** (1 / 50)])
 
