@@ -20,7 +20,6 @@ _VECTOR_KERNELS = (
     "leaf_paths",
     "source",
     "formulas",
-    "sparse_source",
     "silhouette",
     "clusters",
     "merge_order",

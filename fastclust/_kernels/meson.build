@@ -6,6 +6,7 @@ fastclust_plain_kernels = [
   'copies',
   'numbering',
   'shortlists',
+  'sparse_source',
   'sweep',
 ]
 # The others are built for each CPU variant, into a folder of that name. __init__.py lists them too.
@@ -15,7 +16,6 @@ fastclust_vector_kernels = [
   'leaf_paths',
   'source',
   'formulas',
-  'sparse_source',
   'silhouette',
   'clusters',
   'merge_order',

@@ -1,29 +1,40 @@
 """Distances between sparse rows: the sizes of the two rows, less what they have in common."""
 
 from libc.math cimport fabs, sqrt
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from .reader cimport Reader, convert_row
-from .simd cimport LANES64, abs64, f64v, load64, splat64, store64
 from .source cimport HALF, ROOT, Block, Shape, Source
-from .tile cimport PANEL64, SQUARES, Norm, add_gap
+from .tile cimport SQUARES, Norm, add_gap
 
 import numpy as np
 
 # A difference below this share of its terms has lost too many digits, so the pair is summed directly.
 cdef double CANCELLED = 1.0 / 64
 
+cdef enum:
+    POSTINGS = 32768  # in one index, unless a row is longer
+
+cdef struct Posting:
+    int64_t row
+    double value
+
+# Where a column's postings lie, counted from 1.
+cdef struct Run:
+    uint32_t start, stop
+
 
 cdef class SparseSource(Source):
     """The rows of a sparse `reader`, with their `columns` numbered below `d`. The norm is not LARGEST.
 
-    The scratch is one dense panel, which holds zeros between calls.
+    The scratch is an index of some rows: a `Run` for each column, all zero between calls, and the postings.
     """
 
     cdef Reader reader
     cdef const int64_t* starts
     cdef const int32_t[::1] columns
     cdef double[::1] values, sizes
+    cdef Py_ssize_t d, most_postings
     cdef Norm norm
     cdef Shape shape
 
@@ -37,53 +48,71 @@ cdef class SparseSource(Source):
                 convert_row(&reader.table, i, &self.values[self.starts[i]])
                 for at in range(self.starts[i], self.starts[i + 1]):
                     self.sizes[i] = add_gap(self.norm, self.sizes[i], self.values[at])
-        Source.__init__(self, n, 4 + 0.2 * columns.shape[0] / n, PANEL64 * d)
+        self.d, self.most_postings = d, min(POSTINGS, columns.shape[0])
+        for i in range(n):
+            self.most_postings = max(self.most_postings, self.starts[i + 1] - self.starts[i])
+        Source.__init__(self, n, 3 + 0.1 * columns.shape[0] / n, d + 2 * self.most_postings + 1)
 
     def arrays(self):
         """The starts, columns and values of the rows as they are compared, and the number of columns."""
         values = self.values.base[: self.columns.shape[0]]
-        return self.reader.owners[1].base, self.columns.base, values, self.scratch_size // PANEL64
+        return self.reader.owners[1].base, self.columns.base, values, self.d
 
     cdef int fill(self, const Block* block) except -1 nogil:
-        cdef double[PANEL64] common
-        cdef Py_ssize_t left = 0, width, r, c
-        while left < block.n_others:
-            width = min(<Py_ssize_t>PANEL64, block.n_others - left)
-            self.scatter(block.others + left, width, 1, block.scratch)
-            for r in range(left + width if block.upper else block.n_rows):
-                self.overlap(block.rows[r], block.scratch, common)
-                for c in range(width):
-                    block.out[r * block.stride + left + c] = self.distance(
-                        block.rows[r], block.others[left + c], common[c]
-                    )
-            self.scatter(block.others + left, width, 0, block.scratch)
-            left += width
+        cdef Run* runs = <Run*>block.scratch
+        cdef Posting* postings = <Posting*>(block.scratch + self.d)
+        cdef Py_ssize_t first = 0, count, r, c, at
+        cdef double* out
+        while first < block.n_others:
+            count = self.index(block.others + first, block.n_others - first, runs, postings)
+            for r in range(first + count if block.upper else block.n_rows):
+                out = block.out + r * block.stride + first
+                for c in range(count):
+                    out[c] = 0
+                self.overlap(block.rows[r], runs, postings, out)
+                for c in range(max(r - first, 0) if block.upper else 0, count):
+                    out[c] = self.distance(block.rows[r], block.others[first + c], out[c])
+            for c in range(first, first + count):
+                for at in range(self.starts[block.others[c]], self.starts[block.others[c] + 1]):
+                    runs[self.columns[at]] = Run(0, 0)
+            first += count
         return 0
 
-    cdef void scatter(
-        self, const int64_t* rows, Py_ssize_t count, double factor, double* panel
+    cdef Py_ssize_t index(
+        self, const int64_t* rows, Py_ssize_t most, Run* runs, Posting* postings
     ) noexcept nogil:
-        cdef Py_ssize_t lane, at
-        for lane in range(count):
-            for at in range(self.starts[rows[lane]], self.starts[rows[lane] + 1]):
-                panel[<Py_ssize_t>self.columns[at] * PANEL64 + lane] = factor * self.values[at]
+        # Sort the values of as many of the rows as fit by column, and return how many that is.
+        cdef Py_ssize_t count = 0, room = self.most_postings, free = 1, r, at
+        cdef Run* run
+        while count < most and self.starts[rows[count] + 1] - self.starts[rows[count]] <= room:
+            for at in range(self.starts[rows[count]], self.starts[rows[count] + 1]):
+                runs[self.columns[at]].stop += 1
+                room -= 1
+            count += 1
+        for r in range(count):
+            for at in range(self.starts[rows[r]], self.starts[rows[r] + 1]):
+                run = &runs[self.columns[at]]
+                if run.start == 0:  # it has no place yet, and `stop` is its size
+                    run.start, run.stop, free = free, free, free + run.stop
+                postings[run.stop - 1] = Posting(r, self.values[at])
+                run.stop += 1
+        return count
 
-    cdef void overlap(self, int64_t i, const double* panel, double* common) noexcept nogil:
-        # A column that either row lacks adds exactly 0, so it does not matter which row is in the panel.
-        cdef f64v[2] sums
-        cdef f64v x, y
-        cdef Py_ssize_t at, half
-        sums[0] = sums[1] = splat64(0)
+    cdef void overlap(
+        self, int64_t i, const Run* runs, const Posting* postings, double* common
+    ) noexcept nogil:
+        # Shared columns are added in their order, so it does not matter which row is in the index.
+        cdef Py_ssize_t at, p
+        cdef Run run
+        cdef double x, y
         for at in range(self.starts[i], self.starts[i + 1]):
-            x = splat64(self.values[at])
-            for half in range(2):
-                y = load64(panel + <Py_ssize_t>self.columns[at] * PANEL64 + half * LANES64)
+            x, run = self.values[at], runs[self.columns[at]]
+            for p in range(<Py_ssize_t>run.start - 1, <Py_ssize_t>run.stop - 1):
+                y = postings[p].value
                 if self.norm == SQUARES:
-                    sums[half] += x * y
+                    common[postings[p].row] += x * y
                 else:
-                    sums[half] += (abs64(x) + abs64(y) - abs64(x - y)) * splat64(0.5)
-        store64(common, sums[0])
-        store64(common + LANES64, sums[1])
+                    common[postings[p].row] += max(min(x, y), 0) - min(max(x, y), 0)
 
     cdef inline double distance(self, int64_t i, int64_t j, double common) noexcept nogil:
         cdef double sizes = 2 if self.shape == HALF else self.sizes[i] + self.sizes[j]

@@ -160,6 +160,13 @@ def test_sparse_rows_stay_sparse(metric):
     assert_allclose(fc.pdist(sparse.csc_array(X), metric), fc.pdist(X, metric), rtol=1e-11, atol=1e-28)
 
 
+def test_sparse_rows_that_overfill_one_index():
+    X = sparse.random(30, 300_000, 0.01, random_state=0).toarray()
+    X[7, :40_000] = 1
+    assert isinstance(as_space(sparse.csr_array(X), None, {}).source, SparseSource)
+    assert_close(fc.pdist(sparse.csr_array(X)), fc.pdist(X))
+
+
 def test_sparse_rows_of_a_billion_columns():
     X = sparse.csr_array(([3, 4], [0, 10**9 - 1], [0, 1, 2, 2]), shape=(3, 10**9))
     assert_array_equal(fc.pdist(X), [5, 3, 4])
