@@ -7,6 +7,10 @@ __path__ = extend_path(__path__, __name__)
 
 from ._hierarchy.agglomerate import agglomerate, linkage, mst
 from ._hierarchy.dendrogram import Dendrogram
+from ._kmeans.api import kmeans
+from ._kmeans.elbow import ElbowResult, elbow
+from ._kmeans.result import KMeansResult
+from ._kmeans.steps import assign, cost, seed_centers, update_centers
 from ._pdist import pdist
 from ._plot.heatmap import heatmap
 from ._silhouette import silhouette
@@ -15,10 +19,18 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Dendrogram",
+    "ElbowResult",
+    "KMeansResult",
     "agglomerate",
+    "assign",
+    "cost",
+    "elbow",
     "heatmap",
+    "kmeans",
     "linkage",
     "mst",
     "pdist",
+    "seed_centers",
     "silhouette",
+    "update_centers",
 ]

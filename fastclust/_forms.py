@@ -38,7 +38,7 @@ def as_rows(X: Any, name: str = "X") -> Rows:
 
 def match_columns(X: Any, columns: tuple[Any, ...] | None, name: str = "X") -> Any:
     """If `X` is a frame, and a model was fitted on `columns`, those columns of `X` in that order."""
-    if columns is None or not hasattr(type(X), "columns") or _library(X) not in FRAME_LIBRARIES:
+    if columns is None or not hasattr(type(X), "columns") or _library(X) not in (*FRAME_LIBRARIES, "dask"):
         return X
     if tuple(X.columns) == columns:
         return X
@@ -50,14 +50,14 @@ def match_columns(X: Any, columns: tuple[Any, ...] | None, name: str = "X") -> A
     return X[list(columns)]
 
 
-def check_shape(shape: tuple[int, ...], name: str) -> tuple[int, int]:
+def check_shape(shape: tuple[int, ...], name: str, most_rows: float = MOST_ROWS) -> tuple[int, int]:
     if len(shape) != 2:
         raise ValueError(f"{name} must have shape (rows, columns) or (rows,), not {shape}")
-    for size, what in zip(shape, ("rows", "columns"), strict=True):
+    for size, what, most in zip(shape, ("rows", "columns"), (most_rows, MOST_ROWS), strict=True):
         if size == 0:
             raise ValueError(f"{name} has no {what}: its shape is {shape}")
-        if size > MOST_ROWS:
-            raise ValueError(f"{name} has {size} {what}, but the limit is {MOST_ROWS}")
+        if size > most:
+            raise ValueError(f"{name} has {size} {what}, but the limit is {most}")
     return shape[0], shape[1]
 
 

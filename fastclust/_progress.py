@@ -13,6 +13,13 @@ def silent(done: int, total: int) -> None:
     """The report of `progress=False`."""
 
 
+def portion(report: Report, start: float, stop: float) -> Report:
+    """A report for the stage that lies between these shares of the whole, which counts in thousandths."""
+    if report is silent:
+        return silent
+    return lambda done, total: report(round(1000 * (start + (stop - start) * done / total)), 1000)
+
+
 @contextmanager
 def reporting(progress: Progress, title: str) -> Iterator[Report]:
     """Turn the `progress` argument into `report(done, total)`, to be called from the calling thread."""

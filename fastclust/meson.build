@@ -5,6 +5,7 @@ fastclust_python = import('python').find_installation(pure: false)
 
 fastclust_python.install_sources(
   '__init__.py',
+  '_blocks.py',
   '_checks.py',
   '_forms.py',
   '_kdtree.py',

@@ -18,9 +18,7 @@ class Clusters(Source):
     pairs: ndarray
     heights: ndarray
     n_merges: int
-    def __init__(
-        self, base: Source, method: Method, masses: ndarray | None
-    ) -> None: ...
+    def __init__(self, base: Source, method: Method, masses: ndarray | None) -> None: ...
     def sizes(self, clusters: ndarray) -> ndarray: ...
 
 class Halves(Source):

@@ -1,6 +1,7 @@
 # Kernels that use no vector types are built once.
 fastclust_plain_kernels = [
   'cpu',
+  'line',
   'layout',
   'candidates',
   'copies',
@@ -12,7 +13,21 @@ fastclust_plain_kernels = [
 # The others are built for each CPU variant, into a folder of that name. __init__.py lists them too.
 fastclust_vector_kernels = [
   'reader',
+  'centers',
+  'screen',
+  'byte_screen',
+  'sparse_screen',
+  'bounds',
+  'seeding',
+  'tally',
+  'members',
+  'surveys',
   'kdtree',
+  'packing',
+  'leaf_scan',
+  'leaf_search',
+  'leaf_seeding',
+  'hartigan',
   'leaf_paths',
   'source',
   'formulas',
@@ -31,7 +46,7 @@ fastclust_vector_kernels = [
   'listed',
 ]
 # Variants that add only int8 dot products rebuild only the kernels that use them.
-fastclust_int8_kernels = []
+fastclust_int8_kernels = ['byte_screen']
 
 fastclust_cc = meson.get_compiler('c')
 fastclust_avx2 = ['-mavx2', '-mfma', '-mbmi', '-mpopcnt']
@@ -40,7 +55,7 @@ fastclust_flags = {'baseline': []}
 fastclust_c_args = []
 if fastclust_cc.get_argument_syntax() == 'gcc'
   # Set here, since a host's -O2 or -std=c11 would cost a factor of three and the fused multiply-adds.
-  fastclust_c_args = ['-O3', '-ffp-contract=fast', '-fno-math-errno', '-fno-strict-aliasing']
+  fastclust_c_args = ['-O3', '-ffp-contract=fast', '-fno-math-errno', '-fno-trapping-math', '-fno-strict-aliasing']
   if host_machine.cpu_family() == 'x86_64'
     fastclust_flags += {
       'avx2': fastclust_avx2,

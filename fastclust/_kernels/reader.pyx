@@ -5,7 +5,8 @@ from libc.math cimport INFINITY, NAN, fabs, ldexp, sqrt
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from .simd cimport LANES64, abs64, f64v, load64, lowest64, max64, splat64, total64, widen
+from .simd cimport LANES64, abs64, f64v, load64, lowest64, max64, splat64, total64
+from .tile cimport Real, load_wide
 
 import numpy as np
 
@@ -112,11 +113,6 @@ cdef void convert_row(const Table* table, Py_ssize_t i, double* out) noexcept no
         multiply(out, count, table.scale)
 
 
-ctypedef fused Real:
-    float
-    double
-
-
 cdef inline double largest_size(const Real* values, Py_ssize_t count) noexcept nogil:
     # inf if a value is NaN or infinite: only those leave a trace when multiplied by zero.
     cdef f64v[4] largest, trace
@@ -128,10 +124,7 @@ cdef inline double largest_size(const Real* values, Py_ssize_t count) noexcept n
             largest[v] = trace[v] = splat64(0)
         for j in range(count // (4 * LANES64)):
             for v in range(4):
-                if Real is float:
-                    some = widen(values + (4 * j + v) * LANES64)
-                else:
-                    some = load64(values + (4 * j + v) * LANES64)
+                some = load_wide(values + (4 * j + v) * LANES64)
                 largest[v] = max64(largest[v], abs64(some))
                 trace[v] += some * splat64(0)
         if total64(trace[0] + trace[1] + trace[2] + trace[3]) != 0:

@@ -7,7 +7,7 @@
 
 #if !defined(__GNUC__) || !(defined(__x86_64__) || defined(__aarch64__)) || defined(FASTCLUST_ONE_LANE)
 /* One lane: any C compiler, any CPU. */
-typedef float f32v; typedef double f64v; typedef int32_t i32v;
+typedef float f32v; typedef double f64v; typedef int32_t i32v; typedef uint32_t u32v;
 #define BYTE_PRODUCTS 0
 #define HELPERS(N, T) \
     HELPER T min##N(T a, T b) { return a < b ? a : b; } \
@@ -40,9 +40,10 @@ HELPER int count_bits(uint64_t bits) { int n = 0; for (; bits; bits &= bits - 1)
 #endif
 #define VECTOR(bytes) __attribute__((vector_size(bytes), aligned(4), may_alias))
 typedef float f32v VECTOR(WIDTH); typedef double f64v VECTOR(WIDTH); typedef float f32half VECTOR(WIDTH / 2);
-typedef int32_t i32v VECTOR(WIDTH); typedef long long i64v VECTOR(WIDTH);
+typedef int32_t i32v VECTOR(WIDTH); typedef uint32_t u32v VECTOR(WIDTH); typedef long long i64v VECTOR(WIDTH);
 #define CONVERT __builtin_convertvector
-#define prefetch __builtin_prefetch
+/* Without the empty statement GCC drops a function that only prefetches. */
+HELPER void prefetch(const void *address) { __builtin_prefetch(address); __asm__ volatile(""); }
 #define first_bit __builtin_ctzll
 #define count_bits __builtin_popcountll
 
@@ -118,6 +119,7 @@ HELPER f32v splat32(float a) { f32v zero = {0}; return a - zero; }
 HELPER f64v splat64(double a) { f64v zero = {0}; return a - zero; }
 HELPER i32v splat_int(int32_t a) { i32v zero = {0}; return a - zero; }
 HELPER f32v to_float(i32v a) { return CONVERT(a, f32v); }
+HELPER i32v low_halves(i32v a) { return (i32v)((u32v)a << 16) >> 16; }
 HELPER void narrow(float *to, f64v a) { *(f32half *)to = CONVERT(a, f32half); }
 #if WIDTH == 32  /* GCC would convert each half by itself. */
 HELPER f64v widen(const float *from) { return _mm256_cvtps_pd(_mm_loadu_ps(from)); }

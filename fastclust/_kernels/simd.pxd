@@ -42,6 +42,7 @@ cdef extern from "simd.h" nogil:
     double total64(f64v)
 
     f32v to_float(i32v)
+    i32v low_halves(i32v)  # the low 16 bits of each lane, with their sign
     f64v widen(const float*)  # loads LANES64 floats
     void narrow(float*, f64v)  # stores LANES64 floats
 

@@ -6,7 +6,7 @@ from libc.math cimport fabs
 
 from .simd cimport (
     LANES32, LANES64, abs64, f32v, f64v, load32, load64, lowest64, max64, splat32, splat64,
-    total64,
+    total64, widen,
 )
 
 
@@ -76,15 +76,27 @@ cdef inline void tile_differences(
         sums[r] = held[r]
 
 
-cdef inline double direct(Norm norm, const double* x, const double* y, Py_ssize_t columns) noexcept nogil:
+ctypedef fused Real:
+    float
+    double
+
+
+cdef inline f64v load_wide(const Real* source) noexcept nogil:
+    if Real is float:
+        return widen(source)
+    else:
+        return load64(source)
+
+
+cdef inline double direct(Norm norm, const Real* x, const double* y, Py_ssize_t columns) noexcept nogil:
     # One pair, with the columns in lanes. Swapping x and y gives the same bits.
     cdef f64v even = splat64(0), odd = splat64(0)
     cdef double total = 0
     cdef Py_ssize_t j = 0
     if columns >= PANEL64:
         while j + PANEL64 <= columns:
-            even = add_gaps(norm, even, load64(x + j) - load64(y + j))
-            odd = add_gaps(norm, odd, load64(x + j + LANES64) - load64(y + j + LANES64))
+            even = add_gaps(norm, even, load_wide(x + j) - load64(y + j))
+            odd = add_gaps(norm, odd, load_wide(x + j + LANES64) - load64(y + j + LANES64))
             j += PANEL64
         total = -lowest64(-max64(even, odd)) if norm == LARGEST else total64(even + odd)
     while j < columns:

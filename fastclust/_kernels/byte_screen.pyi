@@ -1,0 +1,6 @@
+from .screen import Screen
+
+SPEEDUP: int
+MOST_COLUMNS: int
+
+class ByteScreen(Screen): ...

@@ -1,0 +1,84 @@
+from libc.stdint cimport int32_t
+
+from .reader cimport Table, read_row, row_size
+from .tile cimport ABSOLUTES, SQUARES, Norm, Real, add_gap, direct
+
+
+# A sum with what rounding took from it, good to some 30 digits.
+cdef struct LongSum:
+    double high, low
+
+
+# What a search did. Python reads it as a dict.
+cdef struct Effort:
+    Py_ssize_t moved      # rows whose label changed
+    Py_ssize_t screened   # pairs of a row and a centre that were scored in low precision
+    Py_ssize_t decided    # pairs that then needed float64
+    Py_ssize_t ties       # not 0 if some row is equally near to two nearest centres
+
+
+# The centres of one run. A "gap" is a sum of squared or of absolute differences, before any root.
+cdef class Centers:
+    cdef readonly Py_ssize_t k, d
+    cdef readonly object array
+    cdef double* values
+    cdef double[::1] shifts    # how far each centre went when it was last placed
+    cdef double[:, ::1] sizes  # for sparse rows, each centre's gap from the origin as a LongSum
+    cdef Norm norm
+
+
+cdef inline void add_exactly(LongSum* total, Norm norm, double value) noexcept nogil:
+    cdef volatile double rounded = add_gap(norm, 0, value)  # or the product might fuse with one sum only
+    cdef double term = rounded, high = total.high + term, taken = high - total.high
+    total.low += (total.high - (high - taken)) + (term - taken)
+    total.high = high
+
+
+cdef inline const double* open_row(const Table* table, Py_ssize_t i, double* scratch) noexcept nogil:
+    # As `read_row`, but only for `gap`, which reads float32 rows in place.
+    if table.plain32:
+        return NULL
+    return read_row(table, i, scratch)
+
+
+cdef inline double dense_gap(Norm norm, const Real* x, const double* y, Py_ssize_t d) noexcept nogil:
+    return direct(SQUARES, x, y, d) if norm == SQUARES else direct(ABSOLUTES, x, y, d)
+
+
+cdef inline double gap(
+    Centers centers, Py_ssize_t c, const Table* table, Py_ssize_t i, const double* values
+) noexcept nogil:
+    # The gap that decides every label. `values` is row i, from `open_row` or `read_row`.
+    cdef const double* center = centers.values + c * centers.d
+    if values == NULL:
+        return dense_gap(centers.norm, <const float*>(table.data + i * table.row_step), center, centers.d)
+    if table.starts == NULL:
+        return dense_gap(centers.norm, values, center, centers.d)
+    # The columns that the row lacks count as the centre's whole size less its size in the others.
+    cdef const int32_t* columns = table.columns + table.starts[i]
+    cdef LongSum shared = LongSum(0, 0)
+    cdef double total = 0
+    cdef Py_ssize_t j
+    for j in range(row_size(table, i)):
+        total = add_gap(centers.norm, total, values[j] - center[columns[j]])
+        add_exactly(&shared, centers.norm, center[columns[j]])
+    return total + max(0.0, (centers.sizes[c, 0] - shared.high) + (centers.sizes[c, 1] - shared.low))
+
+
+cdef inline Py_ssize_t closest(
+    Centers centers, const int32_t* among, Py_ssize_t count, const Table* table, Py_ssize_t i,
+    const double* values, double* gaps, Effort* effort,
+) noexcept nogil:
+    # The place in `among` of the centre nearest to row i. Ties go to the lowest centre.
+    cdef Py_ssize_t place, best = 0
+    cdef bint tied = False
+    for place in range(count):
+        gaps[place] = gap(centers, among[place], table, i, values)
+    for place in range(1, count):
+        if gaps[place] < gaps[best]:
+            best, tied = place, False
+        elif gaps[place] == gaps[best]:
+            best, tied = place if among[place] < among[best] else best, True
+    effort.decided += count
+    effort.ties += tied
+    return best

@@ -1,0 +1,113 @@
+"""The centres of a run, and their exact distances to rows and to each other."""
+
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int32_t
+from libc.string cimport memcmp, memcpy
+
+from .reader cimport Reader, Table, read_row
+from .tile cimport ABSOLUTES, SQUARES
+
+import numpy as np
+
+
+cdef class Centers:
+    """Room for `k` centres, to be filled by `place`."""
+
+    def __init__(self, Py_ssize_t k, Py_ssize_t d, bint manhattan, bint sparse):
+        self.array = np.zeros((k, d))
+        cdef double[:, ::1] view = self.array
+        self.k, self.d, self.values = k, d, &view[0, 0]
+        self.norm = ABSOLUTES if manhattan else SQUARES
+        self.shifts = np.empty(k)
+        self.sizes = np.zeros((k if sparse else 0, 2))
+
+    def place(self, const double[:, ::1] targets, Py_ssize_t first, Py_ssize_t last):
+        """Move these centres to their targets."""
+        cdef Py_ssize_t c, j, d = self.d
+        cdef double* center
+        cdef double shift
+        cdef LongSum size
+        with nogil:
+            for c in range(first, last):
+                center = self.values + c * d
+                self.shifts[c] = 0
+                if memcmp(center, &targets[c, 0], d * sizeof(double)) == 0:
+                    continue
+                shift = dense_gap(self.norm, center, &targets[c, 0], d)
+                self.shifts[c] = (sqrt(shift) if self.norm == SQUARES else shift) + 1e-160  # despite underflow
+                memcpy(center, &targets[c, 0], d * sizeof(double))
+                if self.sizes.shape[0]:
+                    size = LongSum(0, 0)
+                    for j in range(d):
+                        add_exactly(&size, self.norm, center[j])
+                    self.sizes[c, 0], self.sizes[c, 1] = size.high, size.low
+
+    def label(self, Reader reader, int32_t[::1] labels):
+        """Label each row by trying each centre. For a few rows this beats preparing a screen."""
+        cdef double[::1] scratch = np.empty(self.d + self.k)
+        cdef int32_t[::1] everyone = np.arange(self.k, dtype=np.int32)
+        cdef const Table* table = &reader.table
+        cdef Effort effort = Effort(0, 0, 0, 0)
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(table.n):
+                labels[i] = closest(
+                    self, &everyone[0], self.k, table, i, read_row(table, i, &scratch[0]), &scratch[self.d],
+                    &effort,
+                )
+
+    def gaps(self, Reader reader, const int32_t[::1] labels, Py_ssize_t start, double[::1] out):
+        """Fill `out` with the gap from each row, beginning at `start`, to the centre of its label."""
+        cdef double[::1] scratch = np.empty(self.d)
+        cdef const Table* table = &reader.table
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(start, start + out.shape[0]):
+                out[i - start] = gap(self, labels[i], table, i, open_row(table, i, &scratch[0]))
+
+    def all_gaps(self, Reader reader, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
+        """Write the gap from each of these rows to every centre."""
+        cdef double[::1] scratch = np.empty(self.d)
+        cdef const Table* table = &reader.table
+        cdef const double* values
+        cdef Py_ssize_t i, c
+        with nogil:
+            for i in range(start, stop):
+                values = read_row(table, i, &scratch[0])
+                for c in range(self.k):
+                    out[i, c] = gap(self, c, table, i, values)
+
+    def partners(self, const double[:] masses, bint root, Py_ssize_t first, Py_ssize_t last):
+        """For each of these centres, the other with which a merger costs least, and roughly what it costs."""
+        cdef int32_t[::1] partners = np.zeros(last - first, np.int32)
+        cdef double[::1] prices = np.full(last - first, INFINITY)
+        cdef Py_ssize_t a, b
+        cdef double price
+        with nogil:
+            for a in range(first, last):
+                for b in range(self.k):
+                    price = dense_gap(self.norm, self.values + a * self.d, self.values + b * self.d, self.d)
+                    price = (sqrt(price) if root else price) * (masses[b] / (masses[a] + masses[b] + 1e-300))
+                    if price < prices[a - first] and b != a:
+                        partners[a - first], prices[a - first] = b, price
+                prices[a - first] *= masses[a]
+        return np.asarray(partners), np.asarray(prices)
+
+    def grouped(self, Py_ssize_t size):
+        """An order of the centres in which each run of `size` lies close together."""
+        order = np.arange(self.k, dtype=np.int32)
+        gaps = np.zeros(self.k)
+        cdef int32_t[::1] waiting = order
+        cdef double[::1] from_seed = gaps
+        cdef Py_ssize_t first = 0, place, seed
+        while first + size < self.k:
+            # Starting at the rim leaves no scattered centres for the last group.
+            seed = waiting[first + gaps[first:].argmax()]
+            for place in range(first, self.k):
+                from_seed[place] = dense_gap(
+                    self.norm, self.values + seed * self.d, self.values + waiting[place] * self.d, self.d
+                )
+            nearest_first = gaps[first:].argsort(kind="stable")
+            order[first:], gaps[first:] = order[first:][nearest_first], gaps[first:][nearest_first]
+            first += size
+        return order

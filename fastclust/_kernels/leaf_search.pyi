@@ -1,0 +1,24 @@
+from numpy import ndarray
+
+from .centers import Centers
+from .kdtree import KdTree
+from .packing import Leaves
+
+class LeafSearch:
+    parts: int
+    def __init__(self, leaves: Leaves, centers: Centers, labels: ndarray) -> None: ...
+    def note_shifts(self) -> None: ...
+    def search(self, first: int, last: int) -> dict[str, int]: ...
+
+class MarginSearch(LeafSearch): ...
+
+class TreeSearch(LeafSearch):
+    def __init__(
+        self,
+        leaves: Leaves,
+        centers: Centers,
+        labels: ndarray,
+        tree: KdTree,
+        roots: ndarray,
+        leaf_numbers: ndarray,
+    ) -> None: ...

@@ -1,0 +1,189 @@
+"""Weighs the trials of k-means++ with the rows in lanes, which for few columns is quicker than marking them.
+
+A trial's gain comes as two limits. Only trials that the limits cannot tell apart are weighed in float64.
+"""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
+
+from .kdtree cimport KdTree
+from .leaf_scan cimport LeafScan
+from .packing cimport LEAF, Leaves, row_at
+from .screen cimport raised
+from .seeding cimport WORD, Seeder
+from .simd cimport (
+    LANES32, f32v, first_bit, load32, lowest32, max32, not_above32, pick32, splat32, sqrt32, store32,
+    total32,
+)
+from .tile cimport SQUARES, add_gap
+
+import numpy as np
+
+
+# One task's view of a round. The candidate that won the last round, if not yet adopted, is listed first.
+cdef struct Round:
+    int32_t[WORD + 1] candidates
+    double[WORD + 1] least, most  # their gains
+    bint adopting, exact
+
+
+cdef struct Listed:
+    Py_ssize_t count
+    int32_t[WORD + 1] places  # in the round's candidates
+
+
+# A leaf's rows. A score below a row's gap is within its slop of the truth. Lanes past the end weigh 0.
+cdef struct Lanes:
+    Py_ssize_t size, vectors
+    float[LEAF] gaps, slops, weights
+    float widest
+
+
+cdef float[16] COUNTING
+COUNTING[:] = range(16)
+
+
+cdef inline void limit_gain(
+    bint root, const Lanes* lanes, const float* scores, Round* state, Py_ssize_t place
+) noexcept nogil:
+    cdef f32v zero = splat32(0), least = zero, most = zero, gap, low, high
+    cdef Py_ssize_t v, r
+    for v in range(lanes.vectors):
+        r = v * LANES32
+        gap = load32(lanes.gaps + r)
+        low, high = load32(scores + r) - load32(lanes.slops + r), load32(scores + r) + load32(lanes.slops + r)
+        if root:
+            gap, low, high = sqrt32(gap), sqrt32(max32(low, zero)), sqrt32(max32(high, zero))
+        least += max32(gap - high, zero) * load32(lanes.weights + r)
+        most += max32(gap - low, zero) * load32(lanes.weights + r)
+    state.least[place] += total32(least) * (1 - 1e-5)
+    state.most[place] += total32(most) * (1 + 1e-5)
+
+
+@cython.final
+cdef class LeafWeigher:
+    """A part is the subtree under one of the `roots`, or without a tree one leaf."""
+
+    cdef Seeder seeder
+    cdef Leaves leaves
+    cdef KdTree tree
+    cdef const int32_t[::1] roots, leaf_numbers
+    cdef float[::1] gaps, weights  # in the order and the scale of the leaves
+    cdef float[::1] widest         # the largest gap under each node
+    cdef double factor             # from a gap to that scale
+    cdef readonly Py_ssize_t parts
+
+    def __init__(self, Seeder seeder, Leaves leaves, KdTree tree=None, roots=None, leaf_numbers=None):
+        cdef Py_ssize_t place, n = seeder.table.n
+        self.seeder, self.leaves, self.tree, self.roots, self.leaf_numbers = seeder, leaves, tree, roots, leaf_numbers
+        self.parts = leaves.count if tree is None else len(roots)
+        self.factor = leaves.scale * (leaves.scale if seeder.pool.norm == SQUARES else 1)
+        self.gaps = np.full(n + LEAF, 1e30, np.float32)
+        self.widest = np.full(1 if tree is None else tree.n_nodes, INFINITY, np.float32)
+        self.weights = None if seeder.weights is None else np.zeros(n + LEAF, np.float32)
+        for place in range(0 if self.weights is None else n):
+            self.weights[place] = seeder.weights[row_at(leaves, place)]
+
+    def weigh(self, trials, bint exact, Py_ssize_t first, Py_ssize_t last):
+        """In these parts, adopt the last winner, and give the least and the most that each trial would save."""
+        cdef LeafScan task = LeafScan(self.leaves, self.seeder.pool, None, None)
+        cdef Round state
+        cdef Listed everyone
+        cdef Py_ssize_t part, place
+        state.adopting, state.exact = self.seeder.winner >= 0 and not exact, exact
+        listed = [self.seeder.winner] * state.adopting + [self.seeder.trials[trial] for trial in trials]
+        everyone.count = len(listed)
+        for place in range(everyone.count):
+            everyone.places[place], state.candidates[place] = place, listed[place]
+            state.least[place] = state.most[place] = 0
+        with nogil:
+            for part in range(first, last):
+                if self.tree is None:
+                    self.scan(task, &state, part, &everyone)
+                else:
+                    self.visit(task, &state, self.roots[part], &everyone)
+        return [(state.least[place], state.most[place]) for place in range(state.adopting, everyone.count)]
+
+    cdef void visit(self, LeafScan task, Round* state, Py_ssize_t node, const Listed* given) noexcept nogil:
+        cdef Py_ssize_t place, j, d = self.leaves.d, right = self.tree.node_at[node].right
+        cdef const double* box = self.tree.box_at + 2 * d * node
+        cdef const double* center
+        cdef double gap
+        cdef Listed kept
+        kept.count = 0
+        for place in range(given.count):
+            center, gap = task.centers.values + state.candidates[given.places[place]] * d, 0
+            for j in range(d):
+                gap = add_gap(task.centers.norm, gap, center[j] - min(max(center[j], box[j]), box[d + j]))
+            kept.places[kept.count] = given.places[place]
+            kept.count += gap * self.factor <= self.widest[node]
+        if kept.count and right == 0:
+            self.widest[node] = raised(self.scan(task, state, self.leaf_numbers[node], &kept))
+        elif kept.count:
+            self.visit(task, state, node + 1, &kept)
+            self.visit(task, state, right, &kept)
+            self.widest[node] = max(self.widest[node + 1], self.widest[right])
+
+    cdef float scan(self, LeafScan task, Round* state, Py_ssize_t leaf, const Listed* listed) noexcept nogil:
+        # Returns the leaf's largest gap.
+        cdef Py_ssize_t c, start = self.leaves.starts[leaf], size = self.leaves.starts[leaf + 1] - start
+        cdef int32_t[WORD + 1] candidates
+        cdef Lanes lanes
+        for c in range(listed.count):
+            candidates[c] = state.candidates[listed.places[c]]
+        task.score(leaf, candidates, listed.count)
+        self.load(task, start, size, &lanes)
+        for c in range(listed.count):
+            if state.adopting and listed.places[c] == 0:
+                self.read_exactly(task, candidates[c], True, start, &lanes, task.scores + c * LEAF)
+                self.load(task, start, size, &lanes)
+            elif state.exact:
+                state.least[listed.places[c]] += self.read_exactly(
+                    task, candidates[c], False, start, &lanes, task.scores + c * LEAF
+                )
+            elif self.seeder.root:
+                limit_gain(True, &lanes, task.scores + c * LEAF, state, listed.places[c])
+            else:
+                limit_gain(False, &lanes, task.scores + c * LEAF, state, listed.places[c])
+        return lanes.widest
+
+    cdef inline void load(self, LeafScan task, Py_ssize_t start, Py_ssize_t size, Lanes* lanes) noexcept nogil:
+        cdef const float* gaps = &self.gaps[start]
+        cdef f32v gap, error, slop, present, widest = splat32(0)
+        cdef Py_ssize_t v, r
+        lanes.size, lanes.vectors = size, (size + LANES32 - 1) // LANES32
+        for v in range(lanes.vectors):
+            r = v * LANES32
+            present = pick32(load32(COUNTING), splat32(size - r), splat32(1), splat32(0))
+            gap, error = load32(gaps + r) * present, load32(task.steps + r) * splat32(task.error)
+            slop = error
+            if task.centers.norm == SQUARES:
+                slop = error * (sqrt32(gap) + error) + load32(task.columns + self.leaves.d * LEAF + r) * splat32(7 * task.slack)
+            store32(lanes.gaps + r, gap)
+            store32(lanes.slops + r, slop + gap * splat32(5 * task.slack) + splat32(1e-30))
+            store32(lanes.weights + r, present if self.weights is None else present * load32(&self.weights[start + r]))
+            widest = max32(widest, gap)
+        lanes.widest = -lowest32(-widest)
+
+    cdef double read_exactly(
+        self, LeafScan task, int32_t candidate, bint adopt, Py_ssize_t start, const Lanes* lanes, const float* scores
+    ) noexcept nogil:
+        cdef int32_t[LEAF] places, rows
+        cdef Py_ssize_t v, r, count = 0
+        cdef unsigned takers
+        for v in range(lanes.vectors):
+            r = v * LANES32
+            takers = not_above32(load32(scores + r), load32(lanes.gaps + r) + load32(lanes.slops + r))
+            takers &= (1u << min(<Py_ssize_t>LANES32, lanes.size - r)) - 1
+            while takers:
+                places[count] = start + r + first_bit(takers)
+                rows[count] = row_at(self.leaves, places[count])
+                takers &= takers - 1
+                count += 1
+        if count == 0:
+            return 0
+        cdef double gain = self.seeder.visit_rows(candidate, adopt, rows, count, task.scratch)
+        for r in range(count if adopt else 0):
+            self.gaps[places[r]] = self.seeder.gaps[rows[r]] * self.factor
+        return gain

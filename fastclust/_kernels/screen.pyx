@@ -1,0 +1,205 @@
+"""Screens: quick scores of rows against centres, each with a proven bound on its error."""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from .centers cimport Centers
+from .reader cimport Reader, read_row, row_address
+from .simd cimport (
+    LANES32, LANES64, f32v, f64v, load32, min32, narrow, splat32, splat64, store32,
+)
+from .tile cimport (
+    ABSOLUTES, PANEL32, PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, product_slack, tile_differences,
+    tile_products,
+)
+
+import numpy as np
+
+PANEL_WIDTH = PANEL32
+
+
+cdef class Screen:
+    """Works in a frame, `(x - origin) * scale`, in which a usual row has a size near 1."""
+
+    def __init__(
+        self, Reader reader, Centers centers, const int32_t[::1] slots, double[::1] origin, double scale
+    ):
+        cdef Py_ssize_t j
+        self.reader, self.table, self.centers, self.slots = reader, &reader.table, centers, slots
+        self.d, self.padded_d = centers.d, round_up(centers.d, max(LANES32, 4))
+        self.width = round_up(centers.k, PANEL32)
+        self.origin, self.scale, self.squared = origin, scale, centers.norm == SQUARES
+        self.offsets = np.full(self.width, INFINITY, np.float32)
+        self.errors = np.empty(self.width, np.float32)
+        self.owners = []
+        # Float32 rows can be framed in float32, with one rounding, if the frame is exact in it.
+        self.scaled_origin = np.empty(self.d, np.float32)
+        self.single = self.table.plain32 and 1e-30 < scale < 1e30
+        for j in range(self.d if self.single else 0):
+            self.scaled_origin[j] = clamped(origin[j] * scale)
+            self.single &= self.scaled_origin[j] == origin[j] * scale
+
+    cdef void* allocate(self, Py_ssize_t bytes_per_slot) except NULL:
+        # Zeroed, and aligned so that no vector straddles two cache lines.
+        cdef unsigned char[::1] room = np.zeros(self.width * bytes_per_slot + 64, np.uint8)
+        self.owners.append(room)
+        return &room[-<size_t>&room[0] % 64]
+
+    cdef float frame_values(self, const double* values, float* out) noexcept nogil:
+        # Writes `padded_d` floats, and returns their squared length.
+        cdef const double* origin = &self.origin[0]
+        cdef double scale = self.scale
+        cdef Py_ssize_t j, d = self.d
+        for j in range(d):
+            out[j] = clamped(<float>((values[j] - origin[j]) * scale))
+        for j in range(self.d, self.padded_d):
+            out[j] = 0
+        return squared_length(out, self.padded_d)
+
+    cdef float frame_row(self, Py_ssize_t i, float* out, double* scratch) noexcept nogil:
+        if not self.single:
+            return Screen.frame_values(self, read_row(self.table, i, scratch), out)
+        cdef const float* values = <const float*>row_address(self.table, i)
+        cdef const float* origin = &self.scaled_origin[0]
+        cdef float scale = self.scale
+        cdef Py_ssize_t j, d = self.d
+        for j in range(d):
+            out[j] = clamped(values[j] * scale - origin[j])
+        for j in range(self.d, self.padded_d):
+            out[j] = 0
+        return squared_length(out, self.padded_d)
+
+    cdef void encode(self, Py_ssize_t i, Code* code, double* scratch) noexcept nogil:
+        """Write the code of row i."""
+
+    cdef void pack(self, Py_ssize_t slot, const double* center, double* scratch) noexcept nogil:
+        """Write a centre into the panels, with its offset and error."""
+
+    cdef void scan(self, Tile* tile, Py_ssize_t first, Py_ssize_t last, double* scratch) noexcept nogil:
+        """Score the tile's rows against slots `first` to `last`: whole panels, and at most SLICE."""
+
+    def encode_rows(self, unsigned char[:, ::1] codes, Py_ssize_t start, Py_ssize_t stop):
+        cdef double[::1] scratch = np.empty(scratch_size(self))
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(start, stop):
+                self.encode(i, <Code*>&codes[i, 0], &scratch[0])
+
+    def use_codes(self, const unsigned char[:, ::1] codes):
+        """Take rows from what `encode_rows` wrote, in place of encoding each on every visit."""
+        self.owners.append(codes)
+        self.cached = <const char*>&codes[0, 0]
+
+    def pack_centers(self, bint moved_only, Py_ssize_t first, Py_ssize_t last):
+        cdef double[::1] scratch = np.empty(scratch_size(self))
+        cdef Py_ssize_t slot
+        with nogil:
+            for slot in range(first, last):
+                if not moved_only or self.centers.shifts[self.slots[slot]] > 0:
+                    self.pack(slot, self.centers.values + self.slots[slot] * self.d, &scratch[0])
+
+    def bracket(self, Py_ssize_t i):
+        """The least and the most that the gap from row i to each slot may be, for tests of the bound."""
+        cdef double[::1] scratch = np.empty(scratch_size(self) + self.stride)
+        cdef double[:, ::1] limits = np.empty((2, self.centers.k))
+        cdef Py_ssize_t r, slot
+        cdef float score
+        cdef Tile tile
+        tile.count = 1
+        for r in range(TILE_ROWS):
+            tile.rows[r], tile.codes[r] = i, code_of(self, i, <char*>&scratch[scratch_size(self)], &scratch[0])
+        for slot in range(self.centers.k):
+            if slot % SLICE == 0:
+                self.scan(&tile, slot, min(slot + SLICE, self.width), &scratch[0])
+            score = tile.scores[0][slot % SLICE]
+            limits[0, slot] = max(score, 0)
+            limits[1, slot] = ceiling(self, tile.codes[0], slot, score)
+        lengths = np.sqrt(limits) if self.squared else np.asarray(limits)
+        return (lengths / self.scale) ** (2 if self.centers.norm == SQUARES else 1)
+
+
+cdef class FloatScreen(Screen):
+    """|x|^2 + |c|^2 - 2 x.c in float32."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.stride = sizeof(Code) + self.padded_d * sizeof(float)
+        self.panels = self.allocate(self.d * sizeof(float))
+
+    cdef void encode(self, Py_ssize_t i, Code* code, double* scratch) noexcept nogil:
+        cdef float size = Screen.frame_row(self, i, <float*>(code + 1), scratch)
+        split_size(size, is_clamped(size), product_slack(self.d), &code.offset, &code.error)
+
+    cdef void pack(self, Py_ssize_t slot, const double* center, double* scratch) noexcept nogil:
+        cdef float* lane = <float*>self.panels + slot // PANEL32 * PANEL32 * self.d + slot % PANEL32
+        cdef float* framed = <float*>scratch
+        cdef Py_ssize_t j
+        cdef float size = Screen.frame_values(self, center, framed)
+        split_size(size, is_clamped(size), product_slack(self.d), &self.offsets[slot], &self.errors[slot])
+        for j in range(self.d):
+            lane[j * PANEL32] = -2 * framed[j]
+
+    cdef void scan(self, Tile* tile, Py_ssize_t first, Py_ssize_t last, double* scratch) noexcept nogil:
+        cdef const float* rows[TILE_ROWS]
+        cdef const float* offsets = &self.offsets[0]
+        cdef f32v[TILE_SUMS] sums
+        cdef Py_ssize_t r, half, slot = first
+        for r in range(TILE_ROWS):
+            rows[r] = <const float*>(tile.codes[r] + 1)
+        while slot < last:
+            tile_products(<float*>self.panels + slot * self.d, rows, self.d, sums)
+            for r in range(TILE_ROWS):
+                for half in range(2):
+                    store32(
+                        &tile.scores[r][slot - first + half * LANES32],
+                        sums[2 * r + half] + load32(offsets + slot + half * LANES32)
+                        + splat32(tile.codes[r].offset),
+                    )
+            slot += PANEL32
+
+
+cdef class DirectScreen(Screen):
+    """Direct differences in float64, which no offset blunts. Only the finished gap is rounded."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.stride = sizeof(Code) + self.d * sizeof(double)
+        self.panels = self.allocate(self.d * sizeof(double))
+
+    cdef void encode(self, Py_ssize_t i, Code* code, double* scratch) noexcept nogil:
+        cdef const double* values = read_row(self.table, i, <double*>(code + 1))
+        if values != <double*>(code + 1):
+            memcpy(code + 1, values, self.d * sizeof(double))
+        code.error = 0
+
+    cdef void pack(self, Py_ssize_t slot, const double* center, double* scratch) noexcept nogil:
+        cdef double* lane = <double*>self.panels + slot // PANEL64 * PANEL64 * self.d + slot % PANEL64
+        cdef Py_ssize_t j
+        for j in range(self.d):
+            lane[j * PANEL64] = center[j]
+        self.offsets[slot], self.errors[slot] = -underflow(), 2 * underflow()
+
+    cdef void scan(self, Tile* tile, Py_ssize_t first, Py_ssize_t last, double* scratch) noexcept nogil:
+        cdef const double* rows[TILE_ROWS]
+        cdef f64v[TILE_SUMS] sums
+        cdef f64v factor = splat64(self.scale * (self.scale if self.squared else 1) * (1 - 2.0 ** -22))
+        cdef Py_ssize_t r, v, slot = first
+        cdef float* scores
+        for r in range(TILE_ROWS):
+            rows[r] = <const double*>(tile.codes[r] + 1)
+        while slot < last:
+            if self.squared:
+                tile_differences(SQUARES, <double*>self.panels + slot * self.d, rows, self.d, sums)
+            else:
+                tile_differences(ABSOLUTES, <double*>self.panels + slot * self.d, rows, self.d, sums)
+            for r in range(TILE_ROWS):
+                for v in range(2):
+                    narrow(&tile.scores[r][slot - first + v * LANES64], sums[2 * r + v] * factor)
+            slot += PANEL64
+        for r in range(tile.count):
+            for v in range((last - first) // LANES32):
+                scores = &tile.scores[r][v * LANES32]
+                store32(
+                    scores, min32(load32(scores), splat32(1e36)) + load32(&self.offsets[first + v * LANES32])
+                )

@@ -1,0 +1,202 @@
+"""The state of greedy k-means++.
+
+Candidates for several rounds are drawn at once. A later round accepts each with the share of its row's cost
+that is left, which is a draw from the current costs exactly. One screened pass marks the rows that each
+candidate of the pool may take, and only those are read again, in float64, to weigh it and to adopt it.
+"""
+
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from .centers cimport Centers, gap, open_row
+from .reader cimport Reader, Table, prefetch_row, rows_ahead
+from .screen cimport Screen, Tile, code_of, raised, round_up, score_of, scratch_size
+from .simd cimport LANES32, first_bit, load32, not_above32, prefetch, splat32
+from .tile cimport PANEL32, TILE_ROWS
+
+import numpy as np
+
+
+WORD_ROWS = MOST_CANDIDATES = WORD
+
+
+cdef inline double cost(Seeder seeder, Py_ssize_t i, double gap) noexcept nogil:
+    cdef double weight = 1 if seeder.weights is None else seeder.weights[i]
+    return weight if seeder.uncovered else weight * (sqrt(gap) if seeder.root else gap)
+
+
+cdef inline void mark_row(Seeder seeder, size_t i, const float* scores, float reach) noexcept nogil:
+    cdef uint64_t* marks = &seeder.marks[0, i // WORD]
+    cdef uint64_t takers = 0, bit = <uint64_t>1 << i % WORD
+    cdef Py_ssize_t v, words = seeder.marks.shape[1]
+    for v in range((seeder.size + LANES32 - 1) // LANES32):
+        takers |= <uint64_t>not_above32(load32(scores + v * LANES32), splat32(reach)) << v * LANES32
+    takers &= <uint64_t>-1 >> (WORD - seeder.size)
+    while takers:
+        marks[first_bit(takers) * words] |= bit
+        takers &= takers - 1
+
+
+cdef class Seeder:
+    """Ranges of rows must start at a multiple of WORD_ROWS."""
+
+    def __init__(self, Reader reader, const double[::1] weights, bint root, Centers pool):
+        cdef Py_ssize_t words = (reader.table.n + WORD - 1) // WORD
+        self.reader, self.table, self.weights, self.root, self.pool = reader, &reader.table, weights, root, pool
+        self.gaps, self.word_costs = np.empty(reader.table.n), np.empty(words)
+        self.gaps[:] = INFINITY
+        self.marks = np.empty((pool.k, words | 8), np.uint64)  # no power of two, which would alias
+        self.winner, self.uncovered = -1, True
+
+    def cover(self, Py_ssize_t start, Py_ssize_t stop):
+        """Let these rows learn of the last winner."""
+        cdef double[::1] scratch = np.empty(self.table.d)
+        with nogil:
+            if self.winner >= 0:
+                self.visit_marked(self.winner, True, start, stop, &scratch[0])
+
+    def add_up(self, Py_ssize_t start, Py_ssize_t stop):
+        """Sum the costs of these rows, once they are covered, for a `draw`."""
+        cdef double[4] totals
+        cdef Py_ssize_t word, i, lane
+        with nogil:
+            for word in range(start // WORD, (stop + WORD - 1) // WORD):
+                totals[:] = [0, 0, 0, 0]
+                for i in range(word * WORD, min((word + 1) * WORD, stop), 4):
+                    for lane in range(4):
+                        totals[lane] += cost(self, i + lane, self.gaps[i + lane]) if i + lane < stop else 0
+                self.word_costs[word] = (totals[0] + totals[1]) + (totals[2] + totals[3])
+
+    def draw(self, const double[:, ::1] uniforms):
+        """Fill the pool with a candidate for each pair of uniform numbers. False if no row has any cost."""
+        cdef Py_ssize_t c, word, words = self.word_costs.shape[0]
+        cdef int64_t[::1] rows = np.empty(uniforms.shape[0], np.int64)
+        for word in range(1, words):
+            self.word_costs[word] += self.word_costs[word - 1]
+        if self.word_costs[words - 1] == 0:
+            return False
+        self.size, self.used, self.winner, self.marked = rows.shape[0], 0, -1, False
+        for c in range(self.size):
+            rows[c] = self.row_at(uniforms[c, 0] * self.word_costs[words - 1])
+            self.candidates[c].row, self.candidates[c].cost = rows[c], cost(self, rows[c], self.gaps[rows[c]])
+            self.candidates[c].floor = uniforms[c, 1] * self.candidates[c].cost
+        values = np.empty((self.size, self.table.d))
+        self.reader.gather(rows, values)
+        self.pool.place(values, 0, self.size)
+        return True
+
+    cdef Py_ssize_t row_at(self, double depth) noexcept nogil:
+        # The row at which the running cost passes `depth`. Whatever the rounding, it has a cost.
+        cdef Py_ssize_t i, middle, row = 0, word = 0, last = self.word_costs.shape[0] - 1
+        cdef double total = self.word_costs[last]
+        while word < last:
+            middle = (word + last) // 2
+            if self.word_costs[middle] > depth or self.word_costs[middle] == total:
+                last = middle
+            else:
+                word = middle + 1
+        depth -= self.word_costs[word - 1] if word else 0
+        for i in range(word * WORD, min((word + 1) * WORD, self.table.n)):
+            row = i if depth >= 0 and cost(self, i, self.gaps[i]) > 0 else row
+            depth -= cost(self, i, self.gaps[i])
+        return row
+
+    def mark(self, Screen screen, Py_ssize_t start, Py_ssize_t stop):
+        """Mark these rows with a screen of the pool. Without marks, every row is read for every candidate."""
+        cdef double[::1] scratch = np.empty(scratch_size(screen) + TILE_ROWS * screen.stride // 8 + 1)
+        cdef char* staging = <char*>&scratch[scratch_size(screen)]
+        cdef Py_ssize_t r
+        cdef Tile tile
+        self.marked = True
+        with nogil:
+            self.marks[:self.size, start // WORD:(stop + WORD - 1) // WORD] = 0
+            while start < stop:
+                tile.count = min(<Py_ssize_t>TILE_ROWS, stop - start)
+                for r in range(TILE_ROWS):
+                    tile.rows[r] = min(start + r, stop - 1)
+                    tile.codes[r] = code_of(screen, tile.rows[r], staging + r * screen.stride, &scratch[0])
+                screen.scan(&tile, 0, round_up(self.size, PANEL32), &scratch[0])
+                for r in range(tile.count):
+                    mark_row(self, start + r, tile.scores[r], raised(score_of(screen, self.gaps[start + r])))
+                start += TILE_ROWS
+
+    def accept(self, Py_ssize_t count):
+        """Take the next round's trials from the pool. False if it has run out."""
+        self.trial_count = 0
+        while self.trial_count < count and self.used < self.size:
+            self.trials[self.trial_count] = self.used
+            self.trial_count += self.candidates[self.used].cost > self.candidates[self.used].floor
+            self.used += 1
+        return self.trial_count == count
+
+    def weigh(self, Py_ssize_t start, Py_ssize_t stop):
+        """What each trial would save on these rows."""
+        cdef double[::1] scratch = np.empty(self.table.d)
+        cdef double[WORD] gains
+        cdef Py_ssize_t trial, end
+        cdef Py_ssize_t step = WORD * max(1, self.size // 2)  # few enough marked rows to stay in the cache
+        with nogil:
+            for trial in range(self.trial_count):
+                gains[trial] = 0
+            while start < stop:
+                end = min(start + step, stop)
+                if self.winner >= 0:
+                    self.visit_marked(self.winner, True, start, end, &scratch[0])
+                for trial in range(0 if self.uncovered else self.trial_count):
+                    gains[trial] += self.visit_marked(self.trials[trial], False, start, end, &scratch[0])
+                start = end
+        return [gains[trial] for trial in range(self.trial_count)]
+
+    def adopt(self, Py_ssize_t trial):
+        """Make a trial the next centre, and return its row."""
+        cdef double[::1] scratch = np.empty(self.table.d)
+        cdef Candidate* other
+        cdef const double* values
+        cdef Py_ssize_t c
+        self.winner, self.uncovered = self.trials[trial], False
+        for c in range(self.used, self.size):
+            other = &self.candidates[c]
+            values = open_row(self.table, other.row, &scratch[0])
+            other.cost = min(other.cost, cost(self, other.row, gap(self.pool, self.winner, self.table, other.row, values)))
+        return self.candidates[self.winner].row
+
+    cdef double visit_marked(
+        self, Py_ssize_t candidate, bint adopt, Py_ssize_t start, Py_ssize_t stop, double* scratch
+    ) noexcept nogil:
+        cdef const uint64_t* marks = &self.marks[candidate, 0]
+        cdef int32_t[GATHER + WORD] rows
+        cdef Py_ssize_t count = 0
+        cdef uint64_t bits
+        cdef double gain = 0
+        while start < stop:
+            bits = marks[start // WORD] if self.marked else <uint64_t>-1 >> max(start + WORD - stop, 0)
+            while bits:
+                rows[count] = start + first_bit(bits)
+                bits &= bits - 1
+                count += 1
+            start += WORD
+            if count >= GATHER or start >= stop:
+                gain += self.visit_rows(candidate, adopt, rows, count, scratch)
+                count = 0
+        return gain
+
+    cdef double visit_rows(
+        self, Py_ssize_t candidate, bint adopt, const int32_t* rows, Py_ssize_t count, double* scratch
+    ) noexcept nogil:
+        # Makes the candidate a centre for these rows, or returns what that would save.
+        cdef Table table = self.table[0]
+        cdef double* gaps = &self.gaps[0]
+        cdef Py_ssize_t place, i, ahead = min(rows_ahead(&table), count)
+        cdef double nearer, gain = 0
+        for place in range(count + ahead):
+            if place < count:
+                prefetch_row(&table, rows[place])
+                prefetch(gaps + rows[place])
+            if place >= ahead:
+                i = rows[place - ahead]
+                nearer = min(gap(self.pool, candidate, &table, i, open_row(&table, i, scratch)), gaps[i])
+                if adopt:
+                    gaps[i] = nearer
+                else:
+                    gain += cost(self, i, gaps[i]) - cost(self, i, nearer)
+        return gain

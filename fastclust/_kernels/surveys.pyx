@@ -1,0 +1,129 @@
+"""Passes over the rows that measure each cluster about a given point. Their results add up across blocks."""
+
+cimport cython
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int32_t
+from libc.string cimport memset
+
+from .centers cimport Centers, gap
+from .reader cimport Reader, Table, prefetch_row, read_row, row_size
+from .share cimport SWEEP, Share, sift
+from .tile cimport SQUARES
+
+import numpy as np
+
+
+cdef class Survey:
+    """Subclasses fill `findings`, which has a row for each cluster."""
+
+    books = 1
+
+    cdef Reader reader
+    cdef const Table* table
+    cdef const double[::1] weights
+    cdef const int32_t[::1] labels
+    cdef Centers centers
+    cdef double[:, ::1] records
+    cdef readonly object findings
+
+    def __init__(
+        self, Reader reader, const double[::1] weights, const int32_t[::1] labels, Centers centers, Py_ssize_t size
+    ):
+        self.reader, self.table, self.weights, self.labels = reader, &reader.table, weights, labels
+        self.centers = centers
+        self.records = records = np.zeros((centers.k, size + 8))  # a spare cache line parts the threads
+        self.findings = records[:, :size]
+
+    cdef void add(self, Py_ssize_t c, Py_ssize_t i, const double* values, double weight) noexcept nogil:
+        """Count row i, which belongs to cluster c."""
+
+    def absorb(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t book, Py_ssize_t first, Py_ssize_t last):
+        """Count those of these rows that belong to these clusters."""
+        cdef double[::1] scratch = np.empty(self.table.d)
+        cdef int32_t[SWEEP] found
+        cdef Py_ssize_t place, count, i
+        cdef double weight
+        with nogil:
+            while start < stop:
+                count = sift(Share(first, last), &self.labels[0], start, min(start + SWEEP, stop), found)
+                for place in range(count):
+                    prefetch_row(self.table, found[min(place + 8, count - 1)])
+                    i = found[place]
+                    weight = 1 if self.weights is None else self.weights[i]
+                    if weight > 0:
+                        self.add(self.labels[i], i, read_row(self.table, i, &scratch[0]), weight)
+                start += SWEEP
+
+
+cdef class Gaps(Survey):
+    """Finds each cluster's mass, and the weighted sum of its gaps."""
+
+    def __init__(self, reader, weights, labels, centers):
+        super().__init__(reader, weights, labels, centers, 2)
+
+    cdef void add(self, Py_ssize_t c, Py_ssize_t i, const double* values, double weight) noexcept nogil:
+        self.records[c, 0] += weight
+        self.records[c, 1] += weight * gap(self.centers, c, self.table, i, values)
+
+
+# Followed in memory by the d values of the pull.
+cdef struct Balance:
+    double mass, cost
+    double stiffness            # the sum of weight / distance, over the rows that pull
+    double pinned               # the weight of the rows equal to the pivot, which do not pull
+    double nearest, nearest_row
+
+
+cdef class Pulls(Survey):
+    """Finds a `Balance` for each cluster, and the weighted sum of the unit vectors from its centre to its rows.
+
+    For sparse rows the pull lacks the term `-stiffness * centre`.
+    """
+
+    cdef Centers pivots
+
+    def __init__(self, reader, weights, labels, Centers centers, Centers pivots):
+        super().__init__(reader, weights, labels, centers, sizeof(Balance) // 8 + centers.d)
+        self.pivots = pivots
+        self.findings[:, 4] = INFINITY
+
+    cdef void add(self, Py_ssize_t c, Py_ssize_t i, const double* values, double weight) noexcept nogil:
+        cdef Balance* balance = <Balance*>&self.records[c, 0]
+        cdef double* pull = <double*>(balance + 1)
+        cdef const double* center = self.centers.values + c * self.centers.d
+        cdef double distance = sqrt(gap(self.centers, c, self.table, i, values))
+        cdef Py_ssize_t j
+        balance.mass += weight
+        balance.cost += weight * distance
+        if distance < balance.nearest:
+            balance.nearest, balance.nearest_row = distance, i
+        # The pivots' last shift was from the centres, so it tells which rows might equal them.
+        if abs(distance - self.pivots.shifts[c]) <= 1e-9 * distance + 1e-150:
+            if gap(self.pivots, c, self.table, i, values) == 0:
+                balance.pinned += weight
+                return
+        weight = weight / distance if distance > 0 else INFINITY
+        balance.stiffness += weight
+        if distance > 0 and self.table.starts == NULL:
+            for j in range(self.centers.d):
+                pull[j] += weight * (values[j] - center[j])
+        elif distance > 0:
+            for j in range(row_size(self.table, i)):
+                pull[self.table.columns[self.table.starts[i] + j]] += weight * values[j]
+
+
+cdef class Ranks(Survey):
+    """Finds, for each column, the weight of the values up to the centre's, the last of them, and the next."""
+
+    def __init__(self, reader, weights, labels, Centers centers):
+        super().__init__(reader, weights, labels, centers, 3 * centers.d)
+        self.findings[:, centers.d:] = np.repeat([-INFINITY, INFINITY], centers.d)
+
+    cdef void add(self, Py_ssize_t c, Py_ssize_t i, const double* values, double weight) noexcept nogil:
+        cdef Py_ssize_t j, d = self.centers.d
+        cdef const double* center = self.centers.values + c * d
+        cdef double* found = &self.records[c, 0]
+        for j in range(d):
+            found[j] += weight if values[j] <= center[j] else 0
+            found[d + j] = max(found[d + j], values[j] if values[j] <= center[j] else -INFINITY)
+            found[2 * d + j] = min(found[2 * d + j], INFINITY if values[j] <= center[j] else values[j])

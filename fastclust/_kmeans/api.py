@@ -1,0 +1,206 @@
+"""`kmeans`: its arguments, its three algorithms, and restarts."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._checks import check_choice, check_int
+from .._forms import as_rows
+from .._progress import Progress, Report, portion, reporting, silent
+from .._threads import ALONE, Team
+from .auto import auto_centers, finish, quick_seeds
+from .data import Data, LocalData, open_data
+from .lloyd import SMALL_WORK, Run, StopRule, lloyd, stop_rule
+from .minibatch import minibatch, usual_batch_rows
+from .result import KMeansResult, result_of, warn_if_short
+from .sampling import even_sample
+from .starts import INITS, Seed, check_k, make_rng, start_centers
+
+ALGORITHMS = ("auto", "lloyd", "minibatch")
+MOST_RESTARTS = 10
+MINIBATCH_ROWS_A_CENTER = 100
+LEAST_BATCHES = 25
+
+
+def kmeans(
+    X: Any,
+    k: int,
+    *,
+    metric: str = "sqeuclidean",
+    algorithm: str = "auto",
+    init: Any = "k-means++",
+    restarts: int | None = None,
+    max_iter: int = 300,
+    tol: float | None = None,
+    weights: Any = None,
+    seed: Seed = 0,
+    threads: int | None = None,
+    progress: Progress = False,
+) -> KMeansResult:
+    """Find `k` centres that make the sum of each row's distance to its nearest centre low.
+
+    Parameters
+    ----------
+    X : array, frame, sparse matrix, memory-mapped array or Dask array of shape (n, d)
+        One dimension is one column. X is never written to.
+    k : int
+    metric : {"sqeuclidean", "euclidean", "manhattan", "cosine"}
+        Each comes with the centre that minimises it: mean, geometric median, median, or unit mean.
+    algorithm : {"auto", "lloyd", "minibatch"}
+        ``"auto"`` gives the lowest cost for the time, and from an array `init` is ``"lloyd"``: the textbook
+        loop and nothing else. ``"minibatch"`` is the quickest usable fit.
+    init : {"k-means++", "random"} or array of shape (k, d)
+        With an array the clusters keep its order. Otherwise they are numbered by falling size.
+    restarts : int, optional
+        Independent runs, of which the cheapest is kept. By default up to 10 on small data, and one on large.
+        An array `init` is run once.
+    max_iter : int
+        The most centre updates in a run of Lloyd's loop, or the most batches. A last assignment follows.
+    tol : float, optional
+        Stop when an iteration saves no more than this share of the cost; 0 runs until no label changes. By
+        default 0, 1e-5 or 1e-4, as ``n * k * d`` passes 2e6 and 1e10.
+    weights : array of shape (n,), optional
+        Not negative. An integer weight acts as that many copies of the row.
+    seed : int, numpy.random.Generator or None
+        None draws a fresh one.
+    threads : int, optional
+        By default ``OMP_NUM_THREADS``, or else all CPUs that the process may use. Never changes the result.
+    progress : bool or callable
+        True shows a tqdm bar. A callable gets ``(done, total)``.
+
+    Returns
+    -------
+    KMeansResult
+        Every label is the nearest returned centre, and the cost covers all rows.
+
+    Examples
+    --------
+    >>> import fastclust as fc
+    >>> fit = fc.kmeans([[0, 0], [0, 2], [9, 9], [0, 1]], 2)
+    >>> fit.centers.tolist(), fit.labels.tolist(), fit.cost
+    ([[0.0, 1.0], [9.0, 9.0]], [0, 0, 1, 0], 2.0)
+    """
+    return fit_kmeans(
+        X, k, metric, algorithm, init, restarts, max_iter, tol, weights, seed, threads, progress
+    )
+
+
+def fit_kmeans(
+    X: Any,
+    k: int,
+    metric: str = "sqeuclidean",
+    algorithm: str = "auto",
+    init: Any = "k-means++",
+    restarts: int | None = None,
+    max_iter: int = 300,
+    tol: float | None = None,
+    weights: Any = None,
+    seed: Seed = 0,
+    threads: int | None = None,
+    progress: Progress = False,
+    batch_size: int | None = None,
+) -> KMeansResult:
+    """`kmeans`, with the size of a batch as well."""
+    check_choice("algorithm", algorithm, ALGORITHMS)
+    given = None if isinstance(init, str) and check_choice("init", init, INITS) else as_rows(init, "init")
+    restarts = None if restarts is None else check_int("restarts", restarts, 1)
+    # Plain Lloyd from given centres draws nothing, and a generator takes as long as several small iterations.
+    drawing = given is None or algorithm == "minibatch" or not (type(seed) is int and seed >= 0)
+    rng = make_rng(seed) if drawing else None
+    with Team(threads) as team, reporting(progress, "k-means") as report:
+        data = open_data(X, metric, weights, team, given)
+        k = check_k(k, data)
+        if given is not None and given.n != k:
+            raise ValueError(f"init has {given.n} centres, but k is {k}")
+        start = init if given is None else data.units.centers_in(given)
+        algorithm = "lloyd" if algorithm == "auto" and given is not None else algorithm
+        plan = Plan(
+            k,
+            algorithm,
+            start,
+            stop_rule(data.n * k * data.d, max_iter, tol),
+            batch_size or usual_batch_rows(k),
+        )
+        count = 1 if given is not None else restarts or _usual_restarts(data, plan)
+        fit = _best_of(count, plan, data, rng, report)
+    warn_if_short(fit, stacklevel=4)
+    return fit
+
+
+@dataclass(frozen=True)
+class Plan:
+    k: int
+    algorithm: str
+    start: str | np.ndarray
+    stop: StopRule
+    batch_rows: int
+
+    def fit(self, data: Data, rng: Any, report: Report) -> KMeansResult:
+        if self.algorithm == "minibatch" and data.n > 2 * self.batch_rows:
+            return self._fit_batches(data, rng, report)
+        if not isinstance(self.start, str):
+            return result_of(lloyd(data.partition(self.start), self.stop, report), data, by_size=False)
+        if self.algorithm == "auto":
+            centers = auto_centers(data, self.k, self.start, rng, portion(report, 0, 0.6))
+            run = finish(data, centers, self.stop, portion(report, 0.6, 1))
+        else:
+            centers = start_centers(data, self.k, self.start, rng, portion(report, 0, 0.3))
+            run = lloyd(data.partition(centers), self.stop, portion(report, 0.3, 1))
+        return result_of(run, data, by_size=True)
+
+    def _fit_batches(self, data: Data, rng: np.random.Generator, report: Report) -> KMeansResult:
+        wanted = max(math.ceil(MINIBATCH_ROWS_A_CENTER * self.k / self.batch_rows), LEAST_BATCHES)
+        batches = min(wanted, self.stop.max_iter)
+        if isinstance(data, LocalData) and data.n <= 2 * wanted * self.batch_rows:
+            points = data.points
+        else:
+            points = even_sample(data, wanted * self.batch_rows, rng)
+        start, seeded = self.start, isinstance(self.start, str)
+        centers = quick_seeds(points, self.k, start, rng, data.team) if isinstance(start, str) else start
+        centers = minibatch(
+            points, centers, batches, self.batch_rows, rng, data.team, portion(report, 0, 0.7)
+        )
+        partition = data.partition(centers, once=True)
+        return replace(
+            result_of(Run(partition, [partition.cost], batches == wanted), data, seeded), n_iter=batches
+        )
+
+
+def _usual_restarts(data: Data, plan: Plan) -> int:
+    if not isinstance(data, LocalData) or plan.algorithm == "minibatch":
+        return 1
+    affordable = int(min(max(SMALL_WORK / (data.n * plan.k * (data.d + 8)), 1), MOST_RESTARTS))
+    if plan.algorithm == "lloyd":
+        return affordable
+    # Under the default metric the time goes to single-row moves instead.
+    return 1 if data.units.objective.name == "sqeuclidean" else max(affordable // 4, 1)
+
+
+def _best_of(count: int, plan: Plan, data: Data, rng: Any, report: Report) -> KMeansResult:
+    if count == 1:
+        best = plan.fit(data, rng, portion(report, 0, 1))
+    else:
+        seeds = rng.integers(2**63, size=count).tolist()
+        # Runs that are too small to share out, and yet not mostly Python, go side by side.
+        runner, width = data, 1
+        if isinstance(data, LocalData) and 1e5 < data.n * plan.k * (data.d + 8) < 2e7:
+            runner, width = LocalData(data.points, ALONE), data.team.size
+
+        def attempt(i: int) -> KMeansResult:
+            part = silent if width > 1 else portion(report, i / count, (i + 1) / count)
+            return plan.fit(runner, np.random.default_rng(seeds[i]), part)
+
+        costs: list[float] = []
+        for first in range(0, count, width):
+            for fit in data.team.map(attempt, range(first, min(first + width, count))):
+                if not costs or fit.cost < min(costs):
+                    best = fit
+                costs.append(fit.cost)
+            portion(report, 0, 1)(len(costs), count)
+        best = replace(best, restart_costs=np.array(costs))
+    portion(report, 0, 1)(1, 1)
+    return best

@@ -1,0 +1,86 @@
+"""The rows of a public call, checked, behind one interface whether they are here or on Dask workers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+
+from .._blocks import is_dask
+from .._checks import check_weights
+from .._forms import as_rows, match_columns
+from .._rows import Rows
+from .._threads import Team
+from .local import LocalPartition
+from .objective import Objective, find_objective
+from .partition import Partition
+from .points import Points
+from .units import Units
+
+
+class Data(Protocol):
+    """Centres that go in and come out are in the `units`."""
+
+    n: int
+    d: int
+    columns: tuple[Any, ...] | None
+    units: Units
+    team: Team
+
+    def partition(self, centers: np.ndarray, once: bool = False) -> Partition: ...
+
+    def each_block(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """`task(points, team, *arguments)` for each block of rows, in order."""
+
+
+class LocalData:
+    def __init__(self, points: Points, team: Team) -> None:
+        self.points, self.team = points, team
+        self.n, self.d, self.units, self.columns = points.n, points.d, points.units, points.rows.columns
+
+    def partition(self, centers: np.ndarray, once: bool = False) -> LocalPartition:
+        return LocalPartition(self.points, centers, self.team, once=once)
+
+    def each_block(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
+        return [task(self.points, self.team, *arguments)]
+
+
+def open_data(
+    X: Any, metric: str, weights: Any, team: Team, centers: Rows | None = None, keep: bool = True
+) -> Data:
+    """Check `X`, and any given `centers` against it, and choose units that hold both.
+
+    `keep` says that the rows will be read many times.
+    """
+    if is_dask(X):
+        from .spread import SpreadData
+
+        return SpreadData(X, metric, weights, team, centers, keep)
+    return open_local(X, metric, weights, team, centers)
+
+
+def open_local(X: Any, metric: str, weights: Any, team: Team, centers: Rows | None = None) -> LocalData:
+    rows = as_rows(X if centers is None else match_columns(X, centers.columns))
+    objective = find_objective(metric, rows.d)
+    weights = check_weights(weights, rows.n)
+    magnitude = max(check_centers(centers, objective, rows.d, team), check_values(rows, objective, team))
+    units = Units.covering(objective, magnitude, 1.0 if weights is None else weights.max())
+    return LocalData(Points(rows, units, units.weights_in(weights)), team)
+
+
+def check_values(rows: Rows, objective: Objective, team: Team) -> float:
+    """Refuse values that have no distance, and return the largest magnitude."""
+    magnitude = rows.magnitude(team)
+    if objective.unit:
+        rows.refuse_zero_rows(team)
+    return magnitude
+
+
+def check_centers(centers: Rows | None, objective: Objective, d: int, team: Team) -> float:
+    if centers is None:
+        return 0.0
+    if centers.d != d:
+        hint = "; a 1-D array is one column, so give one row as shape (1, d)" if 1 in (d, centers.d) else ""
+        raise ValueError(f"X has {d} columns, but {centers.name} has {centers.d}{hint}")
+    return check_values(centers, objective, team)

@@ -1,0 +1,112 @@
+"""Searches that keep the rows in lanes, leaf by leaf: for few columns, or not too many centres."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._kdtree import build_kdtree
+from .._kernels.centers import Centers
+from .._kernels.kdtree import KdTree
+from .._kernels.leaf_search import LeafSearch, MarginSearch, TreeSearch
+from .._kernels.packing import LEAF_ROWS, Leaves, order_by_label
+from .._threads import Team
+from .effort import Effort, combined
+from .points import Points, inverse_power_of_two
+
+# Times on a CPU with leaves of 64 rows, from the Lloyd benchmarks.
+VALUE_NS = 1.6 / LEAF_ROWS  # one column of a row against one centre
+SORT_NS = 8  # and for each column, a tenth of this
+# Rows are sorted by label again once this share of them has moved, but not while it moves in one search.
+RESORT_MOVED = 0.15
+
+
+def row_bytes(d: int, k: int) -> float:
+    """What a search in leaves keeps for each row."""
+    return 2 * d + 12 + (8 * d + 4 * k) / LEAF_ROWS
+
+
+class InTree:
+    def __init__(self, points: Points, centers: Centers, labels: np.ndarray, team: Team) -> None:
+        leaves, tree, roots, leaf_numbers = tree_leaves(points, team)
+        self._kernel = TreeSearch(leaves, centers, labels, tree, roots, leaf_numbers)
+        self._pair_ns = 0.3 * (points.d + 2)
+        self._ns = points.n * (2 + self._pair_ns)
+
+    def run(self, team: Team) -> Effort:
+        effort = combined(team.over(self._kernel.search, self._kernel.parts, self._ns / self._kernel.parts))
+        self._ns = effort["screened"] * self._pair_ns + 10 * effort["decided"]
+        return effort
+
+    def is_blunt(self, effort: Effort) -> bool:
+        return False  # a leaf has few candidates, even if all are decided in float64
+
+
+def tree_leaves(points: Points, team: Team) -> tuple[Leaves, KdTree, np.ndarray, np.ndarray]:
+    """The leaves, their tree, the roots of the subtrees that make a task, and the leaf of each node."""
+    return points.shared("tree", lambda: _plant(points, team))
+
+
+def _plant(points: Points, team: Team) -> tuple[Leaves, KdTree, np.ndarray, np.ndarray]:
+    tree = build_kdtree(points.reader, points.n, LEAF_ROWS, team)
+    start, stop, right, parent = tree.nodes.T
+    leaves = _pack(points, tree.order, start[tree.leaves], team)
+    # Each task starts from all centres, so subtrees are as large as keeps the threads busy.
+    small = (stop - start <= max(min(points.n // 16, 2**16), 2**13)) | (right == 0)
+    roots = np.flatnonzero(small & ((parent < 0) | ~small[parent])).astype(np.int32)
+    return leaves, tree, roots, np.cumsum(right == 0, dtype=np.int32) - 1
+
+
+def run_leaves(points: Points, team: Team, order: np.ndarray | None = None) -> tuple[Leaves, bool]:
+    """Runs of rows as last packed, or else in this order; and whether they have been sorted."""
+    starts = np.arange(0, points.n, LEAF_ROWS, dtype=np.int32)
+    return points.shared("runs", lambda: (_pack(points, order, starts, team), order is not None))
+
+
+class InRuns:
+    """Starts with the rows in their own order, and sorts them by label once that has had time to pay."""
+
+    def __init__(self, points: Points, centers: Centers, labels: np.ndarray, team: Team) -> None:
+        self._points, self._centers, self._labels = points, centers, labels
+        self._pair_ns = (points.d + 6) * VALUE_NS
+        self._full_ns = points.n * centers.k * self._pair_ns
+        self._patience_ns = self._full_ns + points.n * SORT_NS * (1 + points.d / 10) + 50e3
+        self._use(*run_leaves(points, team))
+
+    def _use(self, leaves: Leaves, is_sorted: bool) -> None:
+        self._kernel = (MarginSearch if is_sorted else LeafSearch)(leaves, self._centers, self._labels)
+        self._last_ns, self._spent_ns, self._moved, self._last_moved = self._full_ns, 0.0, 0, 0
+
+    def run(self, team: Team) -> Effort:
+        stale = self._moved > RESORT_MOVED * self._points.n > self._last_moved
+        if stale and self._spent_ns > self._patience_ns:
+            del self._kernel
+            self._points.forget("runs")
+            order = order_by_label(self._labels, self._centers.grouped(8))
+            self._use(*run_leaves(self._points, team, order))
+            self._patience_ns *= 3
+        kernel = self._kernel
+        kernel.note_shifts()
+        effort = combined(
+            team.over(kernel.search, kernel.parts, max(self._last_ns, self._full_ns / 8) / kernel.parts)
+        )
+        self._last_ns = effort["screened"] * self._pair_ns
+        self._spent_ns += self._last_ns
+        self._last_moved = effort["moved"]
+        self._moved += self._last_moved
+        return effort
+
+    def is_blunt(self, effort: Effort) -> bool:
+        blunt = (
+            isinstance(self._kernel, MarginSearch)
+            and effort["decided"] > self._points.n * self._centers.k / 8
+        )
+        if blunt:
+            self._points.forget("runs")
+        return blunt
+
+
+def _pack(points: Points, order: np.ndarray | None, starts: np.ndarray, team: Team) -> Leaves:
+    scale = inverse_power_of_two(points.units.magnitude / 2**30)
+    leaves = Leaves(points.reader, order, np.append(starts, np.int32(points.n)), scale)
+    team.over(leaves.pack, leaves.count, 2 * points.n * points.gap_ns / leaves.count)
+    return leaves

@@ -1,0 +1,54 @@
+"""Lloyd's loop."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from .._checks import check_int, check_number
+from .._progress import Report, silent
+from .partition import Partition
+
+AnyPartition = TypeVar("AnyPartition", bound=Partition)
+
+# Work is rows times centres times columns. The limits come from bench/test_kmeans_default.py.
+SMALL_WORK = 2e6
+LARGE_WORK = 1e10
+
+
+@dataclass(frozen=True)
+class StopRule:
+    max_iter: int
+    tol: float  # the share of the cost that an iteration must save; 0 goes on until no label changes
+    stretch: float = 1  # see `Partition.middles`
+
+
+def stop_rule(work: float, max_iter: int, tol: float | None) -> StopRule:
+    """The rule for these arguments. Without a `tol`, iterations that are cheap go on for longer."""
+    usual = 0 if work <= SMALL_WORK else 1e-5 if work <= LARGE_WORK else 1e-4
+    return StopRule(check_int("max_iter", max_iter, 0), usual if tol is None else check_number("tol", tol))
+
+
+@dataclass
+class Run(Generic[AnyPartition]):
+    partition: AnyPartition
+    history: list[float]  # the cost at the start, and after each iteration
+    converged: bool
+
+    @property
+    def cost(self) -> float:
+        return self.history[-1]
+
+
+def lloyd(partition: AnyPartition, stop: StopRule, report: Report = silent) -> Run[AnyPartition]:
+    """Alternate the two steps until `stop` is met. Neither step can raise the cost."""
+    history = [partition.cost]
+    converged = partition.cost == 0
+    while not converged and len(history) <= stop.max_iter:
+        # The first step is the longest, and would overshoot.
+        partition.reassign(partition.middles(stop.stretch if len(history) > 1 else 1))
+        stalled = stop.tol > 0 and history[-1] - partition.cost <= stop.tol * partition.cost
+        converged = partition.settled or (stalled and not partition.has_empty)
+        history.append(partition.cost)
+        report(len(history) - 1, stop.max_iter)
+    return Run(partition, history, converged)

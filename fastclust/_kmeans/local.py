@@ -1,0 +1,205 @@
+"""A partition of rows that this process holds or maps."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from .._kernels import surveys
+from .._kernels.centers import Centers
+from .._kernels.members import Members
+from .._kernels.tally import Tally
+from .._memory import memory_limit
+from .._threads import LONGEST_TASK_NS, SHORTEST_TASK_NS, Team
+from .middles import Balance, Ranks, bisected_medians
+from .nearest import count_labels, row_gaps, row_ranges
+from .partition import Partition, largest_distinct
+from .points import Points
+from .screen_route import ThroughScreens
+from .search import Search, choose_search
+
+# A task of medians gathers about this many values.
+MEDIAN_TASK_VALUES = 2**21
+
+
+class LocalPartition(Partition):
+    def __init__(
+        self,
+        points: Points,
+        centers: np.ndarray,
+        team: Team,
+        labels: np.ndarray | None = None,
+        once: bool = False,
+    ) -> None:
+        """Assign the rows to `centers`, or take `labels` as they are. `once` says that no `reassign` is planned."""
+        self.points, self.team, self.objective = points, team, points.objective
+        self.size, self.k = points.n * points.d, len(centers)
+        self._centers = points.centers_at(centers)
+        self.centers = self._centers.array
+        self._tally: Tally | None = None
+        self._search: Search
+        self.masses = np.ones(self.k)
+        if labels is None:
+            self.labels = np.full(points.n, -1, np.int32)
+            self._search = choose_search(points, self._centers, self.labels, team, once)
+            self._run_search()
+        else:
+            self.labels, self.changed = labels, False
+        self.recount()
+
+    def reassign(self, centers: np.ndarray) -> None:
+        self.relabel(centers)
+        self._appraise(self._effort["moved"])
+
+    def relabel(self, centers: np.ndarray) -> None:
+        """The first half of `reassign`: the costs and masses are out of date until `recount`."""
+        place = self._centers.place
+        self.team.over(lambda first, last: place(centers, first, last), self.k, self.points.d)
+        if self._search.is_blunt(self._effort):
+            del self._search
+            self._search = ThroughScreens(self.points, self._centers, self.labels, self.team, once=False)
+        self._run_search()
+
+    def _run_search(self) -> None:
+        self._effort = self._search.run(self.team)
+        self.changed, self.tied = self._effort["moved"] > 0, self._effort["ties"] > 0
+
+    def recount(self) -> None:
+        """Find the costs and masses from the labels alone, so that not even their rounding recalls the past."""
+        points = self.points
+        if self.objective.middle == "mean" and not points.rows.sparse:
+            self._tally = None
+            self._tally = Tally(points.reader, points.weights, self.labels, self._centers)
+        self._appraise(points.n)
+
+    def _appraise(self, moved: int) -> None:
+        if self._tally is not None:
+            self._update_tally(self._tally, moved)
+            self.masses, self.costs = self._tally.masses, self._tally.costs
+        elif self.objective.root:
+            self.balance = self.survey_balance(self.centers, self.centers)
+            self.masses, self.costs = self.balance.masses, self.balance.costs
+        else:
+            self.masses, self.costs = self._survey(surveys.Gaps, self._centers).T
+        self.cost = float(np.add.reduce(self.costs))
+
+    def _update_tally(self, tally: Tally, moved: int) -> None:
+        n, gap_ns = self.points.n, self.points.gap_ns
+        for attempt in range(3):
+            self._sweep(tally, 0.2 + 3 * gap_ns * moved / n)
+            if not any(self.team.over(tally.appraise, self.k, tally.books * self.points.d)) or attempt == 2:
+                break
+            moved = tally.reopen(about_mean=attempt == 1)
+
+    def _sweep(self, counter: Tally | surveys.Survey, row_ns: float) -> None:
+        """Pass over the rows in order. If the counter has fewer books than threads, they share out the clusters."""
+        n, books = self.points.n, counter.books
+        threads = min(self.team.size, int(n * row_ns / SHORTEST_TASK_NS))
+        if threads <= 1 and n * row_ns < LONGEST_TASK_NS:
+            for book in range(books):
+                counter.absorb(0, n, book, 0, self.k)
+            return
+        parts = min(max(threads // books, 1), self.k)
+        depths = np.cumsum(self.masses) - self.masses / 2
+        cuts = depths.searchsorted(np.arange(1, parts) * self.masses.sum() / parts).tolist()
+        shares = [
+            (book, *clusters) for book in range(books) for clusters in pairwise(sorted({0, *cuts, self.k}))
+        ]
+        step = int(LONGEST_TASK_NS / row_ns) + 1
+        for start in range(0, n, step):
+            rows = start, min(start + step, n)
+            self.team.map(lambda task: counter.absorb(*task), [(*rows, *share) for share in shares])
+            if len(shares) > books and isinstance(counter, Tally):
+                counter.commit(*rows)
+
+    def _survey(self, kind: type[surveys.Survey], *about: Centers) -> np.ndarray:
+        survey = kind(self.points.reader, self.points.weights, self.labels, *about)
+        self._sweep(survey, 2 * self.points.gap_ns)
+        return survey.findings
+
+    def _members(self) -> Members:
+        return Members(self.points.reader, self.points.weights, self.labels, self.k)
+
+    def means(self) -> np.ndarray:
+        if self._tally is not None:
+            return self._tally.means
+        members, means = self._members(), self.centers.copy()
+        cluster_ns = 3 * self.points.d + self.points.n * self.points.gap_ns / self.k
+        self.team.over(lambda first, last: members.sparse_means(means, first, last), self.k, cluster_ns)
+        return means
+
+    def anchored_sums(self) -> list[np.ndarray]:
+        """For each cluster a point, and the weighted sum of its rows' offsets from it."""
+        return self._tally.anchored_sums() if self._tally else [self.means(), np.zeros_like(self.centers)]
+
+    def medians(self) -> np.ndarray:
+        rows = self.points.rows
+        if (
+            rows.mapped and not rows.sparse and rows.values.nbytes > memory_limit() / 2
+        ):  # no cache would hold it out of order
+            return bisected_medians(self.centers, self.masses, self.survey_ranks)
+        members, medians = self._members(), self.centers.copy()
+        cluster_ns = 5 * (self.points.d + rows.values.size / self.k)
+        if rows.sparse:
+            self.team.over(
+                lambda first, last: members.sparse_medians(medians, first, last), self.k, cluster_ns
+            )
+        elif (largest := members.largest() * rows.d) <= MEDIAN_TASK_VALUES:
+            self.team.over(
+                lambda first, last: members.dense_medians(medians, first, last, 0, rows.d), self.k, cluster_ns
+            )
+        else:
+            step = max(rows.d * MEDIAN_TASK_VALUES // largest, 1)
+            tasks = [
+                (c, c + 1, j, min(j + step, rows.d)) for c in range(self.k) for j in range(0, rows.d, step)
+            ]
+            self.team.map(lambda task: members.dense_medians(medians, *task), tasks)
+        return medians
+
+    def survey_ranks(self, pivots: np.ndarray) -> Ranks:
+        if self.points.rows.sparse:
+            raise TypeError(
+                "the manhattan metric needs dense blocks in a Dask array; pass one sparse matrix instead"
+            )
+        return Ranks(*np.hsplit(self._survey(surveys.Ranks, self.points.centers_at(pivots)), 3))
+
+    def survey_balance(self, centers: np.ndarray, pivots: np.ndarray) -> Balance:
+        placed_pivots = self.points.centers_at(centers)
+        placed_pivots.place(pivots, 0, self.k)
+        found = self._survey(surveys.Pulls, self.points.centers_at(centers), placed_pivots)
+        masses, costs, stiffness, pinned, nearest, nearest_row = found[:, :6].T
+        pull = found[:, 6:]
+        if self.points.rows.sparse:
+            pull -= np.where(stiffness < np.inf, stiffness, 0)[:, None] * centers
+        nearest_rows = np.where(masses[:, None] > 0, self.points.pick(nearest_row), centers)
+        return Balance(masses, costs, stiffness, pinned, pull, nearest, nearest_rows)
+
+    def farthest(self, centers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        placed, found = self.points.centers_at(centers), []
+        for start, stop in row_ranges(self.points.n):
+            gaps = row_gaps(self.points, placed, self.labels, self.team, start, stop)
+            if self.points.weights is not None:
+                gaps[self.points.weights[start:stop] == 0] = 0
+            places = largest_distinct(gaps, count)
+            found.append((gaps[places], start + places))
+        gaps, rows = map(np.concatenate, zip(*found, strict=True))
+        places = largest_distinct(gaps, count)
+        return gaps[places], self.points.pick(rows[places])
+
+    def each_block(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
+        return [task(self, *arguments)]
+
+    def sizes(self) -> np.ndarray:
+        return (
+            self.masses.astype(np.int64) if self.points.weights is None else count_labels(self.labels, self.k)
+        )
+
+    def final_labels(self, order: np.ndarray | None) -> np.ndarray:
+        if order is not None:
+            numbers = np.argsort(order).astype(np.int32)
+            for start, stop in row_ranges(self.points.n):
+                self.labels[start:stop] = numbers.take(self.labels[start:stop])
+        return self.labels

@@ -1,0 +1,101 @@
+"""Middles that take several passes. Each asks only for totals, so it serves blocks of rows anywhere."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+# A step may be up to twice Weiszfeld's and still lower the cost. On round clusters d / (d - 1) is best.
+LONGEST_STEP = 1.5
+MOST_PASSES = 1000
+
+
+class Balance(NamedTuple):
+    """For each cluster, what its rows add up to about a centre, with those equal to a pivot set aside."""
+
+    masses: np.ndarray
+    costs: np.ndarray
+    stiffness: np.ndarray  # the sum of weight / distance
+    pinned: np.ndarray  # the weight set aside
+    pull: np.ndarray  # the weighted sum of unit vectors toward the rows
+    nearest: np.ndarray  # the distance to the nearest row
+    nearest_rows: np.ndarray
+
+
+def geometric_medians(
+    centers: np.ndarray,
+    balance: Balance,
+    survey: Callable[[np.ndarray, np.ndarray], Balance],
+    precision: float,
+) -> np.ndarray:
+    """Weiszfeld's steps, until none gains `precision` of its cluster's cost. No step raises a cost.
+
+    `balance` is `survey(centers, pivots=centers)`. Plain steps creep near a row, where the cost has a kink.
+    So the distance to the nearest row, the pivot, is minimised exactly, and only the others' is approximated.
+    """
+    stretch = min(LONGEST_STEP, 1 + 1 / max(centers.shape[1] - 1, 1))
+    pivots = centers
+    for _ in range(MOST_PASSES):
+        free = (balance.stiffness > 0) & (balance.stiffness < np.inf)
+        reach = np.divide(stretch, balance.stiffness, out=np.zeros(len(centers)), where=free)
+        offsets = (centers - pivots) + balance.pull * reach[:, None]
+        lengths = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+        kept = np.maximum(lengths - balance.pinned * reach, 0) / np.where(lengths > 0, lengths, 1)
+        stepped = pivots + offsets * np.where(free, kept, 0)[:, None]
+        # Infinite stiffness: the centre sits on a row that is not the pivot yet.
+        stuck = balance.stiffness == np.inf
+        stepped[stuck] = centers[stuck]
+        steps = stepped - centers
+        gains = np.where(free, balance.stiffness, 0) * np.einsum("ij,ij->i", steps, steps)
+        if not stuck.any() and (gains <= precision * balance.costs).all():
+            return stepped
+        centers, pivots, before = stepped, balance.nearest_rows, balance.costs
+        balance = survey(centers, pivots)
+        if not stuck.any() and (balance.costs >= before).all():
+            break
+    return centers
+
+
+class Ranks(NamedTuple):
+    """For each cluster and column, how its values lie about a pivot."""
+
+    below: np.ndarray  # the weight of the values up to the pivot
+    last: np.ndarray  # the greatest of them, or -inf
+    following: np.ndarray  # the least of the others, or inf
+
+
+def bisected_medians(
+    centers: np.ndarray, masses: np.ndarray, survey: Callable[[np.ndarray], Ranks]
+) -> np.ndarray:
+    """Exact medians by counting. Each pass narrows the values between which a median lies."""
+    everything = survey(np.full_like(centers, np.finfo(float).max))
+    half = everything.below / 2
+    occupied = masses[:, None] > 0
+    low = np.where(occupied, survey(np.full_like(centers, -np.finfo(float).max)).following, centers)
+    high = np.where(occupied, everything.last, centers)
+    under_low, up_to_high = np.zeros_like(half), everything.below
+    pivots, passes = centers, 0
+    while (open_ := low < high).any():
+        pivots = np.clip(pivots, low, np.where(open_, np.nextafter(high, -np.inf), high))
+        ranks = survey(pivots)
+        lower, higher = open_ & (ranks.below > half), open_ & (ranks.below < half)
+        even = open_ & ~lower & ~higher
+        high, up_to_high = np.where(lower, ranks.last, high), np.where(lower, ranks.below, up_to_high)
+        low, under_low = np.where(higher, ranks.following, low), np.where(higher, ranks.below, under_low)
+        low[even] = high[even] = (ranks.last[even] + ranks.following[even]) / 2
+        passes += 1
+        if passes % 3:
+            share = (half - under_low) / np.maximum(up_to_high - under_low, np.finfo(float).tiny)
+            pivots = low + (high - low) * share
+        else:  # halving the floats between the two bounds the passes, however skewed the values
+            pivots = _ordinal(
+                (_ordinal(low.view(np.int64)) >> 1) + (_ordinal(high.view(np.int64)) >> 1)
+            ).view(float)
+    return low
+
+
+def _ordinal(bits: np.ndarray) -> np.ndarray:
+    """Turns the bits of floats into integers in the same order, and back."""
+    return bits ^ ((bits >> 63) & np.iinfo(np.int64).max)

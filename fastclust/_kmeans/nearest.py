@@ -1,0 +1,77 @@
+"""Single passes over the rows, for centres that do not move."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._kernels.centers import Centers
+from .._threads import Team
+from .points import Points
+from .search import choose_search
+
+# Temporaries cover this many rows at a time.
+RANGE_ROWS = 2**18
+# Trying every centre in float64 beats preparing a screen up to this time, or for this many rows.
+DIRECT_NS = 100e3
+DIRECT_ROWS = 8
+
+
+def row_ranges(n: int) -> Iterator[tuple[int, int]]:
+    return ((start, min(start + RANGE_ROWS, n)) for start in range(0, n, RANGE_ROWS))
+
+
+def label_once(points: Points, centers: Centers, team: Team) -> np.ndarray:
+    labels = np.empty(points.n, np.int32)
+    if points.n <= DIRECT_ROWS or points.n * centers.k * points.gap_ns < DIRECT_NS:
+        centers.label(points.reader, labels)
+    else:
+        labels.fill(-1)
+        choose_search(points, centers, labels, team, once=True).run(team)
+    return labels
+
+
+def count_labels(labels: np.ndarray, k: int) -> np.ndarray:
+    sizes = np.zeros(k, np.int64)
+    for start, stop in row_ranges(len(labels)):
+        sizes += np.bincount(labels[start:stop], minlength=k)
+    return sizes
+
+
+def row_gaps(
+    points: Points, centers: Centers, labels: np.ndarray, team: Team, start: int, stop: int
+) -> np.ndarray:
+    """The gap from each of these rows to the centre of its label."""
+    gaps = np.empty(stop - start)
+    team.over(
+        lambda first, last: centers.gaps(points.reader, labels, start + first, gaps[first:last]),
+        len(gaps),
+        points.gap_ns,
+    )
+    return gaps
+
+
+def row_costs(
+    points: Points, centers: Centers, labels: np.ndarray, team: Team, start: int, stop: int
+) -> np.ndarray:
+    costs = row_gaps(points, centers, labels, team, start, stop)
+    if points.objective.root:
+        np.sqrt(costs, out=costs)
+    if points.weights is not None:
+        costs *= points.weights[start:stop]
+    return costs
+
+
+def total_cost(points: Points, centers: Centers, labels: np.ndarray, team: Team) -> float:
+    return float(sum(row_costs(points, centers, labels, team, *rows).sum() for rows in row_ranges(points.n)))
+
+
+def all_gaps(points: Points, centers: Centers, team: Team) -> np.ndarray:
+    gaps = np.empty((points.n, centers.k))
+    team.over(
+        lambda start, stop: centers.all_gaps(points.reader, gaps, start, stop),
+        points.n,
+        centers.k * points.gap_ns,
+    )
+    return gaps

@@ -1,0 +1,88 @@
+"""Weighted rows in this process, with what the runs on them share."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from threading import RLock
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._kernels.centers import Centers
+from .._rows import Rows
+from .units import Units
+
+Shared = TypeVar("Shared")
+
+# What searches may keep beside the labels: a share of X, and bytes a row. X counts as float32 at the least.
+KEPT_SHARE = 0.55
+KEPT_ROW_BYTES = 48
+# For a mapped file: bytes in all, and bytes a row.
+MAPPED_BYTES = 200e6
+MAPPED_ROW_BYTES = 8
+# Rows whose median is the origin of the screens.
+FRAME_ROWS = 31
+
+
+class Points:
+    def __init__(self, rows: Rows, units: Units, weights: np.ndarray | None = None) -> None:
+        """`weights` are already in the units."""
+        self.rows, self.units, self.weights = rows, units, weights
+        self.n, self.d, self.objective = rows.n, rows.d, units.objective
+        self.reader = rows.reader(units.scale, units.objective.unit)
+        self._shared: dict[Any, Any] = {}
+        self._lock = RLock()
+
+    @property
+    def gap_ns(self) -> float:
+        """Roughly how long it takes to read a row and find one gap. Dtype and layout do not count."""
+        return 4 + self.rows.row_size * (2 if self.rows.sparse else 0.25)
+
+    @property
+    def spare_row_bytes(self) -> float:
+        """The memory that a search may keep for each row."""
+        spare = KEPT_SHARE * self.rows.row_size * max(self.rows.values.itemsize, 4) + KEPT_ROW_BYTES
+        return min(spare, MAPPED_BYTES / self.n + MAPPED_ROW_BYTES) if self.rows.mapped else spare
+
+    def shared(self, key: Any, make: Callable[[], Shared]) -> Shared:
+        """What `make` gave when any run first asked for this key."""
+        with self._lock:
+            if key not in self._shared:
+                self._shared[key] = make()
+            return self._shared[key]
+
+    def forget(self, key: Any) -> None:
+        self._shared.pop(key, None)
+
+    def new_centers(self, k: int) -> Centers:
+        return Centers(k, self.d, self.objective.manhattan, self.rows.sparse)
+
+    def centers_at(self, values: np.ndarray) -> Centers:
+        centers = self.new_centers(len(values))
+        centers.place(values, 0, len(values))
+        return centers
+
+    def pick(self, chosen: Any) -> np.ndarray:
+        """These rows, dense and in the units."""
+        return self.rows.dense(chosen, self.units.scale, self.objective.unit)
+
+    def subset(self, chosen: np.ndarray, weights: np.ndarray | None) -> Points:
+        return Points(self.rows.take(chosen), self.units, weights)
+
+    def frame(self) -> tuple[np.ndarray, float]:
+        """An origin and a scale in which a usual row has a size near 1, whatever a few far ones have."""
+        return self.shared("frame", self._find_frame)
+
+    def _find_frame(self) -> tuple[np.ndarray, float]:
+        origin, size = np.zeros(self.d), 0.0
+        if not self.rows.sparse:
+            sample = self.pick(np.arange(0, self.n, -(-self.n // FRAME_ROWS)))
+            origin = np.sort(sample, axis=0)[len(sample) // 2].copy()
+            size = np.sort(np.abs(sample - origin).max(axis=1))[len(sample) // 2]
+        return origin, inverse_power_of_two(size or self.units.magnitude / 2**30)
+
+
+def inverse_power_of_two(size: float) -> float:
+    """About `1 / size`, but safe to square."""
+    return math.ldexp(1.0, min(max(-math.frexp(size)[1], -480), 480))

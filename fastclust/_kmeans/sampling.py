@@ -1,0 +1,80 @@
+"""A weighted sample that stands for all rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .._rows import Rows
+from .._threads import Team
+from .data import Data
+from .nearest import label_once, row_costs, row_ranges
+from .points import Points
+from .seeding import plus_plus
+
+# The rough centres, by which far rows are known, are seeded from this many rows for each.
+ROUGH_ROWS = 16
+
+Part = tuple[Rows, np.ndarray]
+
+
+def even_sample(data: Data, size: int, rng: np.random.Generator) -> Points:
+    """About `size` rows, each as likely as its weight."""
+    return _joined(data, data.each_block(_sample_block, size / data.n, int(rng.integers(2**63)), None))
+
+
+def careful_sample(data: Data, k: int, size: int, rng: np.random.Generator) -> Points:
+    """About `size` rows, of which half are as likely as their cost, so that no small far cluster is missed."""
+    rough = plus_plus(even_sample(data, max(ROUGH_ROWS * k, 1024), rng), k, rng, data.team)
+    return _joined(data, data.each_block(_sample_block, size / data.n, int(rng.integers(2**63)), rough))
+
+
+def _sample_block(
+    points: Points, team: Team, share: float, seed: int, rough: np.ndarray | None
+) -> list[Part]:
+    rng = np.random.default_rng([seed, points.rows.first_row])
+    if rough is not None and share < 1:
+        centers = points.centers_at(rough)
+        labels = label_once(points, centers, team)
+    parts = []
+    for start, stop in row_ranges(points.n):
+        weights = np.ones(stop - start) if points.weights is None else points.weights[start:stop]
+        if not weights.any():
+            continue
+        quota, luck = math.ceil(share * len(weights) + 8), 1 - rng.random(len(weights))
+        if share >= 1:
+            chances = np.sign(weights)
+        elif rough is None:
+            chances = _chances(weights, luck, quota)
+        else:
+            costs = row_costs(points, centers, labels, team, start, stop)
+            chances = np.maximum(
+                _chances(weights, luck, quota * 3 // 5), _chances(costs, luck, quota * 3 // 5)
+            )
+        chosen = np.flatnonzero(luck <= chances)
+        parts.append((points.rows.take(start + chosen), weights[chosen] / chances[chosen]))
+    return parts
+
+
+def _chances(importance: np.ndarray, luck: np.ndarray, quota: int) -> np.ndarray:
+    """Priority sampling: chances in proportion to `importance`, but at most 1, with which `quota` rows are in."""
+    bar = np.partition(importance / luck, -quota - 1)[-quota - 1] if quota < len(luck) else 0
+    return np.minimum(importance, bar) / bar if bar > 0 else np.sign(importance)
+
+
+def _joined(data: Data, blocks: list[list[Part]]) -> Points:
+    rows, weights = stacked([part for parts in blocks for part in parts])
+    return Points(rows, data.units, weights)
+
+
+def stacked(parts: Sequence[Part]) -> Part:
+    pieces, weights = zip(*parts, strict=True)
+    values = np.concatenate([piece.values for piece in pieces])
+    rows = replace(pieces[0], values=values, n=sum(piece.n for piece in pieces), first_row=0)
+    if rows.sparse:
+        starts = np.cumsum(np.concatenate([[0], *(np.diff(piece.starts) for piece in pieces)]))
+        rows = replace(rows, starts=starts, indices=np.concatenate([piece.indices for piece in pieces]))
+    return rows, np.concatenate(weights)

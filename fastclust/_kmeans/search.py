@@ -1,0 +1,54 @@
+"""The choice of how to find each row's nearest centre. Every route gives the labels that float64 gives."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+import numpy as np
+
+from .._kernels.centers import Centers
+from .._threads import Team
+from .effort import Effort
+from .leaf_routes import InRuns, InTree, row_bytes
+from .points import Points
+from .screen_route import ThroughScreens
+
+# Set by the sweep in bench/test_kmeans_sweep.py.
+TREE_COLUMNS = 4
+TREE_ROWS = 2000
+TREE_CENTERS = 3
+TREE_CENTERS_ONCE = 150
+RUN_COLUMNS = 64
+RUN_COLUMNS_ONCE = 24
+RUN_CENTERS = 512
+
+
+class Search(Protocol):
+    def run(self, team: Team) -> Effort:
+        """Bring the labels up to date with the centres, which have been placed once since the last run."""
+
+    def is_blunt(self, effort: Effort) -> bool:
+        """Whether it leaves so much to float64 that `ThroughScreens` should take over."""
+
+
+def tree_pays(points: Points, k: int) -> bool:
+    return points.d <= TREE_COLUMNS and points.n >= max(TREE_ROWS, 4 * k) and k > TREE_CENTERS
+
+
+def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Team, once: bool) -> Search:
+    """The quickest route for this shape. `labels` start as -1, and `once` says that one search is all."""
+    d, k = points.d, centers.k
+    if not points.rows.sparse and k < 2**24:  # leaves hold labels in float32
+        if (
+            tree_pays(points, k)
+            and (k > TREE_CENTERS_ONCE or not once)
+            and 1.5 * row_bytes(d, 0) <= points.spare_row_bytes
+        ):
+            return InTree(points, centers, labels, team)
+        if (
+            d <= (RUN_COLUMNS_ONCE if once else RUN_COLUMNS)
+            and k <= RUN_CENTERS
+            and row_bytes(d, k) <= points.spare_row_bytes
+        ):
+            return InRuns(points, centers, labels, team)
+    return ThroughScreens(points, centers, labels, team, once)

@@ -1,0 +1,46 @@
+"""The arguments that say where a run starts."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from .._checks import check_int
+from .._memory import require_memory
+from .._progress import Report, silent
+from .data import Data, LocalData
+from .sampling import careful_sample, even_sample
+from .seeding import plus_plus, random_rows
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+Seed: TypeAlias = "int | Generator | None"
+INITS = ("k-means++", "random")
+# Float64 arrays of the centres' size that a run holds at once.
+CENTER_COPIES = 6
+SAMPLE_ROWS_A_CENTER = 100
+
+
+def make_rng(seed: Seed) -> Generator:
+    if seed is None or isinstance(seed, np.random.Generator):
+        return np.random.default_rng(seed)
+    return np.random.default_rng(check_int("seed", seed, 0))
+
+
+def check_k(k: Any, data: Data, name: str = "k") -> int:
+    k = check_int(name, k, 1)
+    if k > data.n:
+        raise ValueError(f"k is {k}, but X has only {data.n} rows")
+    require_memory(8 * CENTER_COPIES * k * data.d, f"k={k} with {data.d} columns", "lower k, or drop columns")
+    return k
+
+
+def start_centers(data: Data, k: int, init: str, rng: Generator, report: Report = silent) -> np.ndarray:
+    if isinstance(data, LocalData):
+        points = data.points
+    else:  # a pass over the blocks for each centre would be too many
+        size = max(SAMPLE_ROWS_A_CENTER * k, 4096)
+        points = even_sample(data, size, rng) if init == "random" else careful_sample(data, k, size, rng)
+    return random_rows(points, k, rng) if init == "random" else plus_plus(points, k, rng, data.team, report)

@@ -1,0 +1,210 @@
+"""The single steps of k-means, as public functions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._blocks import is_dask
+from .._checks import check_choice
+from .._forms import as_rows
+from .._kernels.centers import Centers
+from .._memory import require_memory
+from .._progress import Progress, reporting
+from .._rows import Rows
+from .._threads import Team
+from .data import open_data, open_local
+from .local import LocalPartition
+from .nearest import all_gaps, label_once, row_gaps, total_cost
+from .points import Points
+from .starts import INITS, Seed, check_k, make_rng, start_centers
+
+Task = Callable[[Points, Centers, Team], tuple[np.ndarray, ...]]
+NO_LABELS = np.empty(0, np.int32)
+
+
+def seed_centers(
+    X: Any,
+    k: int,
+    *,
+    init: str = "k-means++",
+    metric: str = "sqeuclidean",
+    weights: Any = None,
+    seed: Seed = 0,
+    threads: int | None = None,
+    progress: Progress = False,
+) -> np.ndarray:
+    """Choose `k` rows of `X` as starting centres.
+
+    Parameters
+    ----------
+    X, k, metric, weights, seed, threads, progress
+        As in `kmeans`.
+    init : {"k-means++", "random"}
+        k-means++ draws ``2 + ln k`` rows for each centre, each as likely as its cost, and keeps the one that
+        lowers the total most.
+
+    Returns
+    -------
+    ndarray of shape (k, d)
+        Under ``"cosine"`` the rows have unit length.
+
+    Examples
+    --------
+    >>> import fastclust as fc
+    >>> sorted(fc.seed_centers([0, 0, 0, 9], 2).tolist())
+    [[0.0], [9.0]]
+    """
+    check_choice("init", init, INITS)
+    rng = make_rng(seed)
+    with Team(threads) as team, reporting(progress, "seeding") as report:
+        data = open_data(X, metric, weights, team)
+        return data.units.centers_out(start_centers(data, check_k(k, data), init, rng, report))
+
+
+def assign(
+    X: Any, centers: Any, *, metric: str = "sqeuclidean", threads: int | None = None
+) -> tuple[Any, Any]:
+    """Find the nearest centre of each row. Ties go to the lowest index.
+
+    Parameters
+    ----------
+    X, metric, threads
+        As in `kmeans`.
+    centers : array of shape (k, d)
+
+    Returns
+    -------
+    labels : int32 array of shape (n,)
+    distances : float64 array of shape (n,)
+        In the metric, so squared by default. Both are lazy Dask arrays if `X` is one.
+
+    Examples
+    --------
+    >>> import fastclust as fc
+    >>> fc.assign([0, 4, 9], [1, 10])
+    (array([0, 0, 1], dtype=int32), array([1., 9., 1.]))
+    """
+    return _per_row(_assignment, (NO_LABELS, np.empty(0)), X, as_rows(centers, "centers"), metric, threads)
+
+
+def cost(
+    X: Any, centers: Any, *, metric: str = "sqeuclidean", weights: Any = None, threads: int | None = None
+) -> float:
+    """The weighted sum of each row's distance to its nearest centre.
+
+    Parameters
+    ----------
+    X, metric, weights, threads
+        As in `kmeans`.
+    centers : array of shape (k, d)
+
+    Examples
+    --------
+    >>> import fastclust as fc
+    >>> fc.cost([0, 4, 9], [1, 10])
+    11.0
+    """
+    given = as_rows(centers, "centers")
+    with Team(threads) as team:
+        data = open_data(X, metric, weights, team, given, keep=False)
+        return data.units.costs_out(sum(data.each_block(_block_cost, data.units.centers_in(given))))
+
+
+def update_centers(
+    X: Any,
+    labels: Any,
+    k: int,
+    *,
+    metric: str = "sqeuclidean",
+    weights: Any = None,
+    threads: int | None = None,
+) -> np.ndarray:
+    """The centres that cost least for these labels.
+
+    Parameters
+    ----------
+    X, k, metric, weights, threads
+        As in `kmeans`.
+    labels : integer array of shape (n,)
+        From 0 to ``k - 1``.
+
+    Returns
+    -------
+    ndarray of shape (k, d)
+        Each cluster's mean, geometric median, median or unit mean, as the metric needs. An empty cluster takes
+        the row that lies farthest from its own new centre.
+
+    Examples
+    --------
+    >>> import fastclust as fc
+    >>> fc.update_centers([0, 1, 8, 20], [0, 0, 0, 1], 2, metric="manhattan").tolist()
+    [[1.0], [20.0]]
+    """
+    with Team(threads) as team:
+        data = open_local(X, metric, weights, team)
+        k = check_k(k, data)
+        labels = _check_labels(labels, data.n, k)
+        members = np.zeros(k, np.int64)
+        members[labels] = np.arange(data.n)  # a row of each cluster, for the search to start from
+        partition = LocalPartition(data.points, data.points.pick(members), team, labels)
+        return data.units.centers_out(partition.middles())
+
+
+def predict(X: Any, centers: Rows, metric: str, threads: int | None) -> Any:
+    return _per_row(_labels, (NO_LABELS,), X, centers, metric, threads)[0]
+
+
+def transform(X: Any, centers: Rows, metric: str, threads: int | None) -> Any:
+    return _per_row(_distances, (np.empty((0, centers.n)),), X, centers, metric, threads)[0]
+
+
+def _per_row(
+    task: Task, like: tuple[np.ndarray, ...], X: Any, centers: Rows, metric: str, threads: int | None
+) -> Any:
+    """What `task` gives for all rows: arrays whose rows are as those of `like`, and lazy if X is."""
+    if is_dask(X):
+        from .spread import map_rows
+
+        return map_rows(partial(_on_block, task, centers, metric, 1), like, X, centers, metric)
+    return _on_block(task, centers, metric, threads, X)
+
+
+def _on_block(task: Task, centers: Rows, metric: str, threads: int | None, X: Any) -> tuple[np.ndarray, ...]:
+    with Team(threads) as team:
+        points = open_local(X, metric, None, team, centers).points
+        return task(points, points.centers_at(points.units.centers_in(centers)), team)
+
+
+def _labels(points: Points, centers: Centers, team: Team) -> tuple[np.ndarray]:
+    return (label_once(points, centers, team),)
+
+
+def _assignment(points: Points, centers: Centers, team: Team) -> tuple[np.ndarray, np.ndarray]:
+    labels = label_once(points, centers, team)
+    return labels, points.units.distances_out(row_gaps(points, centers, labels, team, 0, points.n))
+
+
+def _distances(points: Points, centers: Centers, team: Team) -> tuple[np.ndarray]:
+    require_memory(8 * points.n * centers.k, "transform", "pass fewer rows at a time, or use `assign`")
+    return (points.units.distances_out(all_gaps(points, centers, team)),)
+
+
+def _block_cost(points: Points, team: Team, centers: np.ndarray) -> float:
+    placed = points.centers_at(centers)
+    return total_cost(points, placed, label_once(points, placed, team), team)
+
+
+def _check_labels(labels: Any, n: int, k: int) -> np.ndarray:
+    values = np.asarray(labels)
+    if values.dtype.kind not in "biu" or np.ma.is_masked(labels):
+        raise TypeError(f"labels must be integers with none missing, not {values.dtype} values")
+    if values.shape != (n,):
+        raise ValueError(f"labels must have shape ({n},), one for each row, not {values.shape}")
+    if values.min() < 0 or values.max() >= k:
+        row = np.argmax((values < 0) | (values >= k))
+        raise ValueError(f"labels must lie between 0 and {k - 1}, but row {row} has {values[row]}")
+    return np.require(values, np.int32, ["C", "A"])

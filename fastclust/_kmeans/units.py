@@ -1,0 +1,71 @@
+"""The units that a call works in, where no square overflows or vanishes, and the way back to the user's."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from .._rows import Rows, safe_scale
+from .objective import Objective, on_sphere
+
+Costs = TypeVar("Costs", float, np.ndarray)
+
+# Weights up to this power of two, or its inverse, are used as they are.
+USUAL_WEIGHT_EXPONENT = 30
+
+
+@dataclass(frozen=True)
+class Units:
+    objective: Objective
+    scale: float  # multiplies rows and centres; like `weight_scale` a power of two, so no digit changes
+    weight_scale: float
+    magnitude: float  # no scaled row or given centre holds a larger value
+
+    @classmethod
+    def covering(cls, objective: Objective, magnitude: float, heaviest: float = 1.0) -> Units:
+        exponent = math.frexp(heaviest)[1]
+        weight_scale = (
+            1.0 if abs(exponent) <= USUAL_WEIGHT_EXPONENT else math.ldexp(1.0, min(-exponent, 1000))
+        )
+        if objective.unit:
+            return cls(objective, 1.0, weight_scale, 1.0)
+        scale = safe_scale(magnitude)
+        return cls(objective, scale, weight_scale, magnitude * scale)
+
+    def weights_in(self, weights: np.ndarray | None) -> np.ndarray | None:
+        return weights if weights is None or self.weight_scale == 1 else weights * self.weight_scale
+
+    def centers_in(self, centers: Rows) -> np.ndarray:
+        values = centers.values
+        if not (self.scale == 1 and values.dtype == np.float64 and values.flags.carray and values.ndim == 2):
+            values = centers.dense(scale=self.scale)
+        return on_sphere(values, self.objective)
+
+    def centers_out(self, centers: np.ndarray) -> np.ndarray:
+        return centers / self.scale
+
+    def distances_out(self, gaps: np.ndarray) -> np.ndarray:
+        """Turn gaps into distances under the metric, in place."""
+        if self.objective.root:
+            np.sqrt(gaps, out=gaps)
+        return self._unscaled(gaps, 1.0, "a distance")
+
+    def costs_out(self, costs: Costs) -> Costs:
+        unscaled = self._unscaled(np.array(costs, np.float64), self.weight_scale, "the cost")
+        return unscaled if isinstance(costs, np.ndarray) else float(unscaled)
+
+    def _unscaled(self, values: np.ndarray, weight_scale: float, what: str) -> np.ndarray:
+        exponent = (
+            self.objective.degree * math.log2(self.scale) + math.log2(weight_scale) + self.objective.unit
+        )
+        if exponent:
+            with np.errstate(over="ignore", under="ignore"):
+                np.ldexp(values, -round(exponent), out=values)
+            if exponent < 0 and np.isinf(values).any():
+                raise ValueError(
+                    f"{what} is past the range of float64; divide X, or the weights, by a constant"
+                )
+        return values
