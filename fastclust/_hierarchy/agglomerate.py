@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from .._checks import check_choice, check_number, check_weights
+from .._memory import require_memory
 from .._metrics import Metric, Space, as_space
 from .._progress import Progress, Report, reporting
 from .._threads import Team
 from .dendrogram import Dendrogram
 from .matrix import matrix_merges
-from .means import has_means, merge_means
+from .means import has_means, matrix_is_quicker, merge_means
 from .merges import Merges
 from .spanning import spanning_tree
 
@@ -80,6 +81,8 @@ def agglomerate(
             merges = _spread_merges(X, metric, params, missing, threads, report)
             _positive_weights(weights, len(merges.heights) + 1)
             return Dendrogram._trusted(merges.matrix(), None)
+        if _is_dask_array(X):
+            require_memory(X.nbytes, f"{method} linkage of a Dask array", "only single linkage leaves it spread")
         space = as_space(X, metric, params, missing=missing, team=team)
         if method in EUCLIDEAN_METHODS and space.metric not in ("euclidean", "precomputed"):
             raise ValueError(
@@ -173,20 +176,20 @@ def _merges(
     """The merges in their final order, by the algorithm that suits the method and the metric."""
     if method == "single" or space.n == 1:
         return spanning_tree(space, team, report)
-    if has_means(space, method) and not matrix_is_quicker(space, max_memory):
+    if has_means(space, method) and (max_memory is not None or not matrix_is_quicker(space)):
         merges = merge_means(space, method, weights, team, report)
     else:
         merges = matrix_merges(space, method, weights, max_memory, team, report)
     return merges if method in INVERTING_METHODS else merges.by_height(team)
 
 
-def matrix_is_quicker(space: Space, max_memory: float | None) -> bool:
-    return space.n <= 200 and max_memory is None
+def _is_dask_array(X: Any) -> bool:
+    return hasattr(X, "__dask_graph__") and hasattr(X, "to_delayed") and hasattr(X, "chunks")
 
 
 def _stays_spread(X: Any, metric: Metric) -> bool:
     """Whether `X` is a Dask array of rows. One that is or may be a matrix of distances is computed whole."""
-    if type(X) is np.ndarray or not (hasattr(X, "__dask_graph__") and hasattr(X, "chunks")):
+    if not _is_dask_array(X):
         return False
     return X.shape != X.shape[:1] * 2 if metric is None else str(metric).lower() != "precomputed"
 

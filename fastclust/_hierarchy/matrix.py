@@ -55,7 +55,7 @@ def matrix_merges(
 ) -> Merges:
     """The merges of two rows or more, with children before their parents."""
     linkage, budget = METHODS[method], _budget(space.n, method, max_memory)
-    masses, unit = _masses(weights if linkage not in BY_HALVES else None)
+    masses, unit = scaled_weights(weights if linkage not in BY_HALVES else None)
 
     def merge(space: Space, masses: np.ndarray | None) -> Merges:
         return _Agglomeration(space, Clusters(space.source, linkage, masses), budget, team, report).run()
@@ -84,7 +84,7 @@ def _budget(n: int, method: str, max_memory: float | None) -> float:
     return max(limit * MATRIX_SHARE - n * ROW_BYTES, least)
 
 
-def _masses(weights: np.ndarray | None) -> tuple[np.ndarray | None, float]:
+def scaled_weights(weights: np.ndarray | None) -> tuple[np.ndarray | None, float]:
     """The weights in a unit, a power of two, that brings the largest near 1."""
     if weights is None:
         return None, 1.0

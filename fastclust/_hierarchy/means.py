@@ -20,6 +20,7 @@ from .._metrics import Space
 from .._progress import Report
 from .._rows import Rows
 from .._threads import ALONE, LONGEST_TASK_NS, Team
+from .matrix import scaled_weights
 from .merges import Merges, merge_copies_first
 from .neighbors import NeighborSearch
 
@@ -29,10 +30,10 @@ SPARSE_SHAPES = {"euclidean": Shape.ROOT, "sqeuclidean": Shape.SUM, "cosine": Sh
 # A round that merges less than this share of the clusters gives way to merging the closest pair first.
 LEAST_ROUND_SHARE = 0.02
 # A kd-tree is rebuilt when this share of its clusters is left, unless it is small.
-REBUILD_SHARE = 0.6
-SMALL_TREE = 400
+REBUILD_SHARE = 0.5
+FEW_CLUSTERS = 300
 QUEUED_SHARE = 0.2
-SMALL_QUEUE = 400
+UNSURE_SHARE = 0.4
 # Between two searches by tile, single scans may take as long as this many, or this long.
 SCANS_BETWEEN_TILES = 64
 NS_BETWEEN_TILES = 1e6
@@ -40,6 +41,11 @@ NS_BETWEEN_TILES = 1e6
 
 def suits_kdtree(n: int, d: int) -> bool:
     return d <= 16 and (d <= 3 or n > 2 ** (d + 6))
+
+
+def matrix_is_quicker(space: Space) -> bool:
+    d = math.inf if space.points is None else space.points.shape[1]
+    return space.n <= (250 if d <= 4 else 1000 if d <= 64 else 2000)
 
 
 def leaf_size(d: int) -> int:
@@ -60,9 +66,8 @@ def has_means(space: Space, method: str) -> bool:
 def merge_means(space: Space, method: str, weights: np.ndarray | None, team: Team, report: Report) -> Merges:
     """Ward, centroid or median under the Euclidean metric, or average under a linear one."""
     rule = Rule[method.upper()]
-    # Only the ratios of weights choose merges, so their size is kept out of the squares.
-    unit = 1.0 if weights is None else float(weights.max())
-    weights = np.ones(space.n) if weights is None else weights / unit
+    scaled, unit = scaled_weights(weights)
+    weights = np.ones(space.n) if scaled is None else scaled
 
     def merge_distinct(points: np.ndarray, weights: np.ndarray) -> Merges:
         merge = _merge_in_kdtree if suits_kdtree(*points.shape) else _merge_by_tile
@@ -72,9 +77,11 @@ def merge_means(space: Space, method: str, weights: np.ndarray | None, team: Tea
         pairs, costs = _merge_by_tile(SparseMeans(rule, *space.source.arrays(), weights), team, report)
         space = replace(space, shape=SPARSE_SHAPES[space.metric])
     else:
-        pairs, costs = merge_copies_first(space.points, weights, merge_distinct, team)
+        pairs, costs = merge_copies_first(space.points, weights, merge_distinct, team, report)
     heights = space.finish(costs)
     if rule == Rule.WARD and unit != 1:
+        if float(heights.max()) * math.sqrt(unit) == math.inf:
+            raise ValueError("Ward heights are beyond the range of float64; scale X or the weights down")
         heights *= math.sqrt(unit)
     return Merges(pairs, heights)
 
@@ -105,15 +112,15 @@ def _merge_in_kdtree(means: DenseMeans, team: Team, report: Report) -> Merges:
 
 
 def _thin_out(clusters: BoxedClusters, search_ns: float, team: Team, report: Callable[[int], object]) -> None:
-    floor = int(REBUILD_SHARE * clusters.count) if clusters.count > SMALL_TREE else 1
-    in_rounds = clusters.reducible and clusters.count > SMALL_TREE
+    floor = int(REBUILD_SHARE * clusters.count) if clusters.count > FEW_CLUSTERS else 1
+    in_rounds = clusters.reducible and clusters.count > FEW_CLUSTERS
     while clusters.count > floor:
         items = clusters.items()
         team.over(lambda a, b, items=items: clusters.refresh(items[a:b]), len(items), search_ns)
         if in_rounds:
             in_rounds = _merge_round(clusters, items)
         else:
-            clusters.queue(items, QUEUED_SHARE if len(items) > SMALL_QUEUE else 1)
+            clusters.queue(items, QUEUED_SHARE if len(items) > FEW_CLUSTERS else 1)
             while clusters.queued:
                 clusters.merge_closest(LONGEST_TASK_NS)
         report(clusters.count)
@@ -123,30 +130,30 @@ def _merge_by_tile(means: Means, team: Team, report: Report) -> Merges:
     n = means.n
     search = NeighborSearch(means, LIST_WIDTH, team)
     clusters = ListedClusters(means, search.candidates, search.screen)
-    labels = search.candidates.rank
+    search.find_all(clusters.adopt, lambda done, total: report(n * done // total, 2 * n - 1))
 
-    def refresh() -> np.ndarray:
+    def refresh(patience: float) -> np.ndarray:
+        """Search again if more than this share of the lists has run out."""
         items = clusters.items()
-        unsure = np.concatenate(team.over(lambda a, b: clusters.refresh(items[a:b]), len(items), 100 + 8 * means.pair_ns))
-        if len(unsure):
-            search.find(unsure, items, labels, clusters.adopt)
-        DEBUG and print(len(items), len(unsure), in_rounds)
+        settle_ns = 100 + 8 * means.pair_ns
+        unsure = np.concatenate(team.over(lambda a, b: clusters.refresh(items[a:b]), len(items), settle_ns))
+        if len(unsure) > patience * len(items):
+            search.find(unsure, items, search.candidates.rank, clusters.adopt)
         return items
 
-    items = clusters.items()
-    search.find(items, items, labels, clusters.adopt, lambda done, total: report(n * done // total, 2 * n - 1))
-    in_rounds = clusters.reducible
     while clusters.count > 1:
-        items = refresh()
-        scans_ns = SCANS_BETWEEN_TILES * len(items) * means.pair_ns
-        if in_rounds and scans_ns > NS_BETWEEN_TILES:
-            in_rounds = _merge_round(clusters, items)
-        else:
-            clusters.queue(items)
-            steps = math.ceil(scans_ns / LONGEST_TASK_NS)
-            for _ in range(steps):
-                clusters.merge_closest(max(scans_ns / steps, NS_BETWEEN_TILES))
-            in_rounds = clusters.reducible
+        patience = 0.0
+        while clusters.reducible and clusters.count > FEW_CLUSTERS:
+            paid = _merge_round(clusters, refresh(patience))
+            report(2 * n - clusters.count, 2 * n - 1)
+            if not (paid or patience):
+                break
+            patience = UNSURE_SHARE if paid else 0
+        if clusters.count > 1:
+            clusters.queue(refresh(0))
+        scans_ns = max(SCANS_BETWEEN_TILES * clusters.count * means.pair_ns, NS_BETWEEN_TILES)
+        steps = math.ceil(scans_ns / LONGEST_TASK_NS)
+        for _ in range(steps):
+            clusters.merge_closest(scans_ns / steps)
         report(2 * n - clusters.count, 2 * n - 1)
     return Merges(*clusters.merges())
-DEBUG=0

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels.copies import hash_rows, match_rows
 from .._kernels.numbering import Numbering
+from .._progress import Report
 from .._threads import ALONE, Team
 
 # Below this many, NumPy's stable argsort is as quick as the sort of packed keys.
@@ -75,8 +76,9 @@ class Merges(NamedTuple):
 def merge_copies_first(
     points: np.ndarray,
     weights: np.ndarray | None,
-    merge_distinct: Callable[[np.ndarray, np.ndarray | None], Merges],
+    merge_distinct: Callable[[np.ndarray, Any], Merges],
     team: Team,
+    report: Report,
 ) -> Merges:
     """Join equal rows at height 0, and leave the rest to `merge_distinct(points, weights)`."""
     n, d = points.shape
@@ -91,6 +93,7 @@ def merge_copies_first(
     copies, distinct = np.flatnonzero(is_copy), np.flatnonzero(~is_copy)
     zeros = Merges(np.column_stack([originals[copies], copies]), np.zeros(len(copies)))
     if len(distinct) == 1:
+        report(n - 1, n - 1)
         return zeros
     if weights is not None:
         weights = np.bincount(originals, weights)[distinct]

@@ -39,6 +39,11 @@ class NeighborSearch:
         self.blocks = Blocks(source, self.candidates, *(GIVEN_BLOCK if self.in_order else [source.side] * 2))
         self.screen = _screen(source, self.candidates, team) if isinstance(source, DenseMeans) else None
 
+    def find_all(self, adopt: Adopt, report: Report) -> None:
+        """The first search, in which each item stands alone."""
+        items = np.arange(len(self.candidates.rank), dtype=np.int64)
+        self.find(items, items, self.candidates.rank, adopt, report)
+
     def find(
         self, queries: np.ndarray, items: np.ndarray, labels: np.ndarray, adopt: Adopt, report: Report = silent
     ) -> None:
@@ -58,7 +63,7 @@ class NeighborSearch:
         if len(queries) < 64 * PROBES:
             return True
         probes = queries[np.arange(PROBES) * (len(queries) // PROBES)]
-        return len(self._search(screen, probes, items, labels, adopt, silent)) < PROBES / 3
+        return len(self._search(screen, probes, items, labels, adopt)) < PROBES / 3
 
     def _search(
         self,
@@ -67,7 +72,7 @@ class NeighborSearch:
         items: np.ndarray,
         labels: np.ndarray,
         adopt: Adopt,
-        report: Report,
+        report: Report = silent,
     ) -> np.ndarray:
         is_query = np.zeros(len(labels), bool)
         is_query[queries] = True
@@ -91,7 +96,7 @@ class NeighborSearch:
             report(pairs_done, all_pairs)
 
         task_pairs = LONGEST_TASK_NS / comparer.pair_ns
-        blocks = _blocks(queries, min(math.sqrt(task_pairs), LONGEST_BLOCK))
+        blocks = even_blocks(queries, comparer.pair_ns)
         compare([(block, block) for block in blocks], False)
         for step in range(1, len(blocks)):  # a tournament, in which each block meets one other in a step
             compare([(block, blocks[i ^ step]) for i, block in enumerate(blocks) if i < i ^ step], True)
@@ -108,9 +113,9 @@ def _split(items: np.ndarray, size: int) -> list[np.ndarray]:
     return [items[max(stop - size, 0) : stop] for stop in range(len(items), 0, -size)][::-1]
 
 
-def _blocks(items: np.ndarray, longest: float) -> list[np.ndarray]:
-    """Even parts, a power of two of them."""
-    count = 1
+def even_blocks(items: np.ndarray, pair_ns: float) -> list[np.ndarray]:
+    """The blocks in which queries meet each other: a power of two of them."""
+    count, longest = 1, min(math.sqrt(LONGEST_TASK_NS / pair_ns), LONGEST_BLOCK)
     while len(items) > count * max(longest, 2) or (count < USUAL_BLOCKS and len(items) > count * SHORTEST_BLOCK):
         count *= 2
     return [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]

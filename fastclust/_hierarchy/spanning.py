@@ -17,6 +17,7 @@ from .._metrics.waves import run_sweep
 from .._progress import Report, silent
 from .._rows import Rows
 from .._threads import LONGEST_TASK_NS, Team
+from .groups import GroupedSearch, suits_groups
 from .merges import Merges, merge_copies_first
 from .neighbors import NeighborSearch
 
@@ -52,7 +53,7 @@ def _edges(space: Space, team: Team, report: Report) -> Merges:
                 return _boruvka_by_kdtree(points, norm, team, report)
             return _boruvka_by_tile(DenseMeans(Rule.CENTROID, points, np.ones(len(points))), team, report)
 
-        edges, sums = merge_copies_first(space.points, None, span, team)
+        edges, sums = merge_copies_first(space.points, None, span, team, report)
         return Merges(edges, space.finish(sums))
     return Merges(edges, space.restore(lengths))
 
@@ -94,24 +95,24 @@ def _boruvka_by_kdtree(points: np.ndarray, norm: int, team: Team, report: Report
 def _boruvka_by_tile(source: Source, team: Team, report: Report) -> Merges:
     """Components join as far as the lists make certain. Only then do doubtful rows search again."""
     n = source.n
-    search = NeighborSearch(source, TILE_CANDIDATES, team)
+    search = (GroupedSearch if suits_groups(source) else NeighborSearch)(source, TILE_CANDIDATES, team)
     forest = Forest(search.candidates, source if isinstance(source, Means) else None)
     rows, labels = np.arange(n, dtype=np.int64), forest.labels
-    search.find(rows, rows, labels, forest.adopt, lambda done, total: report(n * done // total, 2 * n - 1))
+    search.find_all(forest.adopt, lambda done, total: report(n * done // total, 2 * n - 1))
     while forest.count > 1:
         team.over(forest.update, n, 20 * source.pair_ns)
         forest.propose()
         doubtful = forest.doubtful()
         doubts = np.bincount(labels[doubtful], minlength=forest.count)
-        if doubts.all():
+        if not doubts.all():
+            forest.rest(np.flatnonzero(doubts))
+        elif isinstance(search, GroupedSearch) and search.find_nearby(doubtful, labels, forest.adopt):
+            continue
+        else:
             hardest = doubts.argmax()
-            print('search', forest.count, len(doubtful), doubts.max()) if DEBUG else 0
             search.find(doubtful[labels[doubtful] != hardest], rows, labels, forest.adopt)
             forest.propose()
             forest.rest(hardest)
-        else:
-            forest.rest(np.flatnonzero(doubts))
         forest.join()
         report(2 * n - forest.count, 2 * n - 1)
     return Merges(*forest.tree())
-DEBUG=0

@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from .candidates cimport Candidates
 from .means cimport DenseMeans
@@ -11,6 +11,8 @@ cdef class Screen:
     cdef float[:, ::1] rounded  # the means less `center`, times `scale`
     cdef float[::1] bias        # half of a rounded mean's squared length and its spread, less its slack
     cdef double scale
+    cdef const int32_t[::1] groups
+    cdef double[:, ::1] floors
     cdef readonly double pair_ns
 
     cdef void round_mean(self, Py_ssize_t i) noexcept nogil

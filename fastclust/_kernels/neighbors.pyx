@@ -6,6 +6,7 @@ equal, and if `mutual` each query to the list of each other as well.
 
 cimport cython
 from libc.float cimport FLT_MIN
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
 from .candidates cimport Candidates, Lists, offer
@@ -34,7 +35,12 @@ cdef struct Side:
     const int64_t* items
     const float* rows[STRETCH]
     float[STRETCH] bias, ease, limit
-    int32_t[STRETCH] label
+    int32_t[STRETCH] label, group
+
+# The lowest score of each lane among the rows of one group.
+cdef struct Floor:
+    f32v[2] lanes
+    int32_t group
 
 
 @cython.final
@@ -48,7 +54,12 @@ cdef class Screen:
         self.means, self.candidates, self.center, self.scale = means, candidates, center, scale
         self.rounded = np.zeros((means.n, (means.d + LANES32 - 1) // LANES32 * LANES32), np.float32)
         self.bias = np.empty(means.n, np.float32)
+        self.groups = self.floors = None
         self.pair_ns = 0.15 + 0.02 * means.d
+
+    def watch(self, const int32_t[::1] groups, double[:, ::1] floors):
+        """From now on lower `floors[group of a query, group of an other]` to a bound of their squared gap."""
+        self.groups, self.floors = groups, floors
 
     def round_means(self, Py_ssize_t start, Py_ssize_t stop):
         cdef Py_ssize_t i
@@ -128,6 +139,7 @@ cdef void describe(
         side.rows[at], side.bias[at], side.label[at] = &screen.rounded[i, 0], screen.bias[i], labels[i]
         side.ease[at] = <float>screen.means.mass[i].ease
         side.limit[at] = limit_of(screen, i) if listing else 0
+        side.group[at] = 0 if screen.groups is None else screen.groups[i]
 
 
 cdef inline f32v excess(f32v score, const Side* lanes, Py_ssize_t at, const Side* rows, Py_ssize_t r) noexcept nogil:
@@ -144,6 +156,9 @@ cdef void sweep(Screen screen, const float* panel, Side* lanes, Side* rows, bint
     cdef int32_t shared = lanes.label[0] if lanes.label[0] == lanes.label[PANEL32 - 1] else -1
     cdef float[PANEL32] line
     cdef unsigned hits
+    cdef bint watching = screen.groups is not None
+    cdef Floor floor
+    floor.group, floor.lanes[0], floor.lanes[1] = rows.group[0], splat32(INFINITY), splat32(INFINITY)
     for tile in range((rows.count + TILE_ROWS - 1) // TILE_ROWS):
         top = tile * TILE_ROWS
         if rows.label[top] == shared and rows.label[top + TILE_ROWS - 1] == shared:
@@ -158,6 +173,14 @@ cdef void sweep(Screen screen, const float* panel, Side* lanes, Side* rows, bint
                 excess(scores[2 * r], lanes, 0, rows, top + r),
                 excess(scores[2 * r + 1], lanes, LANES32, rows, top + r),
             )
+        if watching and rows.group[top + TILE_ROWS - 1] == floor.group:
+            for r in range(TILE_SUMS):
+                floor.lanes[r % 2] = min32(floor.lanes[r % 2], scores[r])
+        elif watching:
+            for r in range(TILE_SUMS):
+                if rows.group[top + r // 2] != floor.group:
+                    write_floor(screen, &floor, lanes, rows.group[top + r // 2])
+                floor.lanes[r % 2] = min32(floor.lanes[r % 2], scores[r])
         lowest = least[0]
         for r in range(1, TILE_ROWS):
             lowest = min32(lowest, least[r])
@@ -173,6 +196,18 @@ cdef void sweep(Screen screen, const float* panel, Side* lanes, Side* rows, bint
             store32(line + LANES32, scores[2 * r + 1])
             if top + r < rows.count:
                 take_hits(screen, line, lanes, rows, top + r, mutual)
+    if watching:
+        write_floor(screen, &floor, lanes, -1)
+
+
+cdef void write_floor(Screen screen, Floor* floor, const Side* lanes, int32_t next_group) noexcept nogil:
+    cdef double unit = 2 / (screen.scale * screen.scale)
+    cdef double* known
+    cdef Py_ssize_t lane
+    for lane in range(lanes.count):
+        known = &screen.floors[lanes.group[lane], floor.group]
+        known[0] = min(known[0], unit * (<float*>floor.lanes)[lane])
+    floor.group, floor.lanes[0], floor.lanes[1] = next_group, splat32(INFINITY), splat32(INFINITY)
 
 
 cdef void take_hits(
