@@ -6,28 +6,29 @@ distance of each two rough groups of rows, they need only meet the few nearest g
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
+from .._kernels.forest import Forest
 from .._kernels.means import DenseMeans
 from .._kernels.neighbors import Screen
 from .._kernels.source import Source
 from .._kmeans.api import kmeans
 from .._progress import Report
 from .._threads import LONGEST_TASK_NS, Team
-from .neighbors import Adopt, NeighborSearch, even_blocks
+from .neighbors import PANEL_ROWS, Adopt, NeighborSearch, even_blocks, split
 
 # The mixtures and separated clusters of bench/test_trees.py set these.
 FEWEST_ROWS = 8000
-ROWS_IN_A_GROUP = 200
+ROWS_IN_A_GROUP = 80
 MOST_GROUPS = 256
-SAMPLED_ROWS = 24  # for each group
+SAMPLED_ROWS = 16  # for each group
 ITERATIONS = 2
-# The shares of all rows that a query meets, one after another for as long as no component is certain.
-NEARBY_SHARES = (1 / 64, 1 / 16, 1 / 4)
-# With fewer queries than this in the average part, a search among all rows is quicker.
-SMALLEST_PART = 24
+LEAST_SHARE = 1 / 64  # of all rows, that a query meets
+MOST_OF_A_FULL_SEARCH = 0.6
+PART_NS = 100e3
 
 
 def suits_groups(source: Source) -> bool:
@@ -73,43 +74,53 @@ class GroupedSearch(NeighborSearch):
         if len(unsure):
             self._search(self.blocks, unsure, rows, places, adopt)
 
-    def find_nearby(self, queries: np.ndarray, labels: np.ndarray, adopt: Adopt) -> bool:
-        """Refill the lists of the queries from the nearest groups. False if that is not worth trying."""
-        components = labels.max() + 1
-        self.attempts = self.attempts + 1 if components == self.components else 0
-        self.components = components
-        cells = labels.astype(np.int64) * len(self.sizes) + self.groups
-        queries = queries[cells[queries].argsort(kind="stable")]
-        parts = _runs(queries, cells[queries])
-        if self.floors is None or self.attempts >= len(NEARBY_SHARES) or len(queries) < SMALLEST_PART * len(parts):
+    def find_nearby(self, queries: np.ndarray, forest: Forest) -> bool:
+        """Refill the lists of the queries from the nearest groups. False if a full search would be better.
+
+        A component that knows no edge first finds one, and then meets each group that might hold a shorter.
+        """
+        self.attempts = self.attempts + 1 if forest.count == self.components else 1
+        self.components, labels, radius = forest.count, forest.labels, self.candidates.radius
+        if self.floors is None or self.attempts > 2:
             return False
-        longest = 4 * LONGEST_TASK_NS / self.screen.pair_ns / self.sizes.max()
-        count = min(NEARBY_SHARES[self.attempts] * len(labels), longest)
-        radius = self.candidates.radius
+        full_ns = len(queries) * (len(labels) - len(queries) / 2) * self.screen.pair_ns
+        tasks, spent_ns = [], 0.0
+        for part, near, floor in self._surroundings(queries, forest, self.floors):
+            query_ns = self.sizes[near].sum() * self.screen.pair_ns
+            spent_ns += PART_NS + (len(part) + PANEL_ROWS / 2) * query_ns
+            if spent_ns > MOST_OF_A_FULL_SEARCH * full_ns:
+                return False
+            size = PANEL_ROWS * math.ceil(LONGEST_TASK_NS / query_ns / PANEL_ROWS)
+            tasks += [(piece, near, floor) for piece in split(part, size)]
 
         def search(task: tuple[np.ndarray, np.ndarray, float]) -> None:
-            part, others, floor = task
+            part, near, floor = task
+            others = np.concatenate([self.members[group] for group in near.tolist()])
             self.screen.compare(part, others[labels[others] != labels[part[0]]], labels, False)
-            radius[part] = radius[part].clip(max=floor)
-            adopt(part, False)
+            radius[part] = np.minimum(radius[part], floor)
+            forest.adopt(part, False)
 
         self.candidates.reset(queries)
-        self.team.map(search, list(self._surroundings(parts, cells, self.floors, count)))
+        self.team.map(search, tasks)
         return True
 
     def _surroundings(
-        self, parts: list[np.ndarray], cells: np.ndarray, floors: np.ndarray, count: float
+        self, queries: np.ndarray, forest: Forest, floors: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
-        """Each part, the nearest groups that hold `count` rows of other labels, and a floor for the rest."""
-        every_cell, n_groups = np.sort(cells), len(floors)
-        for part in parts:
+        """The queries in parts of one label and group, each with the groups to meet and a floor for the rest."""
+        n_groups = len(floors)
+        cells = forest.labels.astype(np.int64) * n_groups + self.groups
+        every_cell, queries = np.sort(cells), queries[cells[queries].argsort(kind="stable")]
+        for part in _runs(queries, cells[queries]):
             label, group = divmod(int(cells[part[0]]), n_groups)
-            own = np.diff(every_cell.searchsorted(label * n_groups + np.arange(n_groups + 1)))
-            ranking = np.flatnonzero(own < self.sizes)
-            ranking = ranking[floors[group, ranking].argsort(kind="stable")]
-            taken = (self.sizes - own)[ranking].cumsum().searchsorted(count) + 1
-            rows = np.concatenate([self.members[other] for other in ranking[:taken].tolist()])
-            yield part, rows, floors[group, ranking[taken:]].min(initial=np.inf)
+            bounds = every_cell.searchsorted(label * n_groups + np.arange(n_groups + 1))
+            foreign = self.sizes - (bounds[1:] - bounds[:-1])
+            ranking = floors[group].argsort(kind="stable")
+            ranking = ranking[foreign[ranking] > 0]
+            taken = foreign[ranking].cumsum().searchsorted(LEAST_SHARE * len(cells)) + 1
+            if (shortest := forest.shortest_edges[label]) < math.inf:
+                taken = max(taken, floors[group, ranking].searchsorted(shortest, "right"))
+            yield part, ranking[:taken], floors[group, ranking[taken]] if taken < len(ranking) else math.inf
 
 
 def _runs(items: np.ndarray, keys: np.ndarray) -> list[np.ndarray]:

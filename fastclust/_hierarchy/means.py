@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._kdtree import build_kdtree
+from .._kernels.boruvka import COLUMN_LIMIT
 from .._kernels.boxed import BoxedClusters
 from .._kernels.listed import LIST_WIDTH, ListedClusters
 from .._kernels.means import DenseMeans, Means, Rule
@@ -26,21 +27,21 @@ from .neighbors import NeighborSearch
 
 SPARSE_SHAPES = {"euclidean": Shape.ROOT, "sqeuclidean": Shape.SUM, "cosine": Shape.HALF}
 
-# The sweep of bench/test_trees.py sets these.
+# The sweep of bench/test_trees.py sets these, and the three choices below.
 # A round that merges less than this share of the clusters gives way to merging the closest pair first.
 LEAST_ROUND_SHARE = 0.02
-# A kd-tree is rebuilt when this share of its clusters is left, unless it is small.
-REBUILD_SHARE = 0.5
-FEW_CLUSTERS = 300
-QUEUED_SHARE = 0.2
-UNSURE_SHARE = 0.4
+FEW_CLUSTERS = 300  # merge in one go, the closest pair first
+REBUILD_SHARE = 0.5  # of a kd-tree's clusters are left when it is rebuilt
+QUEUED_SHARE = 0.2  # of the keys wait in the heap between two searches on all threads
+UNSURE_SHARE = 0.4  # of the lists may run out before rounds stop for a search by tile
 # Between two searches by tile, single scans may take as long as this many, or this long.
 SCANS_BETWEEN_TILES = 64
 NS_BETWEEN_TILES = 1e6
 
 
-def suits_kdtree(n: int, d: int) -> bool:
-    return d <= 16 and (d <= 3 or n > 2 ** (d + 6))
+def suits_kdtree(n: int, d: int, rule: Rule) -> bool:
+    spare = 3 if rule in (Rule.CENTROID, Rule.MEDIAN) else 0  # by tile they scan once for each merge
+    return d <= COLUMN_LIMIT and (d <= 7 + spare or n > 2 ** ((d - spare) / 2 + 12.5))
 
 
 def matrix_is_quicker(space: Space) -> bool:
@@ -70,7 +71,7 @@ def merge_means(space: Space, method: str, weights: np.ndarray | None, team: Tea
     weights = np.ones(space.n) if scaled is None else scaled
 
     def merge_distinct(points: np.ndarray, weights: np.ndarray) -> Merges:
-        merge = _merge_in_kdtree if suits_kdtree(*points.shape) else _merge_by_tile
+        merge = _merge_in_kdtree if suits_kdtree(*points.shape, rule) else _merge_by_tile
         return merge(DenseMeans(rule, points, weights), team, report)
 
     if isinstance(space.source, SparseSource):

@@ -24,7 +24,7 @@ USUAL_BLOCKS = 16
 # Given distances are read in long runs, and all of them when more than this share of the rows ask.
 GIVEN_BLOCK = 8, LONGEST_BLOCK
 GIVEN_SHARE = 0.2
-PROBES = 32
+PANEL_ROWS = 32  # a multiple of the rows in any CPU's panel
 # The screen scales its largest value to about 2^40: squares do not overflow, and 2^-80 of it still counts.
 SCREEN_EXPONENT = 40
 
@@ -60,10 +60,10 @@ class NeighborSearch:
         self, screen: Screen, queries: np.ndarray, items: np.ndarray, labels: np.ndarray, adopt: Adopt
     ) -> bool:
         """False if it decides few of a sample, as when groups lie far apart or most distances tie."""
-        if len(queries) < 64 * PROBES:
+        if len(queries) < 64 * PANEL_ROWS:
             return True
-        probes = queries[np.arange(PROBES) * (len(queries) // PROBES)]
-        return len(self._search(screen, probes, items, labels, adopt)) < PROBES / 3
+        probes = queries[np.arange(PANEL_ROWS) * (len(queries) // PANEL_ROWS)]
+        return len(self._search(screen, probes, items, labels, adopt)) < PANEL_ROWS / 3
 
     def _search(
         self,
@@ -101,14 +101,14 @@ class NeighborSearch:
         for step in range(1, len(blocks)):  # a tournament, in which each block meets one other in a step
             compare([(block, blocks[i ^ step]) for i, block in enumerate(blocks) if i < i ^ step], True)
         if len(blocks) < self.team.size:
-            blocks = _split(queries, PROBES * math.ceil(len(queries) / PROBES / self.team.size))
-        for stretch in _split(others, math.ceil(task_pairs / len(blocks[-1]))):
+            blocks = split(queries, PANEL_ROWS * math.ceil(len(queries) / PANEL_ROWS / self.team.size))
+        for stretch in split(others, math.ceil(task_pairs / len(blocks[-1]))):
             compare([(block, stretch) for block in blocks], False)
         exact = comparer is self.blocks
         return np.concatenate(self.team.over(lambda a, b: adopt(queries[a:b], exact), len(queries), 300))
 
 
-def _split(items: np.ndarray, size: int) -> list[np.ndarray]:
+def split(items: np.ndarray, size: int) -> list[np.ndarray]:
     """Parts of `size` items, after one that takes what is over."""
     return [items[max(stop - size, 0) : stop] for stop in range(len(items), 0, -size)][::-1]
 

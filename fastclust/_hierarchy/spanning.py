@@ -12,7 +12,7 @@ from .._kernels.means import DenseMeans, Means, Rule
 from .._kernels.prim import Prim
 from .._kernels.source import Source
 from .._kernels.sweep import SquareWriter
-from .._metrics import SQUARES, Space
+from .._metrics import LARGEST, SQUARES, Space
 from .._metrics.waves import run_sweep
 from .._progress import Report, silent
 from .._rows import Rows
@@ -21,18 +21,25 @@ from .groups import GroupedSearch, suits_groups
 from .merges import Merges, merge_copies_first
 from .neighbors import NeighborSearch
 
-# The sweep of bench/test_trees.py sets these.
-MOST_ROWS_FOR_PRIM = 400
+# The sweep of bench/test_trees.py sets these, and the three choices below.
 TILE_CANDIDATES = 8
+FEW_COLUMNS = 12
 
 
-def suits_kdtree(n: int, d: int) -> bool:
-    """A search in the tree takes time that grows exponentially with d, and one by tile linearly with n."""
-    return d <= COLUMN_LIMIT and (d <= 3 or n > 2 ** (0.75 * d + 8))
+def suits_kdtree(n: int, d: int, norm: int) -> bool:
+    """The time of one search grows exponentially with d in the tree, and linearly with n by tile."""
+    spare = 6 if norm == LARGEST else 0  # a box is the very shape of its balls
+    return d <= COLUMN_LIMIT and (d <= FEW_COLUMNS + spare or n > 2 ** (d - spare + 2))
+
+
+def suits_prim(space: Space) -> bool:
+    """Whether the rows are so few that it is quickest to write all their distances."""
+    few_columns = space.points is not None and space.points.shape[1] <= FEW_COLUMNS
+    return space.n <= (250 if few_columns else 1000)
 
 
 def leaf_size(d: int) -> int:
-    return 32 if d <= 3 else 64
+    return 48 if d <= 3 else 64
 
 
 def spanning_tree(space: Space, team: Team, report: Report = silent) -> Merges:
@@ -41,31 +48,32 @@ def spanning_tree(space: Space, team: Team, report: Report = silent) -> Merges:
 
 
 def _edges(space: Space, team: Team, report: Report) -> Merges:
-    norm = space.norm
-    if space.n <= MOST_ROWS_FOR_PRIM or space.metric == "callable":
-        edges, lengths = _prim(space.source, team, report)
-    elif norm is None or space.points is None or (norm != SQUARES and not suits_kdtree(*space.points.shape)):
-        edges, lengths = _boruvka_by_tile(space.source, team, report)
-    else:
+    points, norm = space.points, space.norm
+    if suits_prim(space) or space.metric == "callable":
+        edges, lengths = _prim(space, team, report)
+    elif points is not None and norm is not None and (norm == SQUARES or suits_kdtree(*points.shape, norm)):
 
-        def span(points: np.ndarray, weights: None) -> Merges:
-            if norm != SQUARES or suits_kdtree(*points.shape):
-                return _boruvka_by_kdtree(points, norm, team, report)
-            return _boruvka_by_tile(DenseMeans(Rule.CENTROID, points, np.ones(len(points))), team, report)
+        def span(distinct: np.ndarray, weights: None) -> Merges:
+            n, d = distinct.shape
+            if norm != SQUARES or suits_kdtree(n, d, norm):
+                return _boruvka_by_kdtree(distinct, norm, team, report)
+            return _boruvka_by_tile(DenseMeans(Rule.CENTROID, distinct, np.ones(n)), team, report)
 
-        edges, sums = merge_copies_first(space.points, None, span, team, report)
+        edges, sums = merge_copies_first(points, None, span, team, report)
         return Merges(edges, space.finish(sums))
+    else:
+        edges, lengths = _boruvka_by_tile(space.source, team, report)
     return Merges(edges, space.restore(lengths))
 
 
-def _prim(source: Source, team: Team, report: Report) -> Merges:
-    n, square = source.n, None
-    if n <= MOST_ROWS_FOR_PRIM:
+def _prim(space: Space, team: Team, report: Report) -> Merges:
+    n, square = space.n, None
+    if suits_prim(space):
         square = np.empty((n, n))
-        run_sweep(SquareWriter(source, np.arange(n, dtype=np.int64), square), team, silent)
-    prim = Prim(source, square)
+        run_sweep(SquareWriter(space.source, np.arange(n, dtype=np.int64), square), team, silent)
+    prim = Prim(space.source, square)
     while prim.left:
-        prim.grow(int(LONGEST_TASK_NS / (n * source.pair_ns)) + 1)
+        prim.grow(int(LONGEST_TASK_NS / (n * space.pair_ns)) + 1)
         report(n - 1 - prim.left, n - 1)
     return Merges(*prim.tree())
 
@@ -106,7 +114,7 @@ def _boruvka_by_tile(source: Source, team: Team, report: Report) -> Merges:
         doubts = np.bincount(labels[doubtful], minlength=forest.count)
         if not doubts.all():
             forest.rest(np.flatnonzero(doubts))
-        elif isinstance(search, GroupedSearch) and search.find_nearby(doubtful, labels, forest.adopt):
+        elif isinstance(search, GroupedSearch) and search.find_nearby(doubtful, forest):
             continue
         else:
             hardest = doubts.argmax()

@@ -31,6 +31,10 @@ cdef class Forest:
     def labels(self):
         return self.label.base
 
+    @property
+    def shortest_edges(self):
+        return self.shortest.base
+
     def tree(self):
         """The edges, as pairs of ranks, and their lengths, once a single component is left."""
         return self.edges.base, self.lengths.base

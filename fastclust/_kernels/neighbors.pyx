@@ -12,7 +12,7 @@ from libc.stdint cimport int32_t, int64_t
 from .candidates cimport Candidates, Lists, offer
 from .means cimport DenseMeans, Mass, offset_of
 from .simd cimport (
-    LANES32, LANES64, abs64, f32v, f64v, first_bit, load32, load64, max32, max64, min32, not_above32,
+    LANES32, LANES64, abs64, f32v, f64v, first_bit, load32, load64, lowest32, max32, max64, min32, not_above32,
     not_above64, pick64, splat32, splat64, store32, total32,
 )
 from .source cimport Block, Source
@@ -204,9 +204,13 @@ cdef void write_floor(Screen screen, Floor* floor, const Side* lanes, int32_t ne
     cdef double unit = 2 / (screen.scale * screen.scale)
     cdef double* known
     cdef Py_ssize_t lane
-    for lane in range(lanes.count):
-        known = &screen.floors[lanes.group[lane], floor.group]
-        known[0] = min(known[0], unit * (<float*>floor.lanes)[lane])
+    if lanes.group[0] == lanes.group[PANEL32 - 1]:
+        known = &screen.floors[lanes.group[0], floor.group]
+        known[0] = min(known[0], unit * lowest32(min32(floor.lanes[0], floor.lanes[1])))
+    else:
+        for lane in range(lanes.count):
+            known = &screen.floors[lanes.group[lane], floor.group]
+            known[0] = min(known[0], unit * (<float*>floor.lanes)[lane])
     floor.group, floor.lanes[0], floor.lanes[1] = next_group, splat32(INFINITY), splat32(INFINITY)
 
 

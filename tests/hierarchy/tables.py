@@ -14,10 +14,10 @@ ROUTES = ("kd-tree", "tile")
 def forced(route):
     """Take this route however few the rows and whatever their columns."""
     with (
-        patch.object(spanning, "MOST_ROWS_FOR_PRIM", 1),
+        patch.object(spanning, "suits_prim", lambda space: False),
         patch.object(agglomerate, "matrix_is_quicker", lambda *_: False),
-        patch.object(spanning, "suits_kdtree", lambda n, d: route == "kd-tree"),
-        patch.object(means, "suits_kdtree", lambda n, d: route == "kd-tree"),
+        patch.object(spanning, "suits_kdtree", lambda *_: route == "kd-tree"),
+        patch.object(means, "suits_kdtree", lambda *_: route == "kd-tree"),
     ):
         yield
 
