@@ -10,7 +10,7 @@ import numpy as np
 
 from .._kernels.copies import hash_rows, match_rows
 from .._kernels.numbering import Numbering
-from .._progress import Report
+from .._progress import Report, silent
 from .._threads import ALONE, Team
 
 # Below this many, NumPy's stable argsort is as quick as the sort of packed keys.
@@ -78,7 +78,7 @@ def merge_copies_first(
     weights: np.ndarray | None,
     merge_distinct: Callable[[np.ndarray, Any], Merges],
     team: Team,
-    report: Report,
+    report: Report = silent,
 ) -> Merges:
     """Join equal rows at height 0, and leave the rest to `merge_distinct(points, weights)`."""
     n, d = points.shape
