@@ -14,6 +14,7 @@ from ._kmeans.steps import assign, cost, seed_centers, update_centers
 from ._pdist import pdist
 from ._plot.heatmap import heatmap
 from ._silhouette import silhouette
+from ._storage import load
 
 __version__ = "0.1.0"
 
@@ -28,6 +29,7 @@ __all__ = [
     "heatmap",
     "kmeans",
     "linkage",
+    "load",
     "mst",
     "pdist",
     "seed_centers",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._blocks import in_row_blocks, is_dask
 from .._forms import as_rows, match_columns
 from .._rows import Rows
 from .style import INK, LITERAL, cluster_colors, panel
@@ -51,9 +52,9 @@ def _sample(X: Any) -> tuple[Rows, np.ndarray, int]:
         count = min(n, MOST_POINTS, max(int(MOST_VALUES / max(row_size, 1)), 100))
         return np.sort(np.random.default_rng(0).choice(n, count, replace=False))
 
-    if hasattr(X, "compute_chunk_sizes"):
-        X = X.copy().compute_chunk_sizes() if np.isnan(X.shape).any() else X
-        chosen = choose(len(X), X.size / max(len(X), 1))
+    if is_dask(X):
+        X = in_row_blocks(X)
+        chosen = choose(*X.shape)
         return as_rows(X[chosen].compute(), "the sample of X"), chosen, len(X)
     rows = as_rows(X)
     chosen = choose(rows.n, rows.row_size)

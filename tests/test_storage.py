@@ -1,0 +1,160 @@
+import dataclasses
+import datetime
+import os
+import pickle
+import stat
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal, assert_equal
+
+import fastclust as fc
+
+FIXTURES = Path(__file__).parent / "fixtures"
+FRAME = pd.DataFrame({"x": [0, 1, 2, 10, 11], "größe": [1, 1, 1, 3, 3]}, index=list("abcde"))
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.npz"
+
+
+def contents(model):
+    return (model.matrix, model.names) if isinstance(model, fc.Dendrogram) else dataclasses.asdict(model)
+
+
+def rewrite(path, **changes):
+    with np.load(path) as file:
+        arrays = {**file, **changes}
+    np.savez(path, **{name: values for name, values in arrays.items() if values is not None})
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: fc.kmeans(FRAME, 2),
+        lambda: fc.kmeans(FRAME.to_numpy(), 2, metric="cosine"),
+        lambda: fc.agglomerate(FRAME, "ward"),
+        lambda: fc.agglomerate([[1.0]]),
+    ],
+)
+def test_files_and_pickles_give_back_every_field(make, path):
+    model = make()
+    model.save(path)
+    for other in fc.load(path), pickle.loads(pickle.dumps(model)):
+        assert_equal(contents(other), contents(model))
+        assert repr(other) == repr(model)
+
+
+def test_a_fit_without_labels_still_predicts_by_column_name(path):
+    fit = fc.kmeans(FRAME, 2)
+    fit.save(path, labels=False)
+    fc.load(path).save(path)
+    loaded = fc.load(path)
+    assert loaded.labels is None
+    assert_array_equal(loaded.predict(FRAME[["größe", "x"]]), fit.labels)
+
+
+def test_names_keep_their_types(path):
+    names = ["1", 1, 1.5, None, True, ("a", (1, 2)), "nul\0", "\ud800", np.int8(3), datetime.date(2020, 1, 2)]
+    names += [pd.Timestamp("2020-01-02 03:04+02:00"), pd.Interval(0, 1)]
+    fc.Dendrogram(fc.agglomerate(np.arange(len(names))), names).save(path)
+    assert fc.load(path).names == [*names[:-1], "(0, 1]"]
+
+
+def test_files_of_version_1_stay_readable():
+    fit, tree = fc.load(FIXTURES / "kmeans-v1.npz"), fc.load(FIXTURES / "dendrogram-v1.npz")
+    assert fit.centers.tolist() == [[1, 1], [10.5, 3]]
+    assert (fit.cost, fit.columns, fit.metric) == (2.5, ("x", "größe"), "sqeuclidean")
+    assert fit.labels.tolist() == fit.predict(FRAME).tolist() == tree.cut(2).tolist() == [0, 0, 0, 1, 1]
+    assert tree.names == list("abcde")
+
+
+def test_the_path_is_used_as_it_is(tmp_path):
+    fc.agglomerate(FRAME).save(str(tmp_path / "tree"))
+    assert os.listdir(tmp_path) == ["tree"]
+
+
+@pytest.mark.parametrize("error", [OSError(28, "No space left on device"), KeyboardInterrupt()])
+def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, monkeypatch, error):
+    def fail(file):
+        raise error
+
+    fc.agglomerate(FRAME).save(path)
+    before = path.read_bytes()
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(type(error)):
+        fc.kmeans(FRAME, 2).save(path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX modes and links")
+def test_saving_again_keeps_the_mode_and_follows_a_link(path):
+    fc.agglomerate(FRAME).save(path)
+    path.chmod(0o600)
+    link = path.with_name("link")
+    link.symlink_to(path)
+    fc.kmeans(FRAME, 2).save(link)
+    assert fc.load(path).cost == 2.5
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_a_missing_place_is_named(tmp_path):
+    for call in fc.load, fc.agglomerate(FRAME).save:
+        with pytest.raises(FileNotFoundError, match=r"nowhere.tree\.npz"):
+            call(tmp_path / "nowhere" / "tree.npz")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"version": 2}, "format version 2.*newer fastclust"),
+        ({"format": None}, "not saved by fastclust"),
+        ({"format": np.zeros(2, [("a", int)])}, "not saved by fastclust"),
+        ({"centers": np.array([print], object)}, "not saved by fastclust"),
+        ({"kind": "forest"}, "damaged: kind"),
+        ({"centers": None}, "damaged: it has no 'centers'"),
+        ({"centers": np.zeros(2)}, "damaged: its 'centers' has dtype float64 and shape"),
+        ({"centers": np.full((2, 2), np.nan)}, "not finite"),
+        ({"centers": np.zeros((3, 2))}, "do not fit"),
+        ({"labels": np.array([0, 2], np.int32)}, "names no centre"),
+        ({"metric": "other"}, "damaged: metric"),
+        ({"columns": np.frombuffer(b"7", np.uint8)}, "not a list"),
+    ],
+)
+def test_a_foreign_or_newer_archive_is_refused(path, changes, message):
+    fc.kmeans(FRAME, 2).save(path)
+    rewrite(path, **changes)
+    with pytest.raises(ValueError, match=message):
+        fc.load(path)
+
+
+def test_other_kinds_of_file_are_refused(path):
+    for content in b"", b"x,y\n1,2\n", pickle.dumps(fc.agglomerate(FRAME)):
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match="not saved by fastclust"):
+            fc.load(path)
+
+
+@pytest.mark.parametrize("name", ["kmeans-v1.npz", "dendrogram-v1.npz"])
+@given(data=st.data())
+def test_damage_is_refused_or_changes_nothing(name, tmp_path_factory, data):
+    content, path = bytearray((FIXTURES / name).read_bytes()), tmp_path_factory.getbasetemp() / "damaged.npz"
+    place = data.draw(st.integers(0, len(content) - 1))
+    path.write_bytes(content[:place])
+    with pytest.raises(ValueError, match="cut short"):
+        fc.load(path)
+    content[place] ^= data.draw(st.integers(1, 255))
+    path.write_bytes(content)
+    try:
+        loaded = fc.load(path)
+    except ValueError as error:
+        assert "damaged.npz" in str(error)
+    else:
+        assert_equal(contents(loaded), contents(fc.load(FIXTURES / name)))
