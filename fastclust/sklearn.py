@@ -243,8 +243,8 @@ class MiniBatchKMeans(_Centers):
         for name, values in choices.items():
             if getattr(self, name) not in values:
                 raise ValueError(
-                    f"{name}={getattr(self, name)!r} cannot be honoured, since fastclust schedules its batches "
-                    f"differently; use {' or '.join(map(repr, values))}"
+                    f"{name}={getattr(self, name)!r} cannot be honoured, since fastclust schedules "
+                    f"its batches differently; use {' or '.join(map(repr, values))}"
                 )
 
     def _drawn_starts(self, X: Any, weights: Any, count: int) -> list[Any] | None:

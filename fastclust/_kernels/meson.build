@@ -81,7 +81,10 @@ fastclust_directives = [
 fastclust_c = {
   'memoryviews': custom_target(
     output: 'memoryviews.c',
-    command: [fastclust_cython, '-3', '--generate-shared=@OUTPUT@'],
+    command: [
+      fastclust_cython, '-3', '--generate-shared=@OUTPUT@',
+      '--module-name', fastclust_kernels + '.memoryviews',
+    ],
   ),
 }
 foreach fastclust_name : fastclust_plain_kernels + fastclust_vector_kernels

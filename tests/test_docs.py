@@ -1,0 +1,38 @@
+"""The reference names what exists, and the code in the docs runs."""
+
+import inspect
+import re
+from pathlib import Path
+
+import pytest
+
+import fastclust as fc
+
+ROOT = Path(__file__).parent.parent
+REFERENCE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+
+
+def written(function):
+    """The call as the reference writes it: names without defaults."""
+    bare = [
+        parameter.replace(default=parameter.empty, annotation=parameter.empty)
+        for parameter in inspect.signature(function).parameters.values()
+        if parameter.name != "self"
+    ]
+    return f"`{function.__name__}{inspect.Signature(bare)}`"
+
+
+@pytest.mark.parametrize("name", fc.__all__)
+def test_the_reference_has_each_public_signature(name):
+    public = getattr(fc, name)
+    functions = [public]
+    if isinstance(public, type):
+        functions = [item for key, item in vars(public).items() if inspect.isfunction(item) and key[0] != "_"]
+    assert [written(function) for function in functions if written(function) not in REFERENCE] == []
+
+
+@pytest.mark.parametrize("name", ["choosing.md", "moving.md"])
+def test_the_code_of_a_page_runs(name):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / name).read_text(encoding="utf-8"), re.DOTALL)
+    assert blocks
+    exec("\n".join(blocks), {})
