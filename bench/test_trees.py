@@ -36,10 +36,14 @@ def mst(name, data, rows, **options):
 def linkage(method, name, data, rows, metric="euclidean", **options):
     peers = []
     if method in VECTOR_METHODS and metric != "precomputed":
-        peers.append(Peer("fastcluster vector", "fastcluster", lambda m, X: m.linkage_vector(X, method, metric)))
+        peers.append(
+            Peer("fastcluster vector", "fastcluster", lambda m, X: m.linkage_vector(X, method, metric))
+        )
     if not peers or rows <= MOST_ROWS_FOR_A_MATRIX:
         peers.append(Peer("fastcluster", "fastcluster", lambda m, X: m.linkage(X, method, metric)))
-        scipy = Peer("SciPy", "scipy.cluster.hierarchy", lambda m, X: m.linkage(X, method, metric), full_only=True)
+        scipy = Peer(
+            "SciPy", "scipy.cluster.hierarchy", lambda m, X: m.linkage(X, method, metric), full_only=True
+        )
         peers.append(scipy)
     return Case(
         f"{method}{'' if metric in ('euclidean', 'precomputed') else ' ' + metric} {name}",
@@ -85,19 +89,27 @@ def beside_peers():
     yield linkage("median", "{n} x 2", rows_of(2), 30_000, quick=0, target=15)
     yield linkage("average", "{n} x 384", rows_of(384), 10_000, "cosine", quick=3000, target=15)
     given = "from {n} given distances"
-    yield linkage("single", given, lambda n: fc.pdist(mixture(n, 32)), 15_000, "precomputed", quick=7000, target=4)
+    yield linkage(
+        "single", given, lambda n: fc.pdist(mixture(n, 32)), 15_000, "precomputed", quick=7000, target=4
+    )
 
 
 def beyond_peers():
     tenth = Peer("a tenth of the rows", "fastclust", lambda m, X: m.linkage(X[: len(X) // 10]))
     single = Peer("single linkage", "fastclust", lambda m, X: m.linkage(X))
-    yield at_scale("single", "{n} x 2", rows_of(2), 10_000_000, quick=0, peers=[tenth], target=1 / 13, most_memory=2e9)
+    yield at_scale(
+        "single", "{n} x 2", rows_of(2), 10_000_000, quick=0, peers=[tenth], target=1 / 13, most_memory=2e9
+    )
     for method, quick in ("ward", 200_000), ("centroid", 200_000), ("median", 0):
         options = {"quick": quick, "peers": [single], "target": 1 / 5, "most_memory": 1e9}
         yield at_scale(method, "{n} x 3", rows_of(3), 1_000_000, **options)
     for method, metric in ("ward", None), ("average", "cosine"):
-        yield at_scale(method, "{n} x 128", rows_of(128), 200_000, metric, quick=0, warm=2000, most_memory=1e9)
-    yield at_scale("average", "{n} sparse documents", lambda n: documents(n, 30_000), 20_000, "cosine", quick=0)
+        yield at_scale(
+            method, "{n} x 128", rows_of(128), 200_000, metric, quick=0, warm=2000, most_memory=1e9
+        )
+    yield at_scale(
+        "average", "{n} sparse documents", lambda n: documents(n, 30_000), 20_000, "cosine", quick=0
+    )
     for d, rows, target in (2, 1_000_000, 1 / 4), (64, 30_000, 1 / 2):
         yield Case(
             f"single {{n}} x {d}, four Dask blocks",
@@ -114,7 +126,16 @@ def beyond_peers():
 
 def sweep():
     for method in "single", "ward", "centroid":
-        for n, d in (200, 8), (1000, 2), (1000, 8), (1000, 1000), (5000, 1), (5000, 6), (5000, 12), (5000, 200):
+        for n, d in (
+            (200, 8),
+            (1000, 2),
+            (1000, 8),
+            (1000, 1000),
+            (5000, 1),
+            (5000, 6),
+            (5000, 12),
+            (5000, 200),
+        ):
             yield linkage(method, f"{{n}} x {d} mixture", rows_of(d), n, sweep=True)
         gaps = "{n} growing gaps"
         yield linkage(method, gaps, lambda n: np.arange(n)[:, None] ** 2.5, 5000, sweep=True)

@@ -82,7 +82,9 @@ def agglomerate(
             _positive_weights(weights, len(merges.heights) + 1)
             return Dendrogram._trusted(merges.matrix(), None)
         if _is_dask_array(X):
-            require_memory(X.nbytes, f"{method} linkage of a Dask array", "only single linkage leaves it spread")
+            require_memory(
+                X.nbytes, f"{method} linkage of a Dask array", "only single linkage leaves it spread"
+            )
         space = as_space(X, metric, params, missing=missing, team=team)
         if method in EUCLIDEAN_METHODS and space.metric not in ("euclidean", "precomputed"):
             raise ValueError(
@@ -166,12 +168,19 @@ def mst(
         if _stays_spread(X, metric):
             edges, lengths = _spread_merges(X, metric, params, missing, threads, report)
         else:
-            edges, lengths = spanning_tree(as_space(X, metric, params, missing=missing, team=team), team, report)
+            edges, lengths = spanning_tree(
+                as_space(X, metric, params, missing=missing, team=team), team, report
+            )
         return edges, lengths
 
 
 def _merges(
-    space: Space, method: str, weights: np.ndarray | None, max_memory: float | None, team: Team, report: Report
+    space: Space,
+    method: str,
+    weights: np.ndarray | None,
+    max_memory: float | None,
+    team: Team,
+    report: Report,
 ) -> Merges:
     """The merges in their final order, by the algorithm that suits the method and the metric."""
     if method == "single" or space.n == 1:
@@ -211,5 +220,7 @@ def _is_vector(y: Any) -> bool:
 def _positive_weights(weights: Any, n: int) -> np.ndarray | None:
     checked = check_weights(weights, n)
     if checked is not None and not checked.all():
-        raise ValueError(f"weights must be above 0 in a tree, but row {checked.argmin()} has 0; drop such rows")
+        raise ValueError(
+            f"weights must be above 0 in a tree, but row {checked.argmin()} has 0; drop such rows"
+        )
     return checked

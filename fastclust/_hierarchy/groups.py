@@ -31,16 +31,18 @@ MOST_OF_A_FULL_SEARCH = 0.6
 PART_NS = 100e3
 
 
-def suits_groups(source: Source) -> bool:
-    return isinstance(source, DenseMeans) and source.n >= FEWEST_ROWS
-
-
 def rough_groups(points: np.ndarray, team: Team) -> np.ndarray:
     """A group for each row. They change how long a search takes, never what it finds."""
     k = min(len(points) // ROWS_IN_A_GROUP, MOST_GROUPS)
     sample = points[:: len(points) // (k * SAMPLED_ROWS)]
     fit = kmeans(sample, k, algorithm="lloyd", restarts=1, max_iter=ITERATIONS, threads=team.size)
     return fit.predict(points, threads=team.size)
+
+
+def search_for(source: Source, width: int, team: Team) -> NeighborSearch:
+    if isinstance(source, DenseMeans) and source.n >= FEWEST_ROWS:
+        return GroupedSearch(source, width, team)
+    return NeighborSearch(source, width, team)
 
 
 class GroupedSearch(NeighborSearch):
@@ -107,7 +109,7 @@ class GroupedSearch(NeighborSearch):
     def _surroundings(
         self, queries: np.ndarray, forest: Forest, floors: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
-        """The queries in parts of one label and group, each with the groups to meet and a floor for the rest."""
+        """The queries in parts of one label and group, with the groups to meet and a floor for the rest."""
         n_groups = len(floors)
         cells = forest.labels.astype(np.int64) * n_groups + self.groups
         every_cell, queries = np.sort(cells), queries[cells[queries].argsort(kind="stable")]

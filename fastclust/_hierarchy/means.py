@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,8 @@ SCANS_BETWEEN_TILES = 64
 NS_BETWEEN_TILES = 1e6
 
 
-def suits_kdtree(n: int, d: int, rule: Rule) -> bool:
+def suits_kdtree(points: np.ndarray, rule: Rule) -> bool:
+    n, d = points.shape
     spare = 3 if rule in (Rule.CENTROID, Rule.MEDIAN) else 0  # by tile they scan once for each merge
     return d <= COLUMN_LIMIT and (d <= 7 + spare or n > 2 ** ((d - spare) / 2 + 12.5))
 
@@ -54,7 +56,7 @@ def leaf_size(d: int) -> int:
 
 
 def has_means(space: Space, method: str) -> bool:
-    """Whether the distance of two clusters follows from their means, and the rows are at hand to make those."""
+    """Whether the distance of two clusters follows from their means, and the rows are at hand."""
     if isinstance(space.source, SparseSource):
         linear = space.metric in ("sqeuclidean", "cosine")
     elif space.points is not None:
@@ -71,13 +73,14 @@ def merge_means(space: Space, method: str, weights: np.ndarray | None, team: Tea
     weights = np.ones(space.n) if scaled is None else scaled
 
     def merge_distinct(points: np.ndarray, weights: np.ndarray) -> Merges:
-        merge = _merge_in_kdtree if suits_kdtree(*points.shape, rule) else _merge_by_tile
+        merge = _merge_in_kdtree if suits_kdtree(points, rule) else _merge_by_tile
         return merge(DenseMeans(rule, points, weights), team, report)
 
     if isinstance(space.source, SparseSource):
         pairs, costs = _merge_by_tile(SparseMeans(rule, *space.source.arrays(), weights), team, report)
         space = replace(space, shape=SPARSE_SHAPES[space.metric])
     else:
+        assert space.points is not None
         pairs, costs = merge_copies_first(space.points, weights, merge_distinct, team, report)
     heights = space.finish(costs)
     if rule == Rule.WARD and unit != 1:
@@ -87,9 +90,13 @@ def merge_means(space: Space, method: str, weights: np.ndarray | None, team: Tea
     return Merges(pairs, heights)
 
 
+def _in_parts(team: Team, task: Callable[[np.ndarray], Any], items: np.ndarray, item_ns: float) -> list[Any]:
+    return team.over(lambda start, stop: task(items[start:stop]), len(items), item_ns)
+
+
 def _merge_round(clusters: Clusters, items: np.ndarray) -> bool:
     """Merge all reciprocal pairs. False if they were too few for rounds to pay."""
-    ALONE.over(lambda a, b: clusters.merge_reciprocal(items[a:b]), len(items), 20 + clusters.means.pair_ns)
+    _in_parts(ALONE, clusters.merge_reciprocal, items, 20 + clusters.means.pair_ns)
     return len(items) - clusters.count >= LEAST_ROUND_SHARE * len(items)
 
 
@@ -117,7 +124,7 @@ def _thin_out(clusters: BoxedClusters, search_ns: float, team: Team, report: Cal
     in_rounds = clusters.reducible and clusters.count > FEW_CLUSTERS
     while clusters.count > floor:
         items = clusters.items()
-        team.over(lambda a, b, items=items: clusters.refresh(items[a:b]), len(items), search_ns)
+        _in_parts(team, clusters.refresh, items, search_ns)
         if in_rounds:
             in_rounds = _merge_round(clusters, items)
         else:
@@ -136,8 +143,7 @@ def _merge_by_tile(means: Means, team: Team, report: Report) -> Merges:
     def refresh(patience: float) -> np.ndarray:
         """Search again if more than this share of the lists has run out."""
         items = clusters.items()
-        settle_ns = 100 + 8 * means.pair_ns
-        unsure = np.concatenate(team.over(lambda a, b: clusters.refresh(items[a:b]), len(items), settle_ns))
+        unsure = np.concatenate(_in_parts(team, clusters.refresh, items, 100 + 8 * means.pair_ns))
         if len(unsure) > patience * len(items):
             search.find(unsure, items, search.candidates.rank, clusters.adopt)
         return items

@@ -84,7 +84,9 @@ def merge_copies_first(
     n, d = points.shape
     hashes, originals = np.empty(n, np.uint64), np.empty(n, np.int32)
     team.over(partial(hash_rows, points, hashes), n, 2 * d)
-    ALONE.over(partial(match_rows, points, hashes, np.zeros(2 << n.bit_length(), np.int32), originals), n, 10 + d)
+    ALONE.over(
+        partial(match_rows, points, hashes, np.zeros(2 << n.bit_length(), np.int32), originals), n, 10 + d
+    )
     del hashes
     is_copy = originals != np.arange(n, dtype=np.int32)
     if not is_copy.any():

@@ -45,7 +45,12 @@ class NeighborSearch:
         self.find(items, items, self.candidates.rank, adopt, report)
 
     def find(
-        self, queries: np.ndarray, items: np.ndarray, labels: np.ndarray, adopt: Adopt, report: Report = silent
+        self,
+        queries: np.ndarray,
+        items: np.ndarray,
+        labels: np.ndarray,
+        adopt: Adopt,
+        report: Report = silent,
     ) -> None:
         """Make certain, for each query, its nearest among those `items` that have another label."""
         if self.in_order and len(queries) > GIVEN_SHARE * len(items):
@@ -116,7 +121,9 @@ def split(items: np.ndarray, size: int) -> list[np.ndarray]:
 def even_blocks(items: np.ndarray, pair_ns: float) -> list[np.ndarray]:
     """The blocks in which queries meet each other: a power of two of them."""
     count, longest = 1, min(math.sqrt(LONGEST_TASK_NS / pair_ns), LONGEST_BLOCK)
-    while len(items) > count * max(longest, 2) or (count < USUAL_BLOCKS and len(items) > count * SHORTEST_BLOCK):
+    while len(items) > count * max(longest, 2) or (
+        count < USUAL_BLOCKS and len(items) > count * SHORTEST_BLOCK
+    ):
         count *= 2
     return [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
 

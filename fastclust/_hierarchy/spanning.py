@@ -17,17 +17,17 @@ from .._metrics.waves import run_sweep
 from .._progress import Report, silent
 from .._rows import Rows
 from .._threads import LONGEST_TASK_NS, Team
-from .groups import GroupedSearch, suits_groups
+from .groups import GroupedSearch, search_for
 from .merges import Merges, merge_copies_first
-from .neighbors import NeighborSearch
 
 # The sweep of bench/test_trees.py sets these, and the three choices below.
 TILE_CANDIDATES = 8
 FEW_COLUMNS = 12
 
 
-def suits_kdtree(n: int, d: int, norm: int) -> bool:
+def suits_kdtree(points: np.ndarray, norm: int) -> bool:
     """The time of one search grows exponentially with d in the tree, and linearly with n by tile."""
+    n, d = points.shape
     spare = 6 if norm == LARGEST else 0  # a box is the very shape of its balls
     return d <= COLUMN_LIMIT and (d <= FEW_COLUMNS + spare or n > 2 ** (d - spare + 2))
 
@@ -51,13 +51,13 @@ def _edges(space: Space, team: Team, report: Report) -> Merges:
     points, norm = space.points, space.norm
     if suits_prim(space) or space.metric == "callable":
         edges, lengths = _prim(space, team, report)
-    elif points is not None and norm is not None and (norm == SQUARES or suits_kdtree(*points.shape, norm)):
+    elif points is not None and norm is not None and (norm == SQUARES or suits_kdtree(points, norm)):
 
         def span(distinct: np.ndarray, weights: None) -> Merges:
-            n, d = distinct.shape
-            if norm != SQUARES or suits_kdtree(n, d, norm):
+            if norm != SQUARES or suits_kdtree(distinct, norm):
                 return _boruvka_by_kdtree(distinct, norm, team, report)
-            return _boruvka_by_tile(DenseMeans(Rule.CENTROID, distinct, np.ones(n)), team, report)
+            squares = DenseMeans(Rule.CENTROID, distinct, np.ones(len(distinct)))
+            return _boruvka_by_tile(squares, team, report)
 
         edges, sums = merge_copies_first(points, None, span, team, report)
         return Merges(edges, space.finish(sums))
@@ -103,7 +103,7 @@ def _boruvka_by_kdtree(points: np.ndarray, norm: int, team: Team, report: Report
 def _boruvka_by_tile(source: Source, team: Team, report: Report) -> Merges:
     """Components join as far as the lists make certain. Only then do doubtful rows search again."""
     n = source.n
-    search = (GroupedSearch if suits_groups(source) else NeighborSearch)(source, TILE_CANDIDATES, team)
+    search = search_for(source, TILE_CANDIDATES, team)
     forest = Forest(search.candidates, source if isinstance(source, Means) else None)
     rows, labels = np.arange(n, dtype=np.int64), forest.labels
     search.find_all(forest.adopt, lambda done, total: report(n * done // total, 2 * n - 1))

@@ -71,7 +71,13 @@ def spread_spanning_tree(
 ) -> Merges:
     """`spanning_tree` on the active scheduler, with `threads` in each task."""
     X = _in_blocks(X)
-    job = Job(len(X), "euclidean" if metric is None else metric, _with_statistics(X, metric, params), missing, threads)
+    job = Job(
+        len(X),
+        "euclidean" if metric is None else metric,
+        _with_statistics(X, metric, params),
+        missing,
+        threads,
+    )
     firsts = np.cumsum([0, *X.chunks[0]]).tolist()
     blocks = [dask.delayed(job.checked)(block, firsts[i]) for i, block in enumerate(X.to_delayed().flat)]
     pairs = list(combinations(blocks, min(len(blocks), 2)))
@@ -112,12 +118,19 @@ def _with_statistics(X: da.Array, metric: Metric, params: Mapping[str, Any]) -> 
         return params
     values = X.astype(np.float64)
     values = values - values[:1]  # an offset would cost digits
-    covariance = np.atleast_2d((values.var(axis=0, ddof=1) if parameter == "V" else da.cov(values.T)).compute())
+    covariance = np.atleast_2d(
+        (values.var(axis=0, ddof=1) if parameter == "V" else da.cov(values.T)).compute()
+    )
     if not np.isfinite(covariance).all():
-        raise ValueError(f"{name} needs the variances of X, which are not finite: it has NaN or inf, or one row")
+        raise ValueError(
+            f"{name} needs the variances of X, which are not finite: it has NaN or inf, or one row"
+        )
     if parameter == "V":
         return {**params, "V": covariance[0]}
     deviations = np.sqrt(covariance.diagonal())
-    if not deviations.all() or np.linalg.matrix_rank(covariance / np.outer(deviations, deviations)) < X.shape[1]:
+    if (
+        not deviations.all()
+        or np.linalg.matrix_rank(covariance / np.outer(deviations, deviations)) < X.shape[1]
+    ):
         raise ValueError("the covariance of X is singular; pass VI, or drop columns that others determine")
     return {**params, "VI": np.linalg.inv(covariance)}

@@ -14,8 +14,8 @@ from .forest cimport Forest
 from .kdtree cimport KdTree, Node
 from .leaves cimport MOST_COLUMNS, MOST_LEAF_ROWS, box_sum, first_bits, leaf_sums, sibling_of
 from .simd cimport (
-    LANES32, LANES64, abs32, abs64, f64v, first_bit, i32v, load64, max64, min64, not_above32, not_above64, pick64,
-    prefetch, splat32, splat64, splat_int, store64, to_float,
+    LANES32, LANES64, abs32, abs64, f64v, first_bit, i32v, load64, max64, min64, not_above32, not_above64,
+    pick64, prefetch, splat32, splat64, splat_int, store64, to_float,
 )
 from .tile cimport PANEL64, SQUARES, Norm, add_gaps
 
@@ -39,7 +39,7 @@ cdef struct Walk:
     const int32_t* row_labels
     const int32_t* node_labels  # -1 where a node's rows lie in several components
     const Lists* lists
-    bint listing                # whether they fill their lists, or seek the shortest edges of their components
+    bint listing                # whether they fill their lists, or seek their components' shortest edges
 
     Py_ssize_t count
     int32_t[MOST_LEAF_ROWS] row, label, nearest
@@ -59,7 +59,9 @@ cdef inline uint64_t having_label(const int32_t* labels, Py_ssize_t count, int32
     return bits
 
 
-cdef inline uint64_t reaching(Norm norm, Py_ssize_t d, Walk* walk, const double* box, uint64_t lanes) noexcept nogil:
+cdef inline uint64_t reaching(
+    Norm norm, Py_ssize_t d, Walk* walk, const double* box, uint64_t lanes
+) noexcept nogil:
     # Those of `lanes` that have the box within their limit.
     cdef Py_ssize_t j, at
     cdef uint64_t left = lanes, near = 0
@@ -77,7 +79,9 @@ cdef inline uint64_t reaching(Norm norm, Py_ssize_t d, Walk* walk, const double*
     return near & lanes
 
 
-cdef inline void read_leaf(Norm norm, Py_ssize_t d, Walk* walk, const Node* leaf, uint64_t lanes) noexcept nogil:
+cdef inline void read_leaf(
+    Norm norm, Py_ssize_t d, Walk* walk, const Node* leaf, uint64_t lanes
+) noexcept nogil:
     cdef Py_ssize_t lane, at, count = leaf.stop - leaf.start
     cdef const double* block = walk.blocks + leaf.start * d
     cdef double[MOST_LEAF_ROWS] sums
@@ -120,7 +124,7 @@ cdef inline void list_own_leaf(Norm norm, Py_ssize_t d, Walk* walk) noexcept nog
     # Most of a list comes from the row's own leaf, so these insertions are made in lanes, without a branch.
     # The rows of a leaf rise in rank, so a tie goes behind.
     cdef f64v[WIDTH] keys, items
-    cdef f64v sums, item, own
+    cdef f64v values, sums, item, own
     cdef double[LANES64] places
     cdef Py_ssize_t first = 0, other, j, k, lane, i
     while first < walk.count:
@@ -133,9 +137,8 @@ cdef inline void list_own_leaf(Norm norm, Py_ssize_t d, Walk* walk) noexcept nog
             item = splat64(other)
             sums = pick64(abs64(own - item), splat64(0.5), splat64(INFINITY), splat64(0))
             for j in range(d):
-                sums = add_gaps(
-                    norm, sums, load64(walk.columns + j * MOST_LEAF_ROWS + first) - splat64(walk.points[other * d + j])
-                )
+                values = load64(walk.columns + j * MOST_LEAF_ROWS + first)
+                sums = add_gaps(norm, sums, values - splat64(walk.points[other * d + j]))
             for k in reversed(range(1, WIDTH)):
                 items[k] = pick64(sums, keys[k - 1], items[k - 1], pick64(sums, keys[k], item, items[k]))
                 keys[k] = min64(keys[k], max64(keys[k - 1], sums))
@@ -236,6 +239,7 @@ cdef class TreeSearch:
 
     def pack(self, Py_ssize_t first, Py_ssize_t last):
         cdef Py_ssize_t leaf, i, j, count, d = self.tree.d
+        cdef double* values
         cdef const Node* node
         with nogil:
             for leaf in range(first, last):
@@ -243,8 +247,9 @@ cdef class TreeSearch:
                 count = node.stop - node.start
                 for i in range(node.start, node.stop):
                     prefetch(&self.points[self.tree.row_at[min(i + 32, self.tree.n - 1)], 0])
+                    values = &self.blocks[node.start * d + i - node.start]
                     for j in range(d):
-                        self.blocks[node.start * (d - 1) + j * count + i] = self.points[self.tree.row_at[i], j]
+                        values[j * count] = self.points[self.tree.row_at[i], j]
 
     def list_neighbors(self, Py_ssize_t first, Py_ssize_t last):
         """Fill the lists of candidates, before the first round."""
@@ -278,7 +283,8 @@ cdef class TreeSearch:
         """Search for the doubtful rows. Returns those that found an edge for their component."""
         cdef const Node* nodes = self.tree.node_at
         cdef const int32_t* leaves = self.tree.leaf_at
-        cdef int32_t[::1] finders = np.empty(nodes[leaves[last - 1]].stop - nodes[leaves[first]].start, np.int32)
+        cdef Py_ssize_t n_rows = nodes[leaves[last - 1]].stop - nodes[leaves[first]].start
+        cdef int32_t[::1] finders = np.empty(n_rows, np.int32)
         cdef Forest forest = self.forest
         cdef Walk walk
         # The shortest edges that this task has found, since it may not write to components that others share.

@@ -52,6 +52,8 @@ cdef struct Query:
 
 @cython.final
 cdef class BoxedClusters(Clusters):
+    """`tree` is built on the means, and one search in it takes about `search_ns`."""
+
     cdef DenseMeans dense
     cdef Wide* nodes
     cdef int32_t[::1] leaf_of
@@ -119,7 +121,7 @@ cdef class BoxedClusters(Clusters):
         self.spent_ns += self.search_ns
         self.find(i, min(self.ceiling, DBL_MAX))
 
-    cdef void note_merge(self, Py_ssize_t kept, Py_ssize_t gone, double cost) noexcept nogil:
+    cdef void note_merge(self, Py_ssize_t kept, Py_ssize_t gone, double height) noexcept nogil:
         cdef const Wide* leaf = &self.nodes[self.leaf_of[gone]]
         leaf.block[gone - leaf.first] = INFINITY
         self.place(kept)
@@ -166,7 +168,8 @@ cdef class BoxedClusters(Clusters):
             values, count, child = node.block + child - node.first, node.count, j
             outside = lower(values, mass.spread) | lift(values + count, mass.ease)
             for j in range(d):
-                outside |= lower(values + (2 + j) * count, point[j]) | lift(values + (2 + d + j) * count, point[j])
+                outside |= lower(values + (2 + j) * count, point[j])
+                outside |= lift(values + (2 + d + j) * count, point[j])
 
     cdef void find(self, Py_ssize_t i, double limit) noexcept nogil:
         cdef Py_ssize_t j, child = i, node = self.leaf_of[i], count = self.nodes[node].count
@@ -211,8 +214,10 @@ cdef class BoxedClusters(Clusters):
             waiting = lanes_within(lows, node.count, query.best) & ~done
 
 
-cdef Py_ssize_t open_node(const Node* binary, const int32_t* leaves, Py_ssize_t node, int32_t* children) noexcept nogil:
-    # Splits the largest child until all are a level of wide nodes lower, so that the lowest nodes are full too.
+cdef Py_ssize_t open_node(
+    const Node* binary, const int32_t* leaves, Py_ssize_t node, int32_t* children
+) noexcept nogil:
+    # Splits the largest child until all are a whole level lower, so that the lowest nodes are full too.
     cdef Py_ssize_t at, largest = 0, count = 1, size = 1
     while size * USUAL_CHILDREN < leaves[node]:
         size *= USUAL_CHILDREN
@@ -232,17 +237,20 @@ cdef inline double bound_children(
     # Writes a lower bound of the cost in each child, and returns the lowest. Spare lanes get infinity.
     cdef Py_ssize_t v, j, count = node.count, highs = 0 if node.is_leaf else d * count
     cdef const double* values
+    cdef const double* column
     cdef f64v value, low, lanes, none = splat64(INFINITY), least = none
     for v in range((count + LANES64 - 1) // LANES64):
         values = node.block + v * LANES64
         low = load64(values) + splat64(query.spread)
         for j in range(d):
             value = splat64(query.point[j])
-            value -= min64(max64(value, load64(values + (2 + j) * count)), load64(values + (2 + j) * count + highs))
+            column = values + (2 + j) * count
+            value -= min64(max64(value, load64(column)), load64(column + highs))
             low += value * value
         low /= splat64(query.ease) + load64(values + count)
         lanes = load64(LANE_NUMBERS + v * LANES64)
-        low = pick64(abs64(lanes - splat64(skipped)), splat64(0.5), none, pick64(lanes, splat64(count), low, none))
+        low = pick64(lanes, splat64(count), low, none)
+        low = pick64(abs64(lanes - splat64(skipped)), splat64(0.5), none, low)
         store64(lows + v * LANES64, low)
         least = min64(least, low)
     return lowest64(least)

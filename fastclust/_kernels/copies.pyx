@@ -33,7 +33,7 @@ def match_rows(
     const double[:, ::1] points, const uint64_t[::1] hashes, int32_t[::1] table, int32_t[::1] originals,
     Py_ssize_t start, Py_ssize_t stop,
 ):
-    """Write the first row that equals each. `table` starts as zeros, and its length is a power of two above n."""
+    """Write the first row that equals each. `table` starts as zeros, a power of two above n of them."""
     cdef Py_ssize_t i, j, slot, rival, mask = table.shape[0] - 1, d = points.shape[1]
     with nogil:
         for i in range(start, stop):

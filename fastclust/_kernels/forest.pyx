@@ -24,7 +24,8 @@ cdef class Forest:
         self.nearest = np.arange(n, dtype=np.int32)
         self.label = np.arange(n + LABEL_PADDING, dtype=np.int32)[:n]
         self.reach, self.shortest = np.zeros(n), np.full(n, np.inf)
-        self.exit_row, self.size, self.parent = np.empty(n, np.int32), np.ones(n, np.int32), np.empty(n, np.int32)
+        self.exit_row, self.parent = np.empty((2, n), np.int32)
+        self.size = np.ones(n, np.int32)
         self.edges, self.lengths = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
 
     @property

@@ -144,7 +144,7 @@ cdef class Grid:
         return counts.base
 
     def plan(self, const int32_t[:, ::1] counts, Py_ssize_t limit, uint8_t[::1] cuts):
-        """Group cells into pieces of up to `limit` rows. Returns where each part's rows start in each piece."""
+        """Group cells into pieces of up to `limit` rows. Returns where each part starts in each piece."""
         cdef const int32_t[::1] totals = np.sum(counts, axis=0, dtype=np.int32)
         self.group(&totals[0], limit, &cuts[0])
         cdef int32_t[:, ::1] starts = np.empty((counts.shape[0] + 1, self.n_pieces), np.int32)

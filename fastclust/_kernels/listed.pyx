@@ -24,6 +24,8 @@ LIST_WIDTH = WIDTH
 
 @cython.final
 cdef class ListedClusters(Clusters):
+    """The lists are refilled from outside, many at a time, or by a scan that `screen` may speed up."""
+
     cdef Candidates candidates
     cdef Screen screen
     cdef int32_t[::1] absorber  # the cluster that took each in, or itself
@@ -85,7 +87,7 @@ cdef class ListedClusters(Clusters):
                 offer(lists, i, self.costs[r], j)
         self.take_first(i)
 
-    cdef void note_merge(self, Py_ssize_t kept, Py_ssize_t gone, double cost) noexcept nogil:
+    cdef void note_merge(self, Py_ssize_t kept, Py_ssize_t gone, double height) noexcept nogil:
         cdef double* radius = self.candidates.lists.radius
         cdef double weight = self.means.mass[kept].weight, share = self.means.mass[gone].weight / weight
         cdef double mean, third = self.lightest / (weight + self.lightest)
@@ -102,7 +104,7 @@ cdef class ListedClusters(Clusters):
             radius[kept] = INFINITY
         else:  # the formula of Lance and Williams, at its lowest for a cluster in neither list
             mean = (1 - share) * radius[kept] + share * radius[gone]
-            radius[kept] = (1 - third) * mean + third * (radius[kept] + radius[gone] - cost)
+            radius[kept] = (1 - third) * mean + third * (radius[kept] + radius[gone] - height)
 
     cdef inline void take_first(self, Py_ssize_t i) noexcept nogil:
         set_nearest(self, i, self.candidates.lists.items[i * WIDTH], self.candidates.lists.keys[i * WIDTH])
@@ -120,7 +122,8 @@ cdef class ListedClusters(Clusters):
         cdef const Lists* lists = &self.candidates.lists
         cdef int32_t[2 * WIDTH] items
         cdef double[2 * WIDTH] keys
-        cdef Py_ssize_t at, nearest = -1, partner = self.partner[i], count = self.collect(i, i, items, keys, 0)
+        cdef Py_ssize_t at, nearest = -1, partner = self.partner[i]
+        cdef Py_ssize_t count = self.collect(i, i, items, keys, 0)
         cdef double radius = lists.radius[i], best = radius
         if partner >= 0:
             count, self.partner[i] = self.collect(i, partner, items, keys, count), -1

@@ -59,7 +59,8 @@ cdef class DenseMeans(Means):
         Means.__init__(self, rule, weights, d, 1 + 0.1 * d, 2 * PANEL64 * d)
         offsets[n, :] = 0
         self.anchors, self.offsets, self.flags = points.base, offsets.base, flags.base
-        self.anchor, self.offset, self.zeros, self.moved = &points[0, 0], &offsets[0, 0], &offsets[n, 0], &flags[0]
+        self.anchor, self.offset, self.moved = &points[0, 0], &offsets[0, 0], &flags[0]
+        self.zeros = &offsets[n, 0]
 
     def positions(self, const int64_t[::1] chosen):
         """The chosen means, rounded to float64."""
@@ -76,8 +77,9 @@ cdef class DenseMeans(Means):
         cdef DenseMeans taken = DenseMeans(self.rule, self.anchors.take(chosen, 0), self.masses[chosen, 0])
         if self.any_moved:
             taken.any_moved = True
-            for mine, theirs in (self.masses, taken.masses), (self.offsets, taken.offsets), (self.flags, taken.flags):
-                mine.take(chosen, 0, theirs[: taken.n], "clip")
+            self.masses.take(chosen, 0, taken.masses, "clip")
+            self.offsets.take(chosen, 0, taken.offsets[: taken.n], "clip")
+            self.flags.take(chosen, 0, taken.flags, "clip")
         return taken
 
     cdef double squared_gap(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
@@ -104,8 +106,10 @@ cdef class DenseMeans(Means):
         cdef Py_ssize_t d = self.d, c
         cdef const double* u = offset_of(self, i)
         cdef const double* v = offset_of(self, j)
+        cdef double gap
         for c in range(d):
-            self.offset[i * d + c] = u[c] + share * ((self.anchor[j * d + c] - self.anchor[i * d + c]) + (v[c] - u[c]))
+            gap = (self.anchor[j * d + c] - self.anchor[i * d + c]) + (v[c] - u[c])
+            self.offset[i * d + c] = u[c] + share * gap
         self.moved[i] = self.any_moved = True
 
     cdef int fill(self, const Block* block) except -1 nogil:
@@ -163,17 +167,17 @@ cdef inline void tile_gaps(
 
 
 cdef inline void write_costs(
-    const f64v* sums, const Mass* mass, const double* spreads, const double* eases, Py_ssize_t width, double* out
+    const f64v* sums, const Mass* mass, const double* spreads, const double* eases, Py_ssize_t width,
+    double* out,
 ) noexcept nogil:
     # `cost_of` for one row of a tile.
     cdef double[PANEL64] edge
     cdef double* target = out if width == PANEL64 else edge
     cdef Py_ssize_t half, at
+    cdef f64v totals
     for half in range(2):
         at = half * LANES64
-        store64(
-            target + at,
-            (sums[half] + (splat64(mass.spread) + load64(spreads + at))) / (splat64(mass.ease) + load64(eases + at)),
-        )
+        totals = sums[half] + (splat64(mass.spread) + load64(spreads + at))
+        store64(target + at, totals / (splat64(mass.ease) + load64(eases + at)))
     if width < PANEL64:
         memcpy(out, edge, width * sizeof(double))

@@ -37,7 +37,7 @@ cdef class Clusters:
 
     # What a subclass provides.
     cdef void search(self, Py_ssize_t i) noexcept nogil
-    cdef void note_merge(self, Py_ssize_t kept, Py_ssize_t gone, double cost) noexcept nogil
+    cdef void note_merge(self, Py_ssize_t kept, Py_ssize_t gone, double height) noexcept nogil
     cdef void expect(self, Py_ssize_t i, int nearness) noexcept nogil
 
     cdef Py_ssize_t merge(self, Py_ssize_t i) noexcept nogil
@@ -49,4 +49,5 @@ cdef inline bint is_stale(const Cluster* cluster, Py_ssize_t i) noexcept nogil:
 
 
 cdef inline void set_nearest(Clusters clusters, Py_ssize_t i, Py_ssize_t nearest, double key) noexcept nogil:
-    clusters.cluster[i].nearest, clusters.cluster[i].key, clusters.cluster[i].searched = nearest, key, clusters.now
+    cdef Cluster* cluster = &clusters.cluster[i]
+    cluster.nearest, cluster.key, cluster.searched = nearest, key, clusters.now

@@ -25,7 +25,8 @@ cdef class Clusters:
 
     def __init__(self, Means means, const int64_t[::1] rows, const double[::1] heights):
         cdef Py_ssize_t i, n = means.n
-        cdef char[::1] clusters = np.empty(n * sizeof(Cluster), np.int8), heap = np.empty(n * sizeof(Entry), np.int8)
+        cdef char[::1] clusters = np.empty(n * sizeof(Cluster), np.int8)
+        cdef char[::1] heap = np.empty(n * sizeof(Entry), np.int8)
         self.owners, self.cluster, self.heap = (clusters, heap), <Cluster*>&clusters[0], <Entry*>&heap[0]
         self.means, self.count, self.reducible = means, n, means.rule == WARD or means.rule == AVERAGE
         self.pairs, self.heights = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
@@ -68,7 +69,7 @@ cdef class Clusters:
                     self.merge(i)
 
     def queue(self, const int64_t[::1] items, double share=1):
-        """Prepare `merge_closest` with about this share of the keys, the lowest. A short heap stays in the cache."""
+        """Prepare `merge_closest` with about this share of the keys, the lowest."""
         cdef Py_ssize_t at, i, step = items.shape[0] // SAMPLED_KEYS + 1
         cdef double[::1] keys = np.empty(items.shape[0] // step)
         for at in range(keys.shape[0]):
@@ -106,7 +107,7 @@ cdef class Clusters:
         # Finds the nearest of i, or that none is within `ceiling`, and adds to `spent_ns`.
         pass
 
-    cdef void note_merge(self, Py_ssize_t kept, Py_ssize_t gone, double cost) noexcept nogil:
+    cdef void note_merge(self, Py_ssize_t kept, Py_ssize_t gone, double height) noexcept nogil:
         pass
 
     cdef void expect(self, Py_ssize_t i, int nearness) noexcept nogil:

@@ -1,7 +1,7 @@
 """Fills lists of candidates by comparing many items with many.
 
-`compare(queries, others, labels, mutual)` offers each other to the list of each query, unless their labels are
-equal, and if `mutual` each query to the list of each other as well.
+`compare(queries, others, labels, mutual)` offers each other to the list of each query, unless their labels
+are equal, and if `mutual` each query to the list of each other as well.
 """
 
 cimport cython
@@ -12,8 +12,8 @@ from libc.stdint cimport int32_t, int64_t
 from .candidates cimport Candidates, Lists, offer
 from .means cimport DenseMeans, Mass, offset_of
 from .simd cimport (
-    LANES32, LANES64, abs64, f32v, f64v, first_bit, load32, load64, lowest32, max32, max64, min32, not_above32,
-    not_above64, pick64, splat32, splat64, store32, total32,
+    LANES32, LANES64, abs64, f32v, f64v, first_bit, load32, load64, lowest32, max32, max64, min32,
+    not_above32, not_above64, pick64, splat32, splat64, store32, total32,
 )
 from .source cimport Block, Source
 from .tile cimport PANEL32, TILE_ROWS, TILE_SUMS, product_slack, tile_products
@@ -22,7 +22,7 @@ import numpy as np
 
 
 cdef enum:
-    # Others that one packed panel of queries meets. More would leave the cache, fewer would not repay packing.
+    # Others that one packed panel of queries meets. More would leave the cache, fewer not repay packing.
     STRETCH = 170 * TILE_ROWS
 
 # Far more than underflow can take from a score, and far less than scores are at the screen's scale.
@@ -67,17 +67,20 @@ cdef class Screen:
             for i in range(start, stop):
                 self.round_mean(i)
 
-    def compare(self, const int64_t[::1] queries, const int64_t[::1] others, const int32_t[::1] labels, bint mutual):
+    def compare(
+        self, const int64_t[::1] queries, const int64_t[::1] others, const int32_t[::1] labels, bint mutual
+    ):
         """Equal labels must stand together, among the queries and among the others."""
         cdef float[::1] panel = np.empty(PANEL32 * self.means.d, np.float32)
         cdef Side lanes, rows
-        cdef Py_ssize_t first, top = 0, lane, j
+        cdef Py_ssize_t first, top = 0, count, lane, j
         with nogil:
             while top < others.shape[0]:
                 describe(self, &rows, &others[top], min(STRETCH, others.shape[0] - top), &labels[0], mutual)
                 first = 0
                 while first < queries.shape[0]:
-                    describe(self, &lanes, &queries[first], min(PANEL32, queries.shape[0] - first), &labels[0], True)
+                    count = min(PANEL32, queries.shape[0] - first)
+                    describe(self, &lanes, &queries[first], count, &labels[0], True)
                     for j in range(self.means.d):
                         for lane in range(PANEL32):
                             panel[j * PANEL32 + lane] = lanes.rows[lane][j]
@@ -125,7 +128,8 @@ cdef inline float product(const float* x, const float* y, Py_ssize_t d) noexcept
 
 cdef inline float limit_of(Screen screen, Py_ssize_t i) noexcept nogil:
     # Rounded up, so that the float32 test lets through all that the list might take.
-    return <float>(screen.candidates.lists.radius[i] * screen.scale * screen.scale * (0.5 + 2.0 ** -20) + FLT_MIN)
+    cdef double radius = screen.candidates.lists.radius[i] * screen.scale * screen.scale
+    return <float>(radius * (0.5 + 2.0 ** -20) + FLT_MIN)
 
 
 cdef void describe(
@@ -142,7 +146,9 @@ cdef void describe(
         side.group[at] = 0 if screen.groups is None else screen.groups[i]
 
 
-cdef inline f32v excess(f32v score, const Side* lanes, Py_ssize_t at, const Side* rows, Py_ssize_t r) noexcept nogil:
+cdef inline f32v excess(
+    f32v score, const Side* lanes, Py_ssize_t at, const Side* rows, Py_ssize_t r
+) noexcept nogil:
     # Above 0 where neither list can take the pair.
     cdef f32v limit = max32(load32(lanes.limit + at), splat32(rows.limit[r]))
     return score - limit * (load32(lanes.ease + at) + splat32(rows.ease[r]))
@@ -251,7 +257,9 @@ cdef class Blocks:
         self.source, self.candidates, self.height, self.width = source, candidates, height, width
         self.pair_ns = source.pair_ns + 0.3
 
-    def compare(self, const int64_t[::1] queries, const int64_t[::1] others, const int32_t[::1] labels, bint mutual):
+    def compare(
+        self, const int64_t[::1] queries, const int64_t[::1] others, const int32_t[::1] labels, bint mutual
+    ):
         cdef Py_ssize_t width = min(self.width, others.shape[0]), stride = width + LANES64
         cdef double[:, ::1] out = np.zeros((min(self.height, queries.shape[0]), stride))
         cdef double[:, ::1] columns = np.zeros((2, stride))
@@ -280,7 +288,9 @@ cdef class Blocks:
                 left += width
 
 
-cdef inline int32_t shared_label(const int32_t* labels, const int64_t* items, Py_ssize_t count) noexcept nogil:
+cdef inline int32_t shared_label(
+    const int32_t* labels, const int64_t* items, Py_ssize_t count
+) noexcept nogil:
     cdef Py_ssize_t at
     for at in range(1, count):
         if labels[items[at]] != labels[items[0]]:

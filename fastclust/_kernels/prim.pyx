@@ -36,7 +36,8 @@ cdef class Prim:
         cdef int64_t[:, ::1] edges = np.empty((self.lengths.shape[0], 2), np.int64)
         cdef Py_ssize_t r
         for r in range(edges.shape[0]):
-            edges[r, 0], edges[r, 1] = min(self.inside[r], self.outside[r]), max(self.inside[r], self.outside[r])
+            edges[r, 0] = min(self.inside[r], self.outside[r])
+            edges[r, 1] = max(self.inside[r], self.outside[r])
         return edges.base, self.lengths.base
 
     def grow(self, Py_ssize_t steps):

@@ -29,6 +29,10 @@ cdef struct Span:
     double squares
 
 
+cdef inline Py_ssize_t size_of(Span span) noexcept nogil:
+    return span.stop - span.start
+
+
 @cython.final
 cdef class SparseMeans(Means):
     """Canonical CSR rows. New means go to the end of `pool`, and when it is full all move to `spare`."""
@@ -62,15 +66,15 @@ cdef class SparseMeans(Means):
 
     cdef double squared_gap(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
         cdef Span few = self.spans[i], many = self.spans[j]
-        if few.stop - few.start > many.stop - many.start:
+        if size_of(few) > size_of(many):
             few, many = many, few
-        if many.stop - many.start <= LOPSIDED * (few.stop - few.start):
+        if size_of(many) <= LOPSIDED * size_of(few):
             return walked_gap(&self.pool, few, many)
         cdef const int32_t* columns = self.pool.columns
         cdef Py_ssize_t at, place, size
         cdef double product = 0
         for at in range(few.start, few.stop):
-            place, size = many.start, many.stop - many.start
+            place, size = many.start, size_of(many)
             while size > 1:
                 place += (columns[place + size // 2] <= columns[at]) * (size // 2)
                 size -= size // 2
@@ -82,7 +86,7 @@ cdef class SparseMeans(Means):
         return gap if gap >= CANCELLED * squares else walked_gap(&self.pool, self.spans[i], self.spans[j])
 
     cdef void move(self, Py_ssize_t i, Py_ssize_t j, double share) noexcept nogil:
-        if self.used + self.spans[i].stop - self.spans[i].start + self.spans[j].stop - self.spans[j].start >= self.capacity:
+        if self.used + size_of(self.spans[i]) + size_of(self.spans[j]) >= self.capacity:
             self.compact()
         cdef Pool pool = self.pool
         cdef Span a = self.spans[i], b = self.spans[j]
@@ -101,7 +105,7 @@ cdef class SparseMeans(Means):
         cdef Py_ssize_t i, start, count
         self.used = 0
         for i in range(self.n):
-            start, count = self.spans[i].start, self.spans[i].stop - self.spans[i].start
+            start, count = self.spans[i].start, size_of(self.spans[i])
             memcpy(self.spare.columns + self.used, self.pool.columns + start, count * sizeof(int32_t))
             memcpy(self.spare.values + self.used, self.pool.values + start, count * sizeof(double))
             memcpy(self.spare.rests + self.used, self.pool.rests + start, count * sizeof(double))

@@ -61,7 +61,12 @@ def test_an_index_names_the_leaves():
         ([1, 5, 4], "ward", {"metric": "precomputed"}, [1, 5.19615]),
         (sparse.csr_array([[1, 0], [1, 1], [0, 3]]), "average", {"metric": "cosine"}, [0.29289, 0.64645]),
         ([[0, 0], [2, 0], [1, 1.8]], "centroid", {}, [2, 1.8]),
-        ([[1, 2, 3, np.nan], [2, 4, 6, 8], [4, 3, 2, 1]], "single", {"metric": "correlation", "missing": "pairwise"}, [0, 2]),
+        (
+            [[1, 2, 3, np.nan], [2, 4, 6, 8], [4, 3, 2, 1]],
+            "single",
+            {"metric": "correlation", "missing": "pairwise"},
+            [0, 2],
+        ),
     ],
 )
 def test_known_heights(X, method, options, heights):
@@ -92,7 +97,9 @@ def test_offset_and_scale_change_nothing(n, d, method):
 def test_planted_clusters_survive_hard_numbers(d, method):
     n = 20_000 if d == 2 else 2400
     planted, noise = np.arange(n) % 4, np.random.default_rng(0).normal(size=(n, d))
-    cities = np.float32(np.where(planted < 2, 48.8, -33.9)[:, None] + 0.002 * (planted % 2)[:, None] + 2e-5 * noise)
+    cities = np.float32(
+        np.where(planted < 2, 48.8, -33.9)[:, None] + 0.002 * (planted % 2)[:, None] + 2e-5 * noise
+    )
     scales = 1e-3 * (noise + 100 * (planted % 2)[:, None])
     scales[:, 0] = 1e6 * (planted // 2)
     for X in cities, scales:
@@ -120,13 +127,16 @@ def test_memory_is_linear_progress_rises_and_rows_are_only_read(d, method, metri
 @pytest.mark.parametrize(("method", "metric"), WITHOUT_MATRIX)
 def test_progress_ends_though_rows_are_equal(method, metric):
     reports = []
-    fc.agglomerate(np.zeros((5000, 2)), method, metric, progress=lambda done, total: reports.append(done / total))
+    fc.agglomerate(
+        np.zeros((5000, 2)), method, metric, progress=lambda done, total: reports.append(done / total)
+    )
     assert reports[-1] == 1
 
 
 @pytest.mark.parametrize("method", ["single", "ward"])
 @pytest.mark.parametrize(
-    "form", [np.asfortranarray, np.int16, np.float16, lambda X: X.astype(">f8"), np.ndarray.tolist, sparse.coo_array]
+    "form",
+    [np.asfortranarray, np.int16, np.float16, lambda X: X.astype(">f8"), np.ndarray.tolist, sparse.coo_array],
 )
 def test_forms_give_the_result_of_the_clean_array(form, method):
     X = np.round(20 * blobs(1200, 3))

@@ -13,7 +13,12 @@ import fastclust as fc
 from ..naive.linkage import replay
 from .tables import ROUTES, TIED, UNTIED, blobs, forced
 
-LINKAGES = [("ward", "euclidean"), ("centroid", "euclidean"), ("median", "euclidean"), ("average", "sqeuclidean")]
+LINKAGES = [
+    ("ward", "euclidean"),
+    ("centroid", "euclidean"),
+    ("median", "euclidean"),
+    ("average", "sqeuclidean"),
+]
 each_linkage = pytest.mark.parametrize(("method", "metric"), LINKAGES)
 each_route = pytest.mark.parametrize(("route", "d"), [("kd-tree", 2), ("kd-tree", 5), ("tile", 50)])
 
