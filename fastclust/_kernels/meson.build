@@ -78,6 +78,17 @@ fastclust_directives = [
   '-Xinitializedcheck=' + fastclust_checks,
   '-Xwraparound=False,cdivision=True,auto_pickle=False,binding=False',
 ]
+if fastclust_package != 'fastclust'
+  # Cython looks for a relative cimport under its full name, which a host's folders need not spell.
+  fastclust_headers = run_command(
+    fastclust_python, '-c', 'import glob, sys; print(*glob.glob("*.pxd", root_dir=sys.argv[1]))',
+    meson.current_source_dir(), check: true,
+  )
+  foreach fastclust_name : fastclust_headers.stdout().split()
+    configure_file(input: fastclust_name, output: fastclust_kernels + '.' + fastclust_name, copy: true)
+  endforeach
+  fastclust_directives += ['-I', meson.current_build_dir()]
+endif
 fastclust_c = {
   'memoryviews': custom_target(
     output: 'memoryviews.c',
