@@ -55,7 +55,11 @@ fastclust_flags = {'baseline': []}
 fastclust_c_args = []
 if fastclust_cc.get_argument_syntax() == 'gcc'
   # Set here, since a host's -O2 or -std=c11 would cost a factor of three and the fused multiply-adds.
-  fastclust_c_args = ['-O3', '-ffp-contract=fast', '-fno-math-errno', '-fno-trapping-math', '-fno-strict-aliasing']
+  # A checked build is for sanitizers, under which -O3 takes several times as long to compile.
+  fastclust_c_args = [
+    get_variable('fastclust_checked', false) ? '-O1' : '-O3',
+    '-ffp-contract=fast', '-fno-math-errno', '-fno-trapping-math', '-fno-strict-aliasing',
+  ]
   if host_machine.cpu_family() == 'x86_64'
     fastclust_flags += {
       'avx2': fastclust_avx2,
