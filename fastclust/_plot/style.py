@@ -47,5 +47,5 @@ def name_ticks(axis: Axis, places: Any, names: Sequence[Any]) -> None:
     texts = [str(name) for name in names]
     size = min(max(0.95 * points, 4), 9)
     upright = across and 0.7 * size * max(map(len, texts)) > points
-    axis.set_ticks(places, texts, fontsize=size, rotation=90 if upright else 0, **LITERAL)
-    axis.set_tick_params(length=0)
+    axis.set_tick_params(tick1On=False, tick2On=False, length=0, labelsize=size, labelrotation=90 * upright)
+    axis.set_ticks(places, texts, **LITERAL)
