@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 MOST_LEAVES = 8000
 MOST_DIFFERENCES = 2e10
 MOST_REORDERED = 1000
-MOST_TIPS = 300
+MOST_TIPS = 150
 
 
 def heatmap(
@@ -88,8 +88,8 @@ def heatmap(
     grid = figure.add_gridspec(2, 2, width_ratios=(1, 5), height_ratios=(1, 7), wspace=0, hspace=0)
     table, left, top = (figure.add_subplot(grid[cell]) for cell in ((1, 1), (1, 0), (0, 1)))
     corner = figure.add_subplot(grid[0, 0])
-    scale = _color_scale(values, cmap)
-    image = table.imshow(values[np.ix_(row_order, column_order)], aspect="auto", extent=(0, 1, 1, 0), **scale)
+    ordered, scale = values[np.ix_(row_order, column_order)], _color_scale(values, cmap)
+    image = table.imshow(ordered, aspect="auto", interpolation="nearest", extent=(0, 1, 1, 0), **scale)
     figure.colorbar(image, corner.inset_axes((0, 0.55, 0.85, 0.15)), orientation="horizontal", extend="both")
     corner.set_axis_off()
     table.yaxis.tick_right()

@@ -46,6 +46,6 @@ def name_ticks(axis: Axis, places: Any, names: Sequence[Any]) -> None:
     points = (ax.bbox.width if across else ax.bbox.height) * 72 / ax.figure.dpi / len(names)
     texts = [str(name) for name in names]
     size = min(max(0.95 * points, 4), 9)
-    upright = across and 0.7 * size * max(map(len, texts)) > points
+    upright = across and 0.7 * size * max(map(len, "\n".join(texts).split("\n"))) > points
     axis.set_tick_params(tick1On=False, tick2On=False, length=0, labelsize=size, labelrotation=90 * upright)
     axis.set_ticks(places, texts, **LITERAL)
