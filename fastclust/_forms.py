@@ -16,6 +16,7 @@ REAL_KINDS = "biuf"
 # NumPy would turn these into floats, though the text "12" is as likely a postcode.
 FALSE_NUMBERS = (str, bytes, complex, np.complexfloating, np.datetime64, np.timedelta64)
 FRAME_LIBRARIES = ("pandas", "polars")
+TOO_WIDE = ("Decimal", "Int128", "UInt128")  # Polars types that NumPy lacks
 MOST_ROWS = 2**31 - 1  # labels and row numbers are int32
 
 
@@ -25,9 +26,9 @@ def as_rows(X: Any, name: str = "X") -> Rows:
     if type(X) is not np.ndarray:
         if isinstance(X, Rows):
             return X
-        if hasattr(X, "tocsr"):
+        if hasattr(type(X), "tocsr"):
             return _sparse_rows(X, name)
-        if _library(X) in FRAME_LIBRARIES:
+        if _library(X) in FRAME_LIBRARIES and (hasattr(type(X), "columns") or hasattr(X, "to_frame")):
             X, columns, index = _frame_parts(X, name)
     values = _real_array(X, name)
     if values.ndim == 1:
@@ -75,7 +76,7 @@ def _is_mapped(values: Any) -> bool:
 
 def _real_array(X: Any, name: str) -> np.ndarray:
     try:
-        if isinstance(X, (list, tuple)) and any(hasattr(kind, "mask") for kind in set(map(type, X))):
+        if isinstance(X, (list, tuple)) and np.ma.MaskedArray in set(map(type, X)):
             X = np.ma.stack(X)  # `asarray` would drop the masks of the rows
         values = np.asarray(X)
     except ValueError as error:
@@ -85,7 +86,9 @@ def _real_array(X: Any, name: str) -> np.ndarray:
     if values.dtype.kind not in REAL_KINDS:
         raise _not_real(name, values.dtype)
     if type(X) is not np.ndarray and np.ma.is_masked(X):
-        values = np.where(X.mask, np.array(np.nan, np.promote_types(values.dtype, np.float16)), values)
+        values = np.where(
+            np.ma.getmask(X), np.array(np.nan, np.promote_types(values.dtype, np.float16)), values
+        )
     return values
 
 
@@ -113,14 +116,14 @@ def _frame_parts(X: Any, name: str) -> tuple[np.ndarray, tuple[Any, ...] | None,
     pandas = _library(X) == "pandas"
     if not hasattr(X, "to_numpy"):
         raise TypeError(f"{name} must be a frame or a series that holds its values, not {type(X).__name__}")
-    columns = tuple(X.columns) if hasattr(X, "columns") else None
+    columns = tuple(X.columns) if hasattr(type(X), "columns") else None
     frame = X if columns is not None else X.to_frame()
     if not pandas:
         for column, dtype in frame.schema.items():
             if not (dtype.is_numeric() or dtype.to_python() is bool):
                 raise _not_real(f"column {column!r} of {name}", dtype)
-        decimals = {column: float for column, dtype in frame.schema.items() if dtype.is_decimal()}
-        return (frame.cast(decimals) if decimals else frame).to_numpy(), columns, None
+        casts = {column: float for column, dtype in frame.schema.items() if str(dtype).startswith(TOO_WIDE)}
+        return (frame.cast(casts) if casts else frame).to_numpy(), columns, None
     if all(isinstance(dtype, np.dtype) and dtype.kind in REAL_KINDS for dtype in frame.dtypes):
         dtypes = set(frame.dtypes)
         return frame.to_numpy(np.result_type(*dtypes) if dtypes else float), columns, frame.index

@@ -233,7 +233,7 @@ class MiniBatchKMeans(_Centers):
             rows, centers, masses, metric="sqeuclidean", weights=weights, threads=None
         )
         self.cluster_centers_, self._masses, self.n_steps_ = centers, masses, done + 1
-        vars(self).pop("result_", None)
+        self.__dict__.pop("result_", None)
         if self.compute_labels:
             self.labels_, distances = steps.assign(rows, centers)
             self.inertia_ = float((distances if weights is None else distances * weights).sum())

@@ -72,6 +72,7 @@ DENSE_FORMS = {
     "matrix": lambda X: X.view(np.matrix),
     "lists": lambda X: X.tolist(),
     "tuple of rows": tuple,
+    "list of series": lambda X: [pd.Series(row) for row in X],
     "pandas": pd.DataFrame,
     "pandas mixed": lambda X: pd.DataFrame(X).astype({0: "i1", 1: "f4"}),
     "pandas nullable": lambda X: pd.DataFrame(X).astype("Float64").astype({0: "Int32"}),
@@ -79,6 +80,7 @@ DENSE_FORMS = {
     "pandas sparse": lambda X: pd.DataFrame(X).astype(pd.SparseDtype(float, 0)),
     "pandas decimal": lambda X: pd.DataFrame(X).map(decimal.Decimal),
     "Polars": lambda X: pl.DataFrame(X, orient="row"),
+    "Polars Int128": lambda X: pl.DataFrame(X, orient="row").cast(pl.Int128),
     "Polars mixed": lambda X: pl.DataFrame(X, orient="row").cast(
         {"column_0": pl.Int8, "column_1": pl.Decimal(9, 2)}
     ),
@@ -144,15 +146,13 @@ def test_bools_and_mapped_files(name, tmp_path):
     assert_same(call(np.load(tmp_path / "X.npy", mmap_mode="r"), X), expected, "mapped")
 
 
-@pytest.mark.parametrize("name", [name for name in CALLS if name != "linkage"])
+@pytest.mark.parametrize("name", [name for name in CALLS if name not in ("linkage", "kmeans cosine")])
 def test_one_dimension_is_one_column(name):
     X, call = whole_numbers()[:, :1].copy(), CALLS[name]
     X[::2] *= -1
     X[:3, 0] = 5, -7, 90
-    if "cosine" in name and "kmeans" in name:
-        pytest.skip("one column has only two directions")
     expected = bits(call(X, X))
-    for form in X[:, 0], X[:, 0].tolist(), pd.Series(X[:, 0]), pl.Series(X[:, 0]):
+    for form in X[:, 0], X[:, 0].tolist(), pd.Series(X[:, 0]), pd.array(X[:, 0]), pl.Series(X[:, 0]):
         assert bits(call(form, X)) == expected
 
 

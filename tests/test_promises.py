@@ -3,6 +3,7 @@
 import functools
 import gc
 import multiprocessing
+import os
 import random
 import signal
 import subprocess
@@ -23,6 +24,9 @@ import fastclust as fc
 from .calls import CALLS, KMEANS_CALLS, bits, clustered
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, interval timers and memory limits")
+unsanitized = pytest.mark.skipif(
+    "asan" in os.environ.get("LD_PRELOAD", ""), reason="AddressSanitizer changes time and address space"
+)
 
 
 def threaded_input(name, d):
@@ -182,6 +186,7 @@ LONG_CALLS = {
 
 
 @on_linux
+@unsanitized
 @pytest.mark.parametrize("name", LONG_CALLS)
 def test_ctrl_c_stops_a_long_call(name, monkeypatch):
     """The clocks count the work of this process, so a busy machine does not change the outcome."""
@@ -221,6 +226,7 @@ for spare in 1e6, 10e6:
 
 
 @on_linux
+@unsanitized
 def test_a_memory_cap_gives_memory_error_and_the_process_goes_on():
     refused = python(UNDER_A_CAP).splitlines()
     assert {"refused kmeans", "refused single", "refused ward", "refused pdist"} <= set(refused)

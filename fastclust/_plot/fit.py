@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,9 +35,19 @@ def plot_fit(fit: KMeansResult, X: Any, ax: Axes | None) -> Axes:
     else:
         (points, centers), names = _project(rows, fit), ("first principal axis", "second principal axis")
 
-    ax.scatter(*points.T, c=colors, s=np.clip(8000 / len(points), 1.5, 20), linewidths=0, rasterized=True)
+    size = np.clip(8000 / len(points), 1.5, 20)
+    ax.scatter(points[:, 0], points[:, 1], size, colors, linewidths=0, rasterized=True)
     size = np.clip(2000 / len(centers), 4, 70)
-    ax.scatter(*centers.T, marker="X", s=size, c=INK, edgecolors="white", linewidths=size / 80, zorder=3)
+    ax.scatter(
+        centers[:, 0],
+        centers[:, 1],
+        size,
+        INK,
+        marker="X",
+        edgecolors="white",
+        linewidths=size / 80,
+        zorder=3,
+    )
     if rows.d <= 2:
         _draw_cells(fit, ax)
     ax.set_xlabel(str(names[0]), **LITERAL)
@@ -58,9 +69,9 @@ def _sample(X: Any) -> tuple[Rows, np.ndarray, int]:
         return as_rows(X[chosen].compute(), "the sample of X"), chosen, len(X)
     rows = as_rows(X)
     chosen = choose(rows.n, rows.row_size)
-    if not rows.mapped:
-        rows.magnitude()
-    return rows.take(chosen), chosen, rows.n
+    if len(chosen) == rows.n:
+        return rows, chosen, rows.n
+    return replace(rows.take(chosen), name="the sample of X"), chosen, rows.n
 
 
 def _project(rows: Rows, fit: KMeansResult) -> tuple[np.ndarray, np.ndarray]:

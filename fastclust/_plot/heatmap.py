@@ -83,12 +83,12 @@ def heatmap(
     row_tree, row_order = down.arrange(values, method, metric, options)
     column_tree, column_order = across.arrange(values.T, method, metric, options)
     labels = None if k is None else row_tree.cut(k)
+    ordered, scale = values[np.ix_(row_order, column_order)], _color_scale(values, cmap)
 
     figure = plt.figure(figsize=(9, 9), layout="constrained") if figure is None else figure
     grid = figure.add_gridspec(2, 2, width_ratios=(1, 5), height_ratios=(1, 7), wspace=0, hspace=0)
     table, left, top = (figure.add_subplot(grid[cell]) for cell in ((1, 1), (1, 0), (0, 1)))
     corner = figure.add_subplot(grid[0, 0])
-    ordered, scale = values[np.ix_(row_order, column_order)], _color_scale(values, cmap)
     image = table.imshow(ordered, aspect="auto", interpolation="nearest", extent=(0, 1, 1, 0), **scale)
     figure.colorbar(image, corner.inset_axes((0, 0.55, 0.85, 0.15)), orientation="horizontal", extend="both")
     corner.set_axis_off()
