@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._blocks import is_dask
 from .._checks import check_choice, check_number, check_weights
 from .._memory import require_memory
 from .._metrics import Metric, Space, as_space
@@ -81,7 +82,7 @@ def agglomerate(
             merges = _spread_merges(X, metric, params, missing, threads, report)
             _positive_weights(weights, len(merges.heights) + 1)
             return Dendrogram._trusted(merges.matrix(), None)
-        if _is_dask_array(X):
+        if is_dask(X) and hasattr(X, "chunks"):
             require_memory(
                 X.nbytes, f"{method} linkage of a Dask array", "only single linkage leaves it spread"
             )
@@ -192,15 +193,12 @@ def _merges(
     return merges if method in INVERTING_METHODS else merges.by_height(team)
 
 
-def _is_dask_array(X: Any) -> bool:
-    return hasattr(X, "__dask_graph__") and hasattr(X, "to_delayed") and hasattr(X, "chunks")
-
-
 def _stays_spread(X: Any, metric: Metric) -> bool:
     """Whether `X` is a Dask array of rows. One that is or may be a matrix of distances is computed whole."""
-    if not _is_dask_array(X):
+    if not is_dask(X):
         return False
-    return X.shape != X.shape[:1] * 2 if metric is None else str(metric).lower() != "precomputed"
+    square = hasattr(X, "chunks") and X.shape == X.shape[:1] * 2
+    return not square if metric is None else str(metric).lower() != "precomputed"
 
 
 def _spread_merges(

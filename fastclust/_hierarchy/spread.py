@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -12,7 +11,8 @@ import dask
 import dask.array as da
 import numpy as np
 
-from .._forms import as_rows, check_shape
+from .._blocks import block_rows, combined_in_tree, in_row_blocks
+from .._forms import check_shape
 from .._kernels.numbering import closes_cycle
 from .._metrics import Metric, Space, as_space
 from .._metrics.catalog import ALIASES
@@ -25,7 +25,6 @@ from .spanning import spanning_tree
 # Each block meets every other, so many small chunks are joined into about this many, of up to this size.
 USUAL_BLOCKS = 8
 LARGEST_JOINED_BYTES = 256e6
-TREES_IN_A_UNION = 8
 PAIRS_IN_A_STEP = 512
 
 
@@ -43,7 +42,7 @@ class Job:
         return as_space(rows, self.metric, self.params, missing=self.missing, team=team)
 
     def checked(self, block: Any, first_row: int) -> Rows:
-        rows = replace(as_rows(block), first_row=first_row)
+        rows = block_rows(block, first_row)
         with Team(self.threads) as team:
             self.space(rows, team)
         return rows
@@ -60,7 +59,7 @@ class Job:
         numbers = np.concatenate([np.arange(part.start, part.stop, dtype=np.int64) for part in ranges])
         return Merges(numbers[edges], lengths)
 
-    def unite(self, *forests: Merges) -> Merges:
+    def unite(self, forests: list[Merges]) -> Merges:
         """Kruskal's algorithm on their edges."""
         edges = Merges.joined(forests).by_height().with_ties_by_row()
         return edges.take(np.flatnonzero(~closes_cycle(edges.pairs, self.n)))
@@ -70,7 +69,8 @@ def spread_spanning_tree(
     X: da.Array, metric: Metric, params: Mapping[str, Any], missing: str, threads: int, report: Report
 ) -> Merges:
     """`spanning_tree` on the active scheduler, with `threads` in each task."""
-    X = _in_blocks(X)
+    X = in_row_blocks(X, lambda n, d: min(n / USUAL_BLOCKS, LARGEST_JOINED_BYTES / (8 * d)))
+    check_shape(X.shape, "X")
     job = Job(
         len(X),
         "euclidean" if metric is None else metric,
@@ -85,29 +85,10 @@ def spread_spanning_tree(
     for first in range(0, len(pairs), PAIRS_IN_A_STEP):
         report(first, len(pairs))
         forests = [dask.delayed(job.span)(*pair) for pair in pairs[first : first + PAIRS_IN_A_STEP]]
-        while len(forests) > 1:
-            groups = range(0, len(forests), TREES_IN_A_UNION)
-            forests = [dask.delayed(job.unite)(*forests[at : at + TREES_IN_A_UNION]) for at in groups]
-        forest = forests[0].compute()
-        found = [job.unite(*found, forest) if found else forest]
+        forest = combined_in_tree(job.unite, forests).compute()
+        found = [job.unite([*found, forest]) if found else forest]
     report(len(pairs), len(pairs))
     return found[0]
-
-
-def _in_blocks(X: da.Array) -> da.Array:
-    """`X` in few blocks of whole rows, none of them empty."""
-    if math.isnan(X.size):
-        X = X.copy().compute_chunk_sizes()
-    X = X[:, None] if X.ndim == 1 else X
-    n, d = check_shape(X.shape, "X")
-    enough = min(n / USUAL_BLOCKS, LARGEST_JOINED_BYTES / (8 * d))
-    sizes: list[int] = []
-    for size in filter(None, X.chunks[0]):
-        if sizes and sizes[-1] < enough:
-            sizes[-1] += size
-        else:
-            sizes.append(size)
-    return X.rechunk((tuple(sizes), d))
 
 
 def _with_statistics(X: da.Array, metric: Metric, params: Mapping[str, Any]) -> Mapping[str, Any]:
