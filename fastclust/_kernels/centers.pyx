@@ -93,6 +93,23 @@ cdef class Centers:
                 prices[a - first] *= masses[a]
         return np.asarray(partners), np.asarray(prices)
 
+    def neighbors(self, int32_t[:, ::1] out, Py_ssize_t first, Py_ssize_t last):
+        """Fill these centres' rows of `out` with the others that are nearest, nearest first."""
+        cdef Py_ssize_t a, b, place, count = out.shape[1]
+        cdef double[::1] gaps = np.empty(count)
+        cdef double apart
+        with nogil:
+            for a in range(first, last):
+                gaps[:] = INFINITY
+                for b in range(self.k):
+                    apart = dense_gap(self.norm, self.values + a * self.d, self.values + b * self.d, self.d)
+                    place = count - 1
+                    if b != a and apart < gaps[place]:
+                        while place > 0 and apart < gaps[place - 1]:
+                            gaps[place], out[a, place] = gaps[place - 1], out[a, place - 1]
+                            place -= 1
+                        gaps[place], out[a, place] = apart, b
+
     def grouped(self, Py_ssize_t size):
         """An order of the centres in which each run of `size` lies close together."""
         order = np.arange(self.k, dtype=np.int32)

@@ -9,6 +9,7 @@ import numpy as np
 from .._memory import memory_limit
 from .._progress import Report, portion, silent
 from .._threads import Team
+from .budget import Budget, hartigan_sweeps
 from .data import Data, LocalData
 from .line import LINE_ROW_BYTES, optimal_centers
 from .lloyd import Run, StopRule, lloyd
@@ -23,14 +24,16 @@ from .swaps import merge, move_rows, split
 # Set by bench/test_kmeans_default.py.
 SAMPLE_ROWS_A_CENTER = 300
 TREE_SAMPLE_ROWS_A_CENTER = 2000  # an iteration through a tree reads few of them
-LEAST_SAMPLE_ROWS = 4096
+LEAST_SAMPLE_ROWS = 10_000
 STRETCH = 1.7
 TRIAL = StopRule(max_iter=40, tol=1e-3, stretch=STRETCH)
 BREATH = 5  # centres added and removed at a time, at the least
-BREATH_GAIN = 1e-4
+LEAST_GAIN = 1e-4  # a breath that saves a smaller share of the cost has failed
+PATIENCE = 15  # failures that end the search
+CLEAR_GAIN = 5e-3  # while breaths save this much, the budget may be overdrawn
+OVERDRAFT = 6
 MINIBATCH_WORK = 20_000  # centres times columns, from which batches take the place of breaths
 MINIBATCH_EPOCHS = 2.5
-SWEEPS_NS = 4e6  # for single-row moves on tiny data
 LINE_ROWS_ANYWHERE = 3_000_000  # one column is solved exactly up to here even if it must be fetched
 
 
@@ -40,7 +43,7 @@ def auto_centers(
     """Centres from which Lloyd's loop on all rows has little left to do."""
     if (line := line_to_solve(data, rng)) is not None:
         return optimal_centers(line, k)
-    return search(sample_for(data, k, rng), k, init, rng, data.team, report)
+    return search(data, sample_for(data, k, rng), k, init, rng, report)
 
 
 def finish(data: Data, centers: np.ndarray, stop: StopRule, report: Report = silent) -> Run:
@@ -74,9 +77,10 @@ def line_to_solve(data: Data, rng: np.random.Generator) -> Points | None:
 
 
 def search(
-    points: Points, k: int, init: str, rng: np.random.Generator, team: Team, report: Report
+    data: Data, points: Points, k: int, init: str, rng: np.random.Generator, report: Report
 ) -> np.ndarray:
-    batch_rows = usual_batch_rows(k)
+    """Good centres for `points`, which stand for `data`."""
+    team, batch_rows = data.team, usual_batch_rows(k)
     if k * min(points.d, 256) >= MINIBATCH_WORK and points.n >= 10 * batch_rows:
         centers = quick_seeds(points, k, init, rng, team)
         return minibatch(
@@ -89,8 +93,9 @@ def search(
     )
     run = lloyd(LocalPartition(points, seeds, team), TRIAL)
     if k > 1:
-        run = _breathe(run, rng, portion(report, 0.3, 1))
-    if k > 1 and (sweeps := _affordable_sweeps(points, k)):
+        budget = Budget(data.n, points.n, points.d, k, len(run.history))
+        run = _breathe(run, budget, rng, portion(report, 0.3, 1))
+    if k > 1 and points.objective.name == "sqeuclidean" and (sweeps := hartigan_sweeps(points.n, points.d, k)):
         moved = LocalPartition(points, move_rows(run.partition, sweeps, rng), team)
         if moved.cost < run.cost:
             return moved.centers
@@ -103,36 +108,23 @@ def quick_seeds(points: Points, k: int, init: str, rng: np.random.Generator, tea
     return plus_plus(even_sample(LocalData(points, team), max(4 * k, 1024), rng), k, rng, team)
 
 
-def _breathe(best: Run[LocalPartition], rng: np.random.Generator, report: Report) -> Run[LocalPartition]:
-    """Fritzke's breathing: add centres where the cost is highest, and remove as many where they are least missed."""
+def _breathe(
+    best: Run[LocalPartition], budget: Budget, rng: np.random.Generator, report: Report
+) -> Run[LocalPartition]:
+    """Fritzke's breathing: add centres where the cost is highest, and remove those that are least missed."""
     points, team, k = best.partition.points, best.partition.team, best.partition.k
-    depth = min(max(BREATH, k // 16), math.ceil(k / 2))
-    rounds, patience = _breaths(points, k)
-    failures = 0
-    for done in range(rounds):
-        if failures == patience or best.cost == 0:
-            break
-        count = math.ceil(depth * (1 - failures / patience))
-        full = lloyd(LocalPartition(points, split(best.partition, count, rng), team), TRIAL).partition
-        centers = merge(points, full.centers, full.masses, k, team)
+    deepest = min(max(BREATH, k // 16), math.ceil(k / 2))
+    failures, gained = 0, 1.0
+    while best.cost > 0 and failures < PATIENCE and budget.used < (OVERDRAFT if gained > CLEAR_GAIN else 1):
+        depth = math.ceil(deepest * (1 - failures % BREATH / BREATH))
+        full = lloyd(LocalPartition(points, split(best.partition, depth, rng), team), TRIAL)
+        budget.spend(len(full.history))
+        centers = merge(points, full.partition.centers, full.partition.masses, k, team)
         del full
         run = lloyd(LocalPartition(points, centers, team), TRIAL)
-        failures += run.cost > best.cost * (1 - BREATH_GAIN)
-        best = run if run.cost < best.cost else best
-        report(done + 1, rounds)
+        budget.spend(len(run.history))
+        gained = 1 - run.cost / best.cost
+        failures += gained < LEAST_GAIN
+        best = run if gained > 0 else best
+        report(min(failures, PATIENCE), PATIENCE)
     return best
-
-
-def _breaths(points: Points, k: int) -> tuple[int, int]:
-    """The most breaths, and how many of them may gain nothing."""
-    return 30, 5
-
-
-def _affordable_sweeps(points: Points, k: int) -> int:
-    if points.objective.name != "sqeuclidean" or points.n * points.d > 2**20:
-        return 0
-    sweep_ns = points.n * (10 + k + 0.12 * (k + 8) * points.d)
-    if sweep_ns * 50 < SWEEPS_NS:
-        return int(min(SWEEPS_NS / sweep_ns, 400 * k))
-    # With few rows to a cluster a row's own pull holds it there, and Lloyd's loop stops early.
-    return 4 if points.n < 30 * k and sweep_ns < 30e6 else 0

@@ -110,7 +110,7 @@ def elbow(
         for done, k in enumerate(counts):
             part = portion(report, done / len(counts), (done + 1) / len(counts))
             stop = stop_rule(data.n * k * data.d, max_iter, tol)
-            centers = optimal_centers(line, k) if line else search(sample, k, "k-means++", rng, team, silent)
+            centers = optimal_centers(line, k) if line else search(data, sample, k, "k-means++", rng, silent)
             run = finish(data, centers, stop, part)
             if last is not None and run.cost > last[1]:  # from the last centres and spares it cannot be
                 run = lloyd(data.partition(np.resize(last[0], (k, data.d))), stop)
