@@ -65,7 +65,7 @@ class Team:
         helpers = min(self.size, len(items)) - 1
         if helpers <= 0:
             return [task(item) for item in items]
-        self._hire(helpers)
+        helpers = self._hire(helpers)
         results: list[Any] = [None] * len(items)
         errors: dict[int, BaseException] = {}
         waiting = iter(range(len(items)))
@@ -100,11 +100,16 @@ class Team:
             return [task(0, n)]
         return self.map(lambda span: task(*span), spans(n, row_ns, multiple))
 
-    def _hire(self, count: int) -> None:
+    def _hire(self, count: int) -> int:
+        """Have `count` workers, or as many as the system allows."""
         while len(self._workers) < count:
             worker = Thread(target=self._serve, name="fastclust", daemon=True)
-            worker.start()
+            try:
+                worker.start()
+            except RuntimeError:
+                break
             self._workers.append(worker)
+        return min(count, len(self._workers))
 
     def _serve(self) -> None:
         for job in iter(self._jobs.get, None):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,18 +11,15 @@ from .._checks import check_choice, check_int
 from .._forms import as_rows
 from .._progress import Progress, Report, portion, reporting, silent
 from .._threads import ALONE, Team
-from .auto import auto_centers, finish, quick_seeds
+from .auto import Searcher
 from .data import Data, LocalData, open_data
-from .lloyd import SMALL_WORK, Run, StopRule, lloyd, stop_rule
+from .lloyd import SMALL_WORK, StopRule, lloyd, stop_rule
 from .minibatch import minibatch, usual_batch_rows
 from .result import KMeansResult, result_of, warn_if_short
-from .sampling import even_sample
 from .starts import INITS, Seed, check_k, make_rng, start_centers
 
 ALGORITHMS = ("auto", "lloyd", "minibatch")
 MOST_RESTARTS = 10
-MINIBATCH_ROWS_A_CENTER = 100
-LEAST_BATCHES = 25
 
 
 def kmeans(
@@ -140,34 +136,16 @@ class Plan:
     batch_rows: int
 
     def fit(self, data: Data, rng: Any, report: Report) -> KMeansResult:
+        k, start, stop = self.k, self.start, self.stop
         if self.algorithm == "minibatch" and data.n > 2 * self.batch_rows:
-            return self._fit_batches(data, rng, report)
-        if not isinstance(self.start, str):
-            return result_of(lloyd(data.partition(self.start), self.stop, report), data, by_size=False)
+            run, batches = minibatch(data, k, start, self.batch_rows, stop.max_iter, rng, report)
+            return replace(result_of(run, data, by_size=isinstance(start, str)), n_iter=batches)
+        if not isinstance(start, str):
+            return result_of(lloyd(data.partition(start), stop, report), data, by_size=False)
         if self.algorithm == "auto":
-            centers = auto_centers(data, self.k, self.start, rng, portion(report, 0, 0.6))
-            run = finish(data, centers, self.stop, portion(report, 0.6, 1))
-        else:
-            centers = start_centers(data, self.k, self.start, rng, portion(report, 0, 0.3))
-            run = lloyd(data.partition(centers), self.stop, portion(report, 0.3, 1))
-        return result_of(run, data, by_size=True)
-
-    def _fit_batches(self, data: Data, rng: np.random.Generator, report: Report) -> KMeansResult:
-        wanted = max(math.ceil(MINIBATCH_ROWS_A_CENTER * self.k / self.batch_rows), LEAST_BATCHES)
-        batches = min(wanted, self.stop.max_iter)
-        if isinstance(data, LocalData) and data.n <= 2 * wanted * self.batch_rows:
-            points = data.points
-        else:
-            points = even_sample(data, wanted * self.batch_rows, rng)
-        start, seeded = self.start, isinstance(self.start, str)
-        centers = quick_seeds(points, self.k, start, rng, data.team) if isinstance(start, str) else start
-        centers = minibatch(
-            points, centers, batches, self.batch_rows, rng, data.team, portion(report, 0, 0.7)
-        )
-        partition = data.partition(centers, once=True)
-        return replace(
-            result_of(Run(partition, [partition.cost], batches == wanted), data, seeded), n_iter=batches
-        )
+            return result_of(Searcher(data, k, rng).fit(k, start, stop, report), data, by_size=True)
+        centers = start_centers(data, k, start, rng, portion(report, 0, 0.3))
+        return result_of(lloyd(data.partition(centers), stop, portion(report, 0.3, 1)), data, by_size=True)
 
 
 def _usual_restarts(data: Data, plan: Plan) -> int:

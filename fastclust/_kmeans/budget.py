@@ -11,13 +11,11 @@ import math
 from .search import TREE_COLUMNS
 
 # The share of the time of a plain single start that the search may spend on attempts that gain nothing.
-SHARE = 0.4
+SHARE = 0.5
 # Wider rows are mostly sparse, and the estimates only need to keep their ratio.
 MOST_COLUMNS = 256
 # Setting up a run takes as long as this many iterations.
 SETUP_ITERATIONS = 4
-# Random swaps on tiny data get this long.
-SWAPS_NS = 4e6
 
 
 class Budget:
@@ -30,24 +28,17 @@ class Budget:
             self._iteration_ns = 30e3 + rows * (6 + d / 4 + 0.012 * k * (d + 6))
         plain_seeding = all_rows * k * (22 + 0.9 * d)
         plain_iteration = all_rows * (8 + d / 2 + k * (0.7 + 0.015 * d))
-        self._allowed_ns = SHARE * (plain_seeding + 4 * first_iterations * plain_iteration)
+        # A plain run goes on to the last few moves, and the more rows there are the longer those take.
+        plain_iterations = first_iterations * min(max(math.sqrt(all_rows) / 14, 2), 10)
+        self._allowed_ns = SHARE * (plain_seeding + plain_iterations * plain_iteration)
         self._spent_ns = 0.0
         self.spend(first_iterations)
 
-    def spend(self, iterations: int) -> None:
-        """Count one run of Lloyd's loop."""
-        self._spent_ns += (iterations + SETUP_ITERATIONS) * self._iteration_ns
+    def spend(self, *runs: int) -> None:
+        """Count runs of Lloyd's loop, given by their iterations."""
+        self._spent_ns += (sum(runs) + len(runs) * SETUP_ITERATIONS) * self._iteration_ns
 
     @property
     def used(self) -> float:
         """The share that is spent, which may be above 1."""
         return self._spent_ns / self._allowed_ns
-
-
-def hartigan_sweeps(rows: int, d: int, k: int) -> int:
-    """Passes of single-row moves: enough for many swaps on tiny data, a few where they matter, or none."""
-    sweep_ns = rows * (10 + k + 0.12 * (k + 8) * d)
-    if 250 * sweep_ns < SWAPS_NS:
-        return int(min(SWAPS_NS / sweep_ns, 150 * k))
-    # With few rows to a cluster a row's own pull holds it there, and Lloyd's loop stops early.
-    return 4 if rows < 30 * k and rows * d < 2**20 and sweep_ns < 30e6 else 0

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .._progress import Progress, portion, reporting, silent
+from .._progress import Progress, portion, reporting
 from .._silhouette import silhouette
 from .._threads import Team
-from .auto import finish, line_to_solve, sample_for, search
+from .auto import Searcher
 from .data import Data, LocalData, open_data
-from .line import optimal_centers
+from .kink import suggest_k
 from .lloyd import lloyd, stop_rule
 from .local import LocalPartition
 from .nearest import row_ranges
@@ -104,14 +104,12 @@ def elbow(
     with Team(threads) as team, reporting(progress, "elbow") as report:
         data = open_data(X, metric, weights, team)
         counts = sorted({check_k(k, data, "each of ks") for k in wanted})
-        line = line_to_solve(data, rng)
-        sample = line or sample_for(data, counts[-1], rng)
+        searcher = Searcher(data, counts[-1], rng)
         fits, silhouettes, last = [], [], None
         for done, k in enumerate(counts):
             part = portion(report, done / len(counts), (done + 1) / len(counts))
             stop = stop_rule(data.n * k * data.d, max_iter, tol)
-            centers = optimal_centers(line, k) if line else search(data, sample, k, "k-means++", rng, silent)
-            run = finish(data, centers, stop, part)
+            run = searcher.fit(k, "k-means++", stop, part)
             if last is not None and run.cost > last[1]:  # from the last centres and spares it cannot be
                 run = lloyd(data.partition(np.resize(last[0], (k, data.d))), stop)
             last = run.partition.centers.copy(), run.cost
@@ -121,12 +119,8 @@ def elbow(
             part(1, 1)
     warn_if_short(fits[-1], stacklevel=3)
     costs = np.array([fit.cost for fit in fits])
-    best = suggest_k(np.array(counts), costs ** (2 / data.units.objective.degree), np.array(silhouettes))
+    best = suggest_k(np.array(counts), costs, np.array(silhouettes), data.units.objective)
     return ElbowResult(np.array(counts, np.int64), costs, np.array(silhouettes), tuple(fits), best)
-
-
-def suggest_k(ks: np.ndarray, costs: np.ndarray, silhouettes: np.ndarray) -> int | None:
-    return None
 
 
 def _light(fit: KMeansResult, data: Data, fits: int) -> KMeansResult:

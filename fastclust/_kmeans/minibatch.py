@@ -1,100 +1,89 @@
 """k-means on a stream of random batches, for the quickest usable centres.
 
-Each centre is a moving average of its batches' middles, whose memory lengthens as the run goes on. Meanwhile
-the centres that are least missed are moved to split the costliest clusters.
+Each centre is a moving average of its batches' middles, whose memory lengthens as the run goes on.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from .._forms import as_rows
-from .._progress import Report, silent
+from .._progress import Report
 from .._threads import Team
-from .data import open_local
+from .data import Data, LocalData, open_local
+from .lloyd import Run, StopRule, lloyd
 from .local import LocalPartition
 from .objective import on_sphere
 from .points import Points
-from .swaps import cheapest_pairs, join
+from .sampling import sample_or_all
+from .seeding import seed_rows
+from .swaps import merge_centers
 
 # Set by the photo patches in bench/test_kmeans_default.py.
-BATCH_ROWS_A_CENTER = 4
+BATCH_ROWS_A_CENTER = 3
 LEAST_BATCH_ROWS = 1024
+ROWS_A_CENTER = 40  # in all batches together
+LEAST_ROWS = 30_000
+SEED_ROWS_A_CENTER = 4
+SPARE_SHARE = 0.1  # centres that are seeded beyond k, and merged away half way
 FIRST_RATE = 0.5  # the share of the past that a batch displaces
 LAST_RATE = 0.02
-MOVES = 8  # times in a run that centres are moved
-MOVING_PHASE = 0.7
-SPLIT_SAVES = 0.15  # the share of a cluster's cost that a second centre is taken to save
 
 
 def usual_batch_rows(k: int) -> int:
     return max(BATCH_ROWS_A_CENTER * k, LEAST_BATCH_ROWS)
 
 
-class Averages:
-    """Centres, with the mass and the cost of the rows that they remember."""
-
-    def __init__(self, centers: np.ndarray, masses: np.ndarray) -> None:
-        self.centers, self.masses, self.costs = centers.copy(), masses.copy(), np.zeros(len(centers))
-
-    def learn(self, batch: Points, rate: float, team: Team) -> LocalPartition:
-        partition = LocalPartition(batch, self.centers, team, once=True)
-        self.masses = (1 - rate) * self.masses + partition.masses
-        self.costs = (1 - rate) * self.costs + partition.costs
-        steps = partition.cheapest_centers() - self.centers
-        steps *= (partition.masses / (self.masses + 1e-300))[:, None]
-        self.centers = on_sphere(self.centers + steps, batch.objective)
-        return partition
-
-    def rebalance(self, partition: LocalPartition) -> None:
-        """Merge pairs of clusters and split others, where the split should save more than the merger costs."""
-        points, k = partition.points, partition.k
-        pairs, prices = cheapest_pairs(points, self.centers, self.masses, k // 8 + 1, partition.team)
-        members = np.full(k, -1)
-        members[partition.labels] = np.arange(points.n)
-        savings = SPLIT_SAVES * self.costs * (members >= 0)
-        savings[pairs] = 0
-        donors = (-savings).argsort(kind="stable")[: len(pairs)]
-        worthwhile = savings[donors] > prices
-        pairs, donors = pairs[worthwhile], donors[worthwhile]
-        join(self.centers, self.masses, pairs)
-        freed = pairs[:, 0]
-        self.costs[pairs[:, 1]] += self.costs[freed] + prices[worthwhile]
-        steps = 0.2 * (points.pick(members[donors]) - self.centers[donors])
-        self.centers[freed] = self.centers[donors] + steps
-        self.centers[donors] -= steps
-        self.centers = on_sphere(self.centers, points.objective)
-        self.masses[freed] = self.masses[donors] = self.masses[donors] / 4
-        self.costs[freed] = self.costs[donors] = self.costs[donors] / 5
-
-
 def minibatch(
-    points: Points,
-    centers: np.ndarray,
-    batches: int,
+    data: Data,
+    k: int,
+    start: str | np.ndarray,
     batch_rows: int,
+    most: int,
     rng: np.random.Generator,
-    team: Team,
-    report: Report = silent,
-) -> np.ndarray:
-    averages = Averages(centers, np.zeros(len(centers)))
-    moves = {round(MOVING_PHASE * batches * (move + 1) / MOVES) for move in range(MOVES)} - {0, 1}
-    present = np.arange(points.n) if points.weights is None else np.flatnonzero(points.weights)
-    waiting = present[:0]
-    for step in range(batches):
-        if len(waiting) < batch_rows:
-            waiting = rng.permutation(present)
-        chosen, waiting = np.sort(waiting[:batch_rows]), waiting[batch_rows:]
-        batch = points.subset(chosen, None if points.weights is None else points.weights[chosen])
-        rate = LAST_RATE + (FIRST_RATE - LAST_RATE) * (1 + math.cos(math.pi * step / batches)) / 2
-        partition = averages.learn(batch, rate, team)
-        if step in moves and len(centers) > 2:
-            averages.rebalance(partition)
-        report(step + 1, batches)
-    return averages.centers
+    report: Report,
+) -> tuple[Run, int]:
+    """Learn from at most `most` batches, then assign all rows. Also returns how many batches there were."""
+    wanted = math.ceil(max(ROWS_A_CENTER * k, LEAST_ROWS) / batch_rows)
+    count, team = min(wanted, most), data.team
+    points = sample_or_all(data, min(k, 32), wanted * batch_rows, rng)
+    if isinstance(start, str):
+        few_rows = sample_or_all(LocalData(points, team), min(k, 32), max(SEED_ROWS_A_CENTER * k, 2048), rng)
+        start = seed_rows(few_rows, k + math.ceil(SPARE_SHARE * k) * (count > 1), start, rng, team)
+    centers, masses = start, np.zeros(len(start))
+    for step, batch in zip(range(count), _batches(points, batch_rows, rng), strict=False):
+        if step == count // 2:
+            centers, masses = merge_centers(points, centers, masses, k, team)
+        rate = LAST_RATE + (FIRST_RATE - LAST_RATE) * (1 + math.cos(math.pi * step / count)) / 2
+        centers, masses = _learn(batch, centers, (1 - rate) * masses, team)
+        report(step + 1, count + 1)
+    partition = data.partition(centers, once=True)
+    if partition.has_empty and most:
+        lloyd(partition, StopRule(min(most, 5), math.inf))  # which goes on only while a cluster is empty
+    return Run(partition, [partition.cost], count == wanted), count
+
+
+def _batches(points: Points, size: int, rng: np.random.Generator) -> Iterator[Points]:
+    while True:
+        shuffled = rng.permutation(points.n)
+        for chosen in np.array_split(shuffled, max(points.n // size, 1)):
+            chosen.sort()
+            yield points.subset(chosen, None if points.weights is None else points.weights[chosen])
+
+
+def _learn(
+    batch: Points, centers: np.ndarray, masses: np.ndarray, team: Team
+) -> tuple[np.ndarray, np.ndarray]:
+    """Move each centre toward the middle of its rows in the batch, as if it stood for `masses` already."""
+    partition = LocalPartition(batch, centers, team, once=True)
+    masses = masses + partition.masses
+    steps = partition.cheapest_centers() - centers
+    steps *= (partition.masses / (masses + 1e-300))[:, None]
+    return on_sphere(centers + steps, batch.objective), masses
 
 
 def partial_step(
@@ -104,6 +93,6 @@ def partial_step(
     given = as_rows(centers, "centers")
     with Team(threads) as team:
         data = open_local(X, metric, weights, team, given)
-        averages = Averages(data.units.centers_in(given), masses * data.units.weight_scale)
-        averages.learn(data.points, 0, team)
-        return data.units.centers_out(averages.centers), averages.masses / data.units.weight_scale
+        units = data.units
+        centers, masses = _learn(data.points, units.centers_in(given), masses * units.weight_scale, team)
+        return units.centers_out(centers), masses / units.weight_scale

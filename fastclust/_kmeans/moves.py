@@ -9,7 +9,6 @@ from .._rows import Rows
 from .._threads import spans
 from .local import LocalPartition
 from .nearest import row_ranges
-from .points import Points
 
 # Set by the photo patches and the small sets in bench/test_kmeans_default.py.
 SMALL_CLUSTER = 150
@@ -17,8 +16,8 @@ NEIGHBORS = 16
 MOST_SWEEPS = 8
 LEAST_GAIN = 2e-4
 MOST_MOVING_NS = 200e6  # for one sweep, which runs on one thread
-SWAPS_NS = 4e6
-LEAST_SWAP_SWEEPS = 150
+SWAPS_NS = 5.5e6
+LEAST_SWAP_SWEEPS = 300
 # Sparse rows are moved only if they are this few as a dense table.
 DENSE_VALUES = 2**20
 
@@ -26,22 +25,31 @@ DENSE_VALUES = 2**20
 def moved_means(partition: LocalPartition, rng: np.random.Generator) -> np.ndarray | None:
     """The means after moving the rows of small clusters, and on tiny data after random swaps. None if no use."""
     points, k = partition.points, partition.k
-    if points.objective.name != "sqeuclidean" or k == 1 or (points.rows.sparse and points.n * points.d > DENSE_VALUES):
+    if (
+        points.objective.name != "sqeuclidean"
+        or k == 1
+        or (points.rows.sparse and points.n * points.d > DENSE_VALUES)
+    ):
         return None
     row_ns = (min(k, NEIGHBORS) + 1) * (2.5 + points.d / 5)
-    swap_sweeps = int(min(SWAPS_NS / (points.n * row_ns), 200 * k))
+    swap_sweeps = int(SWAPS_NS / (points.n * row_ns))
     sizes = partition.sizes()
     small = sizes <= SMALL_CLUSTER
     if swap_sweeps < LEAST_SWAP_SWEEPS and not 0 < sizes[small].sum() * row_ns <= MOST_MOVING_NS:
         return None
     means, labels = partition.means().copy(), partition.labels.copy()
     reader = Rows(points.pick(None), points.n, points.d).reader() if points.rows.sparse else points.reader
-    neighbors = _neighbors(partition, means, k - 1 if swap_sweeps >= LEAST_SWAP_SWEEPS else min(NEIGHBORS, k - 1))
+    neighbors = _neighbors(
+        partition, means, k - 1 if swap_sweeps >= LEAST_SWAP_SWEEPS else min(NEIGHBORS, k - 1)
+    )
     mover = Hartigan(reader, points.weights, labels, means, partition.masses.copy(), neighbors)
     if swap_sweeps >= LEAST_SWAP_SWEEPS:
+        swap_sweeps = min(swap_sweeps, 10 * k * k)
         mover.swap(rng.random((swap_sweeps // 2, 2)), swap_sweeps)
         return means
-    rows = np.concatenate([start + np.flatnonzero(small[labels[start:stop]]) for start, stop in row_ranges(points.n)])
+    rows = np.concatenate(
+        [start + np.flatnonzero(small[labels[start:stop]]) for start, stop in row_ranges(points.n)]
+    )
     rows = rows[np.argsort(labels[rows], kind="stable")]  # a cluster's neighbours then stay in the cache
     for _ in range(MOST_SWEEPS):
         saved = sum(mover.sweep(rows[start:stop]) for start, stop in spans(len(rows), row_ns))
@@ -53,5 +61,7 @@ def moved_means(partition: LocalPartition, rng: np.random.Generator) -> np.ndarr
 def _neighbors(partition: LocalPartition, means: np.ndarray, count: int) -> np.ndarray:
     neighbors = np.empty((len(means), count), np.int32)
     centers = partition.points.centers_at(means)
-    partition.team.over(lambda *span: centers.neighbors(neighbors, *span), centers.k, centers.k * (3 + centers.d / 5))
+    partition.team.over(
+        lambda *span: centers.neighbors(neighbors, *span), centers.k, centers.k * (3 + centers.d / 5)
+    )
     return neighbors

@@ -10,26 +10,35 @@ import numpy as np
 
 from .._rows import Rows
 from .._threads import Team
-from .data import Data
+from .data import Data, LocalData
 from .nearest import label_once, row_costs, row_ranges
 from .points import Points
 from .seeding import plus_plus
 
 # The rough centres, by which far rows are known, are seeded from this many rows for each.
 ROUGH_ROWS = 16
+# There are k of them, or fewer if centres times columns would pass this.
+ROUGH_WORK = 6000
 
 Part = tuple[Rows, np.ndarray]
 
 
-def even_sample(data: Data, size: int, rng: np.random.Generator) -> Points:
-    """About `size` rows, each as likely as its weight."""
-    return _joined(data, data.each_block(_sample_block, size / data.n, int(rng.integers(2**63)), None))
+def sample_or_all(data: Data, k: int, size: int, rng: np.random.Generator) -> Points:
+    """About `size` rows, or all if that is not far fewer. None of `k` clusters is missed, however small.
+
+    Half the rows are drawn as likely as their weight, and half as likely as their cost to rough centres.
+    """
+    if data.n <= 2.5 * size:
+        return data.points if isinstance(data, LocalData) else _sample(data, data.n, rng, None)
+    count = min(k, max(ROUGH_WORK // min(data.d, 256), 32))
+    few_rows = _sample(data, max(ROUGH_ROWS * count, 1024), rng, None)
+    return _sample(data, size, rng, plus_plus(few_rows, count, rng, data.team))
 
 
-def careful_sample(data: Data, k: int, size: int, rng: np.random.Generator) -> Points:
-    """About `size` rows, of which half are as likely as their cost, so that no small far cluster is missed."""
-    rough = plus_plus(even_sample(data, max(ROUGH_ROWS * k, 1024), rng), k, rng, data.team)
-    return _joined(data, data.each_block(_sample_block, size / data.n, int(rng.integers(2**63)), rough))
+def _sample(data: Data, size: int, rng: np.random.Generator, rough: np.ndarray | None) -> Points:
+    blocks = data.each_block(_sample_block, size / data.n, int(rng.integers(2**63)), rough)
+    rows, weights = stacked([part for parts in blocks for part in parts])
+    return Points(rows, data.units, weights)
 
 
 def _sample_block(
@@ -63,11 +72,6 @@ def _chances(importance: np.ndarray, luck: np.ndarray, quota: int) -> np.ndarray
     """Priority sampling: chances in proportion to `importance`, but at most 1, with which `quota` rows are in."""
     bar = np.partition(importance / luck, -quota - 1)[-quota - 1] if quota < len(luck) else 0
     return np.minimum(importance, bar) / bar if bar > 0 else np.sign(importance)
-
-
-def _joined(data: Data, blocks: list[list[Part]]) -> Points:
-    rows, weights = stacked([part for parts in blocks for part in parts])
-    return Points(rows, data.units, weights)
 
 
 def stacked(parts: Sequence[Part]) -> Part:

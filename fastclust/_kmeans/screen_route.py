@@ -49,12 +49,13 @@ def keep_codes(points: Points, screen: Screen, team: Team) -> int:
 
 class ThroughScreens:
     def __init__(self, points: Points, centers: Centers, labels: np.ndarray, team: Team, once: bool) -> None:
-        self._points, self._centers, self._fresh, self._again = points, centers, True, not once
+        self._points, self._centers, self._fresh = points, centers, True
         self._kinds = screen_kinds(points, centers.k, once)
         self._slots = np.arange(centers.k, dtype=np.int32)
         screen = self._new_screen()
         kept = 0 if once else keep_codes(points, screen, team)
         groups, width = _grouping(points, centers.k, 0 if once else points.spare_row_bytes - kept)
+        self._bounded = groups > 0
         if groups > 1:
             self._slots[:] = centers.grouped(width)
         self._kernel = BoundedSearch(screen, labels, groups, width)
@@ -77,8 +78,8 @@ class ThroughScreens:
             lambda start, stop: kernel.search(self._fresh, done + start, done + stop), n - done, row_ns
         )
         effort = combined(efforts)
-        self._fresh, self._screened = False, effort["screened"]
-        if self._again and effort["decided"] > n:
+        self._fresh, self._screened = not self._bounded, effort["screened"]
+        if self._bounded and effort["decided"] > n:
             self._sharpen(effort, team)
         return effort
 

@@ -26,12 +26,19 @@ SPARE_CANDIDATES = 1.25
 LEAF_COLUMNS = 20
 
 
-def random_rows(points: Points, k: int, rng: np.random.Generator) -> np.ndarray:
+def seed_rows(
+    points: Points, k: int, init: str, rng: np.random.Generator, team: Team, report: Report = silent
+) -> np.ndarray:
+    return _random_rows(points, k, rng) if init == "random" else plus_plus(points, k, rng, team, report)
+
+
+def _random_rows(points: Points, k: int, rng: np.random.Generator) -> np.ndarray:
     """Different rows, each as likely as its weight. They repeat if fewer than `k` have any."""
     if points.weights is None:
-        return points.pick(rng.choice(points.n, k, replace=False))
-    count = min(k, int(np.count_nonzero(points.weights)))
-    chosen = rng.choice(points.n, count, replace=False, p=points.weights / points.weights.sum())
+        chosen = rng.choice(points.n, min(k, points.n), replace=False)
+    else:
+        chances = points.weights / points.weights.sum()
+        chosen = rng.choice(points.n, min(k, int(np.count_nonzero(chances))), replace=False, p=chances)
     return points.pick(np.resize(chosen, k))
 
 

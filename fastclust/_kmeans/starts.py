@@ -10,8 +10,8 @@ from .._checks import check_int
 from .._memory import require_memory
 from .._progress import Report, silent
 from .data import Data, LocalData
-from .sampling import careful_sample, even_sample
-from .seeding import plus_plus, random_rows
+from .sampling import sample_or_all
+from .seeding import seed_rows
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -38,9 +38,6 @@ def check_k(k: Any, data: Data, name: str = "k") -> int:
 
 
 def start_centers(data: Data, k: int, init: str, rng: Generator, report: Report = silent) -> np.ndarray:
-    if isinstance(data, LocalData):
-        points = data.points
-    else:  # a pass over the blocks for each centre would be too many
-        size = max(SAMPLE_ROWS_A_CENTER * k, 4096)
-        points = even_sample(data, size, rng) if init == "random" else careful_sample(data, k, size, rng)
-    return random_rows(points, k, rng) if init == "random" else plus_plus(points, k, rng, data.team, report)
+    # On Dask a pass over the blocks for every few centres would be too many.
+    size = data.n if isinstance(data, LocalData) else max(SAMPLE_ROWS_A_CENTER * k, 10_000)
+    return seed_rows(sample_or_all(data, k, size, rng), k, init, rng, data.team, report)
