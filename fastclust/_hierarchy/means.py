@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from .._kdtree import build_kdtree
-from .._kernels.boruvka import COLUMN_LIMIT
 from .._kernels.boxed import BoxedClusters
 from .._kernels.listed import LIST_WIDTH, ListedClusters
 from .._kernels.means import DenseMeans, Means, Rule
@@ -18,13 +17,14 @@ from .._kernels.merging import Clusters
 from .._kernels.source import Shape
 from .._kernels.sparse_means import SparseMeans
 from .._kernels.sparse_source import SparseSource
-from .._metrics import Space
+from .._metrics import SQUARES, Space
 from .._progress import Report
 from .._rows import Rows
 from .._threads import ALONE, LONGEST_TASK_NS, Team
 from .matrix import scaled_weights
 from .merges import Merges, merge_copies_first
 from .neighbors import NeighborSearch
+from .probe import kdtree_prunes
 
 SPARSE_SHAPES = {"euclidean": Shape.ROOT, "sqeuclidean": Shape.SUM, "cosine": Shape.HALF}
 
@@ -40,10 +40,9 @@ SCANS_BETWEEN_TILES = 64
 NS_BETWEEN_TILES = 1e6
 
 
-def suits_kdtree(points: np.ndarray, rule: Rule) -> bool:
-    n, d = points.shape
-    spare = 3 if rule in (Rule.CENTROID, Rule.MEDIAN) else 0  # by tile they scan once for each merge
-    return d <= COLUMN_LIMIT and (d <= 7 + spare or n > 2 ** ((d - spare) / 2 + 12.5))
+def suits_kdtree(points: np.ndarray, rule: Rule, team: Team) -> bool:
+    most_share = 0.15 if rule in (Rule.CENTROID, Rule.MEDIAN) else 0.01  # by tile they scan for each merge
+    return points.shape[1] <= 6 or kdtree_prunes(points, SQUARES, most_share, team)
 
 
 def matrix_is_quicker(space: Space) -> bool:
@@ -73,7 +72,7 @@ def merge_means(space: Space, method: str, weights: np.ndarray | None, team: Tea
     weights = np.ones(space.n) if scaled is None else scaled
 
     def merge_distinct(points: np.ndarray, weights: np.ndarray) -> Merges:
-        merge = _merge_in_kdtree if suits_kdtree(points, rule) else _merge_by_tile
+        merge = _merge_in_kdtree if suits_kdtree(points, rule, team) else _merge_by_tile
         return merge(DenseMeans(rule, points, weights), team, report)
 
     if isinstance(space.source, SparseSource):

@@ -5,31 +5,30 @@ from __future__ import annotations
 import numpy as np
 
 from .._kdtree import build_kdtree
-from .._kernels.boruvka import COLUMN_LIMIT, LIST_WIDTH, TreeSearch
+from .._kernels.boruvka import LIST_WIDTH, TreeSearch
 from .._kernels.candidates import Candidates
 from .._kernels.forest import Forest
 from .._kernels.means import DenseMeans, Means, Rule
 from .._kernels.prim import Prim
 from .._kernels.source import Source
 from .._kernels.sweep import SquareWriter
-from .._metrics import LARGEST, SQUARES, Space
+from .._metrics import SQUARES, Space
 from .._metrics.waves import run_sweep
 from .._progress import Report, silent
 from .._rows import Rows
 from .._threads import LONGEST_TASK_NS, Team
 from .groups import GroupedSearch, search_for
 from .merges import Merges, merge_copies_first
+from .probe import kdtree_prunes
 
 # The sweep of bench/test_trees.py sets these, and the three choices below.
 TILE_CANDIDATES = 8
-FEW_COLUMNS = 12
+FEW_COLUMNS = 9
 
 
-def suits_kdtree(points: np.ndarray, norm: int) -> bool:
-    """The time of one search grows exponentially with d in the tree, and linearly with n by tile."""
-    n, d = points.shape
-    spare = 6 if norm == LARGEST else 0  # a box is the very shape of its balls
-    return d <= COLUMN_LIMIT and (d <= FEW_COLUMNS + spare or n > 2 ** (d - spare + 2))
+def suits_kdtree(points: np.ndarray, norm: int, team: Team) -> bool:
+    most_share = 0.1 if norm == SQUARES else 0.4  # the other norms have no float32 tile
+    return points.shape[1] <= FEW_COLUMNS or kdtree_prunes(points, norm, most_share, team)
 
 
 def suits_prim(space: Space) -> bool:
@@ -51,10 +50,10 @@ def _edges(space: Space, team: Team, report: Report) -> Merges:
     points, norm = space.points, space.norm
     if suits_prim(space) or space.metric == "callable":
         edges, lengths = _prim(space, team, report)
-    elif points is not None and norm is not None and (norm == SQUARES or suits_kdtree(points, norm)):
+    elif points is not None and norm is not None and (norm == SQUARES or suits_kdtree(points, norm, team)):
 
         def span(distinct: np.ndarray, weights: None) -> Merges:
-            if norm != SQUARES or suits_kdtree(distinct, norm):
+            if norm != SQUARES or suits_kdtree(distinct, norm, team):
                 return _boruvka_by_kdtree(distinct, norm, team, report)
             squares = DenseMeans(Rule.CENTROID, distinct, np.ones(len(distinct)))
             return _boruvka_by_tile(squares, team, report)

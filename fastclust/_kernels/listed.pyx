@@ -18,6 +18,7 @@ import numpy as np
 
 cdef enum:
     WIDTH = 16
+    SCANS_AFTER_A_BLUNT_ONE = 8
 
 LIST_WIDTH = WIDTH
 
@@ -33,6 +34,7 @@ cdef class ListedClusters(Clusters):
     cdef int64_t[::1] scanned   # the clusters that are left, and some that are gone
     cdef double[::1] costs, scratch
     cdef Py_ssize_t n_scanned
+    cdef Py_ssize_t unscreened  # scans to go before the screen is tried again
     cdef double lightest
 
     def __init__(self, Means means, Candidates candidates, Screen screen):
@@ -73,11 +75,13 @@ cdef class ListedClusters(Clusters):
         self.spent_ns += self.count * self.means.pair_ns
         if self.n_scanned > self.count + self.count // 32:
             self.drop_absorbed()
-        if self.screen is not None:
+        self.unscreened -= 1
+        if self.screen is not None and self.unscreened < 0:
             clear(lists, i)
             self.screen.scan(i, &self.scanned[0], self.n_scanned)
             if self.settle(i):
                 return
+            self.unscreened = SCANS_AFTER_A_BLUNT_ONE
         self.drop_absorbed()
         clear(lists, i)
         self.means.costs_from(i, &self.scanned[0], self.count, &self.costs[0], &self.scratch[0])

@@ -85,7 +85,7 @@ def test_sparse_rows(method, metric, offset):
 @pytest.mark.parametrize("method", ["ward", "centroid"])
 @pytest.mark.parametrize(("n", "d"), [(20_000, 2), (6000, 16)])
 def test_large_tables_give_the_same_bits_on_any_threads_and_the_same_tree_on_either_route(n, d, method):
-    X = blobs(n, d)
+    X = blobs(n, d, gap=1)
     matrix = fc.linkage(X, method, threads=1)
     assert_array_equal(fc.linkage(X, method, threads=3), matrix)
     with forced("tile" if d == 2 else "kd-tree"):

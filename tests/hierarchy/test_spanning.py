@@ -10,6 +10,9 @@ from scipy.spatial.distance import pdist, squareform
 
 import fastclust as fc
 from fastclust._hierarchy import groups
+from fastclust._hierarchy.probe import kdtree_prunes
+from fastclust._metrics import ABSOLUTES, LARGEST, SQUARES
+from fastclust._threads import ALONE
 
 from ..naive.linkage import kruskal, replay
 from .tables import ROUTES, TIED, UNTIED, blobs, forced, grid
@@ -84,9 +87,9 @@ def test_sparse_rows(metric):
     assert_spans(fc.mst(X, metric), fc.pdist(X.toarray(), metric))
 
 
-@pytest.mark.parametrize(("n", "d"), [(20_000, 2), (9000, 6), (9000, 16)])
+@pytest.mark.parametrize(("n", "d"), [(20_000, 2), (9000, 6), (9000, 24)])
 def test_large_tables_give_the_same_bits_on_any_threads_and_the_same_tree_on_either_route(n, d):
-    X = blobs(n, d)
+    X = blobs(n, d, gap=1)
     edges, lengths = fc.mst(X, threads=1)
     again = fc.mst(X, threads=3)
     assert_array_equal(again[0], edges)
@@ -100,7 +103,15 @@ def test_searches_kept_to_near_groups_miss_no_edge(kind, monkeypatch):
     monkeypatch.setattr(groups, "FEWEST_ROWS", 1000)
     monkeypatch.setattr(groups, "MOST_OF_A_FULL_SEARCH", np.inf)
     X = (UNTIED | TIED)[kind](1500, 16)
-    assert_spans(fc.mst(X), pdist(X))
+    with forced("tile"):
+        assert_spans(fc.mst(X), pdist(X))
+
+
+@pytest.mark.parametrize("norm", [SQUARES, ABSOLUTES, LARGEST])
+def test_the_kdtree_is_chosen_by_the_dimensions_that_rows_fill(norm):
+    rng = np.random.default_rng(0)
+    assert kdtree_prunes(rng.random((4000, 2)) @ rng.normal(size=(2, 20)), norm, 0.1, ALONE)
+    assert not kdtree_prunes(rng.random((4000, 20)), norm, 0.1, ALONE)
 
 
 def test_lengths_that_differ_in_their_last_bits_are_sorted():
