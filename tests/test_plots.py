@@ -81,7 +81,7 @@ def test_a_deep_tree_is_condensed(ax):
 
 
 def test_stray_rows_do_not_hide_the_clusters(ax):
-    values = np.concatenate([np.arange(100), 102 + np.arange(100), 1000 + np.arange(10, 210) ** 2])
+    values = np.concatenate([np.arange(100), 102 + np.arange(100), 210 + 10 * np.arange(200) ** 2])
     fc.agglomerate(values).plot(2, min_size=60, ax=ax)
     assert texts(ax.get_xticklabels()) == ["(100)", "(100)"]
     assert len(branch_colors(ax)) == 2
@@ -94,10 +94,10 @@ def test_trees_of_no_height(ax, n):
 
 
 def test_elbow_marks_its_suggestion(ax):
-    result = fc.elbow(blobs(300, 2, 4), range(1, 9))
+    result = fc.elbow(blobs(300, 2, 3), range(1, 9))
     assert rendered(result.plot(ax=ax)) is ax
     assert_array_equal(ax.lines[0].get_ydata(), result.costs)
-    assert ax.get_title() == "suggested k = 4"
+    assert ax.get_title() == "suggested k = 3"
     assert fc.elbow(blobs(2000, 2, 1), range(1, 9)).plot().get_title() == "no k stands out"
 
 
