@@ -33,7 +33,7 @@ SPARSE_SHAPES = {"euclidean": Shape.ROOT, "sqeuclidean": Shape.SUM, "cosine": Sh
 LEAST_ROUND_SHARE = 0.02
 FEW_CLUSTERS = 300  # merge in one go, the closest pair first
 REBUILD_SHARE = 0.5  # of a kd-tree's clusters are left when it is rebuilt
-QUEUED_SHARE = 0.2  # of the keys wait in the heap between two searches on all threads
+QUEUED_SHARE = 0.25  # of the keys wait in the heap between two searches on all threads
 UNSURE_SHARE = 0.4  # of the lists may run out before rounds stop for a search by tile
 # Between two searches by tile, single scans may take as long as this many, or this long.
 SCANS_BETWEEN_TILES = 64

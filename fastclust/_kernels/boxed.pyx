@@ -143,8 +143,8 @@ cdef class BoxedClusters(Clusters):
                 prefetch_values(self.dense.anchor + item * d, d)
                 prefetch_values(self.dense.offset + item * d, d)
                 item = max(self.cluster[i].nearest, 0)
-        else:
-            leaf = &self.nodes[self.leaf_of[i]]
+        elif not 0 <= self.cluster[i].nearest < i or self.cluster[self.cluster[i].nearest].nearest != i:
+            leaf = &self.nodes[self.leaf_of[i]]  # once for the two of a pair
             prefetch_values(leaf.block, leaf.count * (d + 2))
             if leaf.parent >= 0:
                 leaf = &self.nodes[leaf.parent]

@@ -4,6 +4,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from .means cimport AVERAGE, WARD
+from .simd cimport prefetch
 
 import numpy as np
 
@@ -17,6 +18,10 @@ cdef inline bint is_before(Entry a, Entry b) noexcept nogil:
     return (a.key < b.key) | ((a.key == b.key) & (a.row < b.row))
 
 
+cdef inline Py_ssize_t earlier(const Entry* heap, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+    return a + is_before(heap[b], heap[a]) * (b - a)
+
+
 cdef class Clusters:
     """The clusters of `means`, with their lowest `rows` and the `heights` that made them.
 
@@ -26,8 +31,9 @@ cdef class Clusters:
     def __init__(self, Means means, const int64_t[::1] rows, const double[::1] heights):
         cdef Py_ssize_t i, n = means.n
         cdef char[::1] clusters = np.empty(n * sizeof(Cluster), np.int8)
-        cdef char[::1] heap = np.empty(n * sizeof(Entry), np.int8)
-        self.owners, self.cluster, self.heap = (clusters, heap), <Cluster*>&clusters[0], <Entry*>&heap[0]
+        cdef char[::1] heap = np.empty((n + ARITY) * sizeof(Entry), np.int8)
+        self.owners, self.cluster = (clusters, heap), <Cluster*>&clusters[0]
+        self.heap = <Entry*>&heap[-(<size_t>&heap[0] + sizeof(Entry)) % (ARITY * sizeof(Entry))]
         self.means, self.count, self.reducible = means, n, means.rule == WARD or means.rule == AVERAGE
         self.pairs, self.heights = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
         with nogil:
@@ -136,11 +142,14 @@ cdef class Clusters:
     cdef void sift(self, Py_ssize_t at, Entry entry) noexcept nogil:
         # Each sift lifts one entry into each level, which tells how soon that entry will reach the top.
         cdef Entry* heap = self.heap
-        cdef Py_ssize_t first = ARITY * at + 1, child, least
-        while first < self.queued:
-            least = first
-            for child in range(first + 1, min(first + ARITY, self.queued)):
-                least += is_before(heap[child], heap[least]) * (child - least)
+        cdef Py_ssize_t first = ARITY * at + 1, last = self.queued - 1, child, least
+        while first <= last:
+            for child in range(ARITY):  # whichever child wins, its own are next
+                prefetch(heap + ARITY * (first + child) + 1)
+            least = earlier(
+                heap, earlier(heap, first, min(first + 1, last)),
+                earlier(heap, min(first + 2, last), min(first + 3, last)),
+            )
             if not is_before(heap[least], entry):
                 break
             heap[at] = heap[least]
