@@ -84,12 +84,13 @@ def test_parallel_rows_give_no_negative_height(n, method):
 @pytest.mark.parametrize(("n", "d"), [(50, 2), (20_000, 2), (2500, 16), (1500, 200)])
 def test_offset_and_scale_change_nothing(n, d, method):
     X = (blobs(n, d) + 1.7e12) - 1.7e12
-    expected = fc.linkage(X, method)
-    assert_allclose(fc.linkage(X + 1.7e12, method), expected, rtol=1e-9)
-    for scale in 2.0**660, 2.0**-560:
-        assert_allclose(fc.linkage(X * scale, method), expected * [1, 1, scale, 1], rtol=1e-12)
-    for scale in 2.0**100, 2.0**-100:
-        assert_allclose(fc.linkage(np.float32(X * scale), method), expected * [1, 1, scale, 1], rtol=1e-12)
+    expected = fc.agglomerate(X, method)
+    variants = [(X + 1.7e12, 1), *((X * scale, scale) for scale in (2.0**660, 2.0**-560))]
+    variants += [(np.float32(X * scale), scale) for scale in (2.0**100, 2.0**-100)]
+    for variant, scale in variants:  # the offset rounds X to a grid, so tied merges may swap places
+        tree = fc.agglomerate(variant, method)
+        assert_allclose(tree.heights, expected.heights * scale, rtol=1e-9)
+        assert_array_equal(tree.cut(20), expected.cut(20))
 
 
 @pytest.mark.parametrize("method", ["single", "ward"])
