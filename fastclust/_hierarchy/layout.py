@@ -46,26 +46,33 @@ class Layout:
 
 def lay_out(matrix: np.ndarray) -> Layout:
     """The layout of a float64 array of four columns. Kernels trust it, so any fault is refused here."""
+
+    def require(holds: np.ndarray, fault: str) -> None:
+        if not holds.all():
+            row = holds.argmin()
+            raise ValueError(f"row {row} of the linkage matrix, {matrix[row].tolist()}, {fault}")
+
     n = len(matrix) + 1
-    pairs, heights, counts = matrix[:, :2], matrix[:, 2], matrix[:, 3]
-    exists = (pairs >= 0) & (pairs < np.arange(n, 2 * n - 1)[:, None]) & (pairs == np.floor(pairs))
-    _require(exists, matrix, "joins a cluster that does not exist by then")
-    _require((heights >= 0) & (heights < np.inf), matrix, "has a height that is negative, NaN or infinite")
-    children = pairs.astype(np.int64, order="C")
-    used = np.zeros(2 * n - 2, bool)
+    children, sizes, heights = (
+        np.empty((n - 1, 2), np.int64),
+        np.ones(2 * n - 1, np.int64),
+        np.zeros(2 * n - 1),
+    )
+    with np.errstate(invalid="ignore"):  # a value that is no integer fails a comparison below
+        children[:, 0], children[:, 1], heights[n:], sizes[n:] = matrix.T
+    made, used = np.arange(n, 2 * n - 1), np.zeros(2 * n - 2, bool)
+    for nodes, given in zip(children.T, matrix.T, strict=False):
+        require(
+            (nodes == given) & (nodes >= 0) & (nodes < made), "joins a cluster that does not exist by then"
+        )
+    require((heights[n:] >= 0) & (heights[n:] < np.inf), "has a height that is negative, NaN or infinite")
     used[children] = True
     if not used.all():
         first_use = np.zeros(2 * n - 2, bool)
         first_use[np.unique(children, return_index=True)[1]] = True
-        _require(first_use.reshape(-1, 2), matrix, "joins a cluster that is already joined")
-    sizes = np.concatenate([np.ones(n), counts])
-    with np.errstate(all="ignore"):
-        adds_up = counts == sizes[children[:, 0]] + sizes[children[:, 1]]
-    _require(adds_up, matrix, "has a size that is not the sum of its two clusters' sizes")
-    return Layout(children, sizes.astype(np.int64), np.concatenate([np.zeros(n), heights]))
-
-
-def _require(holds: np.ndarray, matrix: np.ndarray, fault: str) -> None:
-    if not holds.all():
-        row = np.argwhere(~holds)[0, 0]
-        raise ValueError(f"row {row} of the linkage matrix, {matrix[row].tolist()}, {fault}")
+        require(first_use[::2] & first_use[1::2], "joins a cluster that is already joined")
+    parts = sizes[children]
+    require(
+        matrix[:, 3] == parts[:, 0] + parts[:, 1], "has a size that is not the sum of its clusters' sizes"
+    )
+    return Layout(children, sizes, heights)
