@@ -260,7 +260,7 @@ def test_a_damaged_sparse_matrix_is_refused_or_read_as_scipy_reads_it(form, data
     except ValueError as error:
         assert f"malformed {form}" in str(error)
     else:
-        assert_allclose(found, fc.pdist(S.toarray()))
+        assert_allclose(found, fc.pdist(S.tocsr().toarray()))
 
 
 @pytest.mark.parametrize("fitted_on", [lambda X: pd.DataFrame(X, columns=NAMES), polars_rows])
