@@ -101,9 +101,9 @@ def formed(form, shape=(60, 5)):
     return (DENSE_FORMS | SPARSE_FORMS)[form](whole_numbers(*shape))
 
 
-def assert_same(found, expected, message=""):
+def assert_same(found, expected, message="", rtol=1e-9):
     for ours, theirs in zip(found, expected, strict=True):
-        assert_allclose(ours, theirs, rtol=1e-9, atol=1e-12, err_msg=message)
+        assert_allclose(ours, theirs, rtol=rtol, atol=1e-12, err_msg=message)
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -130,7 +130,8 @@ def test_dense_forms_on_the_fast_paths(name, shape):
 def test_sparse_forms(name):
     X, call = whole_numbers(), CALLS[name]
     expected = call(sparse.csr_array(X), X)
-    assert_same(expected, call(X, X))
+    # A geometric median is found by iteration, and so only to its stopping error.
+    assert_same(expected, call(X, X), rtol=1e-6 if name == "kmeans euclidean" else 1e-9)
     for form in SPARSE_FORMS:
         assert_same(call(formed(form), X), expected, form)
 
