@@ -28,21 +28,25 @@ def run_jobs(package):
                 assert np.array_equal(labels_of(copy), labels_of(model))
 
 
-def check_binaries(package):
-    """Each compiled module, and each class in one, is this copy's own."""
-    folders = tuple(import_module(f"{package}._kernels").__path__)
-    for name, module in list(sys.modules.items()):
-        if name.startswith(f"{package}._kernels."):
-            assert (module.__file__ or module.__path__[0]).startswith(folders), module
-            for kind in vars(module).values():
-                if isinstance(kind, type) and "fastclust" in kind.__module__:
-                    assert kind.__module__.startswith(package), kind
+def binaries(package):
+    """The files of a copy's compiled modules, once each class in them is seen to be that copy's own."""
+    modules = [
+        module for name, module in list(sys.modules.items()) if name.startswith(f"{package}._kernels.")
+    ]
+    for module in modules:
+        for kind in vars(module).values():
+            if isinstance(kind, type) and "fastclust" in kind.__module__:
+                assert kind.__module__.startswith(package), kind
+    return {getattr(module, "__file__", None) for module in modules} - {None}
 
 
 if __name__ == "__main__":
     for package in sys.argv[1:]:
         run_jobs(package)
+    seen = set()
     for package in sys.argv[1:]:
-        check_binaries(package)
+        files = binaries(package)
+        assert files and not files & seen, f"{package} runs another copy's binaries"
+        seen |= files
         variant = import_module(f"{package}._kernels").VARIANT
         print(f"{package} works: Python {sys.version.split()[0]}, NumPy {np.__version__}, {variant} kernels")
