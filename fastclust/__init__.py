@@ -1,20 +1,25 @@
 """Exact k-means and agglomerative clustering for large data, on the CPU."""
 
+from importlib import import_module
 from pkgutil import extend_path
+from typing import TYPE_CHECKING
 
 # In a checkout this folder shadows the installed one, which holds the binaries.
 __path__ = extend_path(__path__, __name__)
 
-from ._hierarchy.agglomerate import agglomerate, linkage, mst
-from ._hierarchy.dendrogram import Dendrogram
-from ._kmeans.api import kmeans
-from ._kmeans.elbow import ElbowResult, elbow
-from ._kmeans.result import KMeansResult
-from ._kmeans.steps import assign, cost, seed_centers, update_centers
-from ._pdist import pdist
-from ._plot.heatmap import heatmap
-from ._silhouette import silhouette
-from ._storage import load
+from . import _kernels  # noqa: F401  (chooses the CPU variant once, before any thread can ask)
+
+if TYPE_CHECKING:
+    from ._hierarchy.agglomerate import agglomerate, linkage, mst
+    from ._hierarchy.dendrogram import Dendrogram
+    from ._kmeans.api import kmeans
+    from ._kmeans.elbow import ElbowResult, elbow
+    from ._kmeans.result import KMeansResult
+    from ._kmeans.steps import assign, cost, seed_centers, update_centers
+    from ._pdist import pdist
+    from ._plot.heatmap import heatmap
+    from ._silhouette import silhouette
+    from ._storage import load
 
 __version__ = "0.1.0"
 
@@ -36,3 +41,33 @@ __all__ = [
     "silhouette",
     "update_centers",
 ]
+
+# Each is loaded at its first use, since loading all would triple the time of `import fastclust`.
+_HOMES = {
+    "Dendrogram": "._hierarchy.dendrogram",
+    "ElbowResult": "._kmeans.elbow",
+    "KMeansResult": "._kmeans.result",
+    "agglomerate": "._hierarchy.agglomerate",
+    "assign": "._kmeans.steps",
+    "cost": "._kmeans.steps",
+    "elbow": "._kmeans.elbow",
+    "heatmap": "._plot.heatmap",
+    "kmeans": "._kmeans.api",
+    "linkage": "._hierarchy.agglomerate",
+    "load": "._storage",
+    "mst": "._hierarchy.agglomerate",
+    "pdist": "._pdist",
+    "seed_centers": "._kmeans.steps",
+    "silhouette": "._silhouette",
+    "update_centers": "._kmeans.steps",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals().setdefault(name, getattr(import_module(_HOMES[name], __name__), name))
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

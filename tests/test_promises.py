@@ -212,6 +212,8 @@ import numpy as np
 from tests.calls import CALLS, clustered
 
 X = np.tile(clustered(100_000, 2), (30, 1)) + np.linspace(0, 1, 3_000_000)[:, None]
+for call in CALLS.values():
+    call(X[:50], X[:50])
 for spare in 1e6, 10e6:
     for name, call in CALLS.items():
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
@@ -246,6 +248,19 @@ print(*sorted({name.partition(".")[0] for name in set(sys.modules) - before} - s
     imported = {name for name in python(code).split() if not name.startswith("_cython")}
     assert imported <= {"fastclust", "numpy", "tests"}
     assert "fastclust" in imported
+
+
+def test_first_uses_from_many_threads_at_once():
+    code = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+import fastclust as fc
+assert "fastclust._kmeans" not in sys.modules and set(fc.__all__) <= set(dir(fc))
+sys.setswitchinterval(1e-5)
+with ThreadPoolExecutor(len(fc.__all__)) as pool:
+    print(*pool.map(lambda name: getattr(fc, name).__name__, fc.__all__))
+"""
+    assert python(code).split() == fc.__all__
 
 
 def test_every_public_function_is_among_the_calls():
