@@ -247,7 +247,7 @@ def callable_space(
                 f"metric must return a number, but gave {found!r} for rows {i} and {j}"
             ) from error
         raise ValueError(
-            f"metric must return a distance from 0 to {LARGEST_RETURNED}, but gave {found} for rows {i} and {j}"
+            f"metric must return a number from 0 to {LARGEST_RETURNED}, but gave {found} for rows {i} and {j}"
         )
 
     return Space("callable", CallableSource(distance, rows.n), rows.index)
