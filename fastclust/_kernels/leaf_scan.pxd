@@ -16,6 +16,7 @@ cdef class LeafScan:
     cdef int32_t* placed       # the labels again, in the order of the leaves
     cdef float slack           # the share of a score that rounding may change
     cdef float error           # twice what packing may change a distance, in steps
+    cdef Py_ssize_t size       # of the leaf
     cdef const float* steps    # of the leaf's rows
     cdef float* columns        # the leaf unpacked, and then the rows' squared lengths
     cdef float* offsets        # the candidates, from the leaf's origin

@@ -189,6 +189,7 @@ cdef class LeafScan:
         self.scratch = <double*>(self.offsets + round_up(k * padded_d, 2))
         self.gaps = self.scratch + d
         self.rivals = <int32_t*>(self.gaps + k)
+        memset(self.columns, 0, (d + 1) * LEAF * sizeof(float))
         memset(self.offsets, 0, k * padded_d * sizeof(float))
         self.slack, self.error = product_slack(d), 1.04 * (sqrt(d) if centers.norm == SQUARES else d)
 
@@ -222,20 +223,20 @@ cdef class LeafScan:
         for r in range((size + RANKED * LANES32 - 1) // (RANKED * LANES32)):
             rank(self, r * RANKED * LANES32, candidates, count)
         settle(self, start, size, candidates, count)
+        self.size = size
         for r in range(size, LEAF):
             self.reaches[r] = -INFINITY
         self.effort.screened += size * count
 
     cdef void find_margins(self, const int32_t* candidates, Py_ssize_t count, float* margins) noexcept nogil:
         # After `scan`: for each candidate, the least by which a row is farther from it than from its own.
-        cdef f32v[2] least
-        cdef f32v some, shrink = splat32(1 - 4e-4 - self.slack)
+        cdef f32v some, least, shrink = splat32(1 - 4e-4 - self.slack)
         cdef bint squared = self.centers.norm == SQUARES
-        cdef Py_ssize_t c, v
+        cdef Py_ssize_t c, v, vectors = (self.size + LANES32 - 1) // LANES32
         for c in range(count):
-            least[0] = least[1] = splat32(INFINITY)
-            for v in range(LEAF // LANES32):
+            least = splat32(INFINITY)
+            for v in range(vectors):
                 some = max32(load32(self.scores + c * LEAF + v * LANES32), splat32(1e-36))
                 some = some * rough_rsqrt32(some) if squared else some
-                least[v % 2] = min32(least[v % 2], some * shrink - load32(self.reaches + v * LANES32))
-            margins[candidates[c]] = lowest32(min32(least[0], least[1]))
+                least = min32(least, some * shrink - load32(self.reaches + v * LANES32))
+            margins[candidates[c]] = lowest32(least)

@@ -52,8 +52,8 @@ def kmeans(
     init : {"k-means++", "random"} or array of shape (k, d)
         With an array the clusters keep its order. Otherwise they are numbered by falling size.
     restarts : int, optional
-        Independent runs, of which the cheapest is kept. By default up to 10 on small data, and one on large.
-        An array `init` is run once.
+        Independent runs, of which the cheapest is kept. By default one, or under ``"lloyd"`` up to 10 on small
+        data. An array `init` is run once.
     max_iter : int
         The most centre updates in a run of Lloyd's loop, or the most batches. A last assignment follows.
     tol : float, optional
@@ -149,13 +149,10 @@ class Plan:
 
 
 def _usual_restarts(data: Data, plan: Plan) -> int:
-    if not isinstance(data, LocalData) or plan.algorithm == "minibatch":
+    """The default search spends its time on swaps, which gain more."""
+    if plan.algorithm != "lloyd" or not isinstance(data, LocalData):
         return 1
-    affordable = int(min(max(SMALL_WORK / (data.n * plan.k * (data.d + 8)), 1), MOST_RESTARTS))
-    if plan.algorithm == "lloyd":
-        return affordable
-    # Under the default metric the time goes to single-row moves instead.
-    return 1 if data.units.objective.name == "sqeuclidean" else max(affordable // 4, 1)
+    return int(min(max(SMALL_WORK / (data.n * plan.k * (data.d + 8)), 1), MOST_RESTARTS))
 
 
 def _best_of(count: int, plan: Plan, data: Data, rng: Any, report: Report) -> KMeansResult:

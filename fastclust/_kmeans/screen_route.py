@@ -39,6 +39,7 @@ def keep_codes(points: Points, screen: Screen, team: Team) -> int:
         return 0
 
     def encode() -> np.ndarray:
+        points.forget("runs")  # there is room for one packing
         codes = np.empty((points.n, screen.stride), np.uint8)
         team.over(lambda start, stop: screen.encode_rows(codes, start, stop), points.n, 3 * points.gap_ns)
         return codes

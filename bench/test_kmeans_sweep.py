@@ -1,0 +1,48 @@
+"""Ten Lloyd iterations over shapes, dtypes and kinds of data, with a case on each side of each switch."""
+
+import numpy as np
+
+from .cases import Case, suite
+from .data import KINDS
+from .kmeans_peers import cost_of, faiss_lloyd, our_lloyd, sklearn_lloyd, with_start
+
+ITERATIONS = 10
+
+BY_COLUMNS = [(50_000, d, 50) for d in (1, 2, 4, 5, 8, 16, 23, 24, 64, 65, 128)] + [(10_000, 1536, 50)]
+BY_CENTERS = [(50_000, d, k) for d in (2, 16, 128) for k in (2, 3, 4, 16)] + [
+    (30_000, 16, 512),
+    (30_000, 16, 513),
+    (30_000, 3, 10_000),
+    (20_000, 32, 10_000),
+]
+BY_ROWS = [(n, d, 10) for d in (2, 100) for n in (100, 1999, 2000)] + [(10_000_000, 2, 10), (10_000_000, 8, 4)]
+BY_KIND = [(50_000, 2, 50), (50_000, 16, 50), (20_000, 200, 50)]
+
+
+def case(kind, n, d, k, dtype):
+    # Peers that expand squares in float32 lose these kinds. Their time counts all the same.
+    wrong = kind in ("far groups", "sentinel") or k >= 10_000
+    return Case(
+        f"Lloyd {kind} {{n}} x {d}, k={k}, {np.dtype(dtype).name}",
+        table="kmeans sweep",
+        data=lambda n: with_start(KINDS[kind](n, d, max(4, k // 2), dtype), k),
+        ours=lambda X, start: our_lloyd(X, start, ITERATIONS),
+        peers=[
+            sklearn_lloyd(iterations=ITERATIONS, approximate=wrong),
+            faiss_lloyd(iterations=ITERATIONS, approximate=True),
+        ],
+        score=cost_of,
+        rtol=1e-2,
+        rows=n,
+        warm=max(n // 20, min(n, 2000), k),
+        sweep=True,
+    )
+
+
+test_sweep = suite(
+    [
+        *(case("mixture", *shape, np.float32) for shape in BY_COLUMNS + BY_CENTERS + BY_ROWS),
+        *(case(kind, *shape, np.float32) for kind in KINDS if kind != "mixture" for shape in BY_KIND),
+        *(case(kind, *shape, np.float64) for kind in ("mixture", "far groups") for shape in BY_KIND),
+    ]
+)

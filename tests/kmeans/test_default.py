@@ -1,0 +1,130 @@
+"""How low a cost the default and the mini-batch fit reach."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.cluster import KMeans, MiniBatchKMeans
+from sklearn.datasets import load_digits, load_iris
+
+import fastclust as fc
+
+from ..naive import kmeans as naive
+from .tables import KINDS, col, planted, same_partition, seeds, table
+
+# The published optima for k = 2 to 10.
+IRIS_COSTS = [152.3480, 78.8514, 57.2285, 46.4462, 39.0400, 34.2982, 29.9889, 27.7861, 25.8341]
+
+
+def grid_of_blobs(side, each):
+    rng = np.random.default_rng(0)
+    centers = np.indices((side, side)).reshape(2, -1).T + rng.uniform(-0.15, 0.15, (side * side, 2))
+    return centers.repeat(each, axis=0) + rng.normal(scale=0.12, size=(side * side * each, 2)), centers
+
+
+@pytest.mark.parametrize("k", range(2, 11))
+def test_the_optimum_of_iris(k):
+    X = load_iris().data
+    assert sum(fc.kmeans(X, k, seed=seed).cost < IRIS_COSTS[k - 2] + 2e-4 for seed in range(20)) >= 18
+
+
+@pytest.mark.parametrize("metric", naive.METRICS[:3])
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+def test_swaps_find_every_blob_where_lloyd_does_not(metric, init):
+    X, centers = grid_of_blobs(8, 100)
+    best = fc.kmeans(X, 64, init=centers, metric=metric).cost
+    assert fc.kmeans(X, 64, algorithm="lloyd", init=init, metric=metric, restarts=1).cost > 1.01 * best
+    assert (
+        np.median([fc.kmeans(X, 64, init=init, metric=metric, seed=seed).cost for seed in range(3)])
+        < 1.001 * best
+    )
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_no_worse_than_scikit_learn(form):
+    X = load_digits().data
+    theirs = np.median([KMeans(25, random_state=seed).fit(X).inertia_ for seed in range(3)])
+    assert fc.kmeans(form(X), 25).cost < theirs
+
+
+def test_many_wide_centres():
+    X, truth = planted(20_000, 200, 260)
+    assert same_partition(fc.kmeans(X, 260).labels, truth)
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "minibatch"])
+@pytest.mark.parametrize("d", [2, 8])
+def test_a_few_far_rows_among_a_million_get_a_cluster(algorithm, d):
+    X = planted(1_000_000, d, 5)[0].astype(np.float32)
+    far = [5, 400_000, 999_999]
+    X[far] += 500
+    fit = fc.kmeans(X, 6, algorithm=algorithm)
+    assert np.flatnonzero(fit.labels == 5).tolist() == far
+
+
+def test_a_run_cut_short_says_so():
+    X = np.random.default_rng(0).random((50_000, 8))
+    assert fc.kmeans(X, 10).converged and not fc.kmeans(X, 10, max_iter=1, tol=0).converged
+
+
+def test_minibatch_is_usable():
+    X = table("blobs", 60_000, 10)
+    fit = fc.kmeans(X, 50, algorithm="minibatch")
+    assert fit.cost < MiniBatchKMeans(50, random_state=0).fit(X).inertia_ * 1.01 and fit.sizes.min() > 0
+    naive.assert_nearest(X, fit.centers, fit.labels)
+
+
+def test_minibatch_from_given_centres_keeps_their_order_and_fills_empty_ones():
+    X, truth = planted(9000, 3, 3)
+    fit = fc.kmeans(X, 4, init=np.r_[X[:3], [[1e4] * 3]], algorithm="minibatch")
+    kept = fit.labels < 3
+    assert (fit.labels[kept] == truth[kept]).all() and fit.sizes.min() > 0
+
+
+def cheapest_cuts(values, weights, k):
+    order = values.argsort()
+    values, weights = values[order], weights[order]
+
+    def scatter(i, j):
+        offsets = values[i:j] - values[i]
+        return weights[i:j] @ (offsets - np.average(offsets, weights=weights[i:j])) ** 2
+
+    n = len(values)
+    runs = {(i, j): scatter(i, j) for i, j in combinations(range(n + 1), 2)}
+    best = {j: runs[0, j] for j in range(1, n + 1)}
+    for used in range(1, k):
+        best = {j: min(best[i] + runs[i, j] for i in range(used, j)) for j in range(used + 1, n + 1)}
+    return best[n]
+
+
+@pytest.mark.filterwarnings("ignore:X has only")
+@given(
+    st.sampled_from([*KINDS, "even", "doubling"]),
+    st.integers(2, 40),
+    st.integers(1, 39),
+    st.booleans(),
+    seeds,
+)
+def test_one_column_gets_the_exact_optimum(kind, n, k, weighted, seed):
+    values = {"even": np.arange(n) * 1.0, "doubling": 2.0 ** np.arange(n)}.get(
+        kind, table(kind, n, 1, seed)[:, 0]
+    )
+    weights = np.random.default_rng(seed).integers(1, 9, n) * 1.0 if weighted else np.ones(n)
+    k = min(k, n)
+    fit = fc.kmeans(values, k, weights=weights if weighted else None)
+    rounding = 1e-10 if kind in ("offset", "far groups") else 0
+    assert fit.cost == pytest.approx(cheapest_cuts(values, weights, k), rel=1e-9, abs=rounding)
+
+
+@pytest.mark.parametrize("k", range(1, 61, 7))
+def test_evenly_spaced_values_tie_everywhere(k):
+    sizes = np.diff(np.linspace(0, 60, k + 1).astype(int))
+    assert fc.kmeans(col(*range(60)), k).cost == pytest.approx((sizes**3 - sizes).sum() / 12)
+
+
+def test_a_long_column_beats_restarts():
+    values = np.random.default_rng(0).lognormal(size=100_000)
+    assert fc.kmeans(values, 20).cost <= fc.kmeans(values, 20, algorithm="lloyd", restarts=5, tol=0).cost

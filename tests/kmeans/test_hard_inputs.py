@@ -1,0 +1,142 @@
+"""Ordinary inputs on which a k-means in float32, or with expanded squares, goes silently wrong."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import fastclust as fc
+
+from ..naive import kmeans as naive
+from .tables import col, planted, same_partition
+
+shapes = pytest.mark.parametrize("shape", [(60, 2), (20_000, 2), (20_000, 16), (20_000, 200)], ids=str)
+algorithms = pytest.mark.parametrize("algorithm", ["auto", "lloyd", "minibatch"])
+
+
+def troubled(kind, n, d):
+    X, truth = planted(n, d, 4, spread=0.3)
+    match kind:
+        case "float32 timestamps":
+            return (X * 1e3 + 1.7e9).astype(np.float32), truth
+        case "float64 offset":
+            return X + 1.7e12, truth
+        case "two cities":
+            return (X * 1e-4 + np.where(truth % 2, 48.85, -122.33)[:, None]).astype(np.float32), truth
+        case "sentinel":
+            X[7], truth[7] = 99999999, 4
+            return X, truth
+        case "mixed scales":
+            X *= 1e-3
+            X[:, -1] = 1e6 * (truth % 2)
+            return X, truth
+        case "float32 1e30":
+            return (X * 1e30).astype(np.float32), truth
+        case "float32 1e-30":
+            return (X * 1e-30).astype(np.float32), truth
+    return X * 1e-165, truth
+
+
+@shapes
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "float32 timestamps",
+        "float64 offset",
+        "two cities",
+        "sentinel",
+        "mixed scales",
+        "float32 1e30",
+        "float32 1e-30",
+        "1e-165",
+    ],
+)
+def test_planted_clusters_are_found(kind, shape):
+    X, truth = troubled(kind, *shape)
+    for algorithm in ("auto", "lloyd", "minibatch"):
+        fit = fc.kmeans(X, truth.max() + 1, algorithm=algorithm)
+        assert same_partition(fit.labels, truth), algorithm
+    np.testing.assert_array_equal(fit.predict(X), fit.labels)
+    np.testing.assert_array_equal(fc.assign(X, fit.centers)[0], fit.labels)
+    assert fit.cost == pytest.approx(naive.cost(X, fit.centers), rel=1e-11, abs=1e-320)
+    assert fc.cost(X, fit.centers) == pytest.approx(fit.cost, rel=1e-11, abs=0)
+
+
+@algorithms
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("X", [1e9 + col(0, 1, 2, 3), np.float32(1e5 + col(0, 1, 2, 3))])
+def test_two_pairs_at_an_offset(X, form, algorithm):
+    fit = fc.kmeans(form(X), 2, algorithm=algorithm, restarts=10)
+    assert fit.cost == 1 and same_partition(fit.labels, np.array([0, 0, 1, 1]))
+    np.testing.assert_array_equal(fit.predict(form(X)), fit.labels)
+
+
+@shapes
+def test_far_groups_converge_under_the_default_tol(shape):
+    X = planted(*shape, 6, spread=4)[0]
+    X[::2] += 1e8
+    start = X[:12]
+    fit, settled = fc.kmeans(X, 12, init=start), fc.kmeans(X, 12, init=start, tol=0)
+    assert fit.converged and fit.n_iter > 1 and fit.cost <= 1.01 * settled.cost
+
+
+@pytest.mark.parametrize("metric", naive.METRICS[:3])
+@pytest.mark.parametrize("scale", [1e200, 1e-165])
+def test_extreme_scales(metric, scale):
+    X = col(0, 1, 3, 7) * scale
+    if metric == "sqeuclidean" and scale > 1:
+        for call in (lambda: fc.kmeans(X, 2), lambda: fc.cost(X, X[:1]), lambda: fc.assign(X, X[:1])):
+            with pytest.raises(ValueError, match="past the range of float64"):
+                call()
+        return
+    fit = fc.kmeans(X, 2, metric=metric)
+    assert fit.labels.tolist() == fit.predict(X).tolist() == [0, 0, 0, 1]
+    assert fit.centers[1, 0] == X[3, 0]
+    assert fit.cost == pytest.approx(0 if metric == "sqeuclidean" else 3 * scale, rel=1e-15, abs=0)
+
+
+@pytest.mark.parametrize("scale", [1e300, 1e-310])
+def test_cosine_at_extreme_scales(scale):
+    X = np.array([[1, 0], [2, 0.1], [0, 1], [0.1, 3]])
+    assert fc.kmeans(X * scale, 2, metric="cosine").cost == pytest.approx(
+        fc.kmeans(X, 2, metric="cosine").cost
+    )
+
+
+def test_a_float32_fit_predicts_a_list():
+    assert fc.kmeans(np.float32(col(0, 1, 2, 10)), 2).predict([[0.5]]).tolist() == [0]
+
+
+def test_a_start_that_no_row_wants_is_replaced():
+    fit = fc.kmeans(col(0, 1, 10, 11), 3, init=col(0, 10, 99))
+    assert fit.cost == 0.5 and fit.sizes.min() == 1
+
+
+@algorithms
+@pytest.mark.parametrize("metric", naive.METRICS)
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+@pytest.mark.parametrize("shape", [(30, 1), (30, 2), (21_000, 2), (21_000, 16)], ids=str)
+def test_fewer_different_rows_than_clusters(shape, init, metric, algorithm):
+    X = np.resize(np.random.default_rng(0).normal(size=(3, shape[1])), shape)
+    for form in (np.asarray, sp.csr_array):
+        with pytest.warns(UserWarning, match="different rows") as caught:
+            fit = fc.kmeans(form(X), 8, algorithm=algorithm, metric=metric, init=init)
+        assert len(caught) == 1 and caught[0].filename == __file__
+        assert fit.cost == 0 and fit.converged and (fit.n_iter <= 2 or algorithm == "minibatch")
+
+
+def test_the_cosine_centre_has_unit_length():
+    np.testing.assert_allclose(fc.kmeans(np.eye(2), 1, metric="cosine").centers, [[0.5**0.5] * 2])
+
+
+def test_wide_sparse_indices():
+    narrow = sp.random_array((300, 50), density=0.2, format="csr", rng=0)
+    wide = narrow.copy()
+    wide.indices, wide.indptr = narrow.indices.astype(np.int64), narrow.indptr.astype(np.int64)
+    np.testing.assert_array_equal(fc.kmeans(wide, 4).centers, fc.kmeans(narrow, 4).centers)
+
+
+@algorithms
+def test_sparse_rows_with_no_values(algorithm):
+    X = sp.vstack([sp.csr_array((3000, 9)), sp.csr_array(np.ones((1, 9)))])
+    assert fc.kmeans(X, 2, algorithm=algorithm).sizes.tolist() == [3000, 1]
+    assert fc.kmeans(sp.csr_array((3000, 9)), 1, algorithm=algorithm).cost == 0

@@ -1,0 +1,111 @@
+"""Every route to the nearest centre, at every iteration, against the naive reference."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fastclust as fc
+from fastclust._forms import as_rows
+from fastclust._kernels.sparse_screen import SparseScreen
+from fastclust._kmeans.data import open_local
+from fastclust._threads import ALONE
+
+from ..naive import kmeans as naive
+from .tables import KINDS, ROUTES, SCREENS, center_counts, column_counts, row_counts, seeds, table, take_route
+
+
+def rows_for(kind, n, d, seed, single, holes=False):
+    X = table(kind, n, d, seed)
+    if holes:
+        X[:, 1:] *= np.random.default_rng(seed).random((n, d - 1)) < 0.4
+    return X.astype(np.float32) if single else X
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@given(
+    st.sampled_from(KINDS),
+    row_counts,
+    column_counts,
+    center_counts,
+    st.sampled_from(naive.METRICS),
+    st.booleans(),
+    seeds,
+)
+def test_each_iteration_is_exact_and_never_raises_the_cost(route, kind, n, d, k, metric, single, seed):
+    X = rows_for(kind, n, min(d, 5) if route == "tree" else d, seed, single, holes=route == "sparse")
+    start = X[np.random.default_rng(seed).integers(n, size=k)]
+    with pytest.MonkeyPatch.context() as patch:
+        data = open_local(take_route(patch, route, X), metric, None, ALONE)
+        partition = data.partition(data.units.centers_in(as_rows(start)))
+        last = np.inf
+        for _ in range(6):
+            exact = data.points.pick(None)
+            gaps = "sqeuclidean" if metric == "cosine" else metric
+            naive.assert_nearest(exact, partition.centers, partition.labels, gaps)
+            assert partition.cost == pytest.approx(
+                naive.cost(exact, partition.centers, gaps), rel=1e-11, abs=0
+            )
+            # A centre is rounded to float64, which can cost as much as it lies off.
+            rounding = n * (d * np.spacing(np.abs(exact).max())) ** data.units.objective.degree
+            assert partition.cost <= last * (1 + 1e-12) + rounding
+            last = partition.cost
+            partition.reassign(partition.middles())
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("metric", ["sqeuclidean", "manhattan"])
+@given(row_counts, column_counts, center_counts, seeds)
+def test_ties_go_to_the_lowest_index_however_the_centres_jump(route, metric, n, d, k, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(4, size=(n, min(d, 5) if route == "tree" else d))
+    centers = rng.integers(8, size=(k, X.shape[1])) / 2
+    with pytest.MonkeyPatch.context() as patch:
+        rows = take_route(patch, route, X)
+        partition = open_local(rows, metric, None, ALONE, as_rows(centers)).partition(centers)
+        for _ in range(4):
+            expected = naive.distances(X, centers, metric).argmin(axis=1)
+            np.testing.assert_array_equal(partition.labels, expected)
+            np.testing.assert_array_equal(fc.assign(rows, centers, metric=metric)[0], expected)
+            centers[rng.integers(k), rng.integers(X.shape[1])] = rng.integers(8) / 2
+            partition.reassign(centers)
+
+
+@pytest.mark.parametrize("screen", [*SCREENS, "sparse"])
+@given(
+    st.sampled_from(KINDS), column_counts | st.just(1500), center_counts, st.booleans(), st.booleans(), seeds
+)
+def test_the_error_bound_of_each_screen_holds(screen, kind, d, k, single, manhattan, seed):
+    metric = "manhattan" if manhattan and screen in ("differences", "sparse") else "sqeuclidean"
+    X = rows_for(kind, 8, d, seed, single, holes=screen == "sparse")
+    centers = X[np.arange(k) % 8] * (
+        1 + 1e-3 * np.random.default_rng(seed).normal(size=(k, d)) * (np.arange(k) > 3)[:, None]
+    )
+    points = open_local(
+        sp.csr_array(X) if screen == "sparse" else X, metric, None, ALONE, as_rows(centers)
+    ).points
+    kernel = SCREENS.get(screen, SparseScreen)(
+        points.reader, points.centers_at(centers), np.arange(k, dtype=np.int32), *points.frame()
+    )
+    kernel.pack_centers(False, 0, k)
+    for i, truth in enumerate(naive.distances(X, centers, metric)):
+        least, most = kernel.bracket(i)
+        assert (least <= truth).all() and (truth <= most).all()
+        if kind == "blobs":  # and it is of some use
+            assert (most - least).max() < (0.5 if screen == "bytes" else 0.01) * naive.distances(
+                X, centers, metric
+            ).max()
+
+
+@pytest.mark.parametrize("kind", ["blobs", "integers", "far groups", "sentinel"])
+@pytest.mark.parametrize(
+    ("n", "d", "k"), [(40_000, 2, 30), (20_000, 3, 200), (40_000, 12, 24), (6000, 100, 70), (3000, 30, 600)]
+)
+def test_large_fits_follow_the_textbook(kind, n, d, k):
+    X = table(kind, n, d)
+    start = X[:k] + np.random.default_rng(0).normal(scale=0.01, size=(k, d))
+    steps = list(naive.lloyd(X, start, 7 if kind == "blobs" else 2))
+    fit = fc.kmeans(X, k, init=start, max_iter=len(steps) - 1, tol=0, threads=3)
+    np.testing.assert_array_equal(fit.labels, steps[-1][1])
+    np.testing.assert_allclose(fit.centers, steps[-1][0], rtol=1e-12, atol=1e-12)

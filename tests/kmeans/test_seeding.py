@@ -1,0 +1,64 @@
+import math
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import chi2_contingency
+
+import fastclust as fc
+from fastclust._kmeans import seeding
+
+from ..naive import kmeans as naive
+from .tables import KINDS, col, seeds, table
+
+
+def naive_plus_plus(gaps, weights, k, rng):
+    chosen = [rng.choice(len(gaps), p=weights / weights.sum())]
+    nearest = gaps[chosen[0]]
+    while len(chosen) < k:
+        chances = np.cumsum(weights * nearest)
+        trials = chances.searchsorted(rng.random(2 + int(math.log(k))) * chances[-1], side="right")
+        chosen.append(trials[(np.minimum(gaps[trials], nearest) @ weights).round(9).argmin()])
+        nearest = np.minimum(nearest, gaps[chosen[-1]])
+    return chosen
+
+
+@pytest.mark.parametrize("metric", ["sqeuclidean", "euclidean"])
+def test_each_centre_is_distributed_as_in_greedy_k_means_plus_plus(metric):
+    rng = np.random.default_rng(0)
+    X, weights, k, runs = rng.normal(size=(14, 2)) ** 3, rng.random(14) + 0.2, 10, 1200
+    gaps = naive.distances(X, X, metric)
+    theirs = np.array([naive_plus_plus(gaps, weights, k, rng) for _ in range(runs)])
+    ours = [fc.seed_centers(X, k, metric=metric, weights=weights, seed=seed) for seed in range(runs)]
+    ours = naive.distances(np.concatenate(ours), X).argmin(axis=1).reshape(runs, k)
+    for place in range(k):
+        counts = np.array([np.bincount(chosen[:, place], minlength=14) for chosen in (ours, theirs)])
+        assert chi2_contingency(counts[:, counts.sum(axis=0) >= 10]).pvalue > 1e-4
+
+
+@given(
+    st.sampled_from(KINDS),
+    st.sampled_from([(70, 3), (2100, 2), (2100, 4), (700, 9), (300, 40)]),
+    st.sampled_from([3, 9, 40]),
+    st.sampled_from(naive.METRICS[:3]),
+    st.booleans(),
+    seeds,
+)
+def test_every_route_chooses_the_same_rows(kind, shape, k, metric, weighted, seed):
+    X = table(kind, *shape, seed)
+    options = {"metric": metric, "seed": seed, "weights": np.arange(len(X)) % 3 if weighted else None}
+    chosen = []
+    for columns, form in [(100, np.asarray), (0, np.asarray), (0, sp.csr_array)]:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(seeding, "LEAF_COLUMNS", columns)
+            chosen.append(fc.seed_centers(form(X), k, **options).tolist())
+    assert chosen[0] == chosen[1] == chosen[2]
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+def test_seeds_are_different_rows_of_positive_weight(init):
+    X, weights = col(*range(40)), np.arange(40) % 2
+    assert sorted(fc.seed_centers(X, 20, init=init, weights=weights).ravel()) == list(range(1, 40, 2))
+    assert set(fc.seed_centers(X, 30, init=init, weights=weights).ravel()) == set(range(1, 40, 2))

@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import minimize
+
+import fastclust as fc
+from fastclust._kmeans import local
+from fastclust._kmeans.data import open_local
+from fastclust._kmeans.middles import bisected_medians
+from fastclust._threads import ALONE
+
+from ..naive import kmeans as naive
+from .tables import KINDS, center_counts, col, column_counts, row_counts, seeds, table
+
+forms = st.sampled_from([np.asarray, np.asfortranarray, sp.csr_array])
+
+
+@given(
+    st.sampled_from(KINDS),
+    row_counts,
+    column_counts,
+    center_counts,
+    st.sampled_from(naive.METRICS[:3]),
+    forms,
+    seeds,
+)
+def test_assign_and_cost(kind, n, d, k, metric, form, seed):
+    X, centers = table(kind, n, d, seed), table(kind, k, d, seed + 1)
+    weights = np.random.default_rng(seed).random(n)
+    labels, distances = fc.assign(form(X), centers, metric=metric)
+    naive.assert_nearest(X, centers, labels, metric)
+    np.testing.assert_allclose(distances, naive.distances(X, centers, metric).min(axis=1), rtol=1e-12)
+    expected = naive.cost(X, centers, metric, weights)
+    assert fc.cost(form(X), centers, metric=metric, weights=weights) == pytest.approx(
+        expected, rel=1e-12, abs=0
+    )
+
+
+@given(
+    st.sampled_from(KINDS),
+    row_counts,
+    column_counts,
+    st.sampled_from(["sqeuclidean", "manhattan", "cosine"]),
+    forms,
+    st.booleans(),
+    seeds,
+)
+def test_update_centers(kind, n, d, metric, form, weighted, seed):
+    rng = np.random.default_rng(seed)
+    X, labels = table(kind, n, d + 1, seed), np.arange(n) % 3
+    X[:, 1:] *= rng.random((n, d)) < 0.6
+    copies = np.r_[1, 1, 1, rng.integers(4, size=n - 3)] if weighted else np.ones(n, int)
+    centers = fc.update_centers(form(X), labels, 3, metric=metric, weights=copies if weighted else None)
+    for c in range(3):
+        members = X[labels == c].repeat(copies[labels == c], axis=0)
+        rounding = {"manhattan": 0, "cosine": 1e-12, "sqeuclidean": 1e-13 * np.abs(members).max()}[metric]
+        np.testing.assert_allclose(centers[c], naive.middle(members, metric), rtol=0, atol=rounding)
+
+
+@given(st.sampled_from(KINDS), row_counts, st.integers(1, 5), seeds)
+def test_medians_by_counting_equal_those_by_selection(kind, n, d, seed):
+    X = table(kind, n, d, seed)
+    weights = np.r_[1, np.random.default_rng(seed).integers(3, size=n - 1)]
+    partition = open_local(X, "manhattan", weights, ALONE).partition(X[[0, 1, 2, 2]])
+    counted = bisected_medians(partition.centers, partition.masses, partition.survey_ranks)
+    np.testing.assert_array_equal(counted, partition.medians())
+
+
+def test_medians_of_clusters_too_large_for_one_task(monkeypatch):
+    monkeypatch.setattr(local, "MEDIAN_TASK_VALUES", 1000)
+    X, labels = table("blobs", 901, 7), np.arange(901) % 2
+    expected = [np.median(X[labels == c], axis=0) for c in range(2)]
+    np.testing.assert_array_equal(fc.update_centers(X, labels, 2, metric="manhattan"), expected)
+
+
+@given(
+    st.sampled_from(["blobs", "integers", "duplicates", "heavy"]),
+    st.integers(1, 40),
+    st.integers(2, 5),
+    forms,
+    seeds,
+)
+def test_no_point_beats_the_geometric_median(kind, n, d, form, seed):
+    X, weights = table(kind, n, d, seed), np.random.default_rng(seed).integers(1, 5, n)
+
+    def cost(point):
+        return weights @ np.linalg.norm(X - point, axis=1)
+
+    median = fc.update_centers(form(X), np.zeros(n, int), 1, metric="euclidean", weights=weights)[0]
+    assert cost(median) <= min(minimize(cost, X.mean(axis=0)).fun, *map(cost, X)) * (1 + 1e-7)
+
+
+def test_a_geometric_median_on_a_row_is_that_row():
+    X = [[0.1, 0.2], [3, 0], [0, 5], [-2, -2]]
+    median = fc.update_centers(X, [0] * 4, 1, metric="euclidean", weights=[3, 1, 1, 1])
+    assert median.tolist() == [[0.1, 0.2]]
+
+
+def test_an_empty_cluster_takes_the_farthest_row():
+    assert fc.update_centers(col(0, 1, 2, 9), [0, 0, 0, 0], 3).tolist() == [[3], [9], [0]]
+
+
+def test_opposite_rows_have_a_unit_centre():
+    center = fc.update_centers([[2, 0], [-1, 0]], [0, 0], 1, metric="cosine")
+    assert np.linalg.norm(center) == 1
+
+
+@pytest.mark.parametrize(
+    ("labels", "error", "message"),
+    [
+        ([0, 1], ValueError, "shape"),
+        ([0, 2, 1], ValueError, "row 1 has 2"),
+        ([0, 0, -1], ValueError, "row 2 has -1"),
+        ([0.0, 1, 1], TypeError, "integers"),
+    ],
+)
+def test_bad_labels(labels, error, message):
+    with pytest.raises(error, match=message):
+        fc.update_centers(col(1, 2, 3), labels, 2)
+
+
+def test_one_flat_row_gets_a_hint():
+    with pytest.raises(ValueError, match=r"shape \(1, d\)"):
+        fc.kmeans(np.eye(3), 2).predict([1, 0, 0])
