@@ -28,7 +28,9 @@ def our_lloyd(X, start, iterations=ITERATIONS, **options):
 
 def sklearn_lloyd(algorithm="lloyd", iterations=ITERATIONS, **options):
     def call(cluster, X, start):
-        model = cluster.KMeans(len(start), init=start, n_init=1, max_iter=iterations, tol=0, algorithm=algorithm)
+        model = cluster.KMeans(
+            len(start), init=start, n_init=1, max_iter=iterations, tol=0, algorithm=algorithm
+        )
         return model.fit(X).cluster_centers_
 
     name = "scikit-learn" if algorithm == "lloyd" else "scikit-learn Elkan"
@@ -38,7 +40,9 @@ def sklearn_lloyd(algorithm="lloyd", iterations=ITERATIONS, **options):
 def faiss_lloyd(iterations=ITERATIONS, **options):
     def call(faiss, X, start):
         X, (k, d) = np.ascontiguousarray(X, np.float32), start.shape
-        model = faiss.Kmeans(d, k, niter=iterations, max_points_per_centroid=len(X), min_points_per_centroid=1)
+        model = faiss.Kmeans(
+            d, k, niter=iterations, max_points_per_centroid=len(X), min_points_per_centroid=1
+        )
         model.train(X, init_centroids=start.astype(np.float32))
         model.assign(X)
         return model.centroids

@@ -40,7 +40,18 @@ test_lloyd = suite(
         lloyd(1_000_000, 16, 8, F64, 5, 300_000),
         lloyd(500_000, 32, 100, F32, 5, 150_000, faiss_lloyd(full_only=True), headline=True),
         lloyd(70_000, 784, 10, F32, 5, 20_000, sklearn_lloyd("elkan")),
-        lloyd(200_000, 128, 1000, F32, 3, 30_000, SUPER_FLAT, faiss_lloyd(full_only=True), slow=True, headline=True),
+        lloyd(
+            200_000,
+            128,
+            1000,
+            F32,
+            3,
+            30_000,
+            SUPER_FLAT,
+            faiss_lloyd(full_only=True),
+            slow=True,
+            headline=True,
+        ),
         lloyd(50_000, 768, 1000, F32, 3, 0, SUPER_FLAT, faiss_lloyd()),
         Case(
             "Lloyd sparse {n} x 30k, k=100",
@@ -101,7 +112,11 @@ def predict(name, rows, target):
         data=lambda: started(32, 100, F32)(max(rows, 5000)),
         prepare=lambda X, start: (fc.kmeans(start, 100, init=start), X[:rows]),
         ours=lambda fit, X: fit.predict(X),
-        peers=[Peer("scikit-learn", "sklearn.cluster", lambda _, model, X: model.predict(X), prepare=sklearn_model)],
+        peers=[
+            Peer(
+                "scikit-learn", "sklearn.cluster", lambda _, model, X: model.predict(X), prepare=sklearn_model
+            )
+        ],
         score=lambda labels, X, start: ((X[:rows] - start[labels].astype(float)) ** 2).sum(),
         rtol=1e-6,
         target=target,

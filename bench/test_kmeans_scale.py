@@ -1,8 +1,11 @@
 """k-means on Dask arrays and on mapped files."""
 
 import tempfile
+from importlib.util import find_spec
 
 import numpy as np
+
+import fastclust as fc
 
 from .cases import Case, Peer, suite
 from .data import mixture
@@ -32,8 +35,6 @@ def in_file(X, start):
 
 
 def with_labels(X, start):
-    import fastclust as fc
-
     fit = fc.kmeans(X, len(start), init=start, max_iter=ITERATIONS, tol=0)
     fit.labels.compute()
     return fit.centers
@@ -46,12 +47,15 @@ def dask_ml(cluster, X, start):
 
 
 DASK_ML = Peer("dask-ml", "dask_ml.cluster", dask_ml, prepare=lambda _, *data: in_blocks(*data))
-DASK = {"prepare": in_blocks, "ours": with_labels, "needs": "dask.array"}
+DASK = {"prepare": in_blocks, "ours": with_labels}
 
-test_scale = suite(
-    [
-        Case("Dask {n} x 32, k=100", peers=[DASK_ML], quick=200_000, target=8, **DASK, **SCALE),
-        Case("Dask {n} x 32, k=100, against memory", peers=[IN_MEMORY], quick=0, target=0.5, **DASK, **SCALE),
-        Case("mapped {n} x 32, k=100", prepare=in_file, ours=our_lloyd, peers=[IN_MEMORY], quick=200_000, target=0.5, **SCALE),
-    ]
+test_mapped = suite(
+    [Case("mapped {n} x 32, k=100", prepare=in_file, ours=our_lloyd, peers=[IN_MEMORY], quick=200_000, target=0.5, **SCALE)]
 )
+if find_spec("dask"):
+    test_dask = suite(
+        [
+            Case("Dask {n} x 32, k=100", peers=[DASK_ML], quick=200_000, target=8, **DASK, **SCALE),
+            Case("Dask {n} x 32, k=100, against memory", peers=[IN_MEMORY], quick=0, target=0.5, **DASK, **SCALE),
+        ]
+    )

@@ -76,7 +76,9 @@ class Searcher:
         """Fritzke's breathing: add centres where the cost is highest, and remove those least missed."""
         points, rng = self._points, self._rng
         best = self._descend(seed_rows(points, k, init, rng, self._data.team, portion(report, 0, 0.3)))
-        budget = Budget(self._data.n, points.n, points.d, k, len(best.history), points.objective.name == "sqeuclidean")
+        budget = Budget(
+            self._data.n, points.n, points.d, k, len(best.history), points.objective.name == "sqeuclidean"
+        )
         deepest = min(max(BREATH, k // 16), math.ceil(k / 2))
         failures, gained = 0, 1.0
         while k > 1 and best.cost > 0 and failures < PATIENCE:

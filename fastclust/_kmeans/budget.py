@@ -35,7 +35,10 @@ class Budget:
         plain_iteration = all_rows * (8 + d / 2 + k * (0.7 + 0.015 * d))
         # A plain run goes on to the last few moves, and the more rows there are the longer those take.
         plain_iterations = first_iterations * min(max(math.sqrt(all_rows) / 14, 2), 10)
-        self._allowed_ns = max(LEAST_NS * (not plain), SHARE * (PLAIN_CALL_NS + plain_seeding + plain_iterations * plain_iteration))
+        self._allowed_ns = max(
+            LEAST_NS * (not plain),
+            SHARE * (PLAIN_CALL_NS + plain_seeding + plain_iterations * plain_iteration),
+        )
         self._spent_ns = 0.0
         self.spend(first_iterations)
 
