@@ -5,16 +5,16 @@ A trial's gain comes as two limits. Only trials that the limits cannot tell apar
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 
 from .kdtree cimport KdTree
-from .leaf_scan cimport LeafScan
+from .leaf_scores cimport LeafScorer, most_behind
 from .packing cimport LEAF, Leaves, row_at
 from .screen cimport raised
 from .seeding cimport WORD, Seeder
 from .simd cimport (
-    LANES32, f32v, first_bit, load32, lowest32, max32, not_above32, pick32, splat32, sqrt32, store32,
-    total32,
+    LANES32, f32v, first_bit, load32, lowest32, max32, not_above32, pick32, prefetch, splat32, sqrt32,
+    store32, total32,
 )
 from .tile cimport SQUARES, add_gap
 
@@ -33,10 +33,10 @@ cdef struct Listed:
     int32_t[WORD + 1] places  # in the round's candidates
 
 
-# A leaf's rows. A score below a row's gap is within its slop of the truth. Lanes past the end weigh 0.
+# A leaf's rows. Lanes past the end weigh 0.
 cdef struct Lanes:
-    Py_ssize_t size, vectors
-    float[LEAF] gaps, slops, weights
+    Py_ssize_t start, vectors
+    float[LEAF] gaps, weights
     float widest
 
 
@@ -45,16 +45,17 @@ COUNTING[:] = range(16)
 
 
 cdef inline void limit_gain(
-    bint root, const Lanes* lanes, const float* scores, Round* state, Py_ssize_t place
+    bint root, LeafScorer task, const Lanes* lanes, const float* scores, Round* state, Py_ssize_t place
 ) noexcept nogil:
     cdef f32v zero = splat32(0), least = zero, most = zero, gap, low, high
+    cdef f32v rounding = splat32(2.0 ** -21)  # of the gaps, to float32
     cdef Py_ssize_t v, r
     for v in range(lanes.vectors):
         r = v * LANES32
-        gap = load32(lanes.gaps + r)
-        low, high = load32(scores + r) - load32(lanes.slops + r), load32(scores + r) + load32(lanes.slops + r)
+        gap, low = load32(lanes.gaps + r), load32(scores + r)
+        low, high = low - gap * rounding, most_behind(task, r, low) + gap * rounding
         if root:
-            gap, low, high = sqrt32(gap), sqrt32(max32(low, zero)), sqrt32(max32(high, zero))
+            gap, low, high = sqrt32(gap), sqrt32(max32(low, zero)), sqrt32(high)
         least += max32(gap - high, zero) * load32(lanes.weights + r)
         most += max32(gap - low, zero) * load32(lanes.weights + r)
     state.least[place] += total32(least) * (1 - 1e-5)
@@ -87,7 +88,7 @@ cdef class LeafWeigher:
 
     def weigh(self, trials, bint exact, Py_ssize_t first, Py_ssize_t last):
         """In these parts, adopt the last winner, and give the least and the most that each trial would save."""
-        cdef LeafScan task = LeafScan(self.leaves, self.seeder.pool, None, None)
+        cdef LeafScorer task = LeafScorer(self.leaves, self.seeder.pool)
         cdef Round state
         cdef Listed everyone
         cdef Py_ssize_t part, place
@@ -105,7 +106,7 @@ cdef class LeafWeigher:
                     self.visit(task, &state, self.roots[part], &everyone)
         return [(state.least[place], state.most[place]) for place in range(state.adopting, everyone.count)]
 
-    cdef void visit(self, LeafScan task, Round* state, Py_ssize_t node, const Listed* given) noexcept nogil:
+    cdef void visit(self, LeafScorer task, Round* state, Py_ssize_t node, const Listed* given) noexcept nogil:
         cdef Py_ssize_t place, j, d = self.leaves.d, right = self.tree.node_at[node].right
         cdef const double* box = self.tree.box_at + 2 * d * node
         cdef const double* center
@@ -125,62 +126,64 @@ cdef class LeafWeigher:
             self.visit(task, state, right, &kept)
             self.widest[node] = max(self.widest[node + 1], self.widest[right])
 
-    cdef float scan(self, LeafScan task, Round* state, Py_ssize_t leaf, const Listed* listed) noexcept nogil:
+    cdef float scan(self, LeafScorer task, Round* state, Py_ssize_t leaf, const Listed* listed) noexcept nogil:
         # Returns the leaf's largest gap.
-        cdef Py_ssize_t c, start = self.leaves.starts[leaf], size = self.leaves.starts[leaf + 1] - start
         cdef int32_t[WORD + 1] candidates
+        cdef const float* scores
+        cdef Py_ssize_t c, place
         cdef Lanes lanes
+        lanes.start = self.leaves.starts[leaf]
+        for c in range(LEAF // 16):
+            prefetch(&self.gaps[lanes.start + 16 * c])
         for c in range(listed.count):
             candidates[c] = state.candidates[listed.places[c]]
         task.score(leaf, candidates, listed.count)
-        self.load(task, start, size, &lanes)
+        self.load(task.size, &lanes)
         for c in range(listed.count):
-            if state.adopting and listed.places[c] == 0:
-                self.read_exactly(task, candidates[c], True, start, &lanes, task.scores + c * LEAF)
-                self.load(task, start, size, &lanes)
+            place, scores = listed.places[c], task.scores + c * LEAF
+            if state.adopting and place == 0:
+                self.read_exactly(task, candidates[c], True, &lanes, scores)
+                self.load(task.size, &lanes)
             elif state.exact:
-                state.least[listed.places[c]] += self.read_exactly(
-                    task, candidates[c], False, start, &lanes, task.scores + c * LEAF
-                )
+                state.least[place] += self.read_exactly(task, candidates[c], False, &lanes, scores)
             elif self.seeder.root:
-                limit_gain(True, &lanes, task.scores + c * LEAF, state, listed.places[c])
+                limit_gain(True, task, &lanes, scores, state, place)
             else:
-                limit_gain(False, &lanes, task.scores + c * LEAF, state, listed.places[c])
+                limit_gain(False, task, &lanes, scores, state, place)
         return lanes.widest
 
-    cdef inline void load(self, LeafScan task, Py_ssize_t start, Py_ssize_t size, Lanes* lanes) noexcept nogil:
-        cdef const float* gaps = &self.gaps[start]
-        cdef f32v gap, error, slop, present, widest = splat32(0)
+    cdef inline void load(self, Py_ssize_t size, Lanes* lanes) noexcept nogil:
+        cdef const float* gaps = &self.gaps[lanes.start]
+        cdef f32v present, widest = splat32(0)
         cdef Py_ssize_t v, r
-        lanes.size, lanes.vectors = size, (size + LANES32 - 1) // LANES32
+        lanes.vectors = (size + LANES32 - 1) // LANES32
         for v in range(lanes.vectors):
             r = v * LANES32
             present = pick32(load32(COUNTING), splat32(size - r), splat32(1), splat32(0))
-            gap, error = load32(gaps + r) * present, load32(task.steps + r) * splat32(task.error)
-            slop = error
-            if task.centers.norm == SQUARES:
-                slop = error * (sqrt32(gap) + error) + load32(task.columns + self.leaves.d * LEAF + r) * splat32(7 * task.slack)
-            store32(lanes.gaps + r, gap)
-            store32(lanes.slops + r, slop + gap * splat32(5 * task.slack) + splat32(1e-30))
-            store32(lanes.weights + r, present if self.weights is None else present * load32(&self.weights[start + r]))
-            widest = max32(widest, gap)
+            store32(lanes.gaps + r, load32(gaps + r) * present)
+            widest = max32(widest, load32(lanes.gaps + r))
+            if self.weights is not None:
+                present *= load32(&self.weights[lanes.start + r])
+            store32(lanes.weights + r, present)
         lanes.widest = -lowest32(-widest)
 
     cdef double read_exactly(
-        self, LeafScan task, int32_t candidate, bint adopt, Py_ssize_t start, const Lanes* lanes, const float* scores
+        self, LeafScorer task, int32_t candidate, bint adopt, const Lanes* lanes, const float* scores
     ) noexcept nogil:
         cdef int32_t[LEAF] places, rows
         cdef Py_ssize_t v, r, count = 0
-        cdef unsigned takers
+        cdef uint64_t takers = 0
         for v in range(lanes.vectors):
             r = v * LANES32
-            takers = not_above32(load32(scores + r), load32(lanes.gaps + r) + load32(lanes.slops + r))
-            takers &= (1u << min(<Py_ssize_t>LANES32, lanes.size - r)) - 1
-            while takers:
-                places[count] = start + r + first_bit(takers)
-                rows[count] = row_at(self.leaves, places[count])
-                takers &= takers - 1
-                count += 1
+            takers |= <uint64_t>not_above32(load32(scores + r), load32(lanes.gaps + r) * splat32(1 + 2.0 ** -21)) << r % 64
+            if (r + LANES32) % 64 == 0 or v == lanes.vectors - 1:
+                r -= r % 64
+                takers &= <uint64_t>-1 >> max(r + 64 - task.size, 0)
+                while takers:
+                    places[count] = lanes.start + r + first_bit(takers)
+                    rows[count] = row_at(self.leaves, places[count])
+                    takers &= takers - 1
+                    count += 1
         if count == 0:
             return 0
         cdef double gain = self.seeder.visit_rows(candidate, adopt, rows, count, task.scratch)

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from .reader cimport Reader, Table, prefetch_row, read_row
-from .simd cimport LANES32, abs32, f32v, load32, max32, splat32, store32
+from .simd cimport LANES32, f32v, load32, splat32, store32
 
 import numpy as np
 
@@ -33,9 +33,10 @@ cdef class Leaves:
         self.reader, self.order, self.starts, self.scale = reader, order, starts, scale
         self.d, self.pairs, self.count = reader.table.d, (reader.table.d + 1) // 2, starts.shape[0] - 1
         # A short leaf is read as if it were full.
-        self.values = np.empty(reader.table.n * self.pairs + LEAF, np.int32)
+        cdef int32_t[::1] room = np.empty(reader.table.n * self.pairs + LEAF + 16, np.int32)
+        room[reader.table.n * self.pairs:] = 0
+        self.room, self.values = room, &room[-<size_t>&room[0] % 64 // 4]
         self.steps = np.empty(reader.table.n + LEAF, np.float32)
-        self.values[reader.table.n * self.pairs:] = 0
         self.steps[reader.table.n:] = 0
         self.origins = np.empty((self.count, self.d))
 
@@ -55,7 +56,8 @@ cdef class Leaves:
         cdef const uint32_t* bits = <const uint32_t*>offsets
         cdef double scale = self.scale
         cdef float[LEAF] steps
-        cdef f32v largest, per_unit, rounder = splat32(3 << 22)
+        cdef float* lanes
+        cdef f32v squares, per_unit
         for j in range(d):
             origin[j] = values[j]
         for r in range(size):
@@ -64,15 +66,15 @@ cdef class Leaves:
             for j in range(d):
                 offsets[j * LEAF + r] = <float>((values[j] - origin[j]) * scale)
         for v in range((size + LANES32 - 1) // LANES32):
-            largest = splat32(1e-20)
+            lanes, squares = offsets + v * LANES32, splat32(0)
             for j in range(d):
-                largest = max32(largest, abs32(load32(offsets + j * LEAF + v * LANES32)))
-            store32(steps + v * LANES32, largest * splat32(1.0 / 32767))
-            per_unit = splat32(32767) / largest
-            for j in range(d):  # adding the rounder leaves the nearest integer in the low bits
-                store32(offsets + j * LEAF + v * LANES32, load32(offsets + j * LEAF + v * LANES32) * per_unit + rounder)
+                squares += load32(lanes + j * LEAF) * load32(lanes + j * LEAF)
+            store32(steps + v * LANES32, step_for(squares))
+            per_unit = splat32(1) / step_for(squares)
+            for j in range(d):
+                store32(lanes + j * LEAF, in_steps(load32(lanes + j * LEAF), per_unit))
         for r in range(size):
             self.steps[start + r] = steps[r]
         for j in range(self.pairs):
             for r in range(size):
-                packed[j * size + r] = (bits[2 * j * LEAF + r] & 0xFFFF) | bits[(2 * j + 1) * LEAF + r] << 16
+                packed[j * size + r] = pair_of(bits[2 * j * LEAF + r], bits[(2 * j + 1) * LEAF + r])

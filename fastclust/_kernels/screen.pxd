@@ -56,11 +56,18 @@ cdef inline Py_ssize_t round_up(Py_ssize_t size, Py_ssize_t multiple) noexcept n
 
 
 cdef inline float squared_length(const float* values, Py_ssize_t padded_d) noexcept nogil:
-    cdef f32v squares = splat32(0)
-    cdef Py_ssize_t v
-    for v in range(padded_d // LANES32):
-        squares += load32(values + v * LANES32) * load32(values + v * LANES32)
-    return total32(squares)
+    cdef f32v[4] squares
+    cdef Py_ssize_t v, j = 0
+    for v in range(4):
+        squares[v] = splat32(0)
+    while j + 4 * LANES32 <= padded_d:
+        for v in range(4):
+            squares[v] += load32(values + j + v * LANES32) * load32(values + j + v * LANES32)
+        j += 4 * LANES32
+    while j < padded_d:
+        squares[0] += load32(values + j) * load32(values + j)
+        j += LANES32
+    return total32((squares[0] + squares[1]) + (squares[2] + squares[3]))
 
 
 cdef inline Py_ssize_t scratch_size(Screen screen) noexcept nogil:

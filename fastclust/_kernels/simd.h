@@ -21,6 +21,7 @@ typedef float f32v; typedef double f64v; typedef int32_t i32v; typedef uint32_t 
 HELPERS(32, float) HELPERS(64, double)
 #define CONVERT(value, type) ((type)(value))
 typedef float f32half;
+#define dot2(a, b) (low_halves(a) * low_halves(b) + ((a) >> 16) * ((b) >> 16))
 #define dot4(sums, a, b) (sums)
 #define rough_rsqrt32(a) (1 / sqrt32(a))
 #define prefetch(address) ((void)(address))
@@ -59,6 +60,10 @@ HELPER void prefetch(const void *address) { __builtin_prefetch(address); __asm__
     HELPER T total##N(f##N##v a) { return vaddvq_f##N(a); }
 HELPERS(32, float) HELPERS(64, double)
 #define rough_rsqrt32(a) (1 / sqrt32(a))
+HELPER i32v dot2(i32v a, i32v b) {
+    int16x8_t x = (int16x8_t)a, y = (int16x8_t)b;
+    return (i32v)vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
+}
 #if defined(__ARM_FEATURE_DOTPROD)
 #define BYTE_PRODUCTS 4
 #define BYTE_OFFSET 0
@@ -91,6 +96,7 @@ HELPERS(32, float) HELPERS(64, double)
     HELPER T lowest##N(f##N##v a) { FOLD(min, S, a); } \
     HELPER T total##N(f##N##v a) { FOLD(add, S, a); }
 HELPERS(32, float, ps) HELPERS(64, double, pd)
+#define dot2(a, b) (i32v)X86(madd_epi16)((i64v)(a), (i64v)(b))
 #if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
 #define BYTE_PRODUCTS 4
 #define dot4(sums, a, b) (i32v)X86(dpbusd_epi32)((i64v)(sums), (i64v)(a), (i64v)(b))

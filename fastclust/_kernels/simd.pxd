@@ -46,6 +46,8 @@ cdef extern from "simd.h" nogil:
     f64v widen(const float*)  # loads LANES64 floats
     void narrow(float*, f64v)  # stores LANES64 floats
 
+    # In each lane, the sum of the products of its two 16-bit halves in a and in b.
+    i32v dot2(i32v a, i32v b)
     # Adds to each lane the products of its four bytes in a and in b.
     # Where BYTE_PRODUCTS is 2 pairs are summed in 16 bits, so b must stay within +-63.
     i32v dot4(i32v sums, i32v a, i32v b)

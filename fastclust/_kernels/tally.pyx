@@ -10,12 +10,13 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from .centers cimport Centers
-from .reader cimport Reader, Table, prefetch_row, read_row, rows_ahead
+from .reader cimport Reader, Table, prefetch_row, read_row, row_address, rows_ahead
 from .share cimport SWEEP, Share, anchored_mean, serves
 from .simd cimport (
     LANES32, LANES64, abs32, f64v, first_bit, i32v, load64, not_above32, splat32, splat64, store64, to_float,
     total64,
 )
+from .tile cimport Real, load_wide
 
 import numpy as np
 
@@ -44,7 +45,7 @@ cdef inline void clear(Account* account, Py_ssize_t d) noexcept nogil:
     memset(account, 0, sizeof(Account) + 2 * d * sizeof(double))
 
 
-cdef inline void enter(Account* account, const double* values, double weight, Py_ssize_t d) noexcept nogil:
+cdef inline void enter(Account* account, const Real* values, double weight, Py_ssize_t d) noexcept nogil:
     # A negative weight takes the row out.
     cdef double* anchor = anchor_of(account)
     cdef double* sums = anchor + d
@@ -52,11 +53,13 @@ cdef inline void enter(Account* account, const double* values, double weight, Py
     cdef double offset, squares = 0
     cdef Py_ssize_t j = 0
     if not account.anchored:
-        memcpy(anchor, values, d * sizeof(double))
+        for j in range(d):
+            anchor[j] = values[j]
+        j = 0
         account.anchored = True
     if d >= LANES64:
         while j + LANES64 <= d:
-            offsets = load64(values + j) - load64(anchor + j)
+            offsets = load_wide(values + j) - load64(anchor + j)
             lanes += offsets * offsets
             store64(sums + j, load64(sums + j) + offsets * splat64(weight))
             j += LANES64
@@ -74,6 +77,13 @@ cdef inline void enter(Account* account, const double* values, double weight, Py
     if account.count == 0:
         clear(account, d)
     account.changed = True
+
+
+cdef inline void transfer(Account* source, Account* target, const Real* values, double weight, Py_ssize_t d) noexcept nogil:
+    if source != NULL:
+        enter(source, values, -weight, d)
+    if target != NULL:
+        enter(target, values, weight, d)
 
 
 cdef inline void merge(Account* total, Account* part, Py_ssize_t d) noexcept nogil:
@@ -199,7 +209,8 @@ cdef class Tally:
         cdef const int32_t* labels = &self.labels[0]
         cdef int32_t* counted = &self.counted[0]
         cdef bint weighted = self.weights is not None
-        cdef const double* values
+        cdef Account* source
+        cdef Account* target
         cdef char* accounts = <char*>self.account(book, 0)
         cdef bint alone = share.last - share.first == self.centers.k
         cdef Py_ssize_t place, i, stride = self.accounts.strides[1], ahead = rows_ahead(&table)
@@ -211,11 +222,12 @@ cdef class Tally:
             i = movers[place]
             weight = self.weights[i] if weighted else 1
             if weight > 0:
-                values = read_row(&table, i, scratch)
-                if serves(share, counted[i]):
-                    enter(<Account*>(accounts + counted[i] * stride), values, -weight, table.d)
-                if serves(share, labels[i]):
-                    enter(<Account*>(accounts + labels[i] * stride), values, weight, table.d)
+                source = <Account*>(accounts + counted[i] * stride) if serves(share, counted[i]) else NULL
+                target = <Account*>(accounts + labels[i] * stride) if serves(share, labels[i]) else NULL
+                if table.plain32:
+                    transfer(source, target, <const float*>row_address(&table, i), weight, table.d)
+                else:
+                    transfer(source, target, read_row(&table, i, scratch), weight, table.d)
             if alone:
                 counted[i] = labels[i]
 

@@ -74,12 +74,13 @@ class InRuns:
         self._use(*run_leaves(points, team))
 
     def _use(self, leaves: Leaves, is_sorted: bool) -> None:
+        self._blurred = False
         self._kernel = (MarginSearch if is_sorted else LeafSearch)(leaves, self._centers, self._labels)
         self._last_ns, self._spent_ns, self._moved, self._last_moved = self._full_ns, 0.0, 0, 0
 
     def run(self, team: Team) -> Effort:
         stale = self._moved > RESORT_MOVED * self._points.n > self._last_moved
-        if stale and self._spent_ns > self._patience_ns:
+        if self._blurred or (stale and self._spent_ns > self._patience_ns):
             del self._kernel
             self._points.forget("runs")
             order = order_by_label(self._labels, self._centers.grouped(8))
@@ -92,6 +93,8 @@ class InRuns:
         )
         self._last_ns = effort["screened"] * self._pair_ns
         self._spent_ns += self._last_ns
+        # Scores are as precise as their leaf is small, and unsorted leaves span all the data.
+        self._blurred = effort["decided"] > self._points.n / 2 and not isinstance(kernel, MarginSearch)
         self._last_moved = effort["moved"]
         self._moved += self._last_moved
         return effort

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -73,12 +74,17 @@ class LocalPartition(Partition):
         if self.objective.middle == "mean" and not points.rows.sparse:
             self._tally = None
             self._tally = Tally(points.reader, points.weights, self.labels, self._centers)
+            self._means = self._tally.means
+        elif self.objective.middle == "mean":
+            self._means = np.empty_like(self.centers)
         self._appraise(points.n)
 
     def _appraise(self, moved: int) -> None:
         if self._tally is not None:
             self._update_tally(self._tally, moved)
             self.masses, self.costs = self._tally.masses, self._tally.costs
+        elif self.objective.middle == "mean":
+            self.masses, self.costs = self._count_sparse()
         elif self.objective.root:
             self.balance = self.survey_balance(self.centers, self.centers)
             self.masses, self.costs = self.balance.masses, self.balance.costs
@@ -124,12 +130,13 @@ class LocalPartition(Partition):
         return Members(self.points.reader, self.points.weights, self.labels, self.k)
 
     def means(self) -> np.ndarray:
-        if self._tally is not None:
-            return self._tally.means
-        members, means = self._members(), self.centers.copy()
-        cluster_ns = 3 * self.points.d + self.points.n * self.points.gap_ns / self.k
-        self.team.over(lambda first, last: members.sparse_means(means, first, last), self.k, cluster_ns)
-        return means
+        return self._means
+
+    def _count_sparse(self) -> np.ndarray:
+        totals = np.empty((2, self.k))
+        count = partial(self._members().sparse_means, self._centers, self._means, totals)
+        self.team.over(count, self.k, 3 * self.points.d + self.points.n * self.points.gap_ns / self.k)
+        return totals
 
     def anchored_sums(self) -> list[np.ndarray]:
         """For each cluster a point, and the weighted sum of its rows' offsets from it."""

@@ -12,7 +12,7 @@ from .middles import Balance, geometric_medians
 from .objective import Objective, on_sphere
 
 # The share of a cluster's cost that an update may leave ungained: while rows still move, and at the end.
-ROUGH = 1e-6
+ROUGH = 3e-5
 FINE = 1e-20
 # With up to this many values, every update is fine.
 FEW_VALUES = 20_000

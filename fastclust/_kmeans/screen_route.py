@@ -67,8 +67,8 @@ class ThroughScreens:
         self._pack(team, moved_only=not self._fresh)
         if not self._fresh:
             kernel.note_shifts()
-        while self._fresh and len(self._kinds) > 1 and n - done > 8 * PROBE_ROWS:
-            efforts.append(kernel.search(True, done, done + PROBE_ROWS))
+        while len(self._kinds) > 1 and n - done > 8 * PROBE_ROWS and self._screened > n * self._centers.k / 2:
+            efforts.append(kernel.search(self._fresh, done, done + PROBE_ROWS))
             done += PROBE_ROWS
             if not self._sharpen(efforts[-1], team):
                 break
