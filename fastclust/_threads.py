@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from queue import SimpleQueue
 from threading import Thread
 from typing import Any, TypeVar
@@ -47,9 +48,15 @@ class Team:
     """The calling thread and up to `size - 1` more, started when first needed. Use it in a `with` block."""
 
     def __init__(self, threads: int | None = None) -> None:
-        self.size = thread_count(threads)
+        if threads is not None:
+            self.size = check_int("threads", threads, 1)
         self._workers: list[Thread] = []
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+
+    @cached_property
+    def size(self) -> int:
+        """Looked up only by calls that are large enough to share out."""
+        return thread_count(None)
 
     def __enter__(self) -> Team:
         return self
@@ -62,10 +69,9 @@ class Team:
 
     def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """`[task(item) for item in items]`, side by side. Of several errors, the first item's is raised."""
-        helpers = min(self.size, len(items)) - 1
-        if helpers <= 0:
+        if len(items) <= 1 or self.size == 1:
             return [task(item) for item in items]
-        helpers = self._hire(helpers)
+        helpers = self._hire(min(self.size, len(items)) - 1)
         results: list[Any] = [None] * len(items)
         errors: dict[int, BaseException] = {}
         waiting = iter(range(len(items)))

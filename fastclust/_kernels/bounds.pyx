@@ -23,6 +23,7 @@ import numpy as np
 
 
 cdef enum:
+    SPARSE_BATCH = 4096    # rows that use one panel of a sparse screen while it is in the cache
     RIVALS = 6             # candidates that a row holds before it must decide among them
     STRIP = 64             # rows whose bounds are loosened in one vector loop
     ROWS_A_GROUP = 48      # in a batch, so that few tiles are part empty
@@ -120,7 +121,9 @@ cdef class Batch:
         cdef Screen screen = owner.screen
         cdef Py_ssize_t stride = 0 if screen.cached != NULL else screen.stride
         cdef Py_ssize_t wanted = max(ROWS_A_GROUP * owner.groups, 192)
-        if stride:
+        if screen.table.starts != NULL:
+            wanted = SPARSE_BATCH
+        elif stride:
             wanted = min(wanted, max(STAGING_BYTES // stride, 2 * TILE_ROWS * owner.groups))
         self.owner, self.screen, self.groups = owner, screen, owner.groups
         self.capacity = round_up(min(wanted, n) + STRIP, 8)

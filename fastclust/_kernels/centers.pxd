@@ -1,12 +1,7 @@
 from libc.stdint cimport int32_t
 
-from .reader cimport Table, read_row, row_size
-from .tile cimport ABSOLUTES, SQUARES, Norm, Real, add_gap, direct
-
-
-# A sum with what rounding took from it, good to some 30 digits.
-cdef struct LongSum:
-    double high, low
+from .reader cimport Table, read_row
+from .tile cimport ABSOLUTES, SQUARES, Norm, Real, direct
 
 
 # What a search did. Python reads it as a dict.
@@ -23,15 +18,13 @@ cdef class Centers:
     cdef readonly object array
     cdef double* values
     cdef double[::1] shifts    # how far each centre went when it was last placed
-    cdef double[:, ::1] sizes  # for sparse rows, each centre's gap from the origin as a LongSum
+    cdef double[:, ::1] sizes  # for sparse rows, each centre's gap from the origin, as two parts of one sum
     cdef Norm norm
 
 
-cdef inline void add_exactly(LongSum* total, Norm norm, double value) noexcept nogil:
-    cdef volatile double rounded = add_gap(norm, 0, value)  # or the product might fuse with one sum only
-    cdef double term = rounded, high = total.high + term, taken = high - total.high
-    total.low += (total.high - (high - taken)) + (term - taken)
-    total.high = high
+cdef double sparse_gap(
+    Centers centers, Py_ssize_t c, const Table* table, Py_ssize_t i, const double* values
+) noexcept nogil
 
 
 cdef inline const double* open_row(const Table* table, Py_ssize_t i, double* scratch) noexcept nogil:
@@ -54,15 +47,7 @@ cdef inline double gap(
         return dense_gap(centers.norm, <const float*>(table.data + i * table.row_step), center, centers.d)
     if table.starts == NULL:
         return dense_gap(centers.norm, values, center, centers.d)
-    # The columns that the row lacks count as the centre's whole size less its size in the others.
-    cdef const int32_t* columns = table.columns + table.starts[i]
-    cdef LongSum shared = LongSum(0, 0)
-    cdef double total = 0
-    cdef Py_ssize_t j
-    for j in range(row_size(table, i)):
-        total = add_gap(centers.norm, total, values[j] - center[columns[j]])
-        add_exactly(&shared, centers.norm, center[columns[j]])
-    return total + max(0.0, (centers.sizes[c, 0] - shared.high) + (centers.sizes[c, 1] - shared.low))
+    return sparse_gap(centers, c, table, i, values)
 
 
 cdef inline Py_ssize_t closest(

@@ -4,10 +4,37 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcmp, memcpy
 
-from .reader cimport Reader, Table, read_row
-from .tile cimport ABSOLUTES, SQUARES
+from .reader cimport Reader, Table, read_row, row_size
+from .tile cimport ABSOLUTES, SQUARES, Norm, add_gap
 
 import numpy as np
+
+
+# A sum with what rounding took from it, good to some 30 digits.
+cdef struct LongSum:
+    double high, low
+
+
+cdef inline void add_exactly(LongSum* total, Norm norm, double value) noexcept nogil:
+    cdef volatile double rounded = add_gap(norm, 0, value)  # or the product might fuse with one sum only
+    cdef double term = rounded, high = total.high + term, taken = high - total.high
+    total.low += (total.high - (high - taken)) + (term - taken)
+    total.high = high
+
+
+cdef double sparse_gap(
+    Centers centers, Py_ssize_t c, const Table* table, Py_ssize_t i, const double* values
+) noexcept nogil:
+    # The columns that the row lacks count as the centre's whole size less its size in the others.
+    cdef const int32_t* columns = table.columns + table.starts[i]
+    cdef const double* center = centers.values + c * centers.d
+    cdef LongSum shared = LongSum(0, 0)
+    cdef double total = 0
+    cdef Py_ssize_t j
+    for j in range(row_size(table, i)):
+        total = add_gap(centers.norm, total, values[j] - center[columns[j]])
+        add_exactly(&shared, centers.norm, center[columns[j]])
+    return total + max(0.0, (centers.sizes[c, 0] - shared.high) + (centers.sizes[c, 1] - shared.low))
 
 
 cdef class Centers:
@@ -19,7 +46,7 @@ cdef class Centers:
         self.k, self.d, self.values = k, d, &view[0, 0]
         self.norm = ABSOLUTES if manhattan else SQUARES
         self.shifts = np.empty(k)
-        self.sizes = np.zeros((k if sparse else 0, 2))
+        self.sizes = np.zeros((k, 2)) if sparse else None
 
     def place(self, const double[:, ::1] targets, Py_ssize_t first, Py_ssize_t last):
         """Move these centres to their targets."""
@@ -36,7 +63,7 @@ cdef class Centers:
                 shift = dense_gap(self.norm, center, &targets[c, 0], d)
                 self.shifts[c] = (sqrt(shift) if self.norm == SQUARES else shift) + 1e-160  # despite underflow
                 memcpy(center, &targets[c, 0], d * sizeof(double))
-                if self.sizes.shape[0]:
+                if self.sizes is not None:
                     size = LongSum(0, 0)
                     for j in range(d):
                         add_exactly(&size, self.norm, center[j])
@@ -44,15 +71,17 @@ cdef class Centers:
 
     def label(self, Reader reader, int32_t[::1] labels):
         """Label each row by trying each centre. For a few rows this beats preparing a screen."""
-        cdef double[::1] scratch = np.empty(self.d + self.k)
-        cdef int32_t[::1] everyone = np.arange(self.k, dtype=np.int32)
+        cdef double[::1] scratch = np.empty(self.d + 2 * self.k)
+        cdef int32_t* everyone = <int32_t*>&scratch[self.d + self.k]
         cdef const Table* table = &reader.table
         cdef Effort effort = Effort(0, 0, 0, 0)
         cdef Py_ssize_t i
         with nogil:
+            for i in range(self.k):
+                everyone[i] = i
             for i in range(table.n):
                 labels[i] = closest(
-                    self, &everyone[0], self.k, table, i, read_row(table, i, &scratch[0]), &scratch[self.d],
+                    self, everyone, self.k, table, i, read_row(table, i, &scratch[0]), &scratch[self.d],
                     &effort,
                 )
 

@@ -142,8 +142,10 @@ cdef class LeafScorer:
         cdef float* steps = <float*>self.gaps
         cdef Strip strip
         self.size = self.leaves.starts[leaf + 1] - start
-        for line in range(self.size * pairs // 16):
+        for line in range(min(self.size * pairs // 16, 8)):
             prefetch(packed + 16 * line)
+        for line in range(self.size // 16):
+            prefetch(&self.leaves.steps[start + 16 * line])
         offset_centers(self, leaf, candidates, count, stride)
         if self.centers.norm == SQUARES:
             pack_centers(self, count, stride, steps)

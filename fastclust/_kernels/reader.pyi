@@ -1,6 +1,7 @@
 from numpy import ndarray
 
 class Reader:
+    plain_float32: bool
     def __init__(
         self,
         values: ndarray,

@@ -1,5 +1,6 @@
 """Reads rows of any dtype and layout as float64, one at a time, so that X is never copied whole."""
 
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, fabs, ldexp, sqrt
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
@@ -146,28 +147,36 @@ cdef class Reader:
     ):
         cdef Table* table = &self.table
         cdef bint sparse = starts is not None
-        dtype, steps = values.dtype, values.strides
+        cdef Py_buffer view
+        dtype = values.dtype
         self.owners = (values, starts, columns)
-        table.data = <const char*><size_t>values.__array_interface__["data"][0]
+        PyObject_GetBuffer(values, &view, PyBUF_STRIDES)
+        table.data, table.itemsize = <const char*>view.buf, view.itemsize
+        table.row_step, table.column_step = view.strides[0], view.strides[view.ndim - 1]
+        PyBuffer_Release(&view)
         table.n = starts.shape[0] - 1 if sparse else len(values)
         table.d = d
-        table.row_step, table.column_step = steps[0], steps[0 if sparse else 1]
-        table.itemsize, table.kind, table.swapped = dtype.itemsize, ord(dtype.kind), not dtype.isnative
+        table.kind, table.swapped = ord(dtype.kind), not dtype.isnative
         table.starts = &starts[0] if sparse else NULL
         table.columns = &columns[0] if sparse and columns.shape[0] else NULL
         table.scale, table.unit = scale, unit
         cdef bint plain = (
             table.kind == c"f" and not (sparse or unit or table.swapped) and scale == 1
-            and (table.column_step == table.itemsize or d == 1) and values.flags.aligned
+            and (table.column_step == table.itemsize or d == 1) and (<size_t>table.data | table.row_step) % table.itemsize == 0
         )
         table.plain32, table.plain64 = plain and table.itemsize == 4, plain and table.itemsize == 8
+
+    @property
+    def plain_float32(self):
+        """Whether kernels can use the rows as they are, as C arrays of floats."""
+        return self.table.plain32
 
     def magnitude(self, Py_ssize_t start, Py_ssize_t stop):
         """The largest absolute value in these rows, or inf if one is NaN or infinite."""
         cdef const Table* table = &self.table
         cdef const char* first = row_address(table, start)
         cdef bint packed = table.row_step == table.d * table.itemsize
-        cdef double[::1] scratch = np.empty(table.d)
+        cdef double[::1] scratch = None if packed and (table.plain32 or table.plain64) else np.empty(table.d)
         cdef double largest = 0
         cdef Py_ssize_t i
         with nogil:

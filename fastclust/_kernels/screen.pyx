@@ -122,6 +122,8 @@ cdef class Screen:
 cdef class FloatScreen(Screen):
     """|x|^2 + |c|^2 - 2 x.c in float32."""
 
+    cdef bint in_place
+
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.stride = sizeof(Code) + self.padded_d * sizeof(float)
@@ -134,11 +136,12 @@ cdef class FloatScreen(Screen):
     cdef void pack(self, Py_ssize_t slot, const double* center, double* scratch) noexcept nogil:
         cdef float* lane = <float*>self.panels + slot // PANEL32 * PANEL32 * self.d + slot % PANEL32
         cdef float* framed = <float*>scratch
+        cdef float factor = -2 * (self.scale if self.in_place else 1)
         cdef Py_ssize_t j
         cdef float size = Screen.frame_values(self, center, framed)
         split_size(size, is_clamped(size), product_slack(self.d), &self.offsets[slot], &self.errors[slot])
         for j in range(self.d):
-            lane[j * PANEL32] = -2 * framed[j]
+            lane[j * PANEL32] = factor * framed[j]
 
     cdef void scan(self, Tile* tile, Py_ssize_t first, Py_ssize_t last, double* scratch) noexcept nogil:
         cdef const float* rows[TILE_ROWS]
@@ -146,7 +149,7 @@ cdef class FloatScreen(Screen):
         cdef f32v[TILE_SUMS] sums
         cdef Py_ssize_t r, half, slot = first
         for r in range(TILE_ROWS):
-            rows[r] = <const float*>(tile.codes[r] + 1)
+            rows[r] = <const float*>row_address(self.table, tile.rows[r]) if self.in_place else <const float*>(tile.codes[r] + 1)
         while slot < last:
             tile_products(<float*>self.panels + slot * self.d, rows, self.d, sums)
             for r in range(TILE_ROWS):
@@ -157,6 +160,27 @@ cdef class FloatScreen(Screen):
                         + splat32(tile.codes[r].offset),
                     )
             slot += PANEL32
+
+
+cdef class InPlaceScreen(FloatScreen):
+    """The same without a copy, so that reading X overlaps the products.
+
+    For plain float32 rows, an origin of 0, and a scale in which nothing is clamped and its square fits float32.
+    """
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.stride, self.in_place = sizeof(Code), True
+
+    cdef void encode(self, Py_ssize_t i, Code* code, double* scratch) noexcept nogil:
+        cdef const float* values = <const float*>row_address(self.table, i)
+        cdef Py_ssize_t j, whole = self.d - self.d % LANES32
+        cdef float size = squared_length(values, whole)
+        for j in range(whole, self.d):
+            size += values[j] * values[j]
+        size *= <float>(self.scale * self.scale)
+        split_size(size, False, product_slack(self.d), &code.offset, &code.error)
+        code.error += <float>(self.d * 2e-38 * self.scale * self.scale)  # what underflow may have taken
 
 
 cdef class DirectScreen(Screen):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._kdtree import build_kdtree
+from .._kernels.byte_screen import ByteScreen
 from .._kernels.centers import Centers
 from .._kernels.kdtree import KdTree
 from .._kernels.leaf_search import LeafSearch, MarginSearch, TreeSearch
@@ -59,7 +60,7 @@ def _plant(points: Points, team: Team) -> tuple[Leaves, KdTree, np.ndarray, np.n
 def run_leaves(points: Points, team: Team, order: np.ndarray | None = None) -> tuple[Leaves, bool]:
     """Runs of rows as last packed, or else in this order; and whether they have been sorted."""
     starts = np.arange(0, points.n, LEAF_ROWS, dtype=np.int32)
-    points.forget("codes")  # there is room for one packing
+    points.forget(ByteScreen)  # there is room for one packing
     return points.shared("runs", lambda: (_pack(points, order, starts, team), order is not None))
 
 

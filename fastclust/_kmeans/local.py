@@ -57,8 +57,7 @@ class LocalPartition(Partition):
 
     def relabel(self, centers: np.ndarray) -> None:
         """The first half of `reassign`: the costs and masses are out of date until `recount`."""
-        place = self._centers.place
-        self.team.over(lambda first, last: place(centers, first, last), self.k, self.points.d)
+        self.team.over(partial(self._centers.place, centers), self.k, self.points.d)
         if self._search.is_blunt(self._effort):
             del self._search
             self._search = ThroughScreens(self.points, self._centers, self.labels, self.team, once=False)
@@ -90,7 +89,7 @@ class LocalPartition(Partition):
             self.masses, self.costs = self.balance.masses, self.balance.costs
         else:
             self.masses, self.costs = self._survey(surveys.Gaps, self._centers).T
-        self.cost = float(np.add.reduce(self.costs))
+        self.cost = sum(self.costs.tolist())
 
     def _update_tally(self, tally: Tally, moved: int) -> None:
         n, gap_ns = self.points.n, self.points.gap_ns
@@ -103,12 +102,11 @@ class LocalPartition(Partition):
     def _sweep(self, counter: Tally | surveys.Survey, row_ns: float) -> None:
         """Pass over the rows in order. If the counter has fewer books than threads, they share out the clusters."""
         n, books = self.points.n, counter.books
-        threads = min(self.team.size, int(n * row_ns / SHORTEST_TASK_NS))
-        if threads <= 1 and n * row_ns < LONGEST_TASK_NS:
+        if n * row_ns < 2 * SHORTEST_TASK_NS:
             for book in range(books):
                 counter.absorb(0, n, book, 0, self.k)
             return
-        parts = min(max(threads // books, 1), self.k)
+        parts = min(max(min(self.team.size, int(n * row_ns / SHORTEST_TASK_NS)) // books, 1), self.k)
         depths = np.cumsum(self.masses) - self.masses / 2
         cuts = depths.searchsorted(np.arange(1, parts) * self.masses.sum() / parts).tolist()
         shares = [

@@ -23,6 +23,8 @@ MAPPED_BYTES = 200e6
 MAPPED_ROW_BYTES = 8
 # Rows whose median is the origin of the screens.
 FRAME_ROWS = 31
+# But the origin is 0 if the median's squared length is within this many times a row's squared offset from it.
+NEAR_ZERO = 4
 
 
 class Points:
@@ -31,13 +33,10 @@ class Points:
         self.rows, self.units, self.weights = rows, units, weights
         self.n, self.d, self.objective = rows.n, rows.d, units.objective
         self.reader = rows.reader(units.scale, units.objective.unit)
+        # Roughly how long it takes to read a row and find one gap. Dtype and layout do not count.
+        self.gap_ns = 4 + rows.row_size * (2 if rows.sparse else 0.25)
         self._shared: dict[Any, Any] = {}
         self._lock = RLock()
-
-    @property
-    def gap_ns(self) -> float:
-        """Roughly how long it takes to read a row and find one gap. Dtype and layout do not count."""
-        return 4 + self.rows.row_size * (2 if self.rows.sparse else 0.25)
 
     @property
     def spare_row_bytes(self) -> float:
@@ -77,9 +76,13 @@ class Points:
     def _find_frame(self) -> tuple[np.ndarray, float]:
         origin, size = np.zeros(self.d), 0.0
         if not self.rows.sparse:
-            sample = self.pick(np.arange(0, self.n, -(-self.n // FRAME_ROWS)))
-            origin = np.sort(sample, axis=0)[len(sample) // 2].copy()
-            size = np.sort(np.abs(sample - origin).max(axis=1))[len(sample) // 2]
+            sample = self.pick(np.arange(0, self.n, -(-self.n // min(FRAME_ROWS, self.n // 64 + 3))))
+            middle = len(sample) // 2
+            median = np.sort(sample.T)[:, middle].copy()
+            offsets = sample - median
+            size = np.sort(np.abs(offsets).max(axis=1))[middle]
+            if (median * median).sum() > NEAR_ZERO * np.sort(np.einsum("ij,ij->i", offsets, offsets))[middle]:
+                origin = median
         return origin, inverse_power_of_two(size or self.units.magnitude / 2**30)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from .._kernels import byte_screen
 from .._kernels.bounds import MOST_GROUPS, BoundedSearch
 from .._kernels.centers import Centers
-from .._kernels.screen import PANEL_WIDTH, DirectScreen, FloatScreen, Screen
+from .._kernels.screen import PANEL_WIDTH, DirectScreen, FloatScreen, InPlaceScreen, Screen
 from .._kernels.sparse_screen import SparseScreen
 from .._threads import Team
 from .effort import Effort, combined
@@ -17,6 +17,8 @@ from .points import Points
 
 # Set by the sweep in bench/test_kmeans_sweep.py.
 BYTE_COLUMNS = 24
+BYTE_ROWS = 1000
+BYTE_CENTERS = 128  # from here rounding a row pays even for one search
 GROUP_COLUMNS = 32  # a group holds panels enough for this many columns
 PROBE_ROWS = 384
 
@@ -27,24 +29,33 @@ def screen_kinds(points: Points, k: int, once: bool) -> list[type[Screen]]:
         return [SparseScreen]
     if points.objective.manhattan or points.d > 2**18:
         return [DirectScreen]
+    floats = InPlaceScreen if _reads_in_place(points) else FloatScreen
     bytes_pay = byte_screen.SPEEDUP and BYTE_COLUMNS <= points.d <= byte_screen.MOST_COLUMNS
-    if bytes_pay and (k >= 128 or (not once and points.d + 48 <= points.spare_row_bytes)):
-        return [byte_screen.ByteScreen, FloatScreen, DirectScreen]
-    return [FloatScreen, DirectScreen]
+    kept = not once and points.d + 48 <= points.spare_row_bytes and points.n >= BYTE_ROWS
+    if bytes_pay and (k >= BYTE_CENTERS or (kept and (floats is FloatScreen or k > PANEL_WIDTH))):
+        return [byte_screen.ByteScreen, floats, DirectScreen]
+    return [floats, DirectScreen]
+
+
+def _reads_in_place(points: Points) -> bool:
+    origin, scale = points.frame()
+    in_range = 1e-8 < scale < 1e8 and points.units.magnitude * scale < 1e6
+    return points.reader.plain_float32 and in_range and not origin.any()
 
 
 def keep_codes(points: Points, screen: Screen, team: Team) -> int:
     """Encode the rows once for all runs, if that saves time and fits. Returns the bytes kept for a row."""
-    if not isinstance(screen, byte_screen.ByteScreen) or screen.stride + 8 > points.spare_row_bytes:
+    if not isinstance(screen, (byte_screen.ByteScreen, InPlaceScreen)) or screen.stride + 8 > points.spare_row_bytes:
         return 0
 
     def encode() -> np.ndarray:
-        points.forget("runs")  # there is room for one packing
+        if isinstance(screen, byte_screen.ByteScreen):
+            points.forget("runs")  # there is room for one packing
         codes = np.empty((points.n, screen.stride), np.uint8)
         team.over(lambda start, stop: screen.encode_rows(codes, start, stop), points.n, 3 * points.gap_ns)
         return codes
 
-    screen.use_codes(points.shared("codes", encode))
+    screen.use_codes(points.shared(type(screen), encode))
     return screen.stride
 
 
@@ -92,12 +103,13 @@ class ThroughScreens:
         if len(self._kinds) == 1:
             return False
         d = self._points.d
-        finer_ns = d * (0.35 if self._kinds[1] is FloatScreen else 1.2) / PANEL_WIDTH
+        finer_ns = d * (0.35 if issubclass(self._kinds[1], FloatScreen) else 1.2) / PANEL_WIDTH
         if effort["decided"] * (10 + 0.2 * d) <= 1.5 * effort["screened"] * finer_ns:
             return False
-        del self._kinds[0]
-        self._points.forget("codes")
+        self._points.forget(self._kinds.pop(0))
         self._kernel.screen = self._new_screen()
+        if self._bounded:
+            keep_codes(self._points, self._kernel.screen, team)
         self._pack(team, moved_only=False)
         return True
 

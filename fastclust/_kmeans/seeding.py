@@ -74,7 +74,8 @@ def _pool_size(chosen: int, trials: int, wanted: int) -> int:
 
 
 def _choose_weigher(points: Points, k: int) -> type[_Marked | _InLeaves]:
-    fits = not points.rows.sparse and 1.5 * row_bytes(points.d, 0) + 16 <= points.spare_row_bytes
+    kept = row_bytes(points.d, 0) * (1.5 if tree_pays(points, k) else 1) + 8
+    fits = not points.rows.sparse and kept <= points.spare_row_bytes
     return _InLeaves if fits and k > 2 and points.d <= LEAF_COLUMNS else _Marked
 
 

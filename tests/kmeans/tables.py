@@ -5,7 +5,7 @@ import scipy.sparse as sp
 from hypothesis import strategies as st
 
 from fastclust._kernels import byte_screen
-from fastclust._kernels.screen import DirectScreen, FloatScreen
+from fastclust._kernels.screen import DirectScreen, FloatScreen, InPlaceScreen
 from fastclust._kmeans import leaf_routes, local, nearest, screen_route
 
 KINDS = [
@@ -20,7 +20,7 @@ KINDS = [
     "tiny",
     "huge",
 ]
-SCREENS = {"floats": FloatScreen, "differences": DirectScreen}
+SCREENS = {"floats": FloatScreen, "in place": InPlaceScreen, "differences": DirectScreen}
 if byte_screen.SPEEDUP:
     SCREENS["bytes"] = byte_screen.ByteScreen
 ROUTES = ["tree", "runs", "margins", *SCREENS, "sparse"]
@@ -88,7 +88,11 @@ def take_route(patch, route, X):
         return screen_route.ThroughScreens(points, centers, labels, team, once)
 
     def kinds(points, k, once):
-        return [DirectScreen if points.objective.manhattan else SCREENS[route]]
+        if route == "in place" and not screen_route._reads_in_place(points):
+            route_kind = FloatScreen
+        else:
+            route_kind = SCREENS[route]
+        return [DirectScreen if points.objective.manhattan else route_kind]
 
     patch.setattr(local, "choose_search", choose)
     patch.setattr(nearest, "choose_search", choose)

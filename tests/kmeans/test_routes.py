@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import fastclust as fc
 from fastclust._forms import as_rows
 from fastclust._kernels.sparse_screen import SparseScreen
+from fastclust._kmeans import screen_route
 from fastclust._kmeans.data import open_local
 from fastclust._threads import ALONE
 
@@ -34,7 +35,7 @@ def rows_for(kind, n, d, seed, single, holes=False):
     seeds,
 )
 def test_each_iteration_is_exact_and_never_raises_the_cost(route, kind, n, d, k, metric, single, seed):
-    X = rows_for(kind, n, min(d, 5) if route == "tree" else d, seed, single, holes=route == "sparse")
+    X = rows_for(kind, n, min(d, 5) if route == "tree" else d, seed, single or route == "in place", holes=route == "sparse")
     start = X[np.random.default_rng(seed).integers(n, size=k)]
     with pytest.MonkeyPatch.context() as patch:
         data = open_local(take_route(patch, route, X), metric, None, ALONE)
@@ -61,6 +62,7 @@ def test_ties_go_to_the_lowest_index_however_the_centres_jump(route, metric, n, 
     rng = np.random.default_rng(seed)
     X = rng.integers(4, size=(n, min(d, 5) if route == "tree" else d))
     centers = rng.integers(8, size=(k, X.shape[1])) / 2
+    X = X.astype(np.float32) if route == "in place" else X
     with pytest.MonkeyPatch.context() as patch:
         rows = take_route(patch, route, X)
         partition = open_local(rows, metric, None, ALONE, as_rows(centers)).partition(centers)
@@ -78,13 +80,15 @@ def test_ties_go_to_the_lowest_index_however_the_centres_jump(route, metric, n, 
 )
 def test_the_error_bound_of_each_screen_holds(screen, kind, d, k, single, manhattan, seed):
     metric = "manhattan" if manhattan and screen in ("differences", "sparse") else "sqeuclidean"
-    X = rows_for(kind, 8, d, seed, single, holes=screen == "sparse")
+    X = rows_for(kind, 8, d, seed, single or screen == "in place", holes=screen == "sparse")
     centers = X[np.arange(k) % 8] * (
         1 + 1e-3 * np.random.default_rng(seed).normal(size=(k, d)) * (np.arange(k) > 3)[:, None]
     )
     points = open_local(
         sp.csr_array(X) if screen == "sparse" else X, metric, None, ALONE, as_rows(centers)
     ).points
+    if screen == "in place" and not screen_route._reads_in_place(points):
+        screen = "floats"
     kernel = SCREENS.get(screen, SparseScreen)(
         points.reader, points.centers_at(centers), np.arange(k, dtype=np.int32), *points.frame()
     )
