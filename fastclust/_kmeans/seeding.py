@@ -23,7 +23,7 @@ from .search import tree_pays
 CENTERS_A_ROUND = 3
 SPARE_CANDIDATES = 1.25
 # With more columns, reading every row in every round takes longer than marking (the seeding benchmarks).
-LEAF_COLUMNS = 20
+LEAF_COLUMNS = 24
 
 
 def seed_rows(
