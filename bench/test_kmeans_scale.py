@@ -50,12 +50,29 @@ DASK_ML = Peer("dask-ml", "dask_ml.cluster", dask_ml, prepare=lambda _, *data: i
 DASK = {"prepare": in_blocks, "ours": with_labels}
 
 test_mapped = suite(
-    [Case("mapped {n} x 32, k=100", prepare=in_file, ours=our_lloyd, peers=[IN_MEMORY], quick=200_000, target=0.5, **SCALE)]
+    [
+        Case(
+            "mapped {n} x 32, k=100",
+            prepare=in_file,
+            ours=our_lloyd,
+            peers=[IN_MEMORY],
+            quick=200_000,
+            target=0.5,
+            **SCALE,
+        )
+    ]
 )
 if find_spec("dask"):
     test_dask = suite(
         [
             Case("Dask {n} x 32, k=100", peers=[DASK_ML], quick=200_000, target=8, **DASK, **SCALE),
-            Case("Dask {n} x 32, k=100, against memory", peers=[IN_MEMORY], quick=0, target=0.5, **DASK, **SCALE),
+            Case(
+                "Dask {n} x 32, k=100, against memory",
+                peers=[IN_MEMORY],
+                quick=0,
+                target=0.5,
+                **DASK,
+                **SCALE,
+            ),
         ]
     )

@@ -44,7 +44,9 @@ def check_weights(weights: Any, n: int, first_row: int | None = None) -> np.ndar
     values = np.require(values, np.float64, ["C", "A"])
     if not (values.min() >= 0 and values.max() < math.inf):
         row = np.argmin((values >= 0) & np.isfinite(values))
-        raise ValueError(f"weights must be finite and not negative, but row {row + (first_row or 0)} has {values[row]}")
+        raise ValueError(
+            f"weights must be finite and not negative, but row {row + (first_row or 0)} has {values[row]}"
+        )
     if first_row is None and not values.any():
         raise ValueError("weights are all zero")
     return values

@@ -4,7 +4,13 @@ from .reader import Reader
 
 class Hartigan:
     def __init__(
-        self, reader: Reader, weights: ndarray | None, labels: ndarray, means: ndarray, masses: ndarray, neighbors: ndarray
+        self,
+        reader: Reader,
+        weights: ndarray | None,
+        labels: ndarray,
+        means: ndarray,
+        masses: ndarray,
+        neighbors: ndarray,
     ) -> None: ...
     def sweep(self, rows: ndarray) -> float: ...
     def swap(self, uniforms: ndarray, sweeps: int) -> None: ...

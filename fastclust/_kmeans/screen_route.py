@@ -45,7 +45,10 @@ def _reads_in_place(points: Points) -> bool:
 
 def keep_codes(points: Points, screen: Screen, team: Team) -> int:
     """Encode the rows once for all runs, if that saves time and fits. Returns the bytes kept for a row."""
-    if not isinstance(screen, (byte_screen.ByteScreen, InPlaceScreen)) or screen.stride + 8 > points.spare_row_bytes:
+    if (
+        not isinstance(screen, (byte_screen.ByteScreen, InPlaceScreen))
+        or screen.stride + 8 > points.spare_row_bytes
+    ):
         return 0
 
     def encode() -> np.ndarray:

@@ -35,7 +35,14 @@ def rows_for(kind, n, d, seed, single, holes=False):
     seeds,
 )
 def test_each_iteration_is_exact_and_never_raises_the_cost(route, kind, n, d, k, metric, single, seed):
-    X = rows_for(kind, n, min(d, 5) if route == "tree" else d, seed, single or route == "in place", holes=route == "sparse")
+    X = rows_for(
+        kind,
+        n,
+        min(d, 5) if route == "tree" else d,
+        seed,
+        single or route == "in place",
+        holes=route == "sparse",
+    )
     start = X[np.random.default_rng(seed).integers(n, size=k)]
     with pytest.MonkeyPatch.context() as patch:
         data = open_local(take_route(patch, route, X), metric, None, ALONE)
