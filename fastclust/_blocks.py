@@ -19,7 +19,7 @@ def is_dask(X: Any) -> bool:
 
 
 def in_row_blocks(X: Any, least_rows: Callable[[int, int], float] = lambda n, d: 1) -> Any:
-    """A Dask array or frame as an array of known, whole rows, joined into blocks of `least_rows(n, d)` or more."""
+    """A Dask array or frame as an array of known size, in blocks of `least_rows(n, d)` or more whole rows."""
     if hasattr(X, "to_dask_array"):
         X = X.to_dask_array(lengths=True)
     if math.isnan(X.size):

@@ -33,7 +33,7 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
 
 
 def check_weights(weights: Any, n: int, first_row: int | None = None) -> np.ndarray | None:
-    """One finite, non-negative float64 for each of `n` rows. Only a block, from `first_row`, may be all zero."""
+    """A finite float64, 0 or more, for each of `n` rows. Only a block, from `first_row`, may be all zero."""
     if weights is None:
         return None
     values = np.asarray(weights)

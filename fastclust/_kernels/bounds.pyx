@@ -62,7 +62,8 @@ cdef class BoundedSearch:
         self.lower = np.empty(n * groups + LANES32, np.float32)
         self.lower[n * groups:] = 0
         self.center_group, self.slot_group = np.empty(k, np.uint16), np.empty(k, np.uint16)
-        self.center_drift, self.group_drift = np.empty(k, np.float32), np.empty(STRIP * self.groups, np.float32)
+        self.center_drift = np.empty(k, np.float32)
+        self.group_drift = np.empty(STRIP * self.groups, np.float32)
         for slot in range(k):
             self.center_group[screen.slots[slot]] = self.slot_group[slot] = slot // group_width
 
@@ -141,7 +142,9 @@ cdef class Batch:
 
     cdef inline void open_contest(self, Py_ssize_t place) noexcept nogil:
         cdef Contest* contest = self.contests + place
-        contest.code = code_of(self.screen, contest.row, self.staging + place * self.screen.stride, self.scratch)
+        contest.code = code_of(
+            self.screen, contest.row, self.staging + place * self.screen.stride, self.scratch
+        )
         contest.lower = &self.owner.lower[contest.row * self.groups] if self.owner.bounded else &self.unkept
         contest.upper, contest.count = INFINITY, 0
 
@@ -164,12 +167,13 @@ cdef class Batch:
         cdef const float* group_drift = &self.owner.group_drift[0]
         cdef float* upper = &self.owner.upper[0]
         cdef float* lower = &self.owner.lower[0]
+        cdef float* strip
         cdef Contest* contests = self.contests
         cdef Py_ssize_t i, place, end, size = 0, groups = self.groups
         while start < stop and size + STRIP <= self.capacity:
-            end = min(start + STRIP, stop)
+            end, strip = min(start + STRIP, stop), lower + start * groups
             for i in range((end - start) * groups):
-                lower[start * groups + i] = (lower[start * groups + i] - group_drift[i]) * <float>(1 - 2.0 ** -20)
+                strip[i] = (strip[i] - group_drift[i]) * <float>(1 - 2.0 ** -20)
             for i in range(start, end):
                 upper[i] = raised(upper[i] + center_drift[labels[i]])
             for i in range(start, end):

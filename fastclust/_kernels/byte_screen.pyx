@@ -93,7 +93,8 @@ cdef class ByteScreen(Screen):
         cdef Py_ssize_t j
         cdef Code code
         cdef int32_t total = round_to_bytes(<float*>scratch, self.padded_d, size, most, 0, &code, rounded)
-        self.corrections[slot], self.sizes[slot], self.steps[slot] = -BYTE_OFFSET * total, code.size, -2 * code.step
+        self.corrections[slot] = -BYTE_OFFSET * total
+        self.sizes[slot], self.steps[slot] = code.size, -2 * code.step
         self.offsets[slot], self.errors[slot] = code.offset, code.error
         for j in range(self.words):
             memcpy(lane + j * PANEL32, rounded + 4 * j, 4)
@@ -102,20 +103,23 @@ cdef class ByteScreen(Screen):
         cdef const int32_t* rows[TILE_ROWS]
         cdef const Code* code
         cdef i32v[TILE_SUMS] sums
-        cdef f32v steps, sizes, offsets, square
+        cdef f32v steps, sizes, offsets, square, score
         cdef Py_ssize_t r, half, at, slot = first
         for r in range(TILE_ROWS):
             rows[r] = <const int32_t*>(tile.codes[r] + 1)
         while slot < last:
-            tile_bytes(<int32_t*>self.panels + slot * self.words, rows, self.words, &self.corrections[slot], sums)
+            tile_bytes(
+                <int32_t*>self.panels + slot * self.words, rows, self.words, &self.corrections[slot], sums
+            )
             for half in range(2):
                 at = slot + half * LANES32
-                steps, sizes, offsets = load32(&self.steps[at]), load32(&self.sizes[at]), load32(&self.offsets[at])
+                steps, sizes = load32(&self.steps[at]), load32(&self.sizes[at])
+                offsets = load32(&self.offsets[at])
                 for r in range(TILE_ROWS):
                     code = tile.codes[r]
-                    square = to_float(sums[2 * r + half]) * (steps * splat32(code.step)) + (sizes + splat32(code.size))
+                    square = sizes + splat32(code.size)
+                    square += to_float(sums[2 * r + half]) * (steps * splat32(code.step))
                     square = max32(square, splat32(1e-30))
-                    store32(
-                        &tile.scores[r][at - first], square * rough_rsqrt32(square) + (offsets + splat32(code.offset))
-                    )
+                    score = square * rough_rsqrt32(square) + (offsets + splat32(code.offset))
+                    store32(&tile.scores[r][at - first], score)
             slot += PANEL32

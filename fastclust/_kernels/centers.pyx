@@ -61,7 +61,8 @@ cdef class Centers:
                 if memcmp(center, &targets[c, 0], d * sizeof(double)) == 0:
                     continue
                 shift = dense_gap(self.norm, center, &targets[c, 0], d)
-                self.shifts[c] = (sqrt(shift) if self.norm == SQUARES else shift) + 1e-160  # despite underflow
+                shift = sqrt(shift) if self.norm == SQUARES else shift
+                self.shifts[c] = shift + 1e-160  # no less than the truth, even if its square vanished
                 memcpy(center, &targets[c, 0], d * sizeof(double))
                 if self.sizes is not None:
                     size = LongSum(0, 0)

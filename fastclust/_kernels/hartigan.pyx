@@ -9,7 +9,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
-from .reader cimport Reader, Table, prefetch_row, read_row
+from .reader cimport Reader, prefetch_row, read_row
 from .tile cimport SQUARES, direct
 
 import numpy as np
@@ -20,7 +20,7 @@ cdef double HOPEFUL_SWEEPS = 6
 
 @cython.final
 cdef class Hartigan:
-    """Changes `labels`, and `means` and `masses` with them. A row tries only the `neighbors` of its cluster."""
+    """Changes `labels`, `means` and `masses`. A row tries only the `neighbors` of its cluster."""
 
     cdef Reader reader
     cdef const double[::1] weights
@@ -82,14 +82,14 @@ cdef class Hartigan:
     def swap(self, const double[:, ::1] uniforms, Py_ssize_t sweeps):
         """Keep the best of as many random swaps as fit in `sweeps` passes. Each takes two uniform numbers."""
         cdef int32_t[::1] best = np.array(self.labels)
-        cdef Py_ssize_t trial, n = best.shape[0]
+        cdef Py_ssize_t trial, n = best.shape[0], k = self.means.shape[0]
         cdef double cost, record = INFINITY
         with nogil:
             for trial in range(uniforms.shape[0]):
                 if sweeps <= 0:
                     break
                 if trial:
-                    self.relocate(<Py_ssize_t>(uniforms[trial, 0] * self.means.shape[0]), <Py_ssize_t>(uniforms[trial, 1] * n))
+                    self.relocate(<Py_ssize_t>(uniforms[trial, 0] * k), <Py_ssize_t>(uniforms[trial, 1] * n))
                 cost = self.descend(record, &sweeps)
                 if cost < record:
                     record = cost

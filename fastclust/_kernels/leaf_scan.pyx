@@ -18,14 +18,17 @@ cdef enum:
     RANKED = 4  # vectors of rows whose candidates are ranked together
 
 
-cdef inline void rank(LeafScan task, Py_ssize_t first, const int32_t* candidates, Py_ssize_t count) noexcept nogil:
+cdef inline void rank(
+    LeafScan task, Py_ssize_t first, const int32_t* candidates, Py_ssize_t count
+) noexcept nogil:
     # Finds the winners of RANKED vectors of rows, their reaches, and which rows are in doubt.
     cdef f32v[RANKED] best, second, winners
     cdef f32v some, reach
     cdef const float* scores = task.scores + first
     cdef Py_ssize_t c, v, r
     for v in range(RANKED):
-        best[v], second[v], winners[v] = load32(scores + v * LANES32), splat32(INFINITY), splat32(candidates[0])
+        best[v], second[v] = load32(scores + v * LANES32), splat32(INFINITY)
+        winners[v] = splat32(candidates[0])
     for c in range(1, count):
         for v in range(RANKED):
             some = load32(scores + c * LEAF + v * LANES32)

@@ -8,8 +8,8 @@ from .centers cimport Centers
 from .packing cimport LEAF, STEPS, STRIP, STRIP_VECTORS, Leaves, in_steps, pair_of, step_for
 from .screen cimport round_up, squared_length
 from .simd cimport (
-    LANES32, LANES64, abs32, dot2, f32v, i32v, load32, load64, low_halves, narrow, prefetch, splat32, splat64,
-    splat_int, store32, to_float,
+    LANES32, LANES64, abs32, dot2, f32v, f64v, i32v, load32, load64, low_halves, narrow, prefetch, splat32,
+    splat64, splat_int, store32, to_float,
 )
 from .tile cimport SQUARES, product_slack
 
@@ -30,19 +30,24 @@ cdef inline void offset_centers(
     cdef const double* center
     cdef double scale = task.leaves.scale
     cdef float* offsets
+    cdef f64v some
     cdef size_t c, j, d = task.centers.d
     for c in range(count):
         center, offsets = task.centers.values + candidates[c] * d, task.offsets + c * stride
         store32(offsets + stride - LANES32, splat32(0))
         for j in range(d // LANES64):
-            narrow(offsets + j * LANES64, (load64(center + j * LANES64) - load64(origin + j * LANES64)) * splat64(scale))
+            some = load64(center + j * LANES64) - load64(origin + j * LANES64)
+            narrow(offsets + j * LANES64, some * splat64(scale))
         for j in range(d - d % LANES64, d):
             offsets[j] = <float>((center[j] - origin[j]) * scale)
 
 
-cdef inline void pack_centers(LeafScorer task, Py_ssize_t count, Py_ssize_t stride, float* steps) noexcept nogil:
+cdef inline void pack_centers(
+    LeafScorer task, Py_ssize_t count, Py_ssize_t stride, float* steps
+) noexcept nogil:
     # As the rows are packed. Each stage is a loop of its own, so that one centre need not wait for another.
     cdef float* offsets = task.offsets
+    cdef float* lanes
     cdef float* inverses = <float*>task.listed
     cdef const uint32_t* bits = <const uint32_t*>offsets
     cdef int32_t* pairs = <int32_t*>task.columns
@@ -54,7 +59,8 @@ cdef inline void pack_centers(LeafScorer task, Py_ssize_t count, Py_ssize_t stri
         store32(inverses + v * LANES32, splat32(1) / load32(steps + v * LANES32))
     for c in range(count):
         for v in range(stride // LANES32):
-            store32(offsets + c * stride + v * LANES32, in_steps(load32(offsets + c * stride + v * LANES32), splat32(inverses[c])))
+            lanes = offsets + c * stride + v * LANES32
+            store32(lanes, in_steps(load32(lanes), splat32(inverses[c])))
     for v in range(count * stride // 2):
         pairs[v] = pair_of(bits[2 * v], bits[2 * v + 1])
 
@@ -97,7 +103,7 @@ cdef inline void score_absolutes(
     cdef float* scores = task.scores + first
     cdef f32v step, shrink = splat32(1 - task.slack)
     cdef i32v both
-    cdef Py_ssize_t c, j, v, d = task.centers.d
+    cdef Py_ssize_t _, j, v, d = task.centers.d
     for v in range(STRIP_VECTORS):
         step = load32(strip.steps + v * LANES32)
         losses[v] = step * splat32(0.53 * d)
@@ -106,7 +112,7 @@ cdef inline void score_absolutes(
             both = (<const i32v*>(strip.pairs + j * strip.stride))[v]
             store32(columns + 2 * j * STRIP + v * LANES32, to_float(low_halves(both)) * step)
             store32(columns + (2 * j + 1) * STRIP + v * LANES32, to_float(both >> 16) * step)
-    for c in range(count):
+    for _ in range(count):
         for v in range(STRIP_VECTORS):
             sums[v] = splat32(0)
         for j in range(d):

@@ -77,8 +77,10 @@ cdef class MarginSearch(LeafSearch):
 
     def note_shifts(self):
         cdef Py_ssize_t c
+        cdef double shift
         for c in range(self.centers.k):
-            self.drift[c] = raised(self.centers.shifts[c] * self.leaves.scale) if self.centers.shifts[c] else 0
+            shift = self.centers.shifts[c]
+            self.drift[c] = raised(shift * self.leaves.scale) if shift else 0
 
     cdef void search_part(self, LeafScan task, Py_ssize_t leaf, int32_t* candidates) noexcept nogil:
         cdef float* margins = &self.margins[leaf, 0]
@@ -93,7 +95,8 @@ cdef class MarginSearch(LeafSearch):
             own_drift = max32(own_drift, some)
         own_drift = splat32(-lowest32(-own_drift))
         for v in range(self.margins.shape[1] // LANES32):
-            some = load32(margins + v * LANES32) * splat32(1 - 2.0 ** -20) - (load32(drift + v * LANES32) + own_drift)
+            some = load32(margins + v * LANES32) * splat32(1 - 2.0 ** -20)
+            some -= load32(drift + v * LANES32) + own_drift
             store32(margins + v * LANES32, some)
             lanes = not_above32(some, zero)
             while lanes:

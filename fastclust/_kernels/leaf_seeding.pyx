@@ -77,7 +77,8 @@ cdef class LeafWeigher:
 
     def __init__(self, Seeder seeder, Leaves leaves, KdTree tree=None, roots=None, leaf_numbers=None):
         cdef Py_ssize_t place, n = seeder.table.n
-        self.seeder, self.leaves, self.tree, self.roots, self.leaf_numbers = seeder, leaves, tree, roots, leaf_numbers
+        self.seeder, self.leaves, self.tree = seeder, leaves, tree
+        self.roots, self.leaf_numbers = roots, leaf_numbers
         self.parts = leaves.count if tree is None else len(roots)
         self.factor = leaves.scale * (leaves.scale if seeder.pool.norm == SQUARES else 1)
         self.gaps = np.full(n + LEAF, 1e30, np.float32)
@@ -87,7 +88,7 @@ cdef class LeafWeigher:
             self.weights[place] = seeder.weights[row_at(leaves, place)]
 
     def weigh(self, trials, bint exact, Py_ssize_t first, Py_ssize_t last):
-        """In these parts, adopt the last winner, and give the least and the most that each trial would save."""
+        """In these parts, adopt the last winner, and give the least and the most that each trial saves."""
         cdef LeafScorer task = LeafScorer(self.leaves, self.seeder.pool)
         cdef Round state
         cdef Listed everyone
@@ -126,7 +127,9 @@ cdef class LeafWeigher:
             self.visit(task, state, right, &kept)
             self.widest[node] = max(self.widest[node + 1], self.widest[right])
 
-    cdef float scan(self, LeafScorer task, Round* state, Py_ssize_t leaf, const Listed* listed) noexcept nogil:
+    cdef float scan(
+        self, LeafScorer task, Round* state, Py_ssize_t leaf, const Listed* listed
+    ) noexcept nogil:
         # Returns the leaf's largest gap.
         cdef int32_t[WORD + 1] candidates
         cdef const float* scores
@@ -173,9 +176,11 @@ cdef class LeafWeigher:
         cdef int32_t[LEAF] places, rows
         cdef Py_ssize_t v, r, count = 0
         cdef uint64_t takers = 0
+        cdef f32v reach
         for v in range(lanes.vectors):
             r = v * LANES32
-            takers |= <uint64_t>not_above32(load32(scores + r), load32(lanes.gaps + r) * splat32(1 + 2.0 ** -21)) << r % 64
+            reach = load32(lanes.gaps + r) * splat32(1 + 2.0 ** -21)
+            takers |= <uint64_t>not_above32(load32(scores + r), reach) << r % 64
             if (r + LANES32) % 64 == 0 or v == lanes.vectors - 1:
                 r -= r % 64
                 takers &= <uint64_t>-1 >> max(r + 64 - task.size, 0)

@@ -48,7 +48,9 @@ cdef inline double quickselect(double* values, double* weights, Py_ssize_t count
     while True:
         state = state * 6364136223846793005ull + 1442695040888963407ull
         pivot = middle_of_three(
-            values[(state >> 33) * count >> 31], values[count // 2], values[(state >> 8 & 0x7FFFFFFF) * count >> 31]
+            values[(state >> 33) * count >> 31],
+            values[count // 2],
+            values[(state >> 8 & 0x7FFFFFFF) * count >> 31]
         )
         front = to_front(values, weights, count, pivot, False, &mass)
         if mass >= half and front > 0:
@@ -114,7 +116,7 @@ cdef class Windows:
         cdef Py_ssize_t* counts = &self.counts[0]
         cdef Py_ssize_t j, v, column, place = 0, stride = self.values.shape[1]
         cdef bint weighted = self.weights is not None
-        cdef uint64_t within
+        cdef uint64_t within, lanes
         cdef f64v some
         table.data, table.d = table.data + first * table.column_step, width
         table.plain64 = False  # each row goes to `row`, which can be read past its end
@@ -128,8 +130,11 @@ cdef class Windows:
                 for v in range((min(width - column, 64) + LANES64 - 1) // LANES64):
                     j = column + v * LANES64
                     some = load64(row + j)
-                    store64(below + j, load64(below + j) + pick64(some, load64(low + j), splat64(1), splat64(0)))
-                    within |= <uint64_t>(not_above64(load64(low + j), some) & not_above64(some, load64(high + j))) << v * LANES64
+                    store64(
+                        below + j, load64(below + j) + pick64(some, load64(low + j), splat64(1), splat64(0))
+                    )
+                    lanes = not_above64(load64(low + j), some) & not_above64(some, load64(high + j))
+                    within |= lanes << v * LANES64
                 within &= <uint64_t>-1 >> max(column + 64 - width, 0)
                 while within:
                     j = column + first_bit(within)

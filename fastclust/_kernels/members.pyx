@@ -1,4 +1,4 @@
-"""Middles that are found one cluster at a time, from a list of its rows: medians, and means of sparse rows."""
+"""Middles found one cluster at a time, from a list of its rows: medians, and means of sparse rows."""
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t
@@ -19,7 +19,9 @@ cdef struct Column:
     double anchor, weight, offsets, squares
 
 
-cdef inline void add_row(Column* columns, const Table* table, Py_ssize_t i, const double* values, double weight) noexcept nogil:
+cdef inline void add_row(
+    Column* columns, const Table* table, Py_ssize_t i, const double* values, double weight
+) noexcept nogil:
     cdef const int32_t* places = table.columns + table.starts[i]
     cdef Column* column
     cdef double offset
@@ -72,12 +74,15 @@ cdef class Members:
             total += self.weight(self.order[place])
         return total
 
-    def sparse_means(self, Centers centers, double[:, ::1] means, double[:, ::1] totals, Py_ssize_t first, Py_ssize_t last):
-        """Write the means of these clusters, and in `totals` their masses and their costs about the centres."""
+    def sparse_means(
+        self, Centers centers, double[:, ::1] means, double[:, ::1] totals, Py_ssize_t first, Py_ssize_t last
+    ):
+        """Write the means of these clusters, and in `totals` their masses and costs about the centres."""
         cdef const Table* table = &self.reader.table
         cdef double[::1] scratch = np.empty(table.d)
         cdef double[:, ::1] room = np.zeros((table.d, 4))
         cdef Column* columns = <Column*>&room[0, 0]
+        cdef Column column
         cdef const double* center
         cdef double mass, cost
         cdef Py_ssize_t c, place, i, j
@@ -89,9 +94,11 @@ cdef class Members:
                     add_row(columns, table, i, read_row(table, i, &scratch[0]), self.weight(i))
                 center, mass, cost = centers.values + c * table.d, self.mass(c), 0
                 for j in range(table.d):
-                    cost += cost_about(columns + j, center[j], mass)
-                    means[c, j] = anchored_mean(columns[j].anchor, columns[j].offsets, columns[j].weight, mass) if mass else center[j]
-                    columns[j] = Column(0, 0, 0, 0)
+                    column, columns[j] = columns[j], Column(0, 0, 0, 0)
+                    cost += cost_about(&column, center[j], mass)
+                    means[c, j] = center[j]
+                    if mass > 0:
+                        means[c, j] = anchored_mean(column.anchor, column.offsets, column.weight, mass)
                 totals[0, c], totals[1, c] = mass, cost
 
     def largest(self):
@@ -101,7 +108,9 @@ cdef class Members:
         for c in range(first, last):
             self.sparse_median(out, c)
 
-    def dense_medians(self, double[:, ::1] out, Py_ssize_t first, Py_ssize_t last, Py_ssize_t left, Py_ssize_t right):
+    def dense_medians(
+        self, double[:, ::1] out, Py_ssize_t first, Py_ssize_t last, Py_ssize_t left, Py_ssize_t right
+    ):
         """The medians of these clusters in the columns from `left` to `right`."""
         cdef Py_ssize_t c, j, largest = 1
         for c in range(first, last):
@@ -112,7 +121,8 @@ cdef class Members:
             for c in range(first, last):
                 j = left
                 while j < right and self.starts[c + 1] > self.starts[c]:
-                    windows.rows, windows.size = &self.order[self.starts[c]], self.starts[c + 1] - self.starts[c]
+                    windows.rows = &self.order[self.starts[c]]
+                    windows.size = self.starts[c + 1] - self.starts[c]
                     windows.find_medians(j, min(width, right - j), self.mass(c), &out[c, j])
                     j += width
 

@@ -162,7 +162,8 @@ cdef class Reader:
         table.scale, table.unit = scale, unit
         cdef bint plain = (
             table.kind == c"f" and not (sparse or unit or table.swapped) and scale == 1
-            and (table.column_step == table.itemsize or d == 1) and (<size_t>table.data | table.row_step) % table.itemsize == 0
+            and (table.column_step == table.itemsize or d == 1)
+            and (<size_t>table.data | table.row_step) % table.itemsize == 0
         )
         table.plain32, table.plain64 = plain and table.itemsize == 4, plain and table.itemsize == 8
 

@@ -108,7 +108,8 @@ cdef class Screen:
         cdef Tile tile
         tile.count = 1
         for r in range(TILE_ROWS):
-            tile.rows[r], tile.codes[r] = i, code_of(self, i, <char*>&scratch[scratch_size(self)], &scratch[0])
+            tile.rows[r] = i
+            tile.codes[r] = code_of(self, i, <char*>&scratch[scratch_size(self)], &scratch[0])
         for slot in range(self.centers.k):
             if slot % SLICE == 0:
                 self.scan(&tile, slot, min(slot + SLICE, self.width), &scratch[0])
@@ -149,7 +150,10 @@ cdef class FloatScreen(Screen):
         cdef f32v[TILE_SUMS] sums
         cdef Py_ssize_t r, half, slot = first
         for r in range(TILE_ROWS):
-            rows[r] = <const float*>row_address(self.table, tile.rows[r]) if self.in_place else <const float*>(tile.codes[r] + 1)
+            if self.in_place:
+                rows[r] = <const float*>row_address(self.table, tile.rows[r])
+            else:
+                rows[r] = <const float*>(tile.codes[r] + 1)
         while slot < last:
             tile_products(<float*>self.panels + slot * self.d, rows, self.d, sums)
             for r in range(TILE_ROWS):
@@ -165,7 +169,7 @@ cdef class FloatScreen(Screen):
 cdef class InPlaceScreen(FloatScreen):
     """The same without a copy, so that reading X overlaps the products.
 
-    For plain float32 rows, an origin of 0, and a scale in which nothing is clamped and its square fits float32.
+    For plain float32 rows, an origin of 0, and a moderate scale in which nothing would be clamped.
     """
 
     def __init__(self, *arguments):

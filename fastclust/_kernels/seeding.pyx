@@ -20,9 +20,9 @@ import numpy as np
 WORD_ROWS = MOST_CANDIDATES = WORD
 
 
-cdef inline double cost(Seeder seeder, Py_ssize_t i, double gap) noexcept nogil:
+cdef inline double cost(Seeder seeder, Py_ssize_t i, double apart) noexcept nogil:
     cdef double weight = 1 if seeder.weights is None else seeder.weights[i]
-    return weight if seeder.uncovered else weight * (sqrt(gap) if seeder.root else gap)
+    return weight if seeder.uncovered else weight * (sqrt(apart) if seeder.root else apart)
 
 
 cdef inline void mark_row(Seeder seeder, size_t i, const float* scores, float reach) noexcept nogil:
@@ -42,7 +42,8 @@ cdef class Seeder:
 
     def __init__(self, Reader reader, const double[::1] weights, bint root, Centers pool):
         cdef Py_ssize_t words = (reader.table.n + WORD - 1) // WORD
-        self.reader, self.table, self.weights, self.root, self.pool = reader, &reader.table, weights, root, pool
+        self.reader, self.table, self.weights, self.root = reader, &reader.table, weights, root
+        self.pool = pool
         self.gaps, self.word_costs = np.empty(reader.table.n), np.empty(words)
         self.gaps[:] = INFINITY
         self.marks = np.empty((pool.k, words | 8), np.uint64)  # no power of two, which would alias
@@ -157,7 +158,9 @@ cdef class Seeder:
         for c in range(self.used, self.size):
             other = &self.candidates[c]
             values = open_row(self.table, other.row, &scratch[0])
-            other.cost = min(other.cost, cost(self, other.row, gap(self.pool, self.winner, self.table, other.row, values)))
+            other.cost = min(
+                other.cost, cost(self, other.row, gap(self.pool, self.winner, self.table, other.row, values))
+            )
         return self.candidates[self.winner].row
 
     cdef double visit_marked(

@@ -49,7 +49,9 @@ cdef class SparseScreen(Screen):
         for j in range(count):
             out[j] = clamped(<float>(values[j] * scale))
 
-    cdef void measure(self, const float* values, Py_ssize_t count, float* offset, float* error) noexcept nogil:
+    cdef void measure(
+        self, const float* values, Py_ssize_t count, float* offset, float* error
+    ) noexcept nogil:
         cdef double size = 0
         cdef Py_ssize_t j
         for j in range(count):

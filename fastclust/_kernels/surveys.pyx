@@ -1,14 +1,11 @@
 """Passes over the rows that measure each cluster about a given point. Their results add up across blocks."""
 
-cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
-from libc.string cimport memset
 
 from .centers cimport Centers, gap
 from .reader cimport Reader, Table, prefetch_row, read_row, row_size
 from .share cimport SWEEP, Share, sift
-from .tile cimport SQUARES
 
 import numpy as np
 
@@ -27,7 +24,8 @@ cdef class Survey:
     cdef readonly object findings
 
     def __init__(
-        self, Reader reader, const double[::1] weights, const int32_t[::1] labels, Centers centers, Py_ssize_t size
+        self, Reader reader, const double[::1] weights, const int32_t[::1] labels, Centers centers,
+        Py_ssize_t size,
     ):
         self.reader, self.table, self.weights, self.labels = reader, &reader.table, weights, labels
         self.centers = centers
@@ -75,7 +73,7 @@ cdef struct Balance:
 
 
 cdef class Pulls(Survey):
-    """Finds a `Balance` for each cluster, and the weighted sum of the unit vectors from its centre to its rows.
+    """Finds a `Balance` for each cluster, and the weighted sum of the unit vectors toward its rows.
 
     For sparse rows the pull lacks the term `-stiffness * centre`.
     """

@@ -1,8 +1,8 @@
 """Sums of each cluster's dense rows, kept up to date from the rows that change cluster.
 
-Blocks of rows are dealt in turn to a few books, which threads can keep side by side. A book has an account for
-each cluster, and sums its rows as offsets from an anchor, the first row to join. That keeps the digits at any
-offset, is exact on integers, and gives the cost without a pass over the rows.
+Blocks of rows are dealt in turn to a few books, which threads can keep side by side. A book has an account
+for each cluster, and sums its rows as offsets from an anchor, the first row to join. That keeps the digits at
+any offset, is exact on integers, and gives the cost without a pass over the rows.
 """
 
 cimport cython
@@ -79,7 +79,9 @@ cdef inline void enter(Account* account, const Real* values, double weight, Py_s
     account.changed = True
 
 
-cdef inline void transfer(Account* source, Account* target, const Real* values, double weight, Py_ssize_t d) noexcept nogil:
+cdef inline void transfer(
+    Account* source, Account* target, const Real* values, double weight, Py_ssize_t d
+) noexcept nogil:
     if source != NULL:
         enter(source, values, -weight, d)
     if target != NULL:
@@ -141,7 +143,7 @@ cdef inline uint64_t differing(const int32_t* a, const int32_t* b, Py_ssize_t co
 
 @cython.final
 cdef class Tally:
-    """After `labels` change, `absorb` all rows into all books and clusters, and then `appraise` each cluster."""
+    """After `labels` change, `absorb` all rows in all books and clusters, then `appraise` each cluster."""
 
     cdef Reader reader
     cdef Centers centers
@@ -158,7 +160,8 @@ cdef class Tally:
 
     def __init__(self, Reader reader, const double[::1] weights, const int32_t[::1] labels, Centers centers):
         cdef Py_ssize_t k = centers.k, n = labels.shape[0]
-        self.reader, self.weights, self.labels, self.centers, self.d = reader, weights, labels, centers, centers.d
+        self.reader, self.weights, self.labels, self.centers = reader, weights, labels, centers
+        self.d = centers.d
         self.counted = np.empty(n, np.int32)
         memset(&self.counted[0], -1, n * sizeof(int32_t))
         self.books = 1

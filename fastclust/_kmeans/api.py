@@ -52,8 +52,8 @@ def kmeans(
     init : {"k-means++", "random"} or array of shape (k, d)
         With an array the clusters keep its order. Otherwise they are numbered by falling size.
     restarts : int, optional
-        Independent runs, of which the cheapest is kept. By default one, or under ``"lloyd"`` up to 10 on small
-        data. An array `init` is run once.
+        Independent runs, of which the cheapest is kept. By default one, or under ``"lloyd"`` up to 10 on
+        small data. An array `init` is run once.
     max_iter : int
         The most centre updates in a run of Lloyd's loop, or the most batches. A last assignment follows.
     tol : float, optional

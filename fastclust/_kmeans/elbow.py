@@ -22,10 +22,9 @@ from .result import KMeansResult, result_of, warn_if_short
 from .sampling import Part, stacked
 from .starts import Seed, check_k, make_rng
 
-# Silhouettes cover all rows up to the first number. A sample has about the second, and the third of each cluster.
-EXACT_SILHOUETTE_ROWS = 5000
-SILHOUETTE_ROWS = 2500
-SILHOUETTE_ROWS_A_CLUSTER = 30
+EXACT_SILHOUETTE_ROWS = 5000  # with more, silhouettes come from a sample
+SILHOUETTE_ROWS = 2500  # of about this size,
+SILHOUETTE_ROWS_A_CLUSTER = 30  # and with about this many of each cluster at the least
 # Fits of a mapped file keep their labels only within this many bytes in all.
 MAPPED_LABEL_BYTES = 50e6
 

@@ -65,7 +65,7 @@ def _best_starts(values: np.ndarray, weights: np.ndarray, k: int) -> np.ndarray:
 
 
 def _splice(few: np.ndarray, many: np.ndarray, k: int) -> np.ndarray:
-    """k clusters from two optimal cuts, which can cross over where a cluster of one holds one of the other."""
+    """k clusters from two optimal cuts, which can cross over where one's cluster holds the other's."""
     extra = k - len(few)
     # `many` is to give its clusters up to i + extra, and `few` those after i.
     inside = many[extra + 1 : k] <= few[1:]

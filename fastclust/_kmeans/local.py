@@ -35,7 +35,7 @@ class LocalPartition(Partition):
         labels: np.ndarray | None = None,
         once: bool = False,
     ) -> None:
-        """Assign the rows to `centers`, or take `labels` as they are. `once` says that no `reassign` is planned."""
+        """Assign the rows to `centers`, or take `labels` as they are. `once`: no `reassign` is planned."""
         self.points, self.team, self.objective = points, team, points.objective
         self.size, self.k = points.n * points.d, len(centers)
         self._centers = points.centers_at(centers)
@@ -68,7 +68,7 @@ class LocalPartition(Partition):
         self.changed, self.tied = self._effort["moved"] > 0, self._effort["ties"] > 0
 
     def recount(self) -> None:
-        """Find the costs and masses from the labels alone, so that not even their rounding recalls the past."""
+        """Find the costs and masses from the labels alone, so that no past rounding is left in them."""
         points = self.points
         if self.objective.middle == "mean" and not points.rows.sparse:
             self._tally = None
@@ -100,7 +100,7 @@ class LocalPartition(Partition):
             moved = tally.reopen(about_mean=attempt == 1)
 
     def _sweep(self, counter: Tally | surveys.Survey, row_ns: float) -> None:
-        """Pass over the rows in order. If the counter has fewer books than threads, they share out the clusters."""
+        """Pass over the rows in order. With fewer books than threads, they share out the clusters."""
         n, books = self.points.n, counter.books
         if n * row_ns < 2 * SHORTEST_TASK_NS:
             for book in range(books):

@@ -37,6 +37,7 @@ def geometric_medians(
     """
     stretch = min(LONGEST_STEP, 1 + 1 / max(centers.shape[1] - 1, 1))
     pivots = centers
+    least_costs = least_gains = np.full(len(centers), np.inf)
     for _ in range(MOST_PASSES):
         free = (balance.stiffness > 0) & (balance.stiffness < np.inf)
         reach = np.divide(stretch, balance.stiffness, out=np.zeros(len(centers)), where=free)
@@ -51,10 +52,12 @@ def geometric_medians(
         gains = np.where(free, balance.stiffness, 0) * np.einsum("ij,ij->i", steps, steps)
         if not stuck.any() and (gains <= precision * balance.costs).all():
             return stepped
-        centers, pivots, before = stepped, balance.nearest_rows, balance.costs
+        if not stuck.any() and (balance.costs >= least_costs).all() and (gains >= least_gains).all():
+            break  # only rounding moves them now
+        least_costs = np.minimum(least_costs, balance.costs)
+        least_gains = np.where(stuck, np.inf, np.minimum(least_gains, gains))
+        centers, pivots = stepped, balance.nearest_rows
         balance = survey(centers, pivots)
-        if not stuck.any() and (balance.costs >= before).all():
-            break
     return centers
 
 

@@ -1,4 +1,4 @@
-"""Moving single rows. In a small cluster a row's own pull on the mean holds it there, and Lloyd's loop stops early."""
+"""Moving single rows: in a small cluster a row's own pull on the mean holds it, and Lloyd's loop stalls."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ DENSE_VALUES = 2**20
 
 
 def moved_means(partition: LocalPartition, rng: np.random.Generator) -> np.ndarray | None:
-    """The means after moving the rows of small clusters, and on tiny data after random swaps. None if no use."""
+    """The means after moving the rows of small clusters, or on tiny data after swaps. None if no use."""
     points, k = partition.points, partition.k
     if (
         points.objective.name != "sqeuclidean"

@@ -48,7 +48,7 @@ class Partition(ABC):
 
     @abstractmethod
     def farthest(self, centers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Up to `count` of the largest different gaps above 0 from a row to its cluster's centre, and a row each."""
+        """Up to `count` of the largest different gaps above 0 from a row to its centre, and those rows."""
 
     @abstractmethod
     def each_block(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:

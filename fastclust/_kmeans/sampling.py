@@ -69,7 +69,7 @@ def _sample_block(
 
 
 def _chances(importance: np.ndarray, luck: np.ndarray, quota: int) -> np.ndarray:
-    """Priority sampling: chances in proportion to `importance`, but at most 1, with which `quota` rows are in."""
+    """Priority sampling: chances in proportion to `importance`, up to 1, that let `quota` rows in."""
     bar = np.partition(importance / luck, -quota - 1)[-quota - 1] if quota < len(luck) else 0
     return np.minimum(importance, bar) / bar if bar > 0 else np.sign(importance)
 

@@ -1,7 +1,7 @@
 """k-means on a Dask array. The blocks stay where they are; centres go out, and totals come back.
 
-What a task returns depends only on its block and its arguments, so Dask may repeat or move any task, or lose a
-worker, without changing a bit of the result. A block's labels and bounds are kept only to save time.
+What a task returns depends only on its block and its arguments, so Dask may repeat or move any task, or lose
+a worker, without changing a bit of the result. A block's labels and bounds are kept only to save time.
 """
 
 from __future__ import annotations

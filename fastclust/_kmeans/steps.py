@@ -135,8 +135,8 @@ def update_centers(
     Returns
     -------
     ndarray of shape (k, d)
-        Each cluster's mean, geometric median, median or unit mean, as the metric needs. An empty cluster takes
-        the row that lies farthest from its own new centre.
+        Each cluster's mean, geometric median, median or unit mean, as the metric needs. An empty cluster
+        takes the row that lies farthest from its own new centre.
 
     Examples
     --------

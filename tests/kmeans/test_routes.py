@@ -117,6 +117,7 @@ def test_large_fits_follow_the_textbook(kind, n, d, k):
     X = table(kind, n, d)
     start = X[:k] + np.random.default_rng(0).normal(scale=0.01, size=(k, d))
     steps = list(naive.lloyd(X, start, 7 if kind == "blobs" else 2))
+    assert len(steps) > 1 or kind != "blobs"
     fit = fc.kmeans(X, k, init=start, max_iter=len(steps) - 1, tol=0, threads=3)
     np.testing.assert_array_equal(fit.labels, steps[-1][1])
     np.testing.assert_allclose(fit.centers, steps[-1][0], rtol=1e-12, atol=1e-12)

@@ -31,7 +31,8 @@ def cost(X, centers, metric="sqeuclidean", weights=None):
 def assert_nearest(X, centers, labels, metric="sqeuclidean"):
     """Each label is the nearest centre, unless the two distances differ by no more than their rounding."""
     table = distances(X, centers, metric)
-    np.testing.assert_allclose(table[np.arange(len(table)), labels], table.min(axis=1), rtol=1e-13, atol=1e-29)
+    chosen = table[np.arange(len(table)), labels]
+    np.testing.assert_allclose(chosen, table.min(axis=1), rtol=1e-13, atol=1e-29)
 
 
 def middle(X, metric):
@@ -42,10 +43,16 @@ def middle(X, metric):
 
 
 def lloyd(X, centers, iterations, metric="sqeuclidean"):
-    """The centres and labels at the start and after each iteration, until a cluster is empty."""
+    """The centres and labels at the start and after each iteration, until a cluster is empty.
+
+    It also ends before a step in which rounding could decide a label.
+    """
     X, centers = dense(X), dense(centers)
     for _ in range(iterations + 1):
-        labels = distances(X, centers, metric).argmin(axis=1)
+        table = distances(X, centers, metric)
+        labels, nearest = table.argmin(axis=1), table.min(axis=1, keepdims=True)
+        if ((table <= nearest * (1 + 1e-13)).sum(axis=1) > 1).any():
+            return
         yield centers, labels
         if len(np.unique(labels)) < len(centers):
             return
