@@ -115,6 +115,8 @@ def test_the_error_bound_of_each_screen_holds(screen, kind, d, k, single, manhat
 )
 def test_large_fits_follow_the_textbook(kind, n, d, k):
     X = table(kind, n, d)
+    if kind == "sentinel":
+        X[n // 2] = 99999999
     start = X[:k] + np.random.default_rng(0).normal(scale=0.01, size=(k, d))
     steps = list(naive.lloyd(X, start, 7 if kind == "blobs" else 2))
     assert len(steps) > 1 or kind != "blobs"
