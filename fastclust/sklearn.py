@@ -165,7 +165,7 @@ class MiniBatchKMeans(_Centers):
     n_clusters, init, max_iter, verbose, compute_labels, random_state, init_size, n_init
         As in scikit-learn.
     batch_size : int, optional
-        By default four rows for each centre, and at least 1,024.
+        By default three rows for each centre, and at least 1,024.
     tol, max_no_improvement, reassignment_ratio
         `fit` follows a schedule of its own, and so refuses other values than the defaults, or None for
         `max_no_improvement`. `partial_fit` reassigns no centre, so it takes a `reassignment_ratio` of 0 too.

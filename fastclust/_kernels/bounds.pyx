@@ -225,6 +225,9 @@ cdef class Batch:
             for r in range(TILE_ROWS):
                 contest = self.contests + queue[done + min(r, tile.count - 1)]
                 tile.rows[r], tile.codes[r] = contest.row, contest.code
+            if self.screen.stride == sizeof(Code):  # such a screen reads the rows themselves
+                for r in range(done + TILE_ROWS, min(done + 2 * TILE_ROWS, self.queued[g])):
+                    prefetch_row(self.screen.table, self.contests[queue[r]].row)
             self.screen.scan(&tile, first, last, self.scratch)
             for r in range(tile.count):
                 contest = self.contests + queue[done + r]

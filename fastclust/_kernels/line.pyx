@@ -17,6 +17,14 @@ cdef struct Prefix:
     double least  # what they cost at the least, with the fees
 
 
+cdef inline int heed_signals(size_t step) except -1 nogil:
+    # These loops cannot be cut into tasks, so they look for Ctrl-C themselves.
+    if step % 2 ** 19 == 2 ** 19 - 1:
+        with gil:
+            PyErr_CheckSignals()
+    return 0
+
+
 cdef inline double scatter(const Prefix* start, const Prefix* end) noexcept nogil:
     cdef double total = end.total - start.total
     return (end.squares - start.squares) - total * total / max(end.weight - start.weight, 1e-300)
@@ -57,7 +65,7 @@ cdef class Line:
                     first = i
         return np.flatnonzero(self.cuts), cost
 
-    cdef void sum_up(self, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+    cdef int sum_up(self, Py_ssize_t first, Py_ssize_t last) except -1 nogil:
         cdef Prefix* prefixes = <Prefix*>&self.prefixes[0, 0]
         cdef long double weight = 0, total = 0, squares = 0
         cdef double offset, mean = self.values[first]
@@ -69,11 +77,13 @@ cdef class Line:
         weight = total = 0
         prefixes[0] = Prefix(0, 0, 0, 0)
         for i in range(first, last):
+            heed_signals(i)
             offset = self.values[i] - mean
             weight += self.weights[i]
             total += self.weights[i] * offset
             squares += self.weights[i] * offset * offset
             prefixes[i - first + 1] = Prefix(<double>weight, <double>total, <double>squares, 0)
+        return 0
 
     cdef int solve(self, Py_ssize_t size, double fee) except -1 nogil:
         cdef Prefix* at = <Prefix*>&self.prefixes[0, 0]
@@ -82,9 +92,7 @@ cdef class Line:
         cdef Py_ssize_t i, loses, wins, step, head = 0, tail = 0
         queue[0], wins_from[0] = 0, 1
         for i in range(1, size + 1):
-            if i % 2 ** 20 == 0:
-                with gil:
-                    PyErr_CheckSignals()
+            heed_signals(i)
             while head < tail and wins_from[head + 1] <= i:
                 head += 1
             self.starts[i] = queue[head]

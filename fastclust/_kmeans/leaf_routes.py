@@ -112,6 +112,6 @@ class InRuns:
 
 def _pack(points: Points, order: np.ndarray | None, starts: np.ndarray, team: Team) -> Leaves:
     scale = inverse_power_of_two(points.units.magnitude / 2**30)
-    leaves = Leaves(points.reader, order, np.append(starts, np.int32(points.n)), scale)
+    leaves = Leaves(points.reader, order, np.concatenate((starts, (points.n,)), dtype=np.int32), scale)
     team.over(leaves.pack, leaves.count, 2 * points.n * points.gap_ns / leaves.count)
     return leaves

@@ -102,12 +102,12 @@ class ThroughScreens:
         return False  # it has finer screens of its own
 
     def _sharpen(self, effort: Effort, team: Team) -> bool:
-        """Go on to the next screen if deciding took longer than that screen would."""
+        """Go on to the next screen if deciding took longer than that screen would add."""
         if len(self._kinds) == 1:
             return False
         d = self._points.d
         finer_ns = d * (0.35 if issubclass(self._kinds[1], FloatScreen) else 1.2) / PANEL_WIDTH
-        if effort["decided"] * (10 + 0.2 * d) <= 1.5 * effort["screened"] * finer_ns:
+        if effort["decided"] * (10 + 0.2 * d) <= 0.7 * effort["screened"] * finer_ns:
             return False
         self._points.forget(self._kinds.pop(0))
         self._kernel.screen = self._new_screen()

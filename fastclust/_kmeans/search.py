@@ -21,6 +21,7 @@ TREE_CENTERS_ONCE = 150
 RUN_COLUMNS = 64
 RUN_COLUMNS_ONCE = 24
 RUN_CENTERS = 512
+RUN_VALUES = 30_000  # with so few, preparing a screen takes longer, at any width
 
 
 class Search(Protocol):
@@ -46,7 +47,7 @@ def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Te
         ):
             return InTree(points, centers, labels, team)
         if (
-            d <= (RUN_COLUMNS_ONCE if once else RUN_COLUMNS)
+            (d <= (RUN_COLUMNS_ONCE if once else RUN_COLUMNS) or points.n * d <= RUN_VALUES)
             and k <= RUN_CENTERS
             and row_bytes(d, k) <= points.spare_row_bytes
         ):

@@ -109,11 +109,17 @@ def correlation(table: Table, w: Any = None, centered: bool = True) -> Space:
         return table.holding(values).formula_space(fault=fault)
     if weights is not None:
         values, weights = np.ascontiguousarray(values[:, weights > 0]), weights[weights > 0]
-    values -= values[:, :1].copy()  # exact zeros of a constant row, and no offset left to round the mean
-    table.refuse_rows(~values.any(axis=1), "is constant")
-    values -= np.average(values, axis=1, weights=weights)[:, None]
-    if weights is not None:
-        values *= np.sqrt(weights)
+
+    def center(start: int, stop: int) -> np.ndarray:
+        part = values[start:stop]
+        part -= part[:, :1].copy()  # exact zeros of a constant row, and no offset left to round the mean
+        constant = ~part.any(axis=1)
+        part -= np.average(part, axis=1, weights=weights)[:, None]
+        if weights is not None:
+            part *= np.sqrt(weights)
+        return constant
+
+    table.refuse_rows(np.concatenate(table.team.over(center, len(values), 5 * values.shape[1])), "is constant")
     return table.holding(values).norm_space(SQUARES, Shape.HALF, 0)
 
 

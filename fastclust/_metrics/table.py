@@ -110,8 +110,14 @@ class Table:
     def leveled(self) -> np.ndarray:
         """Each row times the power of two that brings its largest value near 1."""
         values = self.dense()
-        largest = np.fmax.reduce(np.abs(values), axis=1, initial=0)
-        return np.ldexp(values, -np.frexp(largest)[1][:, None])
+        out = np.empty_like(values)
+
+        def level(start: int, stop: int) -> None:
+            largest = np.fmax.reduce(np.abs(values[start:stop]), axis=1, initial=0)
+            np.ldexp(values[start:stop], -np.frexp(largest)[1][:, None], out=out[start:stop])
+
+        self.team.over(level, self.rows.n, 10 * self.rows.d)
+        return out
 
     def refuse_rows(
         self, bad: np.ndarray | np.bool_, fault: str, advice: str = "drop such rows or choose another metric"
