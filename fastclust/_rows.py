@@ -14,6 +14,8 @@ from ._threads import ALONE, Team
 # Squares of values between these sizes, and sums of 2^100 of them, neither overflow nor lose digits.
 SMALLEST_SAFE_EXPONENT = -300
 LARGEST_SAFE_EXPONENT = 450
+# Below this, the squares of differences between values lose digits.
+LOST_EXPONENT = -480
 
 
 def safe_scale(magnitude: float) -> float:
@@ -87,6 +89,25 @@ class Rows:
                     "drop such rows or choose another metric"
                 )
 
+    def refuse_lost_values(self, scale: float, magnitude: float) -> None:
+        """Refuse values whose squares would vanish in the `scale` that a huge `magnitude` needs."""
+        if scale >= 1:
+            return
+        floor = math.ldexp(1 / scale, LOST_EXPONENT)
+        step = 2**20 // self.d + 1
+        for start in range(0, self.n, step):
+            values = self.dense(np.arange(start, min(start + step, self.n)))
+            for row, column in np.argwhere((values != 0) & (np.abs(values) < floor))[:1].tolist():
+                raise ValueError(
+                    f"{self.name} has {values[row, column]:.3g} in {self._place(start + row, column)}, "
+                    f"and float64 cannot square that beside values as large as {magnitude:.3g}; "
+                    "drop any that stand for no data"
+                )
+
+    def _place(self, row: int, column: int) -> str:
+        label = column if self.columns is None else repr(self.columns[column])
+        return f"row {self.first_row + row}, column {label}"
+
     def _not_finite(self) -> ValueError:
         reader = self.reader()
         start, stop = 0, self.n
@@ -96,5 +117,4 @@ class Rows:
         row = self.dense([start])[0]
         column = int(np.argmin(np.isfinite(row)))
         fault = "a missing value (NaN)" if math.isnan(row[column]) else f"an infinite value ({row[column]})"
-        label = column if self.columns is None else repr(self.columns[column])
-        return ValueError(f"{self.name} has {fault} in row {self.first_row + start}, column {label}")
+        return ValueError(f"{self.name} has {fault} in {self._place(start, column)}")

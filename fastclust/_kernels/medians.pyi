@@ -1,1 +1,3 @@
+EVEN: float
+
 class Windows: ...

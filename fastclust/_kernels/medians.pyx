@@ -12,6 +12,9 @@ import numpy as np
 cdef enum:
     FEWEST_SAMPLED = 500  # a shorter list of rows is gathered whole
 
+# Two halves whose weights differ by less than this share are even, whatever order they were summed in.
+cdef double EVEN_SHARE = 1e-10
+EVEN = EVEN_SHARE
 # A window reaches this many standard errors to each side, so about one in 400 misses.
 cdef double WINDOW_ERRORS = 3
 
@@ -42,7 +45,7 @@ cdef inline Py_ssize_t to_front(
 
 cdef inline double quickselect(double* values, double* weights, Py_ssize_t count, double half) noexcept nogil:
     # The value at a depth of `half` in weight; midway between two if the lower values weigh just that.
-    cdef double pivot, mass, above = INFINITY
+    cdef double pivot, mass, above = INFINITY, rounding = 0 if weights == NULL else EVEN_SHARE * half
     cdef Py_ssize_t i, front
     cdef uint64_t state = 1
     while True:
@@ -53,12 +56,12 @@ cdef inline double quickselect(double* values, double* weights, Py_ssize_t count
             values[(state >> 8 & 0x7FFFFFFF) * count >> 31]
         )
         front = to_front(values, weights, count, pivot, False, &mass)
-        if mass >= half and front > 0:
+        if mass >= half - rounding and front > 0:
             count, above = front, pivot
             continue
         if front == 0:
             front = to_front(values, weights, count, pivot, True, &mass)
-            if mass == half:
+            if abs(mass - half) <= rounding:
                 for i in range(front, count):
                     above = min(above, values[i])
                 return (pivot + above) / 2 if above < INFINITY else pivot

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 from .reader cimport Reader, Table, prefetch_row, read_row, row_size
-from .centers cimport Centers
+from .centers cimport Centers, gap
 from .medians cimport Windows, select
 from .share cimport anchored_mean
 
@@ -12,6 +12,8 @@ import numpy as np
 
 # Values of a cluster that are gathered at once, unless one column alone holds more.
 cdef Py_ssize_t GATHERED = 2 ** 20
+# A cost that is this many times smaller than the terms of its formula is summed row by row.
+cdef double MOST_CANCELLING = 256
 
 
 # A cluster's stored values in one column, as offsets from the first of them.
@@ -84,7 +86,7 @@ cdef class Members:
         cdef Column* columns = <Column*>&room[0, 0]
         cdef Column column
         cdef const double* center
-        cdef double mass, cost
+        cdef double mass, cost, terms
         cdef Py_ssize_t c, place, i, j
         with nogil:
             for c in range(first, last):
@@ -92,13 +94,19 @@ cdef class Members:
                     prefetch_row(table, self.order[min(place + 4, self.starts[c + 1] - 1)])
                     i = self.order[place]
                     add_row(columns, table, i, read_row(table, i, &scratch[0]), self.weight(i))
-                center, mass, cost = centers.values + c * table.d, self.mass(c), 0
+                center, mass, cost, terms = centers.values + c * table.d, self.mass(c), 0, 0
                 for j in range(table.d):
                     column, columns[j] = columns[j], Column(0, 0, 0, 0)
                     cost += cost_about(&column, center[j], mass)
+                    terms += column.squares + mass * center[j] * center[j]
                     means[c, j] = center[j]
                     if mass > 0:
                         means[c, j] = anchored_mean(column.anchor, column.offsets, column.weight, mass)
+                if terms > MOST_CANCELLING * cost:
+                    cost = 0
+                    for place in range(self.starts[c], self.starts[c + 1]):
+                        i = self.order[place]
+                        cost += self.weight(i) * gap(centers, c, table, i, read_row(table, i, &scratch[0]))
                 totals[0, c], totals[1, c] = mass, cost
 
     def largest(self):
@@ -157,7 +165,7 @@ cdef class Members:
             at = 0
             for j in range(table.d):
                 values[ends[j]], weights[ends[j]] = 0, mass - stored[j]
-                if 2 * stored[j] < mass:
+                if stored[j] < 0.49 * mass:
                     out[c, j] = 0
                 else:
                     out[c, j] = select(&values[at], &weights[at], ends[j] - at + (stored[j] < mass), mass / 2)

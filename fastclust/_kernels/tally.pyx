@@ -51,6 +51,7 @@ cdef inline void enter(Account* account, const Real* values, double weight, Py_s
     cdef double* sums = anchor + d
     cdef f64v offsets, lanes = splat64(0)
     cdef double offset, squares = 0
+    cdef volatile double weighted  # or one dtype's copy of this code might fuse it with a sum
     cdef Py_ssize_t j = 0
     if not account.anchored:
         for j in range(d):
@@ -70,9 +71,10 @@ cdef inline void enter(Account* account, const Real* values, double weight, Py_s
         sums[j] += offset * weight
         j += 1
     account.weight += weight
-    account.squares += weight * squares
+    weighted = weight * squares
+    account.squares += weighted
     account.weight_turnover += abs(weight)
-    account.squares_turnover += abs(weight) * squares
+    account.squares_turnover += abs(weighted)
     account.count += 1 if weight > 0 else -1
     if account.count == 0:
         clear(account, d)

@@ -108,7 +108,7 @@ class Searcher:
 
 def _finish(partition: Partition, stop: StopRule, report: Report) -> Run:
     """Long steps while they pay, and then Lloyd's own."""
-    if partition.objective.middle == "mean":
+    if partition.objective.middle != "median":
         lloyd(partition, StopRule(stop.max_iter, max(stop.tol, 1e-6), STRETCH), portion(report, 0, 0.9))
     return lloyd(partition, stop, portion(report, 0.9, 1))
 

@@ -66,6 +66,7 @@ def open_local(X: Any, metric: str, weights: Any, team: Team, centers: Rows | No
     weights = check_weights(weights, rows.n)
     magnitude = max(check_centers(centers, objective, rows.d, team), check_values(rows, objective, team))
     units = Units.covering(objective, magnitude, 1.0 if weights is None else weights.max())
+    units.refuse_lost_values(rows)
     return LocalData(Points(rows, units, units.weights_in(weights)), team)
 
 

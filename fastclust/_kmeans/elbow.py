@@ -104,7 +104,7 @@ def elbow(
         data = open_data(X, metric, weights, team)
         counts = sorted({check_k(k, data, "each of ks") for k in wanted})
         searcher = Searcher(data, counts[-1], rng)
-        fits, silhouettes, last = [], [], None
+        fits, silhouettes, working_costs, last = [], [], [], None
         for done, k in enumerate(counts):
             part = portion(report, done / len(counts), (done + 1) / len(counts))
             stop = stop_rule(data.n * k * data.d, max_iter, tol)
@@ -112,13 +112,14 @@ def elbow(
             if last is not None and run.cost > last[1]:  # from the last centres and spares it cannot be
                 run = lloyd(data.partition(np.resize(last[0], (k, data.d))), stop)
             last = run.partition.centers.copy(), run.cost
+            working_costs.append(run.cost)  # the user's may be below the range of float64
             silhouettes.append(_mean_silhouette(data, run.partition, rng))
             fits.append(_light(result_of(run, data, by_size=True), data, len(counts)))
             del run
             part(1, 1)
     warn_if_short(fits[-1], stacklevel=3)
     costs = np.array([fit.cost for fit in fits])
-    best = suggest_k(np.array(counts), costs, np.array(silhouettes), data.units.objective)
+    best = suggest_k(np.array(counts), np.array(working_costs), np.array(silhouettes), data.units.objective)
     return ElbowResult(np.array(counts, np.int64), costs, np.array(silhouettes), tuple(fits), best)
 
 

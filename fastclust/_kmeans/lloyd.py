@@ -20,7 +20,7 @@ LARGE_WORK = 1e10
 class StopRule:
     max_iter: int
     tol: float  # the share of the cost that an iteration must save; 0 goes on until no label changes
-    stretch: float = 1  # see `Partition.middles`
+    stretch: float = 1  # above 1 for runs that only prepare another: see `Partition.middles`
 
 
 def stop_rule(work: float, max_iter: int, tol: float | None) -> StopRule:
@@ -46,7 +46,7 @@ def lloyd(partition: AnyPartition, stop: StopRule, report: Report = silent) -> R
     converged = partition.cost == 0
     while not converged and len(history) <= stop.max_iter:
         # The first step is the longest, and would overshoot.
-        partition.reassign(partition.middles(stop.stretch if len(history) > 1 else 1))
+        partition.reassign(partition.middles(stop.stretch if len(history) > 1 else 1, rough=stop.stretch > 1))
         stalled = stop.tol > 0 and history[-1] - partition.cost <= stop.tol * partition.cost
         converged = partition.settled or (stalled and not partition.has_empty)
         history.append(partition.cost)

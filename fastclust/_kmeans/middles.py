@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-# A step may be up to twice Weiszfeld's and still lower the cost. On round clusters d / (d - 1) is best.
-LONGEST_STEP = 1.5
-MOST_PASSES = 1000
+from .._kernels.medians import EVEN
+
+# On round clusters d / (d - 1) times Weiszfeld's step is best, but with momentum it must stay below 4 / 3.
+LONGEST_STEP = 1.3
+MOST_PASSES = 500
+IDLE_PASSES = 3  # without any progress, after which only rounding moves the centres
 
 
 class Balance(NamedTuple):
@@ -30,35 +33,46 @@ def geometric_medians(
     survey: Callable[[np.ndarray, np.ndarray], Balance],
     precision: float,
 ) -> np.ndarray:
-    """Weiszfeld's steps, until none gains `precision` of its cluster's cost. No step raises a cost.
+    """Weiszfeld's steps, until none gains `precision` of its cluster's cost. No cost ends higher.
 
     `balance` is `survey(centers, pivots=centers)`. Plain steps creep near a row, where the cost has a kink.
     So the distance to the nearest row, the pivot, is minimised exactly, and only the others' is approximated.
+    They also creep along a thin cluster. So they gather momentum, and lose it when they overshoot.
     """
-    stretch = min(LONGEST_STEP, 1 + 1 / max(centers.shape[1] - 1, 1))
-    pivots = centers
+    pivots = stepped = centers
     least_costs = least_gains = np.full(len(centers), np.inf)
+    ages, idle = np.zeros(len(centers)), 0
     for _ in range(MOST_PASSES):
-        free = (balance.stiffness > 0) & (balance.stiffness < np.inf)
-        reach = np.divide(stretch, balance.stiffness, out=np.zeros(len(centers)), where=free)
-        offsets = (centers - pivots) + balance.pull * reach[:, None]
-        lengths = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
-        kept = np.maximum(lengths - balance.pinned * reach, 0) / np.where(lengths > 0, lengths, 1)
-        stepped = pivots + offsets * np.where(free, kept, 0)[:, None]
+        overshot = balance.costs > least_costs * (1 + 1e-13)
+        before, stepped = stepped, np.where(overshot[:, None], stepped, _step(centers, pivots, balance))
+        steps, drift = stepped - centers, stepped - before
         # Infinite stiffness: the centre sits on a row that is not the pivot yet.
-        stuck = balance.stiffness == np.inf
-        stepped[stuck] = centers[stuck]
-        steps = stepped - centers
-        gains = np.where(free, balance.stiffness, 0) * np.einsum("ij,ij->i", steps, steps)
-        if not stuck.any() and (gains <= precision * balance.costs).all():
-            return stepped
-        if not stuck.any() and (balance.costs >= least_costs).all() and (gains >= least_gains).all():
-            break  # only rounding moves them now
-        least_costs = np.minimum(least_costs, balance.costs)
-        least_gains = np.where(stuck, np.inf, np.minimum(least_gains, gains))
-        centers, pivots = stepped, balance.nearest_rows
+        unsure = overshot | (balance.stiffness == np.inf)
+        gains = np.where(unsure, np.inf, np.where(unsure, 0, balance.stiffness) * _dots(steps, steps))
+        idle = 0 if ((balance.costs < least_costs) | (gains < least_gains)).any() else idle + 1
+        if (gains <= precision * balance.costs).all() or idle == IDLE_PASSES:
+            break
+        least_costs, least_gains = np.minimum(least_costs, balance.costs), np.minimum(least_gains, gains)
+        ages = np.where(unsure | (_dots(steps, drift) <= 0), 0, ages + 1)
+        centers = stepped + drift * (np.maximum(ages - 2, 0) / (ages + 1))[:, None]
+        pivots = balance.nearest_rows
         balance = survey(centers, pivots)
-    return centers
+    return stepped
+
+
+def _step(centers: np.ndarray, pivots: np.ndarray, balance: Balance) -> np.ndarray:
+    stretch = min(LONGEST_STEP, 1 + 1 / max(centers.shape[1] - 1, 1))
+    free = (balance.stiffness > 0) & (balance.stiffness < np.inf)
+    reach = np.divide(stretch, balance.stiffness, out=np.zeros(len(centers)), where=free)
+    offsets = (centers - pivots) + balance.pull * reach[:, None]
+    lengths = np.sqrt(_dots(offsets, offsets))
+    kept = np.maximum(lengths - balance.pinned * reach, 0) / np.where(lengths > 0, lengths, 1)
+    stepped = pivots + offsets * np.where(free, kept, 0)[:, None]
+    return np.where(balance.stiffness[:, None] == np.inf, centers, stepped)
+
+
+def _dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", a, b)
 
 
 class Ranks(NamedTuple):
@@ -83,7 +97,7 @@ def bisected_medians(
     while (open_ := low < high).any():
         pivots = np.clip(pivots, low, np.where(open_, np.nextafter(high, -np.inf), high))
         ranks = survey(pivots)
-        lower, higher = open_ & (ranks.below > half), open_ & (ranks.below < half)
+        lower, higher = open_ & (ranks.below > half * (1 + EVEN)), open_ & (ranks.below < half * (1 - EVEN))
         even = open_ & ~lower & ~higher
         high, up_to_high = np.where(lower, ranks.last, high), np.where(lower, ranks.below, up_to_high)
         low, under_low = np.where(higher, ranks.following, low), np.where(higher, ranks.below, under_low)

@@ -57,7 +57,9 @@ def minibatch(
     centers, masses = start, np.zeros(len(start))
     for step, batch in zip(range(count), _batches(points, batch_rows, rng), strict=False):
         if step == count // 2:
-            centers, masses = merge_centers(points, centers, masses, k, team)
+            # A seed's own row may not have come yet. If it is a far one, it must not count as nothing.
+            weights = np.ones(1) if points.weights is None else points.weights
+            centers, masses = merge_centers(points, centers, masses + weights[weights > 0].min(), k, team)
         rate = LAST_RATE + (FIRST_RATE - LAST_RATE) * (1 + math.cos(math.pi * step / count)) / 2
         centers, masses = _learn(batch, centers, (1 - rate) * masses, team)
         report(step + 1, count + 1)
@@ -81,7 +83,7 @@ def _learn(
     """Move each centre toward the middle of its rows in the batch, as if it stood for `masses` already."""
     partition = LocalPartition(batch, centers, team, once=True)
     masses = masses + partition.masses
-    steps = partition.cheapest_centers() - centers
+    steps = partition.cheapest_centers(rough=True) - centers
     steps *= (partition.masses / (masses + 1e-300))[:, None]
     return on_sphere(centers + steps, batch.objective), masses
 

@@ -71,23 +71,26 @@ class Partition(ABC):
     def has_empty(self) -> bool:
         return bool(np.count_nonzero(self.masses) < len(self.masses))
 
-    def cheapest_centers(self) -> np.ndarray:
-        """The centres that cost least for these labels. An empty cluster's stays where it is."""
+    def cheapest_centers(self, rough: bool = False) -> np.ndarray:
+        """The centres that cost least for these labels. An empty cluster's stays where it is.
+
+        `rough` says that geometric medians need not be refined to the end, even if the rows have settled.
+        """
         if self.objective.middle == "mean":
             return self._directions() if self.objective.unit else self.means()
         if self.objective.middle == "median":
             return self.medians()
-        self._rough = self.changed and self.size > FEW_VALUES
+        self._rough = rough or (self.changed and self.size > FEW_VALUES)
         return geometric_medians(
             self.centers, self.balance, self.survey_balance, ROUGH if self._rough else FINE
         )
 
-    def middles(self, stretch: float = 1) -> np.ndarray:
+    def middles(self, stretch: float = 1, rough: bool = False) -> np.ndarray:
         """The next centres: the cheapest, but an empty cluster takes the row that costs most.
 
         Going up to twice as far as the mean still lowers the cost, and hastens a slow drift of the centres.
         """
-        middles = self.cheapest_centers()
+        middles = self.cheapest_centers(rough)
         if self.has_empty:
             empty = np.flatnonzero(self.masses == 0)
             _, rows = self.farthest(middles, len(empty))

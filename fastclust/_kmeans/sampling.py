@@ -19,6 +19,9 @@ from .seeding import plus_plus
 ROUGH_ROWS = 16
 # There are k of them, or fewer if centres times columns would pass this.
 ROUGH_WORK = 6000
+# A rough cluster with under this share of the mean mass has about this many rows in the sample, or all.
+RARE_SHARE = 0.25
+RARE_ROWS = 8
 
 Part = tuple[Rows, np.ndarray]
 
@@ -63,6 +66,11 @@ def _sample_block(
             chances = np.maximum(
                 _chances(weights, luck, quota * 3 // 5), _chances(costs, luck, quota * 3 // 5)
             )
+            # A far row that is itself a rough centre costs nothing, and must not be lost for that.
+            masses = np.bincount(labels[start:stop], weights)
+            rare = (masses > 0) & (masses < RARE_SHARE * masses.sum() / len(rough))
+            boosts = np.divide(RARE_ROWS, masses, out=np.zeros(len(masses)), where=rare)
+            chances = np.maximum(chances, np.minimum(weights * boosts[labels[start:stop]], 1))
         chosen = np.flatnonzero(luck <= chances)
         parts.append((points.rows.take(start + chosen), weights[chosen] / chances[chosen]))
     return parts

@@ -77,7 +77,9 @@ class Block:
             return task(partition, *arguments)
 
     def _in(self, units: Units) -> Points:
-        self._points = self._points or Points(self.rows, units, units.weights_in(self.weights))
+        if self._points is None:
+            units.refuse_lost_values(self.rows)
+            self._points = Points(self.rows, units, units.weights_in(self.weights))
         return self._points
 
 

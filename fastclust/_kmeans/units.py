@@ -35,10 +35,15 @@ class Units:
         scale = safe_scale(magnitude)
         return cls(objective, scale, weight_scale, magnitude * scale)
 
+    def refuse_lost_values(self, rows: Rows) -> None:
+        if not self.objective.manhattan:
+            rows.refuse_lost_values(self.scale, self.magnitude / self.scale)
+
     def weights_in(self, weights: np.ndarray | None) -> np.ndarray | None:
         return weights if weights is None or self.weight_scale == 1 else weights * self.weight_scale
 
     def centers_in(self, centers: Rows) -> np.ndarray:
+        self.refuse_lost_values(centers)
         values = centers.values
         if not (self.scale == 1 and values.dtype == np.float64 and values.flags.carray and values.ndim == 2):
             values = centers.dense(scale=self.scale)

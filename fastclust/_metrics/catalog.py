@@ -110,7 +110,7 @@ def correlation(table: Table, w: Any = None, centered: bool = True) -> Space:
     if weights is not None:
         values, weights = np.ascontiguousarray(values[:, weights > 0]), weights[weights > 0]
 
-    def center(start: int, stop: int) -> np.ndarray:
+    def center(start: int, stop: int) -> Any:
         part = values[start:stop]
         part -= part[:, :1].copy()  # exact zeros of a constant row, and no offset left to round the mean
         constant = ~part.any(axis=1)
@@ -119,7 +119,9 @@ def correlation(table: Table, w: Any = None, centered: bool = True) -> Space:
             part *= np.sqrt(weights)
         return constant
 
-    table.refuse_rows(np.concatenate(table.team.over(center, len(values), 5 * values.shape[1])), "is constant")
+    table.refuse_rows(
+        np.concatenate(table.team.over(center, len(values), 5 * values.shape[1])), "is constant"
+    )
     return table.holding(values).norm_space(SQUARES, Shape.HALF, 0)
 
 

@@ -13,7 +13,7 @@ from .._kernels.sparse_source import SparseSource
 from .._memory import require_memory
 from .._rows import Rows, safe_scale
 from .._threads import Team
-from .space import LARGEST, Space
+from .space import LARGEST, SQUARES, Space
 
 # Sparse rows are made dense if they are this full, or if all their pairs have no more values than this:
 # bench/test_distances.py.
@@ -63,6 +63,7 @@ class Table:
     def centered(self) -> tuple[np.ndarray, float]:
         """The rows less a point amid them, so that products lose no digits to an offset, and their scale."""
         scale = safe_scale(self.magnitude)
+        self.rows.refuse_lost_values(scale, self.magnitude)
         values = self.dense(scale)
         sample = np.sort(values[:: len(values) // ORIGIN_SAMPLE + 1], axis=0)
         return values - sample[len(sample) // 2], scale
@@ -71,6 +72,8 @@ class Table:
         """Distances by a norm. Degree 0 takes the rows at unit length. They already have this `scale`."""
         rows, unit = self.rows, degree == 0
         further = 1.0 if unit else safe_scale(self.magnitude)
+        if norm == SQUARES:
+            rows.refuse_lost_values(further, self.magnitude)
         space = (rows.index, scale * further, degree)
         values = rows.n * rows.d
         thin = rows.values.size < DENSE_SHARE * values and rows.n * values > CHEAP_PAIR_VALUES

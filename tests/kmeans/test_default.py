@@ -128,3 +128,13 @@ def test_evenly_spaced_values_tie_everywhere(k):
 def test_a_long_column_beats_restarts():
     values = np.random.default_rng(0).lognormal(size=100_000)
     assert fc.kmeans(values, 20).cost <= fc.kmeans(values, 20, algorithm="lloyd", restarts=5, tol=0).cost
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "minibatch"])
+def test_far_rows_that_seeding_finds_stay_in_the_sample(algorithm):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100_000, 8))
+    X[:20] *= 300
+    for seed in range(6):
+        fit = fc.kmeans(X, 30, seed=seed, algorithm=algorithm)
+        assert (fit.sizes[fit.labels[:20]] == 1).all()

@@ -72,3 +72,7 @@ def test_ks_are_sorted_and_checked():
     ]:
         with pytest.raises(error, match="k"):
             fc.elbow(X, ks)
+
+
+def test_costs_below_the_range_of_float64_still_give_k():
+    assert fc.elbow(blobs(3, 3, 300) * 1e-170, range(1, 7)).k == 3

@@ -140,3 +140,24 @@ def test_sparse_rows_with_no_values(algorithm):
     X = sp.vstack([sp.csr_array((3000, 9)), sp.csr_array(np.ones((1, 9)))])
     assert fc.kmeans(X, 2, algorithm=algorithm).sizes.tolist() == [3000, 1]
     assert fc.kmeans(sp.csr_array((3000, 9)), 1, algorithm=algorithm).cost == 0
+
+
+def test_a_value_that_would_erase_the_others_is_refused():
+    clean = np.random.default_rng(0).normal(size=(50, 3))
+    X = np.r_[clean, [[np.finfo(float).max] * 3]]
+    calls = [fc.mst, fc.pdist, fc.kmeans(clean, 4).predict, lambda X: fc.kmeans(X, 4)]
+    for call in [*calls, lambda X: fc.cost(clean, X[-2:]), lambda X: fc.agglomerate(X, "ward")]:
+        with pytest.raises(ValueError, match=r"row 0, column 0.*as large as 1.8e\+308"):
+            call(X)
+    X[-1] = 1e250
+    assert fc.kmeans(X, 2).cost == pytest.approx(fc.kmeans(clean, 1).cost)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_weights_of_a_wide_range(form):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(5000, 3)) + 1e9, 10 ** rng.uniform(-15, 15, 5000)
+    X[0], weights[0] = 1, 1e-12
+    for k in (1, 4):
+        fit = fc.kmeans(form(X), k, weights=weights)
+        assert fit.cost == pytest.approx(naive.cost(X, fit.centers, weights=weights), rel=1e-11)

@@ -170,3 +170,12 @@ def test_refusals(options, error, message):
 def test_centres_that_cannot_fit_are_refused_before_any_work():
     with pytest.raises(MemoryError, match="lower k"):
         fc.kmeans(sp.eye_array(100_000, 2**30, format="csr"), 50_000)
+
+
+@pytest.mark.parametrize("d", [1, 3, 9, 19, 70])
+@pytest.mark.parametrize("metric", naive.METRICS[:3])
+def test_float32_rows_give_the_bits_of_their_float64_copy(d, metric):
+    for seed in range(5):
+        X, weights = table("blobs", 64, d, seed).astype(np.float32), np.random.default_rng(seed).random(64)
+        narrow, wide = (fc.kmeans(rows, 3, weights=weights, metric=metric) for rows in (X, X.astype(float)))
+        assert narrow.cost == wide.cost and narrow.centers.tolist() == wide.centers.tolist()

@@ -124,3 +124,24 @@ def test_bad_labels(labels, error, message):
 def test_one_flat_row_gets_a_hint():
     with pytest.raises(ValueError, match=r"shape \(1, d\)"):
         fc.kmeans(np.eye(3), 2).predict([1, 0, 0])
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_equal_fractional_weights_leave_medians_alone(form):
+    X, labels, weights = table("blobs", 3000, 3), np.arange(3000) % 10, np.full(3000, 0.1)
+    expected = fc.update_centers(X, labels, 10, metric="manhattan")
+    np.testing.assert_array_equal(
+        fc.update_centers(form(X), labels, 10, metric="manhattan", weights=weights), expected
+    )
+    partition = local.LocalPartition(
+        open_local(X, "manhattan", weights, ALONE).points, X[:10], ALONE, labels.astype(np.int32)
+    )
+    np.testing.assert_array_equal(
+        bisected_medians(X[:10], partition.masses, partition.survey_ranks), expected
+    )
+
+
+def test_the_geometric_median_of_a_thin_cluster():
+    X = np.random.default_rng(0).exponential(size=(5000, 2)) * [1, 0.003]
+    offsets = X - fc.update_centers(X, np.zeros(5000, int), 1, metric="euclidean")
+    assert np.abs(naive.unit(offsets).mean(axis=0)).max() < 1e-7
