@@ -27,6 +27,7 @@ from .cases import OURS, Case, Peer
 ROUNDS = 3
 # A peer that takes longer is timed once. A quicker call is repeated to fill a round.
 LONG_SECONDS = 3.0
+OUR_LONG_SECONDS = 15.0
 SHORTEST_ROUND_SECONDS = 0.02
 
 
@@ -122,7 +123,7 @@ def _measure(entry: Entry, folder: Path) -> Measurement:
             scores.append(np.asarray(case.score(result, *data), np.float64))
         del result
         rounds.append(seconds)
-        if rounds[0] > LONG_SECONDS and contender.name != OURS:
+        if rounds[0] > (LONG_SECONDS if contender.name != OURS else OUR_LONG_SECONDS):
             break
     seconds = float(np.median(rounds)) if case.seeds else min(rounds)
     return Measurement(rounds, seconds, np.median(scores, axis=0), memory, _blas_kernels())

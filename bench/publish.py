@@ -3,7 +3,8 @@
     python -m bench.publish .benchmarks/report.json [more.json ...]
 
 A page asks for a table with the lines `<!-- benchmarks: NAME -->` and `<!-- /benchmarks -->`. NAME is a
-case's `table`, `TABLE by contender`, `headline` or `method`. Of two reports of a case, the later counts.
+case's `table`, `TABLE by contender`, `headline`, `misses` or `method`. Of two reports of a case, the later
+counts.
 """
 
 import json
@@ -31,6 +32,10 @@ def texts(reports):
     headline = [row for row in rows if row["headline"] and ratio(row)]
     if headline:
         found["headline"] = table(headline, ("case", OURS, "fastest peer", "its time", "ratio"))
+    misses = [row for row in rows if ratio(row) and ratio(row) < (row["target"] or 0)]
+    found["misses"] = (
+        table(misses, ("case", OURS, "fastest peer", "its time", "ratio", "target")) if misses else ""
+    )
     return found, headline
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .cases import OURS, Case, Peer
-from .measure import LONG_SECONDS, Measurement
+from .measure import LONG_SECONDS, OUR_LONG_SECONDS, Measurement
 
 Row = dict[str, Any]
 
@@ -78,6 +78,7 @@ class Report:
             f"BLAS: {', '.join(sorted(self._blas)) or 'not recorded'}.",
             "Times are the best of three after a small warm-up, or the median where a case has seeds.",
             f'"once" marks a peer that took over {LONG_SECONDS:g} s and so ran once after the warm-up.',
+            f"So did calls of ours that took over {OUR_LONG_SECONDS:g} s.",
             "Memory is the peak above what the process held before the call.",
         ]
         if not self.full:
