@@ -52,6 +52,7 @@ def faiss_lloyd(iterations=ITERATIONS, **options):
 
 def _mlpack(mlpack, X, start):
     options = {"algorithm": "pelleg-moore", "max_iterations": ITERATIONS, "labels_only": True}
+    options["copy_all_inputs"] = True  # or the centres that it returns lie in freed memory
     return mlpack.kmeans(input_=X, clusters=len(start), initial_centroids=start.copy(), **options)["centroid"]
 
 

@@ -52,6 +52,7 @@ def made(kind, n, d, k, target=1, quick=None, dtype=np.float64, **options):
 def e_means(variant):
     def call(module, X, k):
         model = getattr(module, variant)(X.shape[1], k)
+        X = module.torch.from_numpy(X) if variant == "Emeans" else X
         model.train(X)
         model.assign(X)
         return np.asarray(model.centroids)
