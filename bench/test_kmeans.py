@@ -148,3 +148,33 @@ def metric(name, slowdown):
 
 
 test_metrics = suite([metric("cosine", 1.3), metric("euclidean", 4), metric("manhattan", 4)])
+
+
+def against_products(n, d, k):
+    def products(numpy, X, start):
+        out = numpy.empty((4000, k), F32)
+        for rows in numpy.split(X, n // 4000):
+            numpy.matmul(rows, start.T, out=out)
+        return np.zeros(1)
+
+    return Case(
+        f"predict {{n}} x {d}, k={k}, {2e-9 * n * d * k:.3g} GFLOP",
+        table="limit",
+        data=started(d, k, F32),
+        prepare=lambda X, start: (fc.kmeans(start, k, init=start), X),
+        ours=lambda fit, X: fit.predict(X),
+        peers=[Peer("OpenBLAS, the products alone", "numpy", products, approximate=True)],
+        score=lambda labels, X, start: labels.sum(),
+        rows=n,
+        quick=0,
+        target=0,
+    )
+
+
+test_limit = suite(
+    [
+        against_products(500_000, 32, 100),
+        against_products(200_000, 128, 1000),
+        against_products(48_000, 768, 1000),
+    ]
+)

@@ -71,7 +71,7 @@ class LocalPartition(Partition):
         """Find the costs and masses from the labels alone, so that no past rounding is left in them."""
         points = self.points
         if self.objective.middle == "mean" and not points.rows.sparse:
-            self._tally = None
+            self._tally = None  # freed before the next is made
             self._tally = Tally(points.reader, points.weights, self.labels, self._centers)
             self._means = self._tally.means
         elif self.objective.middle == "mean":
@@ -141,27 +141,18 @@ class LocalPartition(Partition):
         return self._tally.anchored_sums() if self._tally else [self.means(), np.zeros_like(self.centers)]
 
     def medians(self) -> np.ndarray:
-        rows = self.points.rows
-        if (
-            rows.mapped and not rows.sparse and rows.values.nbytes > memory_limit() / 2
-        ):  # no cache would hold it out of order
+        rows, k, d = self.points.rows, self.k, self.points.d
+        if rows.mapped and rows.values.nbytes > memory_limit() / 2:  # no cache would hold it out of order
             return bisected_medians(self.centers, self.masses, self.survey_ranks)
         members, medians = self._members(), self.centers.copy()
-        cluster_ns = 5 * (self.points.d + rows.values.size / self.k)
+        dense, cluster_ns = partial(members.dense_medians, medians), 5 * (d + rows.values.size / k)
         if rows.sparse:
-            self.team.over(
-                lambda first, last: members.sparse_medians(medians, first, last), self.k, cluster_ns
-            )
-        elif (largest := members.largest() * rows.d) <= MEDIAN_TASK_VALUES:
-            self.team.over(
-                lambda first, last: members.dense_medians(medians, first, last, 0, rows.d), self.k, cluster_ns
-            )
+            self.team.over(partial(members.sparse_medians, medians), k, cluster_ns)
+        elif (step := max(MEDIAN_TASK_VALUES // members.largest(), 1)) >= d:
+            self.team.over(lambda first, last: dense(first, last, 0, d), k, cluster_ns)
         else:
-            step = max(rows.d * MEDIAN_TASK_VALUES // largest, 1)
-            tasks = [
-                (c, c + 1, j, min(j + step, rows.d)) for c in range(self.k) for j in range(0, rows.d, step)
-            ]
-            self.team.map(lambda task: members.dense_medians(medians, *task), tasks)
+            tasks = [(c, c + 1, j, min(j + step, d)) for c in range(k) for j in range(0, d, step)]
+            self.team.map(lambda task: dense(*task), tasks)
         return medians
 
     def survey_ranks(self, pivots: np.ndarray) -> Ranks:
@@ -198,9 +189,9 @@ class LocalPartition(Partition):
         return [task(self, *arguments)]
 
     def sizes(self) -> np.ndarray:
-        return (
-            self.masses.astype(np.int64) if self.points.weights is None else count_labels(self.labels, self.k)
-        )
+        if self.points.weights is None:
+            return self.masses.astype(np.int64)
+        return count_labels(self.labels, self.k)
 
     def final_labels(self, order: np.ndarray | None) -> np.ndarray:
         if order is not None:

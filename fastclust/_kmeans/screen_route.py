@@ -45,10 +45,8 @@ def _reads_in_place(points: Points) -> bool:
 
 def keep_codes(points: Points, screen: Screen, team: Team) -> int:
     """Encode the rows once for all runs, if that saves time and fits. Returns the bytes kept for a row."""
-    if (
-        not isinstance(screen, (byte_screen.ByteScreen, InPlaceScreen))
-        or screen.stride + 8 > points.spare_row_bytes
-    ):
+    compact = isinstance(screen, (byte_screen.ByteScreen, InPlaceScreen))
+    if not compact or screen.stride + 8 > points.spare_row_bytes:
         return 0
 
     def encode() -> np.ndarray:
@@ -81,6 +79,7 @@ class ThroughScreens:
         self._pack(team, moved_only=not self._fresh)
         if not self._fresh:
             kernel.note_shifts()
+        # A few rows go first, so that a blunt screen is given up before it has cost a whole search.
         while len(self._kinds) > 1 and n - done > 8 * PROBE_ROWS and self._screened > n * self._centers.k / 2:
             efforts.append(kernel.search(self._fresh, done, done + PROBE_ROWS))
             done += PROBE_ROWS
@@ -131,7 +130,5 @@ def _grouping(points: Points, k: int, row_bytes: float) -> tuple[int, int]:
     most = min(int(row_bytes) // 4 - 1, MOST_GROUPS)
     if most < 1:
         return 0, panels * PANEL_WIDTH
-    each = max(
-        math.ceil(panels / most), round(GROUP_COLUMNS / points.rows.row_size) if points.rows.row_size else 1
-    )
+    each = max(math.ceil(panels / most), round(GROUP_COLUMNS / max(points.rows.row_size, 1)))
     return math.ceil(panels / each), each * PANEL_WIDTH

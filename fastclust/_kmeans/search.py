@@ -38,18 +38,12 @@ def tree_pays(points: Points, k: int) -> bool:
 
 def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Team, once: bool) -> Search:
     """The quickest route for this shape. `labels` start as -1, and `once` says that one search is all."""
-    d, k = points.d, centers.k
-    if not points.rows.sparse and k < 2**24:  # leaves hold labels in float32
-        if (
-            tree_pays(points, k)
-            and (k > TREE_CENTERS_ONCE or not once)
-            and 1.5 * row_bytes(d, 0) <= points.spare_row_bytes
-        ):
-            return InTree(points, centers, labels, team)
-        if (
-            (d <= (RUN_COLUMNS_ONCE if once else RUN_COLUMNS) or points.n * d <= RUN_VALUES)
-            and k <= RUN_CENTERS
-            and row_bytes(d, k) <= points.spare_row_bytes
-        ):
-            return InRuns(points, centers, labels, team)
+    n, d, k = points.n, points.d, centers.k
+    in_lanes = not points.rows.sparse and k < 2**24  # leaves hold labels in float32
+    tree_fits = in_lanes and 1.5 * row_bytes(d, 0) <= points.spare_row_bytes
+    if tree_fits and tree_pays(points, k) and (k > TREE_CENTERS_ONCE or not once):
+        return InTree(points, centers, labels, team)
+    narrow = d <= (RUN_COLUMNS_ONCE if once else RUN_COLUMNS) or n * d <= RUN_VALUES
+    if in_lanes and narrow and k <= RUN_CENTERS and row_bytes(d, k) <= points.spare_row_bytes:
+        return InRuns(points, centers, labels, team)
     return ThroughScreens(points, centers, labels, team, once)
