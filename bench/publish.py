@@ -24,7 +24,7 @@ SLOT = re.compile(r"(<!-- benchmarks: (.+?) -->\n).*?(<!-- /benchmarks -->)", re
 def texts(reports):
     """What can stand in a slot, by name."""
     rows = list({row["case"]: row for report in reports for row in report["rows"]}.values())
-    found = {"method": reports[0]["method"]}
+    found = {"method": _method(reports)}
     for name in {row["table"] for row in rows}:
         chosen = [row for row in rows if row["table"] == name]
         found[name] = table(chosen)
@@ -39,12 +39,22 @@ def texts(reports):
     return found, headline
 
 
+def _method(reports):
+    """The first run's method, with the packages and BLAS kernels of all."""
+    method = reports[0]["method"]
+    for label in ("Versions: ", "BLAS: "):
+        line = re.compile(f"^{label}(.*)\\.$", re.MULTILINE)
+        items = {item for report in reports for item in line.search(report["method"])[1].split(", ")}
+        method = line.sub(f"{label}{', '.join(sorted(items, key=str.lower))}.", method)
+    return method
+
+
 def draw(rows, path):
     figure, ax = plt.subplots(figsize=(8, 0.9 + 0.3 * len(rows)), layout="constrained")
     bars = ax.barh([row["case"] for row in rows], [ratio(row) for row in rows], color="#2a6fb0")
     ax.bar_label(bars, [f"{ratio(row):.1f}x {fastest_rival(row)}" for row in rows], padding=4, fontsize=9)
-    ax.axvline(1, color="0.2", linewidth=0.8)
-    ax.set(xlabel="times faster than the fastest peer", xlim=(0, 1.35 * max(map(ratio, rows))))
+    ax.set(xlabel="times faster than the fastest peer", xscale="log", xlim=(1, 15 * max(map(ratio, rows))))
+    ax.xaxis.set_major_formatter("{x:g}")
     ax.invert_yaxis()
     ax.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=100)

@@ -153,8 +153,9 @@ test_metrics = suite([metric("cosine", 1.3), metric("euclidean", 4), metric("man
 def against_products(n, d, k):
     def products(numpy, X, start):
         out = numpy.empty((4000, k), F32)
-        for rows in numpy.split(X, n // 4000):
-            numpy.matmul(rows, start.T, out=out)
+        for first in range(0, len(X), 4000):
+            rows = X[first : first + 4000]
+            numpy.matmul(rows, start.T, out=out[: len(rows)])
         return np.zeros(1)
 
     return Case(

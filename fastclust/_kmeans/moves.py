@@ -44,7 +44,7 @@ def moved_means(partition: LocalPartition, rng: np.random.Generator) -> np.ndarr
     )
     mover = Hartigan(reader, points.weights, labels, means, partition.masses.copy(), neighbors)
     if swap_sweeps >= LEAST_SWAP_SWEEPS:
-        swap_sweeps = min(swap_sweeps, 10 * k * k)
+        swap_sweeps = min(swap_sweeps, max(10 * k**2, k**4 // 4))  # few centres have few local optima
         mover.swap(rng.random((swap_sweeps // 2, 2)), swap_sweeps)
         return means
     rows = np.concatenate(
