@@ -24,16 +24,6 @@ LONGEST_TASK_NS = 30e6
 USUAL_TASKS = 32
 
 
-def thread_count(threads: int | None) -> int:
-    """The argument, else OMP_NUM_THREADS, else the CPUs that this process may use."""
-    if threads is not None:
-        return check_int("threads", threads, 1)
-    preset = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    if preset.isdecimal() and int(preset) > 0:
-        return int(preset)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def spans(n: int, row_ns: float, multiple: int = 1) -> list[tuple[int, int]]:
     """Cut `n` rows, of about `row_ns` nanoseconds each, into tasks that start at multiples of `multiple`."""
     total_ns = n * row_ns
@@ -55,8 +45,11 @@ class Team:
 
     @cached_property
     def size(self) -> int:
-        """Looked up only by calls that are large enough to share out."""
-        return thread_count(None)
+        """Unless given, OMP_NUM_THREADS or else the CPUs allowed. Only calls that share out work look."""
+        preset = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+        if preset.isdecimal() and int(preset) > 0:
+            return int(preset)
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
     def __enter__(self) -> Team:
         return self

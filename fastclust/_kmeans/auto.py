@@ -8,7 +8,7 @@ import numpy as np
 
 from .._memory import memory_limit
 from .._progress import Report, portion
-from .budget import Budget
+from .budget import MOST_COLUMNS, Budget
 from .data import Data, LocalData
 from .line import LINE_ROW_BYTES, optimal_centers
 from .lloyd import Run, StopRule, lloyd
@@ -56,7 +56,7 @@ class Searcher:
         data, points = self._data, self._points
         if self._exact:
             return lloyd(data.partition(optimal_centers(points, k)), stop, report)
-        deep = k * min(points.d, 256) >= DEEP_WORK
+        deep = k * min(points.d, MOST_COLUMNS) >= DEEP_WORK
         partition = (self._breathe_deeply if deep else self._breathe)(k, init, portion(report, 0, 0.7))
         if (means := moved_means(partition, self._rng)) is not None:
             centers, cost = partition.centers.copy(), partition.cost

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._rows import Rows
 from .._threads import Team
+from .budget import MOST_COLUMNS
 from .data import Data, LocalData
 from .nearest import label_once, row_costs, row_ranges
 from .points import Points
@@ -33,7 +34,7 @@ def sample_or_all(data: Data, k: int, size: int, rng: np.random.Generator) -> Po
     """
     if data.n <= 2.5 * size:
         return data.points if isinstance(data, LocalData) else _sample(data, data.n, rng, None)
-    count = min(k, max(ROUGH_WORK // min(data.d, 256), 32))
+    count = min(k, max(ROUGH_WORK // min(data.d, MOST_COLUMNS), 32))
     few_rows = _sample(data, max(ROUGH_ROWS * count, 1024), rng, None)
     return _sample(data, size, rng, plus_plus(few_rows, count, rng, data.team))
 
