@@ -17,7 +17,7 @@ from .screen cimport (
 from .simd cimport (
     LANES32, f32v, first_bit, load32, lowest32, max32, min32, not_above32, pick32, prefetch, splat32, store32,
 )
-from .tile cimport TILE_ROWS
+from .tile cimport PANEL32, TILE_ROWS
 
 import numpy as np
 
@@ -100,6 +100,15 @@ cdef inline uint64_t groups_within(const float* lower, Py_ssize_t groups, float 
         found |= <uint64_t>not_above32(load32(lower + g), splat32(reach)) << g
         g += LANES32
     return found & (<uint64_t>-1 >> (64 - groups))
+
+
+cdef inline float least_of(const float* scores, Py_ssize_t width) noexcept nogil:
+    cdef f32v left = load32(scores), right = load32(scores + LANES32)
+    cdef Py_ssize_t panel
+    for panel in range(1, width // PANEL32):
+        left = min32(left, load32(scores + panel * PANEL32))
+        right = min32(right, load32(scores + panel * PANEL32 + LANES32))
+    return lowest32(min32(left, right))
 
 
 @cython.final
@@ -240,6 +249,10 @@ cdef class Batch:
         self, Contest* contest, const float* scores, Py_ssize_t first, Py_ssize_t width, Py_ssize_t g
     ) noexcept nogil:
         # Each of these slots becomes a rival or lowers the group's bound.
+        cdef float least = least_of(scores, width)
+        if least > contest.upper:
+            self.exclude(contest, g, least)
+            return
         cdef f32v best = load32(scores), second = splat32(INFINITY), best_vector = splat32(0), some
         cdef Py_ssize_t v, slot
         cdef float[LANES32] vectors
@@ -248,10 +261,6 @@ cdef class Batch:
             second = min32(second, max32(best, some))
             best_vector = pick32(some, best, splat32(v), best_vector)
             best = min32(best, some)
-        cdef float least = lowest32(best)
-        if least > contest.upper:
-            self.exclude(contest, g, least)
-            return
         cdef unsigned lanes = not_above32(best, splat32(least))
         cdef float runner_up = lowest32(pick32(splat32(least), best, best, second))
         store32(vectors, best_vector)

@@ -13,8 +13,9 @@ cdef enum:
 cdef class LeafScan(LeafScorer):
     cdef int32_t* labels
     cdef int32_t* placed        # the labels again, in the order of the leaves
-    cdef float[LEAF] winners    # each row's best candidate
-    cdef float[LEAF] reaches    # the most that its gap may be, so that a higher score rules a candidate out
+    cdef float* winners         # each row's best candidate
+    cdef float* reaches         # the most that its gap may be, so that a higher score rules a candidate out
+    cdef float* leads           # by how much it beats the next
     cdef unsigned[LEAF] doubts  # for each vector of rows, those with two candidates in reach
     cdef int32_t[MOVES] moves   # places whose new labels wait for `flush`
     cdef Py_ssize_t waiting

@@ -15,7 +15,7 @@ from .tile cimport SQUARES
 
 
 cdef enum:
-    RANKED = 4  # vectors of rows whose candidates are ranked together
+    RANKED = 4 - 2 * (LANES32 == 8)  # vectors of rows whose three rankings stay in registers
 
 
 cdef inline void rank(
@@ -27,9 +27,8 @@ cdef inline void rank(
     cdef const float* scores = task.scores + first
     cdef Py_ssize_t c, v, r
     for v in range(RANKED):
-        best[v], second[v] = load32(scores + v * LANES32), splat32(INFINITY)
-        winners[v] = splat32(candidates[0])
-    for c in range(1, count):
+        best[v], second[v], winners[v] = splat32(INFINITY), splat32(INFINITY), splat32(candidates[0])
+    for c in range(count):
         for v in range(RANKED):
             some = load32(scores + c * LEAF + v * LANES32)
             second[v] = min32(second[v], max32(best[v], some))
@@ -40,6 +39,7 @@ cdef inline void rank(
         reach = most_behind(task, r, best[v])
         store32(task.reaches + r, reach)
         store32(task.winners + r, winners[v])
+        store32(task.leads + r, second[v] - best[v])
         task.doubts[r // LANES32] = not_above32(second[v], reach)
 
 
@@ -104,7 +104,8 @@ cdef inline void set_label(LeafScan task, Py_ssize_t place, int32_t label) noexc
 
 cdef class LeafScan(LeafScorer):
     def __init__(self, Leaves leaves, Centers centers, int32_t[::1] labels, int32_t[::1] placed):
-        LeafScorer.__init__(self, leaves, centers)
+        LeafScorer.__init__(self, leaves, centers, 3)
+        self.winners, self.reaches, self.leads = self.scores - LEAF, self.scores - 2 * LEAF, self.scores - 3 * LEAF
         self.labels, self.placed = &labels[0], &placed[0]
 
     cdef void flush(self) noexcept nogil:

@@ -6,12 +6,12 @@ With more, a leaf holds rows of one cluster, and remembers by what margin each o
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 
 from .centers cimport Centers
 from .kdtree cimport MAX_DEPTH, KdTree, Node
 from .leaf_scan cimport LeafScan
-from .packing cimport Leaves
+from .packing cimport Leaves, row_at
 from .screen cimport raised, round_up
 from .simd cimport LANES32, f32v, first_bit, load32, lowest32, max32, not_above32, pick32, splat32, store32
 from .tile cimport ABSOLUTES, SQUARES, Norm, add_gap
@@ -21,6 +21,7 @@ import numpy as np
 
 cdef enum:
     MIXED = -1
+    DEPTHS = 16  # classes of rows in a cluster, by the lead of their centre: two for each doubling
 
 
 cdef class LeafSearch:
@@ -31,13 +32,13 @@ cdef class LeafSearch:
     cdef int32_t[::1] labels, placed
     cdef readonly Py_ssize_t parts
 
-    def __init__(self, Leaves leaves, Centers centers, int32_t[::1] labels):
+    def __init__(self, Leaves leaves, Centers centers, int32_t[::1] labels, placed=None):
+        """Unless the labels are all -1, reordered leaves need them `placed` in their own order."""
         self.leaves, self.centers, self.labels, self.parts = leaves, centers, labels, leaves.count
-        self.placed = labels if leaves.order is None else np.empty(labels.shape[0], np.int32)
-        cdef Py_ssize_t place
-        with nogil:
-            for place in range(0 if leaves.order is None else labels.shape[0]):
-                self.placed[place] = labels[leaves.order[place]] if labels[0] >= 0 else -1
+        if leaves.order is None:
+            self.placed = self.labels
+        else:
+            self.placed = np.array(labels) if placed is None else placed
 
     def note_shifts(self):
         """Learn how far the centres went when they were last placed."""
@@ -62,14 +63,56 @@ cdef class LeafSearch:
         return task.effort
 
 
+cdef class RunSearch(LeafSearch):
+    """Also notes how deep each row lies in its cluster."""
+
+    cdef uint16_t[::1] depths  # the top bits of its lead, in the order of the leaves
+
+    def __init__(self, leaves, Centers centers, labels, placed=None):
+        super().__init__(leaves, centers, labels, placed)
+        self.depths = np.empty(len(labels), np.uint16)
+
+    cdef void search_part(self, LeafScan task, Py_ssize_t leaf, int32_t* everyone) noexcept nogil:
+        self.scan(task, leaf, everyone, self.centers.k)
+
+    cdef void scan(self, LeafScan task, Py_ssize_t leaf, int32_t* candidates, Py_ssize_t count) noexcept nogil:
+        task.scan(leaf, candidates, count)
+        cdef uint16_t* depths = &self.depths[self.leaves.starts[leaf]]
+        cdef const uint32_t* leads = <const uint32_t*>task.leads
+        cdef Py_ssize_t r
+        for r in range(task.size):
+            depths[r] = leads[r] >> 22
+
+    def sort(self, const int32_t[::1] label_order, int32_t[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
+        """Write the rows at these places, and their labels, by cluster and then by depth."""
+        cdef Py_ssize_t place, key, c, first = start
+        sample = np.sort(self.depths[start:stop:(stop - start) // 64 + 1])
+        cdef int shallowest = int(sample[len(sample) * 9 // 10]) - DEPTHS + 1
+        cdef int32_t[::1] places = np.zeros(self.centers.k * DEPTHS, np.int32)
+        with nogil:
+            for place in range(start, stop):
+                places[self.class_of(place, shallowest)] += 1
+            for c in range(self.centers.k):
+                for key in range(label_order[c] * DEPTHS, (label_order[c] + 1) * DEPTHS):
+                    places[key], first = first, first + places[key]
+            for place in range(start, stop):
+                key = self.class_of(place, shallowest)
+                out[0, places[key]], out[1, places[key]] = row_at(self.leaves, place), self.placed[place]
+                places[key] += 1
+
+    @cython.final
+    cdef inline Py_ssize_t class_of(self, Py_ssize_t place, int shallowest) noexcept nogil:
+        return self.placed[place] * DEPTHS + min(max(self.depths[place] - shallowest, 0), DEPTHS - 1)
+
+
 @cython.final
-cdef class MarginSearch(LeafSearch):
+cdef class MarginSearch(RunSearch):
     cdef float[:, ::1] margins  # no row of the leaf is nearer to the centre than to its own by less than this
     cdef float[::1] drift
     cdef uint8_t[::1] settled   # whether the leaf has been scanned, and met no tie
 
-    def __init__(self, Leaves leaves, Centers centers, int32_t[::1] labels):
-        super().__init__(leaves, centers, labels)
+    def __init__(self, leaves, Centers centers, labels, placed=None):
+        super().__init__(leaves, centers, labels, placed)
         self.margins = np.zeros((leaves.count, round_up(centers.k, LANES32)), np.float32)
         self.margins[:, centers.k:] = INFINITY
         self.drift = np.zeros(self.margins.shape[1], np.float32)
@@ -106,7 +149,7 @@ cdef class MarginSearch(LeafSearch):
                 stirred |= drift[c] > 0
                 lanes &= lanes - 1
         if not self.settled[leaf] or (stirred and count > 1):
-            task.scan(leaf, candidates, count)
+            self.scan(task, leaf, candidates, count)
             task.find_margins(candidates, count, margins)
             self.settled[leaf] = task.effort.ties == ties
 

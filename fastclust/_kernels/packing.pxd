@@ -1,3 +1,4 @@
+from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint32_t
 
 from .reader cimport Reader
@@ -5,31 +6,46 @@ from .simd cimport LANES32, f32v, splat32, sqrt32
 
 
 cdef enum:
-    STRIP_VECTORS = 8  # sums enough to hide the latency of a multiply-add
-    STRIP = STRIP_VECTORS * LANES32
-    LEAF = STRIP + (STRIP < 64) * (64 - STRIP)
-    STEPS = 32000      # in the length of a packed row: each value fits 16 bits, and a product of two rows 32
+    LEAF_VECTORS = 8 + (LANES32 == 4) * 8 + (LANES32 == 1) * 56  # at least 64 rows
+    LEAF = LEAF_VECTORS * LANES32
+    STEPS = 32000  # in the length of a packed row: each value fits 16 bits, and a product of two rows 32
 
 
-# The rows in some order, cut into leaves of up to LEAF. A row is kept as its offset from its leaf's origin,
-# times `scale`, in whole steps of its own. No value is off by more than 0.52 of a step.
+# A row is its offset from its leaf's origin, times `scale`, in whole steps of its own. No value is off by
+# more than 0.52 of a step. A short leaf is read as if it were full.
+cdef struct Packed:
+    Py_ssize_t size
+    int32_t* pairs  # two columns of one row in each, at `[column // 2 * size + row]`
+    float* steps
+
+
+# The rows in some order, cut into leaves of up to LEAF.
 cdef class Leaves:
     cdef Reader reader
     cdef readonly Py_ssize_t count
     cdef Py_ssize_t d, pairs
     cdef double scale
-    cdef const int32_t[::1] order   # the row at each place, or None for the rows' own order
-    cdef const int32_t[::1] starts  # the first place of each leaf, and n
-    cdef int32_t* values            # from start * pairs, a leaf's pairs of columns one after another
+    cdef const int32_t[::1] order      # the row at each place, or None for the rows' own order
+    cdef const int32_t[::1] starts     # the first place of each leaf, and n
+    cdef const double[:, ::1] origins
+    cdef const int32_t[::1] origin_of  # each leaf
+    cdef int32_t* values               # the pairs of all leaves, or NULL if they are not kept
+    cdef float* steps
     cdef object room
-    cdef float[::1] steps
-    cdef double[:, ::1] origins
 
-    cdef void pack_leaf(self, Py_ssize_t leaf, float* offsets, double* scratch) noexcept nogil
+    cdef Py_ssize_t scratch_size(self) noexcept
+    cdef Packed open(self, Py_ssize_t leaf, double* scratch) noexcept nogil
+    cdef Packed kept(self, Py_ssize_t leaf) noexcept nogil
+    cdef void pack_leaf(self, Py_ssize_t leaf, Packed packed, double* scratch) noexcept nogil
 
 
 cdef inline Py_ssize_t row_at(Leaves leaves, Py_ssize_t place) noexcept nogil:
     return place if leaves.order is None else leaves.order[place]
+
+
+cdef inline int32_t product_loss(Py_ssize_t d) noexcept nogil:
+    # The most that packing changes the product of two rows, in the product of their steps.
+    return <int32_t>(1.05 * sqrt(d) * STEPS + d)
 
 
 cdef inline f32v step_for(f32v squared_length) noexcept nogil:

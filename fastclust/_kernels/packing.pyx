@@ -1,80 +1,137 @@
 """Rows packed side by side, so that one centre can be tried on many at once."""
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memcpy, memset
 
-from .reader cimport Reader, Table, prefetch_row, read_row
+from .reader cimport Reader, Table, prefetch_row, read_row, row_address, rows_ahead
 from .simd cimport LANES32, f32v, load32, splat32, store32
+from .tile cimport Real
 
 import numpy as np
 
 LEAF_ROWS = LEAF
 
+cdef enum:
+    QUAD = 4 * LEAF + 16  # floats for four columns of a leaf; no power of two, which would alias
 
-def order_by_label(const int32_t[::1] labels, const int32_t[::1] label_order):
-    """The rows cluster by cluster, with the clusters in the order given."""
-    cdef int64_t[::1] places = np.zeros(label_order.shape[0], np.int64)
-    cdef int32_t[::1] order = np.empty(labels.shape[0], np.int32)
-    cdef Py_ssize_t i, c, start = 0
-    with nogil:
-        for i in range(labels.shape[0]):
-            places[labels[i]] += 1
-        for c in range(label_order.shape[0]):
-            places[label_order[c]], start = start, start + places[label_order[c]]
-        for i in range(labels.shape[0]):
-            order[places[labels[i]]] = i
-            places[labels[i]] += 1
-    return np.asarray(order)
+
+cdef inline void stage_row(
+    const Real* values, const double* origin, double scale, Py_ssize_t d, float* quads
+) noexcept nogil:
+    # Four columns stay side by side, since a vector is written far quicker than its lanes are scattered.
+    cdef float[4] quad
+    cdef Py_ssize_t q, j
+    for q in range(d // 4):
+        for j in range(4):
+            quad[j] = <float>((values[4 * q + j] - origin[4 * q + j]) * scale)
+        memcpy(quads + q * QUAD, quad, sizeof(quad))
+    for j in range(d % 4):
+        q = d // 4
+        quads[q * QUAD + j] = <float>((values[4 * q + j] - origin[4 * q + j]) * scale)
+
+
+cdef inline void unzip(const float* quads, float* columns) noexcept nogil:
+    cdef Py_ssize_t r, j
+    for r in range(LEAF):
+        for j in range(4):
+            columns[j * LEAF + r] = quads[4 * r + j]
+
+
+cdef inline void find_steps(const float* quads, Py_ssize_t d, float* steps) noexcept nogil:
+    cdef float[4 * LEAF] squares, columns
+    cdef Py_ssize_t q, v
+    cdef f32v some, total
+    for v in range(4 * LEAF_VECTORS):
+        total = splat32(0)
+        for q in range((d + 3) // 4):
+            some = load32(quads + q * QUAD + v * LANES32)
+            total += some * some
+        store32(squares + v * LANES32, total)
+    unzip(squares, columns)
+    for v in range(LEAF_VECTORS):
+        total = splat32(0)
+        for q in range(4):
+            total += load32(columns + q * LEAF + v * LANES32)
+        store32(steps + v * LANES32, step_for(total))
+
+
+cdef inline void write_pairs(const float* quads, Py_ssize_t pairs, const float* steps, Packed out) noexcept nogil:
+    cdef float[4 * LEAF] columns
+    cdef f32v[LEAF_VECTORS] per_unit
+    cdef const uint32_t* bits
+    cdef Py_ssize_t pair, r, v
+    for v in range(LEAF_VECTORS):
+        per_unit[v] = splat32(1) / load32(steps + v * LANES32)
+    for pair in range(pairs):
+        if pair % 2 == 0:
+            unzip(quads + pair // 2 * QUAD, columns)
+            for v in range(4 * LEAF_VECTORS):
+                r = v * LANES32
+                store32(columns + r, in_steps(load32(columns + r), per_unit[v % LEAF_VECTORS]))
+        bits = <const uint32_t*>columns + pair % 2 * 2 * LEAF
+        for r in range(out.size):
+            out.pairs[pair * out.size + r] = pair_of(bits[r], bits[LEAF + r])
+    for r in range(out.size):
+        out.steps[r] = steps[r]
 
 
 cdef class Leaves:
-    """Call `pack` on every leaf first. `scale` must bring all rows and centres within 2^40 or so."""
+    """`scale` must bring all rows and centres within 2^40 or so.
 
-    def __init__(self, Reader reader, const int32_t[::1] order, const int32_t[::1] starts, double scale):
+    Leaves that share an origin should follow each other. If they are `kept`, call `pack` on all first.
+    """
+
+    def __init__(self, Reader reader, order, starts, origins, origin_of, double scale, bint kept):
+        cdef Py_ssize_t n = reader.table.n
+        cdef int32_t[::1] room
         self.reader, self.order, self.starts, self.scale = reader, order, starts, scale
-        self.d, self.pairs, self.count = reader.table.d, (reader.table.d + 1) // 2, starts.shape[0] - 1
-        # A short leaf is read as if it were full.
-        cdef int32_t[::1] room = np.empty(reader.table.n * self.pairs + LEAF + 16, np.int32)
-        room[reader.table.n * self.pairs:] = 0
-        self.room, self.values = room, &room[-<size_t>&room[0] % 64 // 4]
-        self.steps = np.empty(reader.table.n + LEAF, np.float32)
-        self.steps[reader.table.n:] = 0
-        self.origins = np.empty((self.count, self.d))
+        self.origins, self.origin_of = origins, origin_of
+        self.d, self.pairs, self.count = reader.table.d, (reader.table.d + 1) // 2, self.starts.shape[0] - 1
+        if kept:
+            self.room = room = np.empty(n * (self.pairs + 1) + LEAF + 16, np.int32)
+            self.values = &room[-<size_t>&room[0] % 64 // 4]
+            self.steps = <float*>(self.values + n * self.pairs)
+            memset(self.steps + n, 0, LEAF * sizeof(float))
 
     def pack(self, Py_ssize_t first, Py_ssize_t last):
-        cdef double[::1] scratch = np.zeros(self.d + self.pairs * LEAF)
+        cdef double[::1] scratch = np.zeros(self.scratch_size())
         cdef Py_ssize_t leaf
         with nogil:
             for leaf in range(first, last):
-                self.pack_leaf(leaf, <float*>&scratch[self.d], &scratch[0])
+                self.pack_leaf(leaf, self.kept(leaf), &scratch[0])
 
-    cdef void pack_leaf(self, Py_ssize_t leaf, float* offsets, double* scratch) noexcept nogil:
-        cdef const Table* table = &self.reader.table
-        cdef Py_ssize_t r, j, v, d = self.d, start = self.starts[leaf], size = self.starts[leaf + 1] - start
-        cdef double* origin = &self.origins[leaf, 0]
-        cdef const double* values = read_row(table, row_at(self, start + size // 2), scratch)
-        cdef int32_t* packed = &self.values[start * self.pairs]
-        cdef const uint32_t* bits = <const uint32_t*>offsets
+    cdef Py_ssize_t scratch_size(self) noexcept:
+        # Doubles for a leaf in float32, for the same packed, and for a row.
+        return ((self.d + 3) // 4 * QUAD + LEAF * (self.pairs + 1)) // 2 + self.d
+
+    cdef Packed open(self, Py_ssize_t leaf, double* scratch) noexcept nogil:
+        # `scratch` serves only if the leaves are not kept. It must start as zeros.
+        if self.values != NULL:
+            return self.kept(leaf)
+        cdef int32_t* pairs = <int32_t*>scratch
+        cdef Py_ssize_t size = self.starts[leaf + 1] - self.starts[leaf]
+        cdef Packed packed = Packed(size, pairs, <float*>(pairs + LEAF * self.pairs))
+        self.pack_leaf(leaf, packed, <double*>(packed.steps + LEAF))
+        return packed
+
+    cdef Packed kept(self, Py_ssize_t leaf) noexcept nogil:
+        cdef Py_ssize_t start = self.starts[leaf]
+        return Packed(self.starts[leaf + 1] - start, self.values + start * self.pairs, self.steps + start)
+
+    cdef void pack_leaf(self, Py_ssize_t leaf, Packed packed, double* scratch) noexcept nogil:
+        cdef Table table = self.reader.table
+        cdef Py_ssize_t r, i, d = self.d, start = self.starts[leaf], ahead = 2 * rows_ahead(&table)
+        cdef const double* origin = &self.origins[self.origin_of[leaf], 0]
+        cdef float* quads = <float*>scratch
+        cdef double* row = <double*>(quads + (d + 3) // 4 * QUAD)
         cdef double scale = self.scale
         cdef float[LEAF] steps
-        cdef float* lanes
-        cdef f32v squares, per_unit
-        for j in range(d):
-            origin[j] = values[j]
-        for r in range(size):
-            prefetch_row(table, row_at(self, min(start + r + 24, table.n - 1)))
-            values = read_row(table, row_at(self, start + r), scratch)
-            for j in range(d):
-                offsets[j * LEAF + r] = <float>((values[j] - origin[j]) * scale)
-        for v in range((size + LANES32 - 1) // LANES32):
-            lanes, squares = offsets + v * LANES32, splat32(0)
-            for j in range(d):
-                squares += load32(lanes + j * LEAF) * load32(lanes + j * LEAF)
-            store32(steps + v * LANES32, step_for(squares))
-            per_unit = splat32(1) / step_for(squares)
-            for j in range(d):
-                store32(lanes + j * LEAF, in_steps(load32(lanes + j * LEAF), per_unit))
-        for r in range(size):
-            self.steps[start + r] = steps[r]
-        for j in range(self.pairs):
-            for r in range(size):
-                packed[j * size + r] = pair_of(bits[2 * j * LEAF + r], bits[(2 * j + 1) * LEAF + r])
+        for r in range(packed.size):
+            prefetch_row(&table, row_at(self, min(start + r + ahead, table.n - 1)))
+            i = row_at(self, start + r)
+            if table.plain32:
+                stage_row(<const float*>row_address(&table, i), origin, scale, d, quads + 4 * r)
+            else:
+                stage_row(read_row(&table, i, row), origin, scale, d, quads + 4 * r)
+        find_steps(quads, d, steps)
+        write_pairs(quads, self.pairs, steps, packed)

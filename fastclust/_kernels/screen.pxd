@@ -8,7 +8,7 @@ from .tile cimport SQUARES, TILE_ROWS
 
 
 cdef enum:
-    SLICE = 128  # the most centres in one scan; a multiple of every panel's width
+    SLICE = 256  # the most centres in one scan; a multiple of every panel's width
 
 
 # A row as a screen wants it. Its values follow this head.

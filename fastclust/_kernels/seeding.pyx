@@ -25,16 +25,35 @@ cdef inline double cost(Seeder seeder, Py_ssize_t i, double apart) noexcept nogi
     return weight if seeder.uncovered else weight * (sqrt(apart) if seeder.root else apart)
 
 
-cdef inline void mark_row(Seeder seeder, size_t i, const float* scores, float reach) noexcept nogil:
-    cdef uint64_t* marks = &seeder.marks[0, i // WORD]
-    cdef uint64_t takers = 0, bit = <uint64_t>1 << i % WORD
-    cdef Py_ssize_t v, words = seeder.marks.shape[1]
-    for v in range((seeder.size + LANES32 - 1) // LANES32):
-        takers |= <uint64_t>not_above32(load32(scores + v * LANES32), splat32(reach)) << v * LANES32
-    takers &= <uint64_t>-1 >> (WORD - seeder.size)
-    while takers:
-        marks[first_bit(takers) * words] |= bit
-        takers &= takers - 1
+cdef inline uint64_t within(const float* scores, Py_ssize_t count, float reach) noexcept nogil:
+    cdef uint64_t found = 0
+    cdef Py_ssize_t v
+    for v in range((count + LANES32 - 1) // LANES32):
+        found |= <uint64_t>not_above32(load32(scores + v * LANES32), splat32(reach)) << v * LANES32
+    return found
+
+
+cdef inline void transpose_bits(uint64_t* words) noexcept nogil:
+    # Of a square of WORD by WORD bits: swap the two off-diagonal quarters, and then do so within each quarter.
+    cdef uint64_t swapped, low = 0xFFFFFFFF
+    cdef Py_ssize_t level, block, i, half
+    for level in range(6):
+        half = 32 >> level
+        for block in range(1 << level):
+            for i in range(2 * half * block, 2 * half * block + half):
+                swapped = (words[i] >> half ^ words[i + half]) & low
+                words[i] ^= swapped << half
+                words[i + half] ^= swapped
+        low ^= low << half // 2
+
+
+cdef inline double word_total(const double* costs) noexcept nogil:
+    cdef double[4] totals = [0, 0, 0, 0]
+    cdef Py_ssize_t i, lane
+    for i in range(0, WORD, 4):
+        for lane in range(4):
+            totals[lane] += costs[i + lane]
+    return (totals[0] + totals[1]) + (totals[2] + totals[3])
 
 
 cdef class Seeder:
@@ -58,15 +77,18 @@ cdef class Seeder:
 
     def add_up(self, Py_ssize_t start, Py_ssize_t stop):
         """Sum the costs of these rows, once they are covered, for a `draw`."""
-        cdef double[4] totals
-        cdef Py_ssize_t word, i, lane
+        cdef bint plain = self.weights is None and not (self.root or self.uncovered)
+        cdef double[WORD] costs
+        cdef Py_ssize_t word, i, first
         with nogil:
             for word in range(start // WORD, (stop + WORD - 1) // WORD):
-                totals[:] = [0, 0, 0, 0]
-                for i in range(word * WORD, min((word + 1) * WORD, stop), 4):
-                    for lane in range(4):
-                        totals[lane] += cost(self, i + lane, self.gaps[i + lane]) if i + lane < stop else 0
-                self.word_costs[word] = (totals[0] + totals[1]) + (totals[2] + totals[3])
+                first = word * WORD
+                if plain and first + WORD <= stop:
+                    self.word_costs[word] = word_total(&self.gaps[first])
+                else:
+                    for i in range(first, first + WORD):
+                        costs[i - first] = cost(self, i, self.gaps[i]) if i < stop else 0
+                    self.word_costs[word] = word_total(costs)
 
     def draw(self, const double[:, ::1] uniforms):
         """Fill the pool with a candidate for each pair of uniform numbers. False if no row has any cost."""
@@ -106,20 +128,31 @@ cdef class Seeder:
         """Mark these rows with a screen of the pool. Without marks, every row is read for every candidate."""
         cdef double[::1] scratch = np.empty(scratch_size(screen) + TILE_ROWS * screen.stride // 8 + 1)
         cdef char* staging = <char*>&scratch[scratch_size(screen)]
-        cdef Py_ssize_t r
+        cdef uint64_t[WORD + TILE_ROWS] takers  # of each row, until they fill a word
+        cdef Py_ssize_t r, c, word = start // WORD, held = 0
         cdef Tile tile
         self.marked = True
         with nogil:
-            self.marks[:self.size, start // WORD:(stop + WORD - 1) // WORD] = 0
-            while start < stop:
-                tile.count = min(<Py_ssize_t>TILE_ROWS, stop - start)
+            while word * WORD < stop:
+                while held < WORD and start < stop:
+                    tile.count = min(<Py_ssize_t>TILE_ROWS, stop - start)
+                    for r in range(TILE_ROWS):
+                        tile.rows[r] = min(start + r, stop - 1)
+                        tile.codes[r] = code_of(screen, tile.rows[r], staging + r * screen.stride, &scratch[0])
+                    screen.scan(&tile, 0, round_up(self.size, PANEL32), &scratch[0])
+                    for r in range(tile.count):
+                        takers[held + r] = within(
+                            tile.scores[r], self.size, raised(score_of(screen, self.gaps[start + r]))
+                        )
+                    start, held = start + tile.count, held + tile.count
+                for r in range(held, WORD):
+                    takers[r] = 0
+                transpose_bits(takers)
+                for c in range(self.size):
+                    self.marks[c, word] = takers[c]
                 for r in range(TILE_ROWS):
-                    tile.rows[r] = min(start + r, stop - 1)
-                    tile.codes[r] = code_of(screen, tile.rows[r], staging + r * screen.stride, &scratch[0])
-                screen.scan(&tile, 0, round_up(self.size, PANEL32), &scratch[0])
-                for r in range(tile.count):
-                    mark_row(self, start + r, tile.scores[r], raised(score_of(screen, self.gaps[start + r])))
-                start += TILE_ROWS
+                    takers[r] = takers[WORD + r]
+                word, held = word + 1, held - WORD
 
     def accept(self, Py_ssize_t count):
         """Take the next round's trials from the pool. False if it has run out."""

@@ -25,6 +25,7 @@ typedef float f32half;
 #define dot4(sums, a, b) (sums)
 #define rough_rsqrt32(a) (1 / sqrt32(a))
 #define prefetch(address) ((void)(address))
+#define in_register(a) (a)
 HELPER int first_bit(uint64_t bits) { int i = 0; while (!(bits >> i & 1)) i++; return i; }
 HELPER int count_bits(uint64_t bits) { int n = 0; for (; bits; bits &= bits - 1) n++; return n; }
 
@@ -50,6 +51,7 @@ HELPER void prefetch(const void *address) { __builtin_prefetch(address); __asm__
 
 #if defined(__aarch64__)
 #include <arm_neon.h>
+#define in_register(a) (a)
 #define HELPERS(N, T) \
     HELPER f##N##v min##N(f##N##v a, f##N##v b) { return vminnmq_f##N(a, b); } \
     HELPER f##N##v max##N(f##N##v a, f##N##v b) { return vmaxnmq_f##N(a, b); } \
@@ -72,6 +74,7 @@ HELPER i32v dot2(i32v a, i32v b) {
 
 #else
 #include <immintrin.h>
+HELPER i32v in_register(i32v a) { __asm__("" : "+v"(a)); return a; }
 #if WIDTH == 64
 #define NOT_ABOVE(S, a, b) _mm512_cmp_##S##_mask(a, b, _CMP_NGT_UQ)
 #define rough_rsqrt32 _mm512_rsqrt14_ps

@@ -55,6 +55,7 @@ cdef extern from "simd.h" nogil:
     int first_bit(uint64_t)
     int count_bits(uint64_t)
     void prefetch(const void*)
+    i32v in_register(i32v)  # or GCC would load it again for each use
 
 
 # Loads and stores need no alignment.

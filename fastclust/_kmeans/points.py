@@ -69,6 +69,12 @@ class Points:
     def subset(self, chosen: np.ndarray, weights: np.ndarray | None) -> Points:
         return Points(self.rows.take(chosen), self.units, weights)
 
+    def sample_median(self) -> tuple[np.ndarray, np.ndarray]:
+        """The median of a few dense rows, and their offsets from it."""
+        sample = self.pick(np.arange(0, self.n, -(-self.n // min(FRAME_ROWS, self.n // 64 + 3))))
+        median = np.sort(sample.T)[:, len(sample) // 2].copy()
+        return median, sample - median
+
     def frame(self) -> tuple[np.ndarray, float]:
         """An origin and a scale in which a usual row has a size near 1, whatever a few far ones have."""
         return self.shared("frame", self._find_frame)
@@ -76,10 +82,8 @@ class Points:
     def _find_frame(self) -> tuple[np.ndarray, float]:
         origin, size = np.zeros(self.d), 0.0
         if not self.rows.sparse:
-            sample = self.pick(np.arange(0, self.n, -(-self.n // min(FRAME_ROWS, self.n // 64 + 3))))
-            middle = len(sample) // 2
-            median = np.sort(sample.T)[:, middle].copy()
-            offsets = sample - median
+            median, offsets = self.sample_median()
+            middle = len(offsets) // 2
             size = np.sort(np.abs(offsets).max(axis=1))[middle]
             if (median * median).sum() > NEAR_ZERO * np.sort(np.einsum("ij,ij->i", offsets, offsets))[middle]:
                 origin = median

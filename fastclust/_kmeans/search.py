@@ -9,7 +9,7 @@ import numpy as np
 from .._kernels.centers import Centers
 from .._threads import Team
 from .effort import Effort
-from .leaf_routes import InRuns, InTree, row_bytes
+from .leaf_routes import InPassing, InRuns, InTree, row_bytes
 from .points import Points
 from .screen_route import ThroughScreens
 
@@ -18,8 +18,8 @@ TREE_COLUMNS = 4
 TREE_ROWS = 2000
 TREE_CENTERS = 3
 TREE_CENTERS_ONCE = 150
-RUN_COLUMNS = 64
-RUN_COLUMNS_ONCE = 24
+RUN_COLUMNS = 256
+RUN_COLUMNS_ONCE = 128
 RUN_CENTERS = 512
 RUN_VALUES = 30_000  # with so few, preparing a screen takes longer, at any width
 
@@ -44,6 +44,9 @@ def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Te
     if tree_fits and tree_pays(points, k) and (k > TREE_CENTERS_ONCE or not once):
         return InTree(points, centers, labels, team)
     narrow = d <= (RUN_COLUMNS_ONCE if once else RUN_COLUMNS) or n * d <= RUN_VALUES
-    if in_lanes and narrow and k <= RUN_CENTERS and row_bytes(d, k) <= points.spare_row_bytes:
-        return InRuns(points, centers, labels, team)
+    if in_lanes and narrow and k <= RUN_CENTERS:
+        if once:
+            return InPassing(points, centers, labels, team)
+        if row_bytes(d, k) <= points.spare_row_bytes:
+            return InRuns(points, centers, labels, team)
     return ThroughScreens(points, centers, labels, team, once)

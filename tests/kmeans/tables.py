@@ -23,7 +23,7 @@ KINDS = [
 SCREENS = {"floats": FloatScreen, "in place": InPlaceScreen, "differences": DirectScreen}
 if byte_screen.SPEEDUP:
     SCREENS["bytes"] = byte_screen.ByteScreen
-ROUTES = ["tree", "runs", "margins", *SCREENS, "sparse"]
+ROUTES = ["tree", "passing", "runs", "margins", *SCREENS, "sparse"]
 
 seeds = st.integers(0, 2**32 - 1)
 # Around the edges of vectors, panels, tiles and leaves.
@@ -80,9 +80,12 @@ def take_route(patch, route, X):
     def choose(points, centers, labels, team, once):
         if route == "tree":
             return leaf_routes.InTree(points, centers, labels, team)
+        if route == "passing":
+            return leaf_routes.InPassing(points, centers, labels, team)
         if route == "margins":
-            order = np.argsort(points.pick(None)[:, 0], kind="stable").astype(np.int32)
-            leaf_routes.run_leaves(points, team, order)
+            unsorted = leaf_routes.InRuns(points, centers, labels.copy(), team)
+            unsorted.run(team)
+            unsorted._sort(team)
         if route in ("runs", "margins"):
             return leaf_routes.InRuns(points, centers, labels, team)
         return screen_route.ThroughScreens(points, centers, labels, team, once)
@@ -98,6 +101,8 @@ def take_route(patch, route, X):
     patch.setattr(nearest, "choose_search", choose)
     patch.setattr(nearest, "DIRECT_NS", 0)
     patch.setattr(nearest, "DIRECT_ROWS", 0)
+    patch.setattr(leaf_routes, "LEAVES_AN_ORIGIN", 3)
+    patch.setattr(leaf_routes, "SORTED_ROWS", 100)
     if route in SCREENS:
         patch.setattr(screen_route, "screen_kinds", kinds)
     return sp.csr_array(X) if route == "sparse" else X
