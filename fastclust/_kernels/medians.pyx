@@ -1,22 +1,25 @@
 """Weighted medians by selection."""
 
-from libc.math cimport INFINITY, pow, sqrt
-from libc.stdint cimport uint64_t
+from libc.math cimport INFINITY, fabs, pow, sqrt
+from libc.stdint cimport int32_t, uint64_t
 
-from .reader cimport Reader, Table, prefetch_row, read_row, rows_ahead
-from .simd cimport LANES64, f64v, first_bit, load64, not_above64, pick64, splat64, store64
+from .reader cimport Reader, Table, prefetch_row, read_row
+from .simd cimport LANES64, f64v, first_bit, load64, max64, min64, not_above64, pick64, splat64, store64
 
 import numpy as np
 
 
 cdef enum:
     FEWEST_SAMPLED = 500  # a shorter list of rows is gathered whole
+    BATCH = 64 // LANES64  # rows whose values in one vector of columns have a bit each
 
 # Two halves whose weights differ by less than this share are even, whatever order they were summed in.
 cdef double EVEN_SHARE = 1e-10
 EVEN = EVEN_SHARE
 # A window reaches this many standard errors to each side, so about one in 400 misses.
 cdef double WINDOW_ERRORS = 3
+# A row that joins or leaves moves a median by half a rank, but seldom do all push one way.
+cdef double DRIFT = 0.25
 
 
 cdef inline double middle_of_three(double a, double b, double c) noexcept nogil:
@@ -83,67 +86,87 @@ cdef class Windows:
         self.values = np.empty((width, most_rows | 8))  # no power of two, which would alias
         self.value_weights = None if weights is None else np.empty((width, most_rows | 8))
         self.counts = np.empty(width, np.intp)
-        self.low, self.high, self.below, self.scratch = np.zeros((4, width + LANES64))
+        self.low, self.high, self.below = np.zeros((3, width + LANES64))
+        self.batch = np.zeros((BATCH, width + LANES64))
 
-    cdef void find_medians(self, Py_ssize_t first, Py_ssize_t width, double mass, double* out) noexcept nogil:
-        cdef Py_ssize_t j, count
-        cdef double depth, reach
-        for j in range(width):
-            self.low[j], self.high[j] = -INFINITY, INFINITY
-        if self.weights is None and self.size >= FEWEST_SAMPLED:
-            self.gather(first, width, <Py_ssize_t>pow(self.size, 1.0 / 3))
-            count = self.counts[0]
-            reach = min(WINDOW_ERRORS * sqrt(count) / 2, count / 2.0 - 1)
-            for j in range(width):
-                self.low[j] = select(&self.values[j, 0], NULL, count, count / 2.0 - reach)
-                self.high[j] = select(&self.values[j, 0], NULL, count, count / 2.0 + reach)
+    cdef void find_medians(
+        self, Py_ssize_t first, Py_ssize_t width, double mass, double* medians, double* spacings
+    ) noexcept nogil:
+        cdef Py_ssize_t j
+        cdef double depth, before
+        self.place(first, width, medians, spacings)
         self.gather(first, width, 1)
         for j in range(width):
-            depth = mass / 2 - self.below[j]
+            depth, spacings[j] = mass / 2 - self.below[j], (self.high[j] - self.low[j]) / (self.counts[j] + 1)
             if self.weights is not None:
-                out[j] = select(&self.values[j, 0], &self.value_weights[j, 0], self.counts[j], depth)
+                medians[j] = select(&self.values[j, 0], &self.value_weights[j, 0], self.counts[j], depth)
             elif 0 < depth < self.counts[j]:
-                out[j] = select(&self.values[j, 0], NULL, self.counts[j], depth)
+                medians[j] = select(&self.values[j, 0], NULL, self.counts[j], depth)
             else:  # the window missed; the first column's room is free by now
                 self.low[0], self.high[0] = -INFINITY, INFINITY
                 self.gather(first + j, 1, 1)
-                out[j] = select(&self.values[0, 0], NULL, self.size, mass / 2)
+                before, medians[j] = medians[j], select(&self.values[0, 0], NULL, self.size, mass / 2)
+                spacings[j] += fabs(medians[j] - before) / (self.turnover + 1)
+
+    cdef void place(
+        self, Py_ssize_t first, Py_ssize_t width, const double* medians, const double* spacings
+    ) noexcept nogil:
+        cdef Py_ssize_t j, count, every = <Py_ssize_t>pow(self.size, 1.0 / 3)
+        cdef double ranks = DRIFT * self.turnover + WINDOW_ERRORS * (sqrt(self.turnover) / 2 + 4)
+        for j in range(width):
+            self.low[j], self.high[j] = -INFINITY, INFINITY
+        if self.weights is not None or self.size < FEWEST_SAMPLED:
+            return
+        if spacings[0] < INFINITY and ranks < WINDOW_ERRORS * sqrt(self.size * every) / 2:
+            for j in range(width):
+                self.low[j], self.high[j] = medians[j] - ranks * spacings[j], medians[j] + ranks * spacings[j]
+            return
+        self.gather(first, width, every)
+        count = self.counts[0]
+        ranks = min(WINDOW_ERRORS * sqrt(count) / 2, count / 2.0 - 1)
+        for j in range(width):
+            self.low[j] = select(&self.values[j, 0], NULL, count, count / 2.0 - ranks)
+            self.high[j] = select(&self.values[j, 0], NULL, count, count / 2.0 + ranks)
 
     cdef void gather(self, Py_ssize_t first, Py_ssize_t width, Py_ssize_t every) noexcept nogil:
         cdef Table table = self.reader.table
-        cdef const double* low = &self.low[0]
-        cdef const double* high = &self.high[0]
-        cdef double* below = &self.below[0]
-        cdef double* row = &self.scratch[0]
-        cdef double* values = &self.values[0, 0]
-        cdef Py_ssize_t* counts = &self.counts[0]
-        cdef Py_ssize_t j, v, column, place = 0, stride = self.values.shape[1]
-        cdef bint weighted = self.weights is not None
-        cdef uint64_t within, lanes
-        cdef f64v some
+        cdef Py_ssize_t j, r, count, place = 0, ahead = every * BATCH
         table.data, table.d = table.data + first * table.column_step, width
-        table.plain64 = False  # each row goes to `row`, which can be read past its end
+        table.plain64 = False  # each row goes to the batch, which can be read past its end
         for j in range(width):
-            counts[j], below[j] = 0, 0
+            self.counts[j], self.below[j] = 0, 0
         while place < self.size:
-            prefetch_row(&table, self.rows[min(place + every * rows_ahead(&table), self.size - 1)])
-            read_row(&table, self.rows[place], row)
-            for column in range(0, width, 64):
-                within = 0
-                for v in range((min(width - column, 64) + LANES64 - 1) // LANES64):
-                    j = column + v * LANES64
-                    some = load64(row + j)
-                    store64(
-                        below + j, load64(below + j) + pick64(some, load64(low + j), splat64(1), splat64(0))
-                    )
-                    lanes = not_above64(load64(low + j), some) & not_above64(some, load64(high + j))
-                    within |= lanes << v * LANES64
-                within &= <uint64_t>-1 >> max(column + 64 - width, 0)
-                while within:
-                    j = column + first_bit(within)
-                    within &= within - 1
-                    values[j * stride + counts[j]] = row[j]
-                    if weighted:
-                        self.value_weights[j, counts[j]] = self.weights[self.rows[place]]
-                    counts[j] += 1
-            place += every
+            count = min(<Py_ssize_t>BATCH, (self.size - place + every - 1) // every)
+            for r in range(count):
+                prefetch_row(&table, self.rows[min(place + r * every + ahead, self.size - 1)])
+                read_row(&table, self.rows[place + r * every], &self.batch[r, 0])
+            for j in range((width + LANES64 - 1) // LANES64):
+                sift_columns(self, j * LANES64, width, count, self.rows + place)
+            place += every * BATCH
+
+
+cdef inline void sift_columns(
+    Windows windows, Py_ssize_t left, Py_ssize_t width, Py_ssize_t count, const int32_t* rows
+) noexcept nogil:
+    # One vector of columns of the batch. With weights no rows are skipped.
+    cdef const double* batch = &windows.batch[0, left]
+    cdef double* values = &windows.values[left, 0]
+    cdef Py_ssize_t* counts = &windows.counts[left]
+    cdef Py_ssize_t step = windows.batch.shape[1], stride = windows.values.shape[1]
+    cdef f64v low = load64(&windows.low[left]), high = load64(&windows.high[left])
+    cdef f64v some, below = load64(&windows.below[left])
+    cdef uint64_t within = 0, present = (1 << min(width - left, <Py_ssize_t>LANES64)) - 1
+    cdef bint weighted = windows.weights is not None
+    cdef size_t r, j
+    for r in range(count):
+        some = load64(batch + r * step)
+        below += pick64(some, low, splat64(1), splat64(0))
+        within |= (not_above64(max64(low, some), min64(some, high)) & present) << r * LANES64
+    store64(&windows.below[left], below)
+    while within:
+        r, j = <size_t>first_bit(within) // LANES64, <size_t>first_bit(within) % LANES64
+        within &= within - 1
+        values[j * stride + counts[j]] = batch[r * step + j]
+        if weighted:
+            windows.value_weights[left + j, counts[j]] = windows.weights[rows[r]]
+        counts[j] += 1

@@ -9,5 +9,14 @@ class Members:
     def sparse_means(
         self, centers: Centers, means: ndarray, totals: ndarray, first: int, last: int
     ) -> None: ...
-    def dense_medians(self, out: ndarray, first: int, last: int, left: int, right: int) -> None: ...
+    def dense_medians(
+        self,
+        medians: ndarray,
+        spacings: ndarray,
+        turnover: ndarray,
+        first: int,
+        last: int,
+        left: int,
+        right: int,
+    ) -> None: ...
     def sparse_medians(self, out: ndarray, first: int, last: int) -> None: ...

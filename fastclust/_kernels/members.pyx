@@ -56,15 +56,18 @@ cdef class Members:
         cdef Py_ssize_t i, c
         self.reader, self.weights = reader, weights
         self.order, self.starts = np.empty(labels.shape[0], np.int32), np.zeros(k + 2, np.int64)
+        cdef int64_t* starts = &self.starts[0]
+        cdef int32_t* order = &self.order[0]
+        cdef bint weighted = weights is not None
         with nogil:
             for i in range(labels.shape[0]):
-                self.starts[labels[i] + 2] += self.weight(i) > 0
+                starts[labels[i] + 2] += not weighted or weights[i] > 0
             for c in range(k):
-                self.starts[c + 2] += self.starts[c + 1]
+                starts[c + 2] += starts[c + 1]
             for i in range(labels.shape[0]):
-                if self.weight(i) > 0:
-                    self.order[self.starts[labels[i] + 1]] = i
-                    self.starts[labels[i] + 1] += 1
+                if not weighted or weights[i] > 0:
+                    c = labels[i] + 1
+                    order[starts[c]], starts[c] = i, starts[c] + 1
 
     cdef inline double weight(self, Py_ssize_t i) noexcept nogil:
         return 1 if self.weights is None else self.weights[i]
@@ -72,6 +75,8 @@ cdef class Members:
     cdef double mass(self, Py_ssize_t c) noexcept nogil:
         cdef double total = 0
         cdef Py_ssize_t place
+        if self.weights is None:
+            return self.starts[c + 1] - self.starts[c]
         for place in range(self.starts[c], self.starts[c + 1]):
             total += self.weight(self.order[place])
         return total
@@ -117,9 +122,10 @@ cdef class Members:
             self.sparse_median(out, c)
 
     def dense_medians(
-        self, double[:, ::1] out, Py_ssize_t first, Py_ssize_t last, Py_ssize_t left, Py_ssize_t right
+        self, double[:, ::1] medians, double[:, ::1] spacings, const int64_t[::1] turnover,
+        Py_ssize_t first, Py_ssize_t last, Py_ssize_t left, Py_ssize_t right,
     ):
-        """The medians of these clusters in the columns from `left` to `right`."""
+        """Update the medians of these clusters in the columns from `left` to `right`: see `Windows`."""
         cdef Py_ssize_t c, j, largest = 1
         for c in range(first, last):
             largest = max(largest, self.starts[c + 1] - self.starts[c])
@@ -127,11 +133,10 @@ cdef class Members:
         cdef Windows windows = Windows(self.reader, self.weights, width, largest)
         with nogil:
             for c in range(first, last):
-                j = left
-                while j < right and self.starts[c + 1] > self.starts[c]:
+                j, windows.size, windows.turnover = left, self.starts[c + 1] - self.starts[c], turnover[c]
+                while j < right and windows.size and turnover[c]:
                     windows.rows = &self.order[self.starts[c]]
-                    windows.size = self.starts[c + 1] - self.starts[c]
-                    windows.find_medians(j, min(width, right - j), self.mass(c), &out[c, j])
+                    windows.find_medians(j, min(width, right - j), self.mass(c), &medians[c, j], &spacings[c, j])
                     j += width
 
     cdef sparse_median(self, double[:, ::1] out, Py_ssize_t c):

@@ -3,9 +3,25 @@ from libc.stdint cimport int32_t
 
 cdef enum:
     SWEEP = 512  # rows sifted at a time
+    BLOCK = 2048
+    MOST_BOOKS = 8
+    ROWS_AN_ACCOUNT = 256  # so that adding up the books is little work beside keeping them
 
 
-# One task of a pass over the rows: it serves clusters `first` to `last`, and takes their rows in order.
+# Blocks of rows are dealt in turn to a few books, which threads can keep side by side. A book has an account
+# for each cluster.
+cdef inline Py_ssize_t count_books(Py_ssize_t n, Py_ssize_t k) noexcept nogil:
+    cdef Py_ssize_t books = 1
+    while books < MOST_BOOKS and n >= 2 * books * max(k * ROWS_AN_ACCOUNT, 4 * BLOCK):
+        books *= 2
+    return books
+
+
+cdef inline Py_ssize_t book_of(Py_ssize_t row, Py_ssize_t books) noexcept nogil:
+    return row // BLOCK & (books - 1)
+
+
+# One task of a pass over the rows: it serves clusters `first` to `last` in one book, and takes their rows in order.
 # So no two tasks add to one sum, and no way of sharing out the clusters changes a bit of it.
 cdef struct Share:
     Py_ssize_t first, last

@@ -5,22 +5,21 @@ from libc.stdint cimport int32_t
 
 from .centers cimport Centers, gap
 from .reader cimport Reader, Table, prefetch_row, read_row, row_size
-from .share cimport SWEEP, Share, sift
+from .share cimport SWEEP, Share, book_of, count_books, sift
 
 import numpy as np
 
 
 cdef class Survey:
-    """Subclasses fill `findings`, which has a row for each cluster."""
-
-    books = 1
+    """Subclasses fill `findings`, which has a row for each book and cluster."""
 
     cdef Reader reader
     cdef const Table* table
     cdef const double[::1] weights
     cdef const int32_t[::1] labels
     cdef Centers centers
-    cdef double[:, ::1] records
+    cdef double[:, :, ::1] records
+    cdef readonly Py_ssize_t books
     cdef readonly object findings
 
     def __init__(
@@ -29,28 +28,34 @@ cdef class Survey:
     ):
         self.reader, self.table, self.weights, self.labels = reader, &reader.table, weights, labels
         self.centers = centers
-        self.records = records = np.zeros((centers.k, size + 8))  # a spare cache line parts the threads
-        self.findings = records[:, :size]
+        self.books = count_books(labels.shape[0], centers.k) if self.table.starts == NULL else 1
+        # A spare cache line parts the threads.
+        self.records = records = np.zeros((self.books, centers.k, size + 8))
+        self.findings = records[:, :, :size]
 
-    cdef void add(self, Py_ssize_t c, Py_ssize_t i, const double* values, double weight) noexcept nogil:
-        """Count row i, which belongs to cluster c."""
+    cdef void add(self, double* record, Py_ssize_t i, const double* values, double weight) noexcept nogil:
+        """Count row i in the record of its cluster."""
 
     def absorb(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t book, Py_ssize_t first, Py_ssize_t last):
-        """Count those of these rows that belong to these clusters."""
+        """Count those of the book's rows in this range that belong to these clusters."""
         cdef double[::1] scratch = np.empty(self.table.d)
         cdef int32_t[SWEEP] found
-        cdef Py_ssize_t place, count, i
+        cdef Py_ssize_t place, count, end, i
+        cdef const double* values
         cdef double weight
         with nogil:
             while start < stop:
-                count = sift(Share(first, last), &self.labels[0], start, min(start + SWEEP, stop), found)
+                end, count = min((start // SWEEP + 1) * SWEEP, stop), 0
+                if book_of(start, self.books) == book:
+                    count = sift(Share(first, last), &self.labels[0], start, end, found)
                 for place in range(count):
                     prefetch_row(self.table, found[min(place + 8, count - 1)])
                     i = found[place]
                     weight = 1 if self.weights is None else self.weights[i]
                     if weight > 0:
-                        self.add(self.labels[i], i, read_row(self.table, i, &scratch[0]), weight)
-                start += SWEEP
+                        values = read_row(self.table, i, &scratch[0])
+                        self.add(&self.records[book, self.labels[i], 0], i, values, weight)
+                start = end
 
 
 cdef class Gaps(Survey):
@@ -59,9 +64,9 @@ cdef class Gaps(Survey):
     def __init__(self, reader, weights, labels, centers):
         super().__init__(reader, weights, labels, centers, 2)
 
-    cdef void add(self, Py_ssize_t c, Py_ssize_t i, const double* values, double weight) noexcept nogil:
-        self.records[c, 0] += weight
-        self.records[c, 1] += weight * gap(self.centers, c, self.table, i, values)
+    cdef void add(self, double* record, Py_ssize_t i, const double* values, double weight) noexcept nogil:
+        record[0] += weight
+        record[1] += weight * gap(self.centers, self.labels[i], self.table, i, values)
 
 
 # Followed in memory by the d values of the pull.
@@ -83,14 +88,14 @@ cdef class Pulls(Survey):
     def __init__(self, reader, weights, labels, Centers centers, Centers pivots):
         super().__init__(reader, weights, labels, centers, sizeof(Balance) // 8 + centers.d)
         self.pivots = pivots
-        self.findings[:, 4] = INFINITY
+        self.findings[:, :, 4] = INFINITY
 
-    cdef void add(self, Py_ssize_t c, Py_ssize_t i, const double* values, double weight) noexcept nogil:
-        cdef Balance* balance = <Balance*>&self.records[c, 0]
+    cdef void add(self, double* record, Py_ssize_t i, const double* values, double weight) noexcept nogil:
+        cdef Py_ssize_t j, c = self.labels[i]
+        cdef Balance* balance = <Balance*>record
         cdef double* pull = <double*>(balance + 1)
         cdef const double* center = self.centers.values + c * self.centers.d
         cdef double distance = sqrt(gap(self.centers, c, self.table, i, values))
-        cdef Py_ssize_t j
         balance.mass += weight
         balance.cost += weight * distance
         if distance < balance.nearest:
@@ -115,13 +120,12 @@ cdef class Ranks(Survey):
 
     def __init__(self, reader, weights, labels, Centers centers):
         super().__init__(reader, weights, labels, centers, 3 * centers.d)
-        self.findings[:, centers.d:] = np.repeat([-INFINITY, INFINITY], centers.d)
+        self.findings[:, :, centers.d:] = np.repeat([-INFINITY, INFINITY], centers.d)
 
-    cdef void add(self, Py_ssize_t c, Py_ssize_t i, const double* values, double weight) noexcept nogil:
+    cdef void add(self, double* record, Py_ssize_t i, const double* values, double weight) noexcept nogil:
         cdef Py_ssize_t j, d = self.centers.d
-        cdef const double* center = self.centers.values + c * d
-        cdef double* found = &self.records[c, 0]
+        cdef const double* center = self.centers.values + self.labels[i] * d
         for j in range(d):
-            found[j] += weight if values[j] <= center[j] else 0
-            found[d + j] = max(found[d + j], values[j] if values[j] <= center[j] else -INFINITY)
-            found[2 * d + j] = min(found[2 * d + j], INFINITY if values[j] <= center[j] else values[j])
+            record[j] += weight if values[j] <= center[j] else 0
+            record[d + j] = max(record[d + j], values[j] if values[j] <= center[j] else -INFINITY)
+            record[2 * d + j] = min(record[2 * d + j], INFINITY if values[j] <= center[j] else values[j])

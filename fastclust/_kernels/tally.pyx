@@ -1,8 +1,7 @@
 """Sums of each cluster's dense rows, kept up to date from the rows that change cluster.
 
-Blocks of rows are dealt in turn to a few books, which threads can keep side by side. A book has an account
-for each cluster, and sums its rows as offsets from an anchor, the first row to join. That keeps the digits at
-any offset, is exact on integers, and gives the cost without a pass over the rows.
+An account sums its rows as offsets from an anchor, the first row to join. That keeps the digits at any
+offset, is exact on integers, and gives the cost without a pass over the rows.
 """
 
 cimport cython
@@ -11,7 +10,7 @@ from libc.string cimport memcpy, memset
 
 from .centers cimport Centers
 from .reader cimport Reader, Table, prefetch_row, read_row, row_address, rows_ahead
-from .share cimport SWEEP, Share, anchored_mean, serves
+from .share cimport BLOCK, SWEEP, Share, anchored_mean, book_of, count_books, serves
 from .simd cimport (
     LANES32, LANES64, abs32, f64v, first_bit, i32v, load64, not_above32, splat32, splat64, store64, to_float,
     total64,
@@ -22,9 +21,6 @@ import numpy as np
 
 
 cdef enum:
-    BLOCK = 2048
-    MOST_BOOKS = 8
-    ROWS_AN_ACCOUNT = 256  # so that adding up the books is little work beside keeping them
     # A cluster is summed afresh once this many times its scatter, or its weight, has passed through its sums.
     MOST_TURNOVER = 256
 
@@ -166,9 +162,7 @@ cdef class Tally:
         self.d = centers.d
         self.counted = np.empty(n, np.int32)
         memset(&self.counted[0], -1, n * sizeof(int32_t))
-        self.books = 1
-        while self.books < MOST_BOOKS and n >= 2 * self.books * max(k * ROWS_AN_ACCOUNT, 4 * BLOCK):
-            self.books *= 2
+        self.books = count_books(n, k)
         # A spare cache line keeps threads off each other's accounts.
         self.accounts = np.zeros((self.books + (self.books > 1), k, (sizeof(Account) + 64) // 8 + 2 * self.d))
         self.mean_view = self.means = np.empty((k, self.d))
@@ -194,7 +188,7 @@ cdef class Tally:
         with nogil:
             while start < stop:
                 end = min((start // BLOCK + 1) * BLOCK, stop)
-                while start < end and start // BLOCK & (self.books - 1) == book:
+                while start < end and book_of(start, self.books) == book:
                     bits = differing(labels + start, counted + start, end - start)
                     while bits:
                         i = movers[count] = start + first_bit(bits)

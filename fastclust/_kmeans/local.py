@@ -15,15 +15,13 @@ from .._kernels.members import Members
 from .._kernels.tally import Tally
 from .._memory import memory_limit
 from .._threads import LONGEST_TASK_NS, SHORTEST_TASK_NS, Team
-from .middles import Balance, Ranks, bisected_medians
+from .medians import Medians
+from .middles import Balance, Ranks, add_balances, add_ranks, bisected_medians
 from .nearest import count_labels, row_gaps, row_ranges
 from .partition import Partition, largest_distinct
 from .points import Points
 from .screen_route import ThroughScreens
 from .search import Search, choose_search
-
-# A task of medians gathers about this many values.
-MEDIAN_TASK_VALUES = 2**21
 
 
 class LocalPartition(Partition):
@@ -41,6 +39,7 @@ class LocalPartition(Partition):
         self._centers = points.centers_at(centers)
         self.centers = self._centers.array
         self._tally: Tally | None = None
+        self._medians: Medians | None = None
         self._search: Search
         self.masses = np.ones(self.k)
         if labels is None:
@@ -88,7 +87,7 @@ class LocalPartition(Partition):
             self.balance = self.survey_balance(self.centers, self.centers)
             self.masses, self.costs = self.balance.masses, self.balance.costs
         else:
-            self.masses, self.costs = self._survey(surveys.Gaps, self._centers).T
+            self.masses, self.costs = self._survey(surveys.Gaps, self._centers).sum(axis=0).T
         self.cost = sum(self.costs.tolist())
 
     def _update_tally(self, tally: Tally, moved: int) -> None:
@@ -124,15 +123,13 @@ class LocalPartition(Partition):
         self._sweep(survey, 2 * self.points.gap_ns)
         return survey.findings
 
-    def _members(self) -> Members:
-        return Members(self.points.reader, self.points.weights, self.labels, self.k)
-
     def means(self) -> np.ndarray:
         return self._means
 
     def _count_sparse(self) -> np.ndarray:
         totals = np.empty((2, self.k))
-        count = partial(self._members().sparse_means, self._centers, self._means, totals)
+        members = Members(self.points.reader, self.points.weights, self.labels, self.k)
+        count = partial(members.sparse_means, self._centers, self._means, totals)
         self.team.over(count, self.k, 3 * self.points.d + self.points.n * self.points.gap_ns / self.k)
         return totals
 
@@ -141,31 +138,27 @@ class LocalPartition(Partition):
         return self._tally.anchored_sums() if self._tally else [self.means(), np.zeros_like(self.centers)]
 
     def medians(self) -> np.ndarray:
-        rows, k, d = self.points.rows, self.k, self.points.d
+        rows = self.points.rows
         if rows.mapped and rows.values.nbytes > memory_limit() / 2:  # no cache would hold it out of order
             return bisected_medians(self.centers, self.masses, self.survey_ranks)
-        members, medians = self._members(), self.centers.copy()
-        dense, cluster_ns = partial(members.dense_medians, medians), 5 * (d + rows.values.size / k)
-        if rows.sparse:
-            self.team.over(partial(members.sparse_medians, medians), k, cluster_ns)
-        elif (step := max(MEDIAN_TASK_VALUES // members.largest(), 1)) >= d:
-            self.team.over(lambda first, last: dense(first, last, 0, d), k, cluster_ns)
-        else:
-            tasks = [(c, c + 1, j, min(j + step, d)) for c in range(k) for j in range(0, d, step)]
-            self.team.map(lambda task: dense(*task), tasks)
-        return medians
+        self._medians = self._medians or Medians(self.points, self.k)
+        return np.where(self.masses[:, None] > 0, self._medians.update(self.labels, self.team), self.centers)
 
     def survey_ranks(self, pivots: np.ndarray) -> Ranks:
         if self.points.rows.sparse:
             raise TypeError(
                 "the manhattan metric needs dense blocks in a Dask array; pass one sparse matrix instead"
             )
-        return Ranks(*np.hsplit(self._survey(surveys.Ranks, self.points.centers_at(pivots)), 3))
+        books = self._survey(surveys.Ranks, self.points.centers_at(pivots))
+        return add_ranks([Ranks(*np.hsplit(found, 3)) for found in books])
 
     def survey_balance(self, centers: np.ndarray, pivots: np.ndarray) -> Balance:
         placed_pivots = self.points.centers_at(centers)
         placed_pivots.place(pivots, 0, self.k)
-        found = self._survey(surveys.Pulls, self.points.centers_at(centers), placed_pivots)
+        books = self._survey(surveys.Pulls, self.points.centers_at(centers), placed_pivots)
+        return add_balances([self._balance(found, centers) for found in books])
+
+    def _balance(self, found: np.ndarray, centers: np.ndarray) -> Balance:
         masses, costs, stiffness, pinned, nearest, nearest_row = found[:, :6].T
         pull = found[:, 6:]
         if self.points.rows.sparse:

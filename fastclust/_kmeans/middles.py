@@ -27,6 +27,14 @@ class Balance(NamedTuple):
     nearest_rows: np.ndarray
 
 
+def add_balances(parts: list[Balance]) -> Balance:
+    if len(parts) == 1:
+        return parts[0]
+    *sums, nearest, nearest_rows = map(np.array, zip(*parts, strict=True))
+    closest = nearest.argmin(axis=0), np.arange(nearest.shape[1])
+    return Balance._make([*(values.sum(axis=0) for values in sums), nearest[closest], nearest_rows[closest]])
+
+
 def geometric_medians(
     centers: np.ndarray,
     balance: Balance,
@@ -81,6 +89,11 @@ class Ranks(NamedTuple):
     below: np.ndarray  # the weight of the values up to the pivot
     last: np.ndarray  # the greatest of them, or -inf
     following: np.ndarray  # the least of the others, or inf
+
+
+def add_ranks(parts: list[Ranks]) -> Ranks:
+    below, last, following = map(np.array, zip(*parts, strict=True))
+    return Ranks(below.sum(axis=0), last.max(axis=0), following.min(axis=0))
 
 
 def bisected_medians(

@@ -25,7 +25,7 @@ from .._rows import Rows
 from .._threads import ALONE, Team
 from .data import check_centers, check_values
 from .local import LocalPartition
-from .middles import Balance, Ranks, bisected_medians
+from .middles import Balance, add_balances, add_ranks, bisected_medians
 from .nearest import label_once
 from .objective import Objective, find_objective
 from .partition import Partition, largest_distinct
@@ -211,17 +211,6 @@ def add_totals(parts: list[Totals]) -> Totals:
     return Totals(
         np.sum(masses, axis=0), np.sum(costs, axis=0), any(tied), hash(checksums), total_sums, balance
     )
-
-
-def add_balances(parts: list[Balance]) -> Balance:
-    *sums, nearest, nearest_rows = map(np.array, zip(*parts, strict=True))
-    closest = nearest.argmin(axis=0), np.arange(nearest.shape[1])
-    return Balance._make([*(values.sum(axis=0) for values in sums), nearest[closest], nearest_rows[closest]])
-
-
-def add_ranks(parts: list[Ranks]) -> Ranks:
-    below, last, following = map(np.array, zip(*parts, strict=True))
-    return Ranks(below.sum(axis=0), last.max(axis=0), following.min(axis=0))
 
 
 def _farthest_of(count: int, parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:

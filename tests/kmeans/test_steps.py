@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 import fastclust as fc
-from fastclust._kmeans import local
+from fastclust._kmeans import local, medians
 from fastclust._kmeans.data import open_local
 from fastclust._kmeans.middles import bisected_medians
 from fastclust._threads import ALONE
@@ -69,7 +69,7 @@ def test_medians_by_counting_equal_those_by_selection(kind, n, d, seed):
 
 
 def test_medians_of_clusters_too_large_for_one_task(monkeypatch):
-    monkeypatch.setattr(local, "MEDIAN_TASK_VALUES", 1000)
+    monkeypatch.setattr(medians, "TASK_VALUES", 1000)
     X, labels = table("blobs", 901, 7), np.arange(901) % 2
     expected = [np.median(X[labels == c], axis=0) for c in range(2)]
     np.testing.assert_array_equal(fc.update_centers(X, labels, 2, metric="manhattan"), expected)
