@@ -30,11 +30,11 @@ def as_rows(X: Any, name: str = "X") -> Rows:
             return _sparse_rows(X, name)
         if _library(X) in FRAME_LIBRARIES and (hasattr(type(X), "columns") or hasattr(X, "to_frame")):
             X, columns, index = _frame_parts(X, name)
-    values = _real_array(X, name)
+    values = X if type(X) is np.ndarray and X.dtype.kind in REAL_KINDS else _real_array(X, name)
     if values.ndim == 1:
         values = values[:, None]
     n, d = check_shape(values.shape, name)
-    return Rows(values, n, d, name=name, columns=columns, index=index, mapped=_is_mapped(values))
+    return Rows(values, n, d, None, None, name, columns, index, values.base is not None and _is_mapped(values))
 
 
 def match_columns(X: Any, columns: tuple[Any, ...] | None, name: str = "X") -> Any:
@@ -54,12 +54,14 @@ def match_columns(X: Any, columns: tuple[Any, ...] | None, name: str = "X") -> A
 def check_shape(shape: tuple[int, ...], name: str, most_rows: float = MOST_ROWS) -> tuple[int, int]:
     if len(shape) != 2:
         raise ValueError(f"{name} must have shape (rows, columns) or (rows,), not {shape}")
-    for size, what, most in zip(shape, ("rows", "columns"), (most_rows, MOST_ROWS), strict=True):
-        if size == 0:
-            raise ValueError(f"{name} has no {what}: its shape is {shape}")
-        if size > most:
-            raise ValueError(f"{name} has {size} {what}, but the limit is {most}")
-    return shape[0], shape[1]
+    n, d = shape
+    if n == 0 or d == 0:
+        raise ValueError(f"{name} has no {'columns' if n else 'rows'}: its shape is {shape}")
+    if n > most_rows:
+        raise ValueError(f"{name} has {n} rows, but the limit is {most_rows}")
+    if d > MOST_ROWS:
+        raise ValueError(f"{name} has {d} columns, but the limit is {MOST_ROWS}")
+    return n, d
 
 
 def _library(X: Any) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 Report = Callable[[int, int], object]
 Progress = bool | Report
@@ -20,22 +20,28 @@ def portion(report: Report, start: float, stop: float) -> Report:
     return lambda done, total: report(round(1000 * (start + (stop - start) * done / total)), 1000)
 
 
-@contextmanager
-def reporting(progress: Progress, title: str) -> Iterator[Report]:
+_SILENCE = nullcontext(silent)
+
+
+def reporting(progress: Progress, title: str) -> AbstractContextManager[Report]:
     """Turn the `progress` argument into `report(done, total)`, to be called from the calling thread."""
-    if callable(progress):
-        yield progress
-    elif progress is False:
-        yield silent
-    elif progress is True:
-        from tqdm.auto import tqdm
-
-        with tqdm(desc=title) as bar:
-
-            def report(done: int, total: int) -> None:
-                bar.total = total
-                bar.update(done - bar.n)
-
-            yield report
-    else:
+    if progress is False:
+        return _SILENCE
+    if progress is True:
+        return _bar(title)
+    if not callable(progress):
         raise TypeError(f"progress must be True, False or a callable(done, total), not {progress!r}")
+    return nullcontext(progress)
+
+
+@contextmanager
+def _bar(title: str) -> Iterator[Report]:
+    from tqdm.auto import tqdm
+
+    with tqdm(desc=title) as bar:
+
+        def report(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield report

@@ -26,7 +26,7 @@ def safe_scale(magnitude: float) -> float:
     return math.ldexp(1.0, min(LARGEST_SAFE_EXPONENT - exponent, 1000))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Rows:
     """A table with at least one row and one column. `_forms.as_rows` makes one from the user's input."""
 
@@ -73,10 +73,10 @@ class Rows:
 
     def magnitude(self, team: Team = ALONE) -> float:
         """The largest absolute value. NaN and inf are refused, with their row and column."""
-        flat = self
-        if not self.sparse and self.values.flags.f_contiguous:  # read in the order of memory
-            flat = Rows(self.values.reshape(-1, 1, order="F"), self.values.size, 1)
-        largest = max(team.over(flat.reader().magnitude, flat.n, 0.3 * flat.row_size))
+        flat, values = self, self.values
+        if values.ndim == 2 and values.flags.fnc:  # read Fortran arrays in the order of memory
+            flat = Rows(values.reshape(-1, 1, order="F"), values.size, 1)
+        largest = max(team.over(flat.reader().magnitude, flat.n, 0.3 * values.size / flat.n))
         if largest == math.inf:
             raise self._not_finite()
         return largest

@@ -41,7 +41,6 @@ class Team:
         if threads is not None:
             self.size = check_int("threads", threads, 1)
         self._workers: list[Thread] = []
-        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
 
     @cached_property
     def size(self) -> int:
@@ -50,6 +49,10 @@ class Team:
         if preset.isdecimal() and int(preset) > 0:
             return int(preset)
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+    @cached_property
+    def _jobs(self) -> SimpleQueue[Callable[[], None] | None]:
+        return SimpleQueue()
 
     def __enter__(self) -> Team:
         return self
@@ -102,7 +105,7 @@ class Team:
     def _hire(self, count: int) -> int:
         """Have `count` workers, or as many as the system allows."""
         while len(self._workers) < count:
-            worker = Thread(target=self._serve, name="fastclust", daemon=True)
+            worker = Thread(target=_serve, args=(self._jobs,), name="fastclust", daemon=True)
             try:
                 worker.start()
             except RuntimeError:
@@ -110,10 +113,11 @@ class Team:
             self._workers.append(worker)
         return min(count, len(self._workers))
 
-    def _serve(self) -> None:
-        for job in iter(self._jobs.get, None):
-            job()
-            del job  # or its buffers would live until the next one
+
+def _serve(jobs: SimpleQueue[Callable[[], None] | None]) -> None:
+    for job in iter(jobs.get, None):
+        job()
+        del job  # or its buffers would live until the next one
 
 
 def _discard(items: Iterator[int]) -> None:

@@ -21,7 +21,7 @@ class HeldRows:
         self.clusters, self.items, self.complete = clusters, items, capacity == n
         self.rows = np.empty((capacity, n))
         self.slots = np.arange(n, dtype=np.int64) if self.complete else np.full(n, -1, np.int64)
-        self.replayed, self.last_read, self.loaded = np.zeros((3, capacity), np.int64)
+        self.replayed, self.last_read, self.loaded = (np.zeros(capacity, np.int64) for _ in range(3))
         self.batch_members = BATCH_MEMBERS[1]
         self.matrix = LazyMatrix(clusters, items, self.rows, self.slots, self.replayed, self.last_read)
 

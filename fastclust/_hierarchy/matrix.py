@@ -22,7 +22,7 @@ from .._metrics.waves import run_sweep
 from .._progress import Report
 from .._threads import Team
 from .held_rows import FEWEST_ROWS, HeldRows
-from .merges import Merges, merge_copies_first
+from .merges import FEWEST_ROWS_FOR_COPIES, Merges, merge_copies_first
 from .neighbors import NeighborSearch
 
 METHODS = {method.name.lower(): method for method in Method}
@@ -34,7 +34,6 @@ ENTRY_BYTES = 12  # of a list
 WIDEST_WEIGHTS = 1e100  # products of two must not underflow
 
 # The sweep of bench/test_matrix_linkage.py sets these.
-FEWEST_ROWS_FOR_COPIES = 1000
 LIST_WIDTHS = 24, 64
 ROWS_FOR_AN_ENTRY = 1500
 MATRIX_ENTRY_NS = 2.5
@@ -104,10 +103,11 @@ class _Agglomeration:
 
     def __init__(self, space: Space, clusters: Clusters, budget: float, team: Team, report: Report) -> None:
         self.space, self.clusters, self.budget, self.team, self.report = space, clusters, budget, team, report
+        self.method = clusters.method
         self.items = np.arange(space.n, dtype=np.int64)  # the clusters that are left
 
     def run(self) -> Merges:
-        useful = self.clusters.method < Method.CENTROID  # lists need a reducible method
+        useful = self.method < Method.CENTROID  # lists need a reducible method
         while useful and (8 * len(self.items) ** 2 > self.budget or self._lists_pay()):
             before = len(self.items)
             self._merge_from_lists()
@@ -124,7 +124,7 @@ class _Agglomeration:
         points = self.space.points
         if points is None or self.space.norm != SQUARES or self.clusters.n_merges:
             return False
-        return self.clusters.method < Method.WARD and points.nbytes + 200 * len(points) < self.budget
+        return self.method < Method.WARD and points.nbytes + 200 * len(points) < self.budget
 
     def _lists_pay(self) -> bool:
         """Whether a pass saves time on two threads. The true number must not change the result."""
@@ -168,7 +168,7 @@ class _Agglomeration:
         )
         if held.complete:
             run_sweep(self._writer(held.rows), self.team, self._tick)
-        order = Chain(held.matrix) if clusters.method < Method.CENTROID else ClosestFirst(held.matrix)
+        order = Chain(held.matrix) if self.method < Method.CENTROID else ClosestFirst(held.matrix)
         while (outcome := order.advance()) != Outcome.DONE:
             if outcome == Outcome.WAITING:
                 held.load(order.bounds if isinstance(order, ClosestFirst) else held.latest_row(), self.team)
@@ -176,7 +176,7 @@ class _Agglomeration:
 
     def _writer(self, square: np.ndarray) -> SquareWriter:
         clusters, left = self.clusters, len(self.items)
-        if clusters.n_merges == 0 and clusters.method < Method.WARD:
+        if clusters.n_merges == 0 and self.method < Method.WARD:
             return SquareWriter(clusters.base, self.items, square)
         if clusters.n_merges == 0 or self.space.given is None:
             return SquareWriter(clusters, self.items, square)

@@ -14,6 +14,7 @@ from .._kernels.boxed import BoxedClusters
 from .._kernels.listed import LIST_WIDTH, ListedClusters
 from .._kernels.means import DenseMeans, Means, Rule
 from .._kernels.merging import Clusters
+from .._kernels.packed import PackedClusters
 from .._kernels.source import Shape
 from .._kernels.sparse_means import SparseMeans
 from .._kernels.sparse_source import SparseSource
@@ -28,7 +29,8 @@ from .probe import kdtree_prunes
 
 SPARSE_SHAPES = {"euclidean": Shape.ROOT, "sqeuclidean": Shape.SUM, "cosine": Shape.HALF}
 
-# The sweep of bench/test_trees.py sets these, and the three choices below.
+# The sweep of bench/test_trees.py sets these, and the four choices below.
+PACKED_COLUMNS = 40
 # A round that merges less than this share of the clusters gives way to merging the closest pair first.
 LEAST_ROUND_SHARE = 0.02
 FEW_CLUSTERS = 300  # merge in one go, the closest pair first
@@ -47,7 +49,11 @@ def suits_kdtree(points: np.ndarray, rule: Rule, team: Team) -> bool:
 
 def matrix_is_quicker(space: Space) -> bool:
     d = math.inf if space.points is None else space.points.shape[1]
-    return space.n <= (250 if d <= 4 else 1000 if d <= 64 else 2000)
+    return d > PACKED_COLUMNS and space.n <= (1000 if d <= 64 else 2000)
+
+
+def suits_packing(n: int, d: int) -> bool:
+    return d <= PACKED_COLUMNS and n <= min(700 * d, 5000)
 
 
 def leaf_size(d: int) -> int:
@@ -72,8 +78,10 @@ def merge_means(space: Space, method: str, weights: np.ndarray | None, team: Tea
     weights = np.ones(space.n) if scaled is None else scaled
 
     def merge_distinct(points: np.ndarray, weights: np.ndarray) -> Merges:
-        merge = _merge_in_kdtree if suits_kdtree(points, rule, team) else _merge_by_tile
-        return merge(DenseMeans(rule, points, weights), team, report)
+        means = DenseMeans(rule, points, weights)
+        if suits_packing(means.n, means.d):
+            return _merge_packed(means, report)
+        return (_merge_in_kdtree if suits_kdtree(points, rule, team) else _merge_by_tile)(means, team, report)
 
     if isinstance(space.source, SparseSource):
         pairs, costs = _merge_by_tile(SparseMeans(rule, *space.source.arrays(), weights), team, report)
@@ -97,6 +105,17 @@ def _merge_round(clusters: Clusters, items: np.ndarray) -> bool:
     """Merge all reciprocal pairs. False if they were too few for rounds to pay."""
     _in_parts(ALONE, clusters.merge_reciprocal, items, 20 + clusters.means.pair_ns)
     return len(items) - clusters.count >= LEAST_ROUND_SHARE * len(items)
+
+
+def _merge_packed(means: DenseMeans, report: Report) -> Merges:
+    clusters = PackedClusters(means)
+    items = clusters.items()
+    clusters.refresh(items)
+    clusters.queue(items)
+    while clusters.queued:
+        clusters.merge_closest(LONGEST_TASK_NS)
+        report(means.n - clusters.count, means.n - 1)
+    return Merges(*clusters.merges())
 
 
 def _merge_in_kdtree(means: DenseMeans, team: Team, report: Report) -> Merges:

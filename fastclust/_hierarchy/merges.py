@@ -15,6 +15,8 @@ from .._threads import ALONE, Team
 
 # Below this many, NumPy's stable argsort is as quick as the sort of packed keys.
 FEW_HEIGHTS = 1000
+# With fewer, looking for equal rows takes longer than they can cost: the sweep of bench/test_trees.py.
+FEWEST_ROWS_FOR_COPIES = 250
 
 
 class Merges(NamedTuple):
@@ -59,7 +61,7 @@ class Merges(NamedTuple):
     def with_ties_by_row(self) -> Merges:
         """Sorted edges of a spanning tree, with each run of equal heights put in the order of its rows."""
         rises = self.heights[1:] != self.heights[:-1]
-        if rises.all():
+        if np.count_nonzero(rises) == len(rises):
             return self
         tied = np.flatnonzero(~(np.append(True, rises) & np.append(rises, True)))
         pairs = self.pairs.take(tied, 0)
@@ -82,6 +84,8 @@ def merge_copies_first(
 ) -> Merges:
     """Join equal rows at height 0, and leave the rest to `merge_distinct(points, weights)`."""
     n, d = points.shape
+    if n < FEWEST_ROWS_FOR_COPIES:
+        return merge_distinct(points, weights)
     hashes, originals = np.empty(n, np.uint64), np.empty(n, np.int32)
     team.over(partial(hash_rows, points, hashes), n, 2 * d)
     ALONE.over(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from .._kdtree import build_kdtree
@@ -9,9 +11,9 @@ from .._kernels.boruvka import LIST_WIDTH, TreeSearch
 from .._kernels.candidates import Candidates
 from .._kernels.forest import Forest
 from .._kernels.means import DenseMeans, Means, Rule
-from .._kernels.prim import Prim
-from .._kernels.source import Source
-from .._kernels.sweep import SquareWriter
+from .._kernels.prim import NormPrim, Prim, SourcePrim
+from .._kernels.source import GivenSource, Source
+from .._kernels.sweep import CondensedWriter
 from .._metrics import SQUARES, Space
 from .._metrics.waves import run_sweep
 from .._progress import Report, silent
@@ -24,6 +26,7 @@ from .probe import kdtree_prunes
 # The sweep of bench/test_trees.py sets these, and the three choices below.
 TILE_CANDIDATES = 8
 FEW_COLUMNS = 9
+PRIM_COLUMNS = 40
 
 
 def suits_kdtree(points: np.ndarray, norm: int, team: Team) -> bool:
@@ -32,9 +35,9 @@ def suits_kdtree(points: np.ndarray, norm: int, team: Team) -> bool:
 
 
 def suits_prim(space: Space) -> bool:
-    """Whether the rows are so few that it is quickest to write all their distances."""
-    few_columns = space.points is not None and space.points.shape[1] <= FEW_COLUMNS
-    return space.n <= (250 if few_columns else 1000)
+    """Whether the rows are so few that it is quickest to try all pairs."""
+    d = math.inf if space.points is None else space.points.shape[1]
+    return space.n <= (min(400 + 250 * d, 2000) if d <= PRIM_COLUMNS else 900)
 
 
 def leaf_size(d: int) -> int:
@@ -49,8 +52,8 @@ def spanning_tree(space: Space, team: Team, report: Report = silent) -> Merges:
 def _edges(space: Space, team: Team, report: Report) -> Merges:
     points, norm = space.points, space.norm
     if suits_prim(space) or space.metric == "callable":
-        edges, lengths = _prim(space, team, report)
-    elif points is not None and norm is not None and (norm == SQUARES or suits_kdtree(points, norm, team)):
+        return _prim(space, team, report)
+    if points is not None and norm is not None and (norm == SQUARES or suits_kdtree(points, norm, team)):
 
         def span(distinct: np.ndarray, weights: None) -> Merges:
             if norm != SQUARES or suits_kdtree(distinct, norm, team):
@@ -60,21 +63,25 @@ def _edges(space: Space, team: Team, report: Report) -> Merges:
 
         edges, sums = merge_copies_first(points, None, span, team, report)
         return Merges(edges, space.finish(sums))
-    else:
-        edges, lengths = _boruvka_by_tile(space.source, team, report)
+    edges, lengths = _boruvka_by_tile(space.source, team, report)
     return Merges(edges, space.restore(lengths))
 
 
 def _prim(space: Space, team: Team, report: Report) -> Merges:
-    n, square = space.n, None
-    if suits_prim(space):
-        square = np.empty((n, n))
-        run_sweep(SquareWriter(space.source, np.arange(n, dtype=np.int64), square), team, silent)
-    prim = Prim(space.source, square)
+    n, points, source = space.n, space.points, space.source
+    prim: Prim
+    if points is not None and space.norm is not None and points.shape[1] <= PRIM_COLUMNS:
+        prim = NormPrim(points, space.norm)
+    elif space.metric in ("precomputed", "callable"):
+        prim = SourcePrim(source)
+    else:  # whole blocks of distances come far quicker than single lines
+        condensed = np.empty(n * (n - 1) // 2)
+        run_sweep(CondensedWriter(source, np.arange(n, dtype=np.int64), condensed), team, silent)
+        prim = SourcePrim(GivenSource(condensed, n, 1))
     while prim.left:
-        prim.grow(int(LONGEST_TASK_NS / (n * space.pair_ns)) + 1)
+        prim.grow(int(LONGEST_TASK_NS / (n * source.pair_ns)) + 1)
         report(n - 1 - prim.left, n - 1)
-    return Merges(*prim.tree())
+    return Merges(prim.edges, (space.finish if isinstance(prim, NormPrim) else space.restore)(prim.lengths))
 
 
 def _boruvka_by_kdtree(points: np.ndarray, norm: int, team: Team, report: Report) -> Merges:

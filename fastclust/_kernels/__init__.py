@@ -47,6 +47,8 @@ _VECTOR_KERNELS = (
     "boruvka",
     "prim",
     "merging",
+    "scanner",
+    "packed",
     "boxed",
     "listed",
 )

@@ -22,7 +22,8 @@ cdef struct Record:
     double spread        # the mean squared distance of its rows from its centre
     double height
 
-# What Lance and Williams' formulas need to know of a merge.
+# What Lance and Williams' formulas need to know of a merge. Under CENTROID and MEDIAN the masses add up to 1,
+# and `distance` is already multiplied by both.
 cdef struct Merge:
     double kept_mass, dropped_mass, distance
 
@@ -30,6 +31,7 @@ cdef struct Merge:
 cdef class Clusters(Source):
     cdef readonly Source base
     cdef readonly Method method
+    cdef bint weighted
     cdef Record* records
     cdef int64_t* pair_at
     cdef double* height_at
@@ -51,5 +53,5 @@ cdef inline double updated(
     if method == WARD:
         return ((a + mass) * to_kept + (b + mass) * to_dropped - mass * merge.distance) / (a + b + mass)
     if method == CENTROID or method == MEDIAN:
-        return (a * to_kept + b * to_dropped - a * b * merge.distance / (a + b)) / (a + b)
+        return a * to_kept + b * to_dropped - merge.distance
     return (a * to_kept + b * to_dropped) / (a + b)

@@ -31,7 +31,7 @@ cdef class Clusters(Source):
     def __init__(self, Source base, Method method, const double[::1] masses):
         cdef Py_ssize_t n = base.n, i
         Source.__init__(self, n, base.pair_ns, base.scratch_size + base.side * base.side)
-        self.base, self.method = base, method
+        self.base, self.method, self.weighted = base, method, masses is not None
         self.storage = np.empty(n * sizeof(Record), np.uint8)
         self.pairs, self.heights = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
         cdef unsigned char[::1] storage = self.storage
@@ -62,6 +62,8 @@ cdef class Clusters(Source):
         cdef double mass = a.mass + b.mass, gap = distance
         if self.method == WARD:
             gap /= ward_factor(a, b)
+        elif self.method >= CENTROID:
+            merge = Merge(a.mass / mass, b.mass / mass, a.mass / mass * (b.mass / mass) * distance)
         a.spread = (a.mass * a.spread + b.mass * b.spread + a.mass * b.mass * gap / mass) / mass
         a.height = max(distance, 0 if self.method >= CENTROID else max(a.height, b.height))
         unite_members(self.records, a, b)
@@ -82,7 +84,9 @@ cdef class Clusters(Source):
             self.fill_from_members(block)
         else:
             self.base.fill(block)
-        if self.n_merges or self.method >= WARD:
+        if self.method >= WARD and not (self.n_merges or self.weighted):
+            square(block)
+        elif self.n_merges or self.method >= WARD:
             for r in range(block.n_rows):
                 out, a = block.out + r * block.stride, &self.records[block.rows[r]]
                 for c in range(r if block.upper else 0, block.n_others):
@@ -178,6 +182,18 @@ cdef class Halves(Source):
                     max(ahead, behind) if method == COMPLETE else ahead + behind,
                 )
         return 0
+
+
+cdef inline void square(const Block* block) noexcept nogil:
+    # `linkage_distance` between single rows that weigh 1.
+    cdef const int64_t* others = block.others
+    cdef Py_ssize_t r, c, width = block.n_others
+    cdef int64_t row
+    cdef double* out
+    for r in range(block.n_rows):
+        out, row = block.out + r * block.stride, block.rows[r]
+        for c in range(r if block.upper else 0, width):
+            out[c] = INFINITY if others[c] == row else out[c] * out[c]
 
 
 cdef inline double ward_factor(const Record* a, const Record* b) noexcept nogil:

@@ -35,6 +35,7 @@ cdef class LazyMatrix(Finder):
     cdef object storage
     cdef Entry* log
     cdef readonly Py_ssize_t log_size, wanted, latest
+    cdef Py_ssize_t first  # all earlier positions are gone
     cdef int64_t reads
     cdef unsigned char[::1] is_young
     cdef Py_ssize_t young  # clusters that were made in this matrix and are still there
@@ -85,7 +86,7 @@ cdef class LazyMatrix(Finder):
         cdef volatile double _fetched
         cdef Py_ssize_t line
         if count > self.n // 64:  # much of the row is needed, and it comes quicker in order
-            for line in range(self.n // 8):
+            for line in range(self.first // 8, self.n // 8):
                 _fetched = row[8 * line]
         if method == COMPLETE:
             replay(COMPLETE, entries, count, row, mass)
@@ -98,7 +99,10 @@ cdef class LazyMatrix(Finder):
 
     cdef int nearest(self, Py_ssize_t position, Link* link) except -1 nogil:
         cdef const double* row = self.row(position)
-        link[0] = Link(NOT_YET, 0) if row == NULL else least(row, self.n)
+        link[0] = Link(NOT_YET, 0)
+        if row != NULL:
+            link[0] = least(row + self.first, self.n - self.first)
+            link.position += self.first
         return 0
 
     cdef int join(self, Py_ssize_t kept, Py_ssize_t dropped, double distance) except -1 nogil:
@@ -109,18 +113,18 @@ cdef class LazyMatrix(Finder):
         cdef Merge merge = self.clusters.join(self.items[kept], self.items[dropped], distance)
         cdef Method method = self.clusters.method
         cdef const double* masses = &self.masses[0]
-        cdef Py_ssize_t p, n = self.n
+        cdef Py_ssize_t p, first = self.first, n = self.n
         if method == COMPLETE:
-            for p in range(n):
+            for p in range(first, n):
                 row[p] = updated(COMPLETE, merge, row[p], other[p], 0)
         elif method == WARD:
-            for p in range(n):
+            for p in range(first, n):
                 row[p] = updated(WARD, merge, row[p], other[p], masses[p])
         elif method == CENTROID or method == MEDIAN:
-            for p in range(n):
+            for p in range(first, n):
                 row[p] = updated(CENTROID, merge, row[p], other[p], 0)
         else:
-            for p in range(n):
+            for p in range(first, n):
                 row[p] = updated(AVERAGE, merge, row[p], other[p], 0)
         self.masses[kept] = self.clusters.records[self.items[kept]].mass
         cdef Entry* entry = self.log + self.log_size
@@ -129,6 +133,8 @@ cdef class LazyMatrix(Finder):
         self.young += 1 - self.is_young[kept] - self.is_young[dropped]
         self.is_young[kept] = True
         self.replayed[self.slots[kept]], self.slots[dropped] = self.log_size, -1
+        while self.clusters.records[self.items[self.first]].count == 0:
+            self.first += 1
         return 1
 
 

@@ -6,12 +6,14 @@ bounds the whole. Under the others a new cluster scans, and answers for its pair
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from .candidates cimport Candidates, Lists, clear, offer
 from .means cimport WARD, Means, cost
 from .merging cimport GONE, Clusters, is_stale, set_nearest
 from .neighbors cimport Screen
+from .scanner cimport PANEL, Scanner, keys_within
+from .simd cimport first_bit, lowest32
 
 import numpy as np
 
@@ -29,6 +31,7 @@ cdef class ListedClusters(Clusters):
 
     cdef Candidates candidates
     cdef Screen screen
+    cdef Scanner scanner
     cdef int32_t[::1] absorber  # the cluster that took each in, or itself
     cdef int32_t[::1] partner   # a cluster just absorbed, whose list has yet to be taken over, or -1
     cdef int64_t[::1] scanned   # the clusters that are left, and some that are gone
@@ -41,6 +44,7 @@ cdef class ListedClusters(Clusters):
         cdef Py_ssize_t n = means.n
         Clusters.__init__(self, means, np.arange(n, dtype=np.int64), np.zeros(n))
         self.candidates, self.screen = candidates, screen
+        self.scanner = None if screen is None else Scanner(means)
         self.absorber, self.partner = np.arange(n, dtype=np.int32), np.full(n, -1, np.int32)
         self.scanned, self.n_scanned = np.arange(n, dtype=np.int64), n
         self.costs, self.scratch = np.empty(n), means.new_scratch()
@@ -73,12 +77,9 @@ cdef class ListedClusters(Clusters):
         if self.settle(i):
             return
         self.spent_ns += self.count * self.means.pair_ns
-        if self.n_scanned > self.count + self.count // 32:
-            self.drop_absorbed()
         self.unscreened -= 1
         if self.screen is not None and self.unscreened < 0:
-            clear(lists, i)
-            self.screen.scan(i, &self.scanned[0], self.n_scanned)
+            self.scan(i)
             if self.settle(i):
                 return
             self.unscreened = SCANS_AFTER_A_BLUNT_ONE
@@ -91,6 +92,26 @@ cdef class ListedClusters(Clusters):
                 offer(lists, i, self.costs[r], j)
         self.take_first(i)
 
+    cdef void scan(self, Py_ssize_t i) noexcept nogil:
+        # Lists all that are as near as the farthest of each lane's nearest.
+        cdef const Lists* lists = &self.candidates.lists
+        cdef Py_ssize_t panel, place
+        cdef uint64_t hits
+        if self.scanner.count == 0:
+            self.drop_absorbed()
+            for place in range(self.count):
+                self.scanner.add(self.scanned[place])
+        cdef float reach = max(-lowest32(-self.scanner.scan(i)), 0)
+        clear(lists, i)
+        for panel in range((self.count + PANEL - 1) // PANEL):
+            hits = keys_within(self.scanner, panel * PANEL, reach)
+            while hits:
+                place = panel * PANEL + first_bit(hits)
+                hits &= hits - 1
+                if self.scanner.item_at[place] != i:
+                    offer(lists, i, max(self.scanner.unit * self.scanner.keys[place], 0), self.scanner.item_at[place])
+        lists.radius[i] = min(lists.radius[i], self.scanner.unit * reach)
+
     cdef void note_merge(self, Py_ssize_t kept, Py_ssize_t gone, double height) noexcept nogil:
         cdef double* radius = self.candidates.lists.radius
         cdef double weight = self.means.mass[kept].weight, share = self.means.mass[gone].weight / weight
@@ -98,7 +119,7 @@ cdef class ListedClusters(Clusters):
         self.absorber[gone] = kept
         if self.screen is not None:
             self.screen.round_mean(kept)
-            self.screen.bias[gone] = INFINITY
+            self.scanner.merge(kept, gone)
         if not self.reducible:
             clear(&self.candidates.lists, kept)
             radius[kept] = 0

@@ -1,8 +1,12 @@
-from libc.stdint cimport int64_t
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t, uint64_t
 
 from .clusters cimport Clusters
 from .simd cimport LANES64, f64v, first_bit, load64, lowest64, min64, not_above64, splat64
 
+
+cdef enum:
+    STRETCH = 4 * LANES64
 
 # What `nearest` may answer in place of a position.
 cdef enum:
@@ -26,22 +30,23 @@ cdef class Finder:
 
 
 cdef inline Link least(const double* values, Py_ssize_t count) noexcept nogil:
-    # The first of the least values.
+    # The first of the least values. The last stretch overlaps the one before, so there are no odd ends.
+    cdef Py_ssize_t j, v, at = 0, last = count - STRETCH
     cdef f64v[4] lows
-    cdef Py_ssize_t j, v, whole = count - count % LANES64
-    cdef unsigned found
+    cdef uint64_t found = 0
+    if last < 0:
+        for j in range(1, count):
+            at = j if values[j] < values[at] else at
+        return Link(at, values[at])
     for v in range(4):
-        lows[v] = splat64(values[0])
-    for j in range(count // (4 * LANES64)):
+        lows[v] = splat64(INFINITY)
+    for j in range((count + STRETCH - 1) // STRETCH):
         for v in range(4):
-            lows[v] = min64(lows[v], load64(values + (4 * j + v) * LANES64))
+            lows[v] = min64(lows[v], load64(values + min(j * STRETCH, last) + v * LANES64))
     cdef double low = lowest64(min64(min64(lows[0], lows[1]), min64(lows[2], lows[3])))
-    for j in range(count - count % (4 * LANES64), count):
-        low = min(low, values[j])
-    for j in range(count // LANES64):
-        found = not_above64(load64(values + j * LANES64), splat64(low))
-        if found:
-            return Link(j * LANES64 + first_bit(found), low)
-    while whole < count - 1 and values[whole] > low:
-        whole += 1
-    return Link(whole, low)
+    j = 0
+    while not found:
+        at, j = min(j, last), j + STRETCH
+        for v in range(4):
+            found |= <uint64_t>not_above64(load64(values + at + v * LANES64), splat64(low)) << v * LANES64
+    return Link(at + first_bit(found), low)

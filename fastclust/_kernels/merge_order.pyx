@@ -127,25 +127,35 @@ cdef class ClosestFirst(Order):
     cdef readonly object bounds
     cdef double[::1] bound_at
     cdef Py_ssize_t[::1] neighbors, asked, changed  # the last two count merges
+    cdef Py_ssize_t begun, newest  # positions from `begun` on, and `newest`, have yet to ask
 
     def __init__(self, Finder finder):
-        self.finder, self.bounds = finder, np.full(finder.n, -INFINITY)
-        self.bound_at = self.bounds
+        self.finder, self.newest = finder, -1
+        self.bound_at = self.bounds = np.empty(finder.n)
         self.neighbors, self.changed = np.zeros(finder.n, np.intp), np.zeros(finder.n, np.intp)
-        self.asked = np.full(finder.n, -1, np.intp)
+        self.asked = np.empty(finder.n, np.intp)
+        self.bound_at[:] = -INFINITY
 
     cdef int step(self) except -1 nogil:
-        cdef Link closest = least(&self.bound_at[0], self.finder.n), found
-        cdef Py_ssize_t a = closest.position, b = self.neighbors[a], now = self.finder.clusters.n_merges
+        if self.begun < self.finder.n or self.newest >= 0:
+            return self.ask(self.begun if self.newest < 0 else self.newest)
+        cdef Link closest = least(&self.bound_at[0], self.finder.n)
+        cdef Py_ssize_t a = closest.position, b = self.neighbors[a]
         if self.changed[b] > self.asked[a]:
-            self.finder.nearest(a, &found)
-            if found.position == NOT_YET:
-                return WAITING
-            self.neighbors[a], self.bound_at[a], self.asked[a] = found.position, found.distance, now
-            return GOING
+            return self.ask(a)
         a, b = max(a, b), min(a, b)
         if not self.finder.join(a, b, closest.distance):
             return WAITING
-        self.changed[a] = self.changed[b] = now + 1
-        self.bound_at[a], self.asked[a], self.bound_at[b] = -INFINITY, -1, INFINITY
+        self.changed[a] = self.changed[b] = self.finder.clusters.n_merges
+        self.newest, self.bound_at[b] = a, INFINITY
+        return GOING
+
+    cdef int ask(self, Py_ssize_t a) except -1 nogil:
+        cdef Link found
+        self.finder.nearest(a, &found)
+        if found.position == NOT_YET:
+            return WAITING
+        self.neighbors[a], self.bound_at[a] = found.position, found.distance
+        self.asked[a], self.newest = self.finder.clusters.n_merges, -1
+        self.begun += a == self.begun
         return GOING

@@ -12,6 +12,7 @@ import numpy as np
 cdef enum:
     ARITY = 4  # of the heap: the children of an entry fill a cache line
     SAMPLED_KEYS = 256
+    CACHED_CLUSTERS = 5000  # with fewer, nothing need be fetched ahead
 
 
 cdef inline bint is_before(Entry a, Entry b) noexcept nogil:
@@ -143,8 +144,9 @@ cdef class Clusters:
         # Each sift lifts one entry into each level, which tells how soon that entry will reach the top.
         cdef Entry* heap = self.heap
         cdef Py_ssize_t first = ARITY * at + 1, last = self.queued - 1, child, least
+        cdef bint cached = self.means.n < CACHED_CLUSTERS
         while first <= last:
-            for child in range(ARITY):  # whichever child wins, its own are next
+            for child in range(0 if cached else ARITY):  # whichever child wins, its own are next
                 prefetch(heap + ARITY * (first + child) + 1)
             least = earlier(
                 heap, earlier(heap, first, min(first + 1, last)),
@@ -153,7 +155,7 @@ cdef class Clusters:
             if not is_before(heap[least], entry):
                 break
             heap[at] = heap[least]
-            if 0 < at <= ARITY + ARITY * ARITY + ARITY * ARITY * ARITY:
+            if not cached and 0 < at <= ARITY + ARITY * ARITY + ARITY * ARITY * ARITY:
                 self.expect(heap[at].item, (at <= ARITY) + (at <= ARITY + ARITY * ARITY))
             at, first = least, ARITY * least + 1
         heap[at] = entry

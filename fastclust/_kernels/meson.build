@@ -44,6 +44,8 @@ fastclust_vector_kernels = [
   'boruvka',
   'prim',
   'merging',
+  'scanner',
+  'packed',
   'boxed',
   'listed',
 ]

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
 
 from .candidates cimport Candidates
 from .means cimport DenseMeans
@@ -16,4 +16,3 @@ cdef class Screen:
     cdef readonly double pair_ns
 
     cdef void round_mean(self, Py_ssize_t i) noexcept nogil
-    cdef void scan(self, Py_ssize_t i, const int64_t* others, Py_ssize_t count) noexcept nogil

@@ -11,9 +11,10 @@ from libc.stdint cimport int32_t, int64_t
 
 from .candidates cimport Candidates, Lists, offer
 from .means cimport DenseMeans, Mass, offset_of
+from .screen cimport squared_length
 from .simd cimport (
     LANES32, LANES64, abs64, f32v, f64v, first_bit, load32, load64, lowest32, max32, max64, min32,
-    not_above32, not_above64, pick64, splat32, splat64, store32, total32,
+    not_above32, not_above64, pick64, splat32, splat64, store32,
 )
 from .source cimport Block, Source
 from .tile cimport PANEL32, TILE_ROWS, TILE_SUMS, product_slack, tile_products
@@ -96,34 +97,8 @@ cdef class Screen:
         cdef float* row = &self.rounded[i, 0]
         for j in range(d):
             row[j] = <float>(((anchor[j] - center[j]) + offset[j]) * self.scale)
-        cdef double size = product(row, row, d) + self.means.mass[i].spread * self.scale * self.scale
+        cdef double size = squared_length(row, self.rounded.shape[1]) + self.means.mass[i].spread * self.scale * self.scale
         self.bias[i] = <float>(size * (1 - product_slack(d)) / 2 - UNDERFLOW_SLACK)
-
-    cdef void scan(self, Py_ssize_t i, const int64_t* others, Py_ssize_t count) noexcept nogil:
-        # `compare` for a single query. Others with an infinite bias are passed over.
-        cdef const Lists* lists = &self.candidates.lists
-        cdef const Mass* mass = self.means.mass
-        cdef Py_ssize_t at, j, d = self.means.d, step = self.rounded.shape[1]
-        cdef const float* rounded = &self.rounded[0, 0]
-        cdef double unit = 2 / (self.scale * self.scale), score
-        for at in range(count):
-            j = others[at]
-            score = unit * (self.bias[i] + self.bias[j] - product(rounded + i * step, rounded + j * step, d))
-            if score < lists.radius[i] * (mass[i].ease + mass[j].ease) and j != i:
-                offer(lists, i, max(score, 0) / (mass[i].ease + mass[j].ease), j)
-
-
-cdef inline float product(const float* x, const float* y, Py_ssize_t d) noexcept nogil:
-    # Rows are padded with zeros to whole vectors.
-    cdef f32v even = splat32(0), odd = splat32(0)
-    cdef Py_ssize_t j = 0
-    while j + LANES32 < d:
-        even += load32(x + j) * load32(y + j)
-        odd += load32(x + j + LANES32) * load32(y + j + LANES32)
-        j += PANEL32
-    if j < d:
-        even += load32(x + j) * load32(y + j)
-    return total32(even + odd)
 
 
 cdef inline float limit_of(Screen screen, Py_ssize_t i) noexcept nogil:

@@ -127,7 +127,7 @@ def fit_kmeans(
     return fit
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Plan:
     k: int
     algorithm: str

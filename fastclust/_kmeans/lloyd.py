@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from .._checks import check_int, check_number
 from .._progress import Report, silent
@@ -16,8 +16,7 @@ SMALL_WORK = 2e6
 LARGE_WORK = 1e10
 
 
-@dataclass(frozen=True)
-class StopRule:
+class StopRule(NamedTuple):
     max_iter: int
     tol: float  # the share of the cost that an iteration must save; 0 goes on until no label changes
     stretch: float = 1  # above 1 for runs that only prepare another: see `Partition.middles`

@@ -41,7 +41,7 @@ class LocalPartition(Partition):
         self._tally: Tally | None = None
         self._medians: Medians | None = None
         self._search: Search
-        self.masses = np.ones(self.k)
+        self.masses = np.zeros(self.k)
         if labels is None:
             self.labels = np.full(points.n, -1, np.int32)
             self._search = choose_search(points, self._centers, self.labels, team, once)
@@ -106,8 +106,9 @@ class LocalPartition(Partition):
                 counter.absorb(0, n, book, 0, self.k)
             return
         parts = min(max(min(self.team.size, int(n * row_ns / SHORTEST_TASK_NS)) // books, 1), self.k)
-        depths = np.cumsum(self.masses) - self.masses / 2
-        cuts = depths.searchsorted(np.arange(1, parts) * self.masses.sum() / parts).tolist()
+        masses = self.masses if self.masses.any() else np.ones(self.k)
+        depths = np.cumsum(masses) - masses / 2
+        cuts = depths.searchsorted(np.arange(1, parts) * masses.sum() / parts).tolist()
         shares = [
             (book, *clusters) for book in range(books) for clusters in pairwise(sorted({0, *cuts, self.k}))
         ]

@@ -69,7 +69,7 @@ class Partition(ABC):
 
     @property
     def has_empty(self) -> bool:
-        return bool(np.count_nonzero(self.masses) < len(self.masses))
+        return 0 in self.masses.tolist()
 
     def cheapest_centers(self, rough: bool = False) -> np.ndarray:
         """The centres that cost least for these labels. An empty cluster's stays where it is.

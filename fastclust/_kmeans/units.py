@@ -17,7 +17,7 @@ Costs = TypeVar("Costs", float, np.ndarray)
 USUAL_WEIGHT_EXPONENT = 30
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Units:
     objective: Objective
     scale: float  # multiplies rows and centres; like `weight_scale` a power of two, so no digit changes
@@ -36,7 +36,7 @@ class Units:
         return cls(objective, scale, weight_scale, magnitude * scale)
 
     def refuse_lost_values(self, rows: Rows) -> None:
-        if not self.objective.manhattan:
+        if self.scale < 1 and not self.objective.manhattan:
             rows.refuse_lost_values(self.scale, self.magnitude / self.scale)
 
     def weights_in(self, weights: np.ndarray | None) -> np.ndarray | None:

@@ -5,16 +5,18 @@ from unittest.mock import patch
 
 import numpy as np
 
-from fastclust._hierarchy import agglomerate, means, spanning
+from fastclust._hierarchy import agglomerate, means, merges, spanning
 
-ROUTES = ("kd-tree", "tile")
+ROUTES = ("all pairs", "kd-tree", "tile")
 
 
 @contextmanager
 def forced(route):
     """Take this route however few the rows and whatever their columns."""
     with (
-        patch.object(spanning, "suits_prim", lambda space: False),
+        patch.object(spanning, "suits_prim", lambda space: route == "all pairs"),
+        patch.object(means, "suits_packing", lambda *_: route == "all pairs"),
+        patch.object(merges, "FEWEST_ROWS_FOR_COPIES", 250 if route == "all pairs" else 0),
         patch.object(agglomerate, "matrix_is_quicker", lambda *_: False),
         patch.object(spanning, "suits_kdtree", lambda *_: route == "kd-tree"),
         patch.object(means, "suits_kdtree", lambda *_: route == "kd-tree"),

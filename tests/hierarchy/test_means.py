@@ -20,7 +20,7 @@ LINKAGES = [
     ("average", "sqeuclidean"),
 ]
 each_linkage = pytest.mark.parametrize(("method", "metric"), LINKAGES)
-each_route = pytest.mark.parametrize(("route", "d"), [("kd-tree", 2), ("kd-tree", 5), ("tile", 50)])
+each_route = pytest.mark.parametrize(("route", "d"), [("all pairs", 3), ("kd-tree", 2), ("kd-tree", 5), ("tile", 50)])
 
 
 @each_linkage
@@ -40,7 +40,7 @@ def test_average_of_angles_equals_scipys(metric, d):
 
 
 @each_linkage
-@pytest.mark.parametrize(("route", "d"), [("kd-tree", 2), ("tile", 2), ("tile", 300)])
+@pytest.mark.parametrize(("route", "d"), [("all pairs", 2), ("kd-tree", 2), ("tile", 2), ("tile", 300)])
 @pytest.mark.parametrize("kind", TIED)
 def test_tied_merges_replay(kind, route, d, method, metric):
     X = TIED[kind](600, d)

@@ -24,14 +24,14 @@ def assert_spans(found, distances):
     assert_allclose(found[1], lengths, rtol=1e-9)
 
 
-@pytest.mark.parametrize("shape", [(300, 5), (1500, 2), (1500, 3), (1500, 40)])
+@pytest.mark.parametrize("shape", [(300, 5), (1500, 2), (1500, 3), (1500, 40), (800, 60), (1500, 60)])
 @pytest.mark.parametrize("kind", UNTIED)
 def test_matrix_equals_scipys(kind, shape):
     X = UNTIED[kind](*shape)
     assert_allclose(fc.linkage(X), hierarchy.linkage(X), rtol=1e-9)
 
 
-@pytest.mark.parametrize("shape", [(300, 2), (900, 1), (900, 3), (1100, 30)])
+@pytest.mark.parametrize("shape", [(300, 2), (900, 1), (900, 3), (1300, 3), (1100, 45)])
 @pytest.mark.parametrize("kind", TIED)
 def test_ties_go_to_the_lowest_rows(kind, shape):
     X = TIED[kind](*shape)
