@@ -57,13 +57,12 @@ def matrix_merges(
     masses, unit = scaled_weights(weights if linkage not in BY_HALVES else None)
 
     def merge(space: Space, masses: np.ndarray | None) -> Merges:
-        return _Agglomeration(space, Clusters(space.source, linkage, masses), budget, team, report).run()
+        clusters = Clusters(space.source, linkage, None if linkage in BY_HALVES else masses)
+        return _Agglomeration(space, clusters, budget, team, report).run()
 
     if space.points is None or space.n < FEWEST_ROWS_FOR_COPIES:
         pairs, heights = merge(space, masses)
     else:
-        if masses is None and linkage not in BY_HALVES:
-            masses = np.ones(space.n)
         pairs, heights = merge_copies_first(
             space.points, masses, lambda points, masses: merge(space.holding(points), masses), team
         )
@@ -142,7 +141,7 @@ class _Agglomeration:
         width = int(min(width, self.budget / (2 if screened else 1) / ENTRY_BYTES / n))
         source: Source = self.clusters
         if screened and space.points is not None:
-            source = DenseMeans(Rule.CENTROID, space.points, np.ones(n))
+            source = DenseMeans(Rule.CENTROID, space.points, None)
         search = NeighborSearch(source, width, self.team)
         search.in_order = space.given is not None
         lists = search.candidates

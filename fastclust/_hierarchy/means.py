@@ -74,10 +74,9 @@ def has_means(space: Space, method: str) -> bool:
 def merge_means(space: Space, method: str, weights: np.ndarray | None, team: Team, report: Report) -> Merges:
     """Ward, centroid or median under the Euclidean metric, or average under a linear one."""
     rule = Rule[method.upper()]
-    scaled, unit = scaled_weights(weights)
-    weights = np.ones(space.n) if scaled is None else scaled
+    weights, unit = scaled_weights(weights)
 
-    def merge_distinct(points: np.ndarray, weights: np.ndarray) -> Merges:
+    def merge_distinct(points: np.ndarray, weights: np.ndarray | None) -> Merges:
         means = DenseMeans(rule, points, weights)
         if suits_packing(means.n, means.d):
             return _merge_packed(means, report)
@@ -121,19 +120,19 @@ def _merge_packed(means: DenseMeans, report: Report) -> Merges:
 def _merge_in_kdtree(means: DenseMeans, team: Team, report: Report) -> Merges:
     """Each tree serves until its clusters have thinned out."""
     n, d = means.n, means.d
-    items = rows = np.arange(n, dtype=np.int64)
-    heights = np.zeros(n)
-    stages = []
+    items, clusters, stages = np.arange(n, dtype=np.int64), None, []
     while len(items) > 1:
         points = means.positions(items)
         tree = build_kdtree(Rows(points, *points.shape).reader(), len(items), leaf_size(d), team)
-        means, search_ns = means.take(items[tree.order]), min(100 * 1.7**d, len(items) * d)
-        clusters = BoxedClusters(means, rows[tree.order], heights[tree.order], tree, search_ns)
+        items, search_ns = items.take(tree.order), min(100 * 1.7**d, len(items) * d)
+        means, earlier = means.take(items), clusters
+        clusters = BoxedClusters(means, tree, search_ns)
+        clusters.renumber(items, earlier)
+        del earlier
         ALONE.over(clusters.pack, means.n, 5 * d)
         _thin_out(clusters, search_ns, team, lambda left: report(n - left, n - 1))
         stages.append(clusters.merges())
         items = clusters.items()
-        rows, heights = clusters.origins(items)
     return Merges.joined(stages)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -78,7 +78,7 @@ class Merges(NamedTuple):
 def merge_copies_first(
     points: np.ndarray,
     weights: np.ndarray | None,
-    merge_distinct: Callable[[np.ndarray, Any], Merges],
+    merge_distinct: Callable[[np.ndarray, np.ndarray | None], Merges],
     team: Team,
     report: Report = silent,
 ) -> Merges:
@@ -101,7 +101,5 @@ def merge_copies_first(
     if len(distinct) == 1:
         report(n - 1, n - 1)
         return zeros
-    if weights is not None:
-        weights = np.bincount(originals, weights)[distinct]
-    rest = merge_distinct(points.take(distinct, 0), weights)
+    rest = merge_distinct(points.take(distinct, 0), np.bincount(originals, weights)[distinct].astype(float))
     return Merges.joined([zeros, (distinct[rest.pairs], rest.heights)])

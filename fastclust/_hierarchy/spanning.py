@@ -55,10 +55,10 @@ def _edges(space: Space, team: Team, report: Report) -> Merges:
         return _prim(space, team, report)
     if points is not None and norm is not None and (norm == SQUARES or suits_kdtree(points, norm, team)):
 
-        def span(distinct: np.ndarray, weights: None) -> Merges:
+        def span(distinct: np.ndarray, weights: np.ndarray | None) -> Merges:
             if norm != SQUARES or suits_kdtree(distinct, norm, team):
                 return _boruvka_by_kdtree(distinct, norm, team, report)
-            squares = DenseMeans(Rule.CENTROID, distinct, np.ones(len(distinct)))
+            squares = DenseMeans(Rule.CENTROID, distinct, None)
             return _boruvka_by_tile(squares, team, report)
 
         edges, sums = merge_copies_first(points, None, span, team, report)

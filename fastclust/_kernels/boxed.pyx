@@ -12,10 +12,10 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from .kdtree cimport KdTree, Node
 from .leaves cimport MOST_COLUMNS, MOST_LEAF_ROWS
-from .means cimport DenseMeans, Mass, cost, offset_of
+from .means cimport WARD, DenseMeans, Mass, cost, offset_of
 from .merging cimport Clusters, is_stale, set_nearest
 from .simd cimport (
-    LANES64, abs64, f64v, first_bit, load64, lowest64, max64, min64, not_above64, pick64, prefetch, splat64,
+    LANES64, f64v, first_bit, load64, lowest64, max64, min64, not_above64, prefetch, splat64,
     store64,
 )
 
@@ -29,9 +29,14 @@ cdef enum:
 # Rounding moves a gap g between means near x by at most e = 2^-52 (|x| + g), and (g - e)^2 is at least
 # (1 - t) g^2 - e^2 / t for any t. These are for t = 2^-8, with room to spare: eases grow by the first.
 cdef double STRETCH = 1 + 2.0 ** -7
+cdef double SHRINK = 1 / STRETCH
 cdef double SLACK = 2.0 ** -94
 
-cdef double[MOST_LEAF_ROWS] LANE_NUMBERS = list(range(MOST_LEAF_ROWS))
+# Read from the right place, these are infinite from some lane on, and in one lane.
+cdef double[2 * MOST_LEAF_ROWS] SPARE, OWN
+for _lane in range(2 * MOST_LEAF_ROWS):
+    SPARE[_lane] = INFINITY if _lane >= MOST_LEAF_ROWS else -INFINITY
+    OWN[_lane] = INFINITY if _lane == MOST_LEAF_ROWS else -INFINITY
 
 
 # A block has one value for each child in each column: the least spread, the greatest ease, the d lows and,
@@ -47,6 +52,7 @@ cdef struct Query:
     double[MOST_COLUMNS] point
     double spread  # less the slack
     double ease
+    bint uneven    # whether eases differ; otherwise each is a half
     double best
 
 
@@ -61,8 +67,8 @@ cdef class BoxedClusters(Clusters):
     cdef Py_ssize_t d
     cdef double search_ns
 
-    def __init__(self, DenseMeans means, rows, heights, KdTree tree, double search_ns):
-        Clusters.__init__(self, means, rows, heights)
+    def __init__(self, DenseMeans means, KdTree tree, double search_ns):
+        Clusters.__init__(self, means)
         self.dense, self.d, self.search_ns = means, tree.d, search_ns
         cdef char[::1] nodes = np.empty(tree.n_nodes * sizeof(Wide), np.int8)
         cdef double[::1] blocks = np.zeros(tree.n * (tree.d + 2) + tree.n_nodes * (2 * tree.d + 2) + LANES64)
@@ -176,7 +182,7 @@ cdef class BoxedClusters(Clusters):
         cdef const double* values = self.nodes[node].block + i - self.nodes[node].first
         cdef Query query
         query.item, query.nearest, query.best = i, -1, limit
-        query.spread, query.ease = values[0], values[count]
+        query.spread, query.ease, query.uneven = values[0], values[count], self.dense.rule == WARD
         for j in range(self.d):
             query.point[j] = values[(2 + j) * count]
             query.spread -= SLACK * query.point[j] * query.point[j]
@@ -231,26 +237,34 @@ cdef Py_ssize_t open_node(
     return count
 
 
+cdef inline f64v bound_vector(
+    Py_ssize_t d, bint is_leaf, const Query* query, const double* values, Py_ssize_t count
+) noexcept nogil:
+    cdef f64v value, low = load64(values) + splat64(query.spread)
+    cdef const double* column
+    cdef Py_ssize_t j
+    for j in range(d):
+        value, column = splat64(query.point[j]), values + (2 + j) * count
+        value -= load64(column) if is_leaf else min64(max64(value, load64(column)), load64(column + d * count))
+        low += value * value
+    return low / (splat64(query.ease) + load64(values + count)) if query.uneven else low * splat64(SHRINK)
+
+
 cdef inline double bound_children(
     Py_ssize_t d, const Query* query, const Wide* node, Py_ssize_t skipped, double* lows
 ) noexcept nogil:
     # Writes a lower bound of the cost in each child, and returns the lowest. Spare lanes get infinity.
-    cdef Py_ssize_t v, j, count = node.count, highs = 0 if node.is_leaf else d * count
-    cdef const double* values
-    cdef const double* column
-    cdef f64v value, low, lanes, none = splat64(INFINITY), least = none
+    cdef Py_ssize_t v, count = node.count
+    cdef const double* block = node.block
+    cdef const double* spare = &SPARE[MOST_LEAF_ROWS - count]
+    cdef const double* own = &OWN[MOST_LEAF_ROWS - skipped if 0 <= skipped < count else 0]
+    cdef f64v low, least = splat64(INFINITY)
     for v in range((count + LANES64 - 1) // LANES64):
-        values = node.block + v * LANES64
-        low = load64(values) + splat64(query.spread)
-        for j in range(d):
-            value = splat64(query.point[j])
-            column = values + (2 + j) * count
-            value -= min64(max64(value, load64(column)), load64(column + highs))
-            low += value * value
-        low /= splat64(query.ease) + load64(values + count)
-        lanes = load64(LANE_NUMBERS + v * LANES64)
-        low = pick64(lanes, splat64(count), low, none)
-        low = pick64(abs64(lanes - splat64(skipped)), splat64(0.5), none, low)
+        if node.is_leaf:
+            low = bound_vector(d, True, query, block + v * LANES64, count)
+        else:
+            low = bound_vector(d, False, query, block + v * LANES64, count)
+        low = max64(low, max64(load64(spare + v * LANES64), load64(own + v * LANES64)))
         store64(lows + v * LANES64, low)
         least = min64(least, low)
     return lowest64(least)

@@ -42,7 +42,7 @@ cdef class ListedClusters(Clusters):
 
     def __init__(self, Means means, Candidates candidates, Screen screen):
         cdef Py_ssize_t n = means.n
-        Clusters.__init__(self, means, np.arange(n, dtype=np.int64), np.zeros(n))
+        Clusters.__init__(self, means)
         self.candidates, self.screen = candidates, screen
         self.scanner = None if screen is None else Scanner(means)
         self.absorber, self.partner = np.arange(n, dtype=np.int32), np.full(n, -1, np.int32)

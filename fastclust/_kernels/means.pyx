@@ -11,17 +11,16 @@ import numpy as np
 
 
 cdef class Means(Source):
-    """Rows of these weights, each a cluster at first. Subclasses hold the means."""
+    """Rows of these weights, or else of 1, each a cluster at first. Subclasses hold the means."""
 
-    def __init__(self, Rule rule, weights, Py_ssize_t d, double pair_ns, Py_ssize_t scratch_size):
-        cdef const double[:] weight = weights
-        cdef double[:, ::1] masses = np.empty((weight.shape[0], 3))
+    def __init__(self, Rule rule, const double[:] weights, shape, double pair_ns, Py_ssize_t scratch_size):
+        cdef double[:, ::1] masses = np.empty((shape[0], 3))
         cdef Py_ssize_t i
-        Source.__init__(self, weight.shape[0], pair_ns, scratch_size)
-        self.rule, self.d, self.masses, self.mass = rule, d, masses.base, <Mass*>&masses[0, 0]
+        Source.__init__(self, shape[0], pair_ns, scratch_size)
+        self.rule, self.d, self.masses, self.mass = rule, shape[1], masses.base, <Mass*>&masses[0, 0]
         with nogil:
             for i in range(self.n):
-                self.mass[i] = mass_of(rule, weight[i], 0)
+                self.mass[i] = mass_of(rule, 1 if weights is None else weights[i], 0)
 
     cdef double squared_gap(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
         return 0
@@ -56,7 +55,7 @@ cdef class DenseMeans(Means):
         cdef Py_ssize_t n = points.shape[0], d = points.shape[1]
         cdef double[:, ::1] offsets = np.empty((n + 1, d))
         cdef uint8_t[::1] flags = np.zeros(n, np.uint8)
-        Means.__init__(self, rule, weights, d, 1 + 0.1 * d, 2 * PANEL64 * d)
+        Means.__init__(self, rule, weights, (n, d), 1 + 0.1 * d, 2 * PANEL64 * d)
         offsets[n, :] = 0
         self.anchors, self.offsets, self.flags = points.base, offsets.base, flags.base
         self.anchor, self.offset, self.moved = &points[0, 0], &offsets[0, 0], &flags[0]
@@ -74,10 +73,10 @@ cdef class DenseMeans(Means):
 
     def take(self, chosen):
         """The chosen clusters alone, numbered in that order."""
-        cdef DenseMeans taken = DenseMeans(self.rule, self.anchors.take(chosen, 0), self.masses[chosen, 0])
+        cdef DenseMeans taken = DenseMeans(self.rule, self.anchors.take(chosen, 0), None)
+        self.masses.take(chosen, 0, taken.masses, "clip")
         if self.any_moved:
             taken.any_moved = True
-            self.masses.take(chosen, 0, taken.masses, "clip")
             self.offsets.take(chosen, 0, taken.offsets[: taken.n], "clip")
             self.flags.take(chosen, 0, taken.flags, "clip")
         return taken

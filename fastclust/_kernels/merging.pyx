@@ -1,7 +1,7 @@
 """The two orders in which clusters merge: all reciprocal pairs at once, or the closest pair first."""
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from .means cimport AVERAGE, WARD
 from .simd cimport prefetch
@@ -24,12 +24,12 @@ cdef inline Py_ssize_t earlier(const Entry* heap, Py_ssize_t a, Py_ssize_t b) no
 
 
 cdef class Clusters:
-    """The clusters of `means`, with their lowest `rows` and the `heights` that made them.
+    """The clusters of `means`, at first one for each row.
 
     Subclasses find nearest neighbours. Both orders start from clusters of which none is stale.
     """
 
-    def __init__(self, Means means, const int64_t[::1] rows, const double[::1] heights):
+    def __init__(self, Means means):
         cdef Py_ssize_t i, n = means.n
         cdef char[::1] clusters = np.empty(n * sizeof(Cluster), np.int8)
         cdef char[::1] heap = np.empty((n + ARITY) * sizeof(Entry), np.int8)
@@ -39,7 +39,7 @@ cdef class Clusters:
         self.pairs, self.heights = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
         with nogil:
             for i in range(n):
-                self.cluster[i] = Cluster(0, heights[i], -1, 0, 0, rows[i])
+                self.cluster[i] = Cluster(0, 0, -1, 0, 0, i)
 
     def merges(self):
         """The pairs of rows and the costs of the merges so far."""
@@ -55,15 +55,21 @@ cdef class Clusters:
                 count += self.cluster[i].born != GONE
         return items.base[:count]
 
-    def origins(self, const int64_t[::1] items):
-        """The lowest row of each of these clusters, and the height that made it."""
-        cdef int64_t[::1] rows = np.empty(items.shape[0], np.int64)
-        cdef double[::1] heights = np.empty(items.shape[0])
-        cdef Py_ssize_t r
+    def renumber(self, const int64_t[::1] chosen, Clusters earlier):
+        """Make cluster i what `chosen[i]` is in `earlier`, with its nearest. Without that, `chosen` are rows."""
+        cdef int32_t[::1] numbers = np.empty(0 if earlier is None else earlier.means.n, np.int32)
+        cdef Cluster* cluster = self.cluster
+        cdef Py_ssize_t i
         with nogil:
-            for r in range(items.shape[0]):
-                rows[r], heights[r] = self.cluster[items[r]].row, self.cluster[items[r]].height
-        return rows.base, heights.base
+            for i in range(self.count):
+                if earlier is None:
+                    cluster[i].row = chosen[i]
+                else:
+                    numbers[chosen[i]] = i
+            for i in range(0 if earlier is None else self.count):
+                cluster[i] = earlier.cluster[chosen[i]]
+                cluster[i].nearest = -1 if is_stale(earlier.cluster, chosen[i]) else numbers[cluster[i].nearest]
+                cluster[i].born = cluster[i].searched = 0
 
     def merge_reciprocal(self, const int64_t[::1] items):
         """Merge each of these with its nearest, if that has none nearer. Only for reducible rules."""

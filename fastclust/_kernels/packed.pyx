@@ -9,8 +9,6 @@ from .merging cimport Clusters, set_nearest
 from .scanner cimport PANEL, Scanner, keys_within
 from .simd cimport first_bit, lowest32
 
-import numpy as np
-
 
 @cython.final
 cdef class PackedClusters(Clusters):
@@ -18,7 +16,7 @@ cdef class PackedClusters(Clusters):
 
     def __init__(self, DenseMeans means):
         cdef Py_ssize_t i
-        Clusters.__init__(self, means, np.arange(means.n, dtype=np.int64), np.zeros(means.n))
+        Clusters.__init__(self, means)
         self.scanner = Scanner(means)
         for i in range(means.n):
             self.scanner.add(i)

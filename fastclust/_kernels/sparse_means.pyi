@@ -4,5 +4,5 @@ from .means import Means, Rule
 
 class SparseMeans(Means):
     def __init__(
-        self, rule: Rule, starts: ndarray, columns: ndarray, values: ndarray, d: int, weights: ndarray
+        self, rule: Rule, starts: ndarray, columns: ndarray, values: ndarray, d: int, weights: ndarray | None
     ) -> None: ...

@@ -44,7 +44,7 @@ cdef class SparseMeans(Means):
 
     def __init__(self, Rule rule, const int64_t[::1] starts, columns, values, Py_ssize_t d, weights):
         cdef Py_ssize_t i, n = starts.shape[0] - 1
-        Means.__init__(self, rule, weights, d, 4 + 0.2 * starts[n] / n, PANEL64 * d)
+        Means.__init__(self, rule, weights, (n, d), 4 + 0.2 * starts[n] / n, PANEL64 * d)
         self.used, self.capacity = starts[n], 2 * starts[n] + 1
         cdef int32_t[:, ::1] places = np.empty((2, self.capacity), np.int32)
         cdef double[:, ::1] numbers = np.zeros((4, self.capacity))

@@ -46,18 +46,19 @@ def test_any_small_table_gives_kruskals_tree(route, metric, X):
         assert_spans(fc.mst(X, metric), pdist(X, metric))
 
 
-@pytest.mark.parametrize("d", [3, 20])
+@pytest.mark.parametrize(("route", "d"), [("all pairs", 3), ("all pairs", 50), ("kd-tree", 3), ("tile", 20)])
 @pytest.mark.parametrize(
     "metric",
     ["sqeuclidean", "cityblock", "chebyshev", "cosine", "correlation", "mahalanobis", "canberra", "hamming"],
 )
-def test_metrics(metric, d):
-    X = grid(1100, d) if metric == "hamming" else blobs(1100, d)
-    replay(fc.linkage(X, "single", metric), pdist(X, metric), "single")
+def test_metrics(metric, d, route):
+    X = grid(500, d) if metric == "hamming" else blobs(500, d)
+    with forced(route):
+        replay(fc.linkage(X, "single", metric), pdist(X, metric), "single")
 
 
 def test_haversine():
-    X = np.random.default_rng(0).uniform([-1.5, -np.pi], [1.5, np.pi], (800, 2))
+    X = np.random.default_rng(0).uniform([-1.5, -np.pi], [1.5, np.pi], (1500, 2))
     assert_spans(fc.mst(X, "haversine"), fc.pdist(X, "haversine"))
 
 
