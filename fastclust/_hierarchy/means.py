@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ PACKED_COLUMNS = 40
 LEAST_ROUND_SHARE = 0.02
 FEW_CLUSTERS = 300  # merge in one go, the closest pair first
 REBUILD_SHARE = 0.5  # of a kd-tree's clusters are left when it is rebuilt
-QUEUED_SHARE = 0.25  # of the keys wait in the heap between two searches on all threads
+QUEUED_SHARE = 0.25  # of the keys are queued between two searches on all threads
 UNSURE_SHARE = 0.4  # of the lists may run out before rounds stop for a search by tile
 # Between two searches by tile, single scans may take as long as this many, or this long.
 SCANS_BETWEEN_TILES = 64
@@ -125,11 +126,13 @@ def _merge_in_kdtree(means: DenseMeans, team: Team, report: Report) -> Merges:
         points = means.positions(items)
         tree = build_kdtree(Rows(points, *points.shape).reader(), len(items), leaf_size(d), team)
         items, search_ns = items.take(tree.order), min(100 * 1.7**d, len(items) * d)
-        means, earlier = means.take(items), clusters
+        means, source, earlier = DenseMeans(means.rule, points, None), means, clusters
+        team.over(partial(means.copy, source, items), means.n, 20 * d)
         clusters = BoxedClusters(means, tree, search_ns)
         clusters.renumber(items, earlier)
-        del earlier
-        ALONE.over(clusters.pack, means.n, 5 * d)
+        del source, earlier
+        team.over(clusters.pack, means.n, 5 * d)
+        clusters.enclose()
         _thin_out(clusters, search_ns, team, lambda left: report(n - left, n - 1))
         stages.append(clusters.merges())
         items = clusters.items()
@@ -141,11 +144,13 @@ def _thin_out(clusters: BoxedClusters, search_ns: float, team: Team, report: Cal
     in_rounds = clusters.reducible and clusters.count > FEW_CLUSTERS
     while clusters.count > floor:
         items = clusters.items()
+        if not in_rounds:  # a stale key is still a lower bound, so a high one can wait
+            items = clusters.lowest(items, QUEUED_SHARE if len(items) > FEW_CLUSTERS else 1)
         _in_parts(team, clusters.refresh, items, search_ns)
         if in_rounds:
             in_rounds = _merge_round(clusters, items)
         else:
-            clusters.queue(items, QUEUED_SHARE if len(items) > FEW_CLUSTERS else 1)
+            clusters.queue(items)
             while clusters.queued:
                 clusters.merge_closest(LONGEST_TASK_NS)
         report(clusters.count)

@@ -12,7 +12,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from .kdtree cimport KdTree, Node
 from .leaves cimport MOST_COLUMNS, MOST_LEAF_ROWS
-from .means cimport WARD, DenseMeans, Mass, cost, offset_of
+from .means cimport WARD, DenseMeans, cost, offset_of
 from .merging cimport Clusters, is_stale, set_nearest
 from .simd cimport (
     LANES64, f64v, first_bit, load64, lowest64, max64, min64, not_above64, prefetch, splat64,
@@ -23,8 +23,8 @@ import numpy as np
 
 
 cdef enum:
-    USUAL_CHILDREN = 12
-    MOST_CHILDREN = 24
+    USUAL_CHILDREN = 16
+    MOST_CHILDREN = 32
 
 # Rounding moves a gap g between means near x by at most e = 2^-52 (|x| + g), and (g - e)^2 is at least
 # (1 - t) g^2 - e^2 / t for any t. These are for t = 2^-8, with room to spare: eases grow by the first.
@@ -64,7 +64,7 @@ cdef class BoxedClusters(Clusters):
     cdef Wide* nodes
     cdef int32_t[::1] leaf_of
     cdef object storage
-    cdef Py_ssize_t d
+    cdef Py_ssize_t d, n_wide
     cdef double search_ns
 
     def __init__(self, DenseMeans means, KdTree tree, double search_ns):
@@ -79,11 +79,26 @@ cdef class BoxedClusters(Clusters):
             self.widen(tree.node_at, tree.n_nodes, &roots[0], &leaves[0], &blocks[0])
 
     def pack(self, Py_ssize_t start, Py_ssize_t stop):
-        """Ranges share nodes, so they must be packed one at a time."""
+        """Write these clusters into their leaves. Once all are, call `enclose`."""
         cdef Py_ssize_t i
         with nogil:
             for i in range(start, stop):
-                self.place(i)
+                self.write(i)
+
+    def enclose(self):
+        cdef Py_ssize_t w, j, column, d = self.d
+        cdef const Wide* node
+        cdef const Wide* parent
+        cdef double* box
+        with nogil:
+            for w in reversed(range(1, self.n_wide)):
+                node, parent = &self.nodes[w], &self.nodes[self.nodes[w].parent]
+                box = parent.block + w - parent.first
+                for j in range(2 * d + 2):
+                    column = j - d if node.is_leaf and j >= d + 2 else j
+                    box[j * parent.count] = extreme(
+                        node.block + column * node.count, node.count, -1 if j == 1 or j >= d + 2 else 1
+                    )
 
     def refresh(self, const int64_t[::1] items):
         """Search for those of `items` that are stale."""
@@ -117,11 +132,10 @@ cdef class BoxedClusters(Clusters):
                 wide.block = boxes
                 for at in range(wide.count):
                     self.nodes[n_wide + at].parent = w
-                for at in range(wide.count * (2 * d + 2)):
-                    boxes[at] = INFINITY if at < wide.count or 2 <= at // wide.count < d + 2 else -INFINITY
                 n_wide += wide.count
                 boxes += wide.count * (2 * d + 2)
             w += 1
+        self.n_wide = n_wide
 
     cdef void search(self, Py_ssize_t i) noexcept nogil:
         self.spent_ns += self.search_ns
@@ -130,12 +144,17 @@ cdef class BoxedClusters(Clusters):
     cdef void note_merge(self, Py_ssize_t kept, Py_ssize_t gone, double height) noexcept nogil:
         cdef const Wide* leaf = &self.nodes[self.leaf_of[gone]]
         leaf.block[gone - leaf.first] = INFINITY
-        self.place(kept)
+        self.write(kept)
+        self.grow_boxes(kept)
 
     cdef void expect(self, Py_ssize_t i, int nearness) noexcept nogil:
         # Each step reads only what the step before has fetched.
         cdef Py_ssize_t item = i, _, d = self.d
         cdef const Wide* leaf
+        cdef const Wide* parent
+        cdef double[MOST_LEAF_ROWS] lows
+        cdef uint64_t near
+        cdef Query query
         if nearness == 0:
             prefetch(&self.cluster[i])
             prefetch(&self.leaf_of[i])
@@ -151,31 +170,48 @@ cdef class BoxedClusters(Clusters):
                 item = max(self.cluster[i].nearest, 0)
         elif not 0 <= self.cluster[i].nearest < i or self.cluster[self.cluster[i].nearest].nearest != i:
             leaf = &self.nodes[self.leaf_of[i]]  # once for the two of a pair
-            prefetch_values(leaf.block, leaf.count * (d + 2))
-            if leaf.parent >= 0:
-                leaf = &self.nodes[leaf.parent]
-                prefetch_values(leaf.block, leaf.count * (2 * d + 2))
+            if leaf.parent < 0:
+                return
+            parent = &self.nodes[leaf.parent]
+            if nearness == 2:
+                self.fetch(parent)
+                prefetch_values(<const double*>&self.nodes[parent.first], parent.count * sizeof(Wide) // 8)
+                return
+            query.spread, query.ease, query.uneven = 0, 1, False
+            for item in range(d):
+                query.point[item] = self.dense.anchor[i * d + item] + offset_of(self.dense, i)[item]
+            bound_children(d, &query, parent, -1, lows)
+            near = lanes_within(lows, parent.count, 1.5 * self.cluster[i].key)
+            while near:
+                self.fetch(&self.nodes[parent.first + first_bit(near)])
+                near &= near - 1
 
-    cdef void place(self, Py_ssize_t i) noexcept nogil:
-        cdef Py_ssize_t j, d = self.d, child = self.leaf_of[i]
-        cdef const Wide* node = &self.nodes[child]
-        cdef Py_ssize_t count = node.count
-        cdef double* values = node.block + i - node.first
+    cdef inline void fetch(self, const Wide* node) noexcept nogil:
+        prefetch_values(node.block, node.count)
+        prefetch_values(node.block + 2 * node.count, node.count * self.d * (1 if node.is_leaf else 2))
+
+    cdef void write(self, Py_ssize_t i) noexcept nogil:
+        cdef const Wide* leaf = &self.nodes[self.leaf_of[i]]
+        cdef double* values = leaf.block + i - leaf.first
         cdef const double* offset = offset_of(self.dense, i)
-        cdef double[MOST_COLUMNS] point
-        cdef Mass mass = self.dense.mass[i]
+        cdef Py_ssize_t j
+        values[0], values[leaf.count] = self.dense.mass[i].spread, self.dense.mass[i].ease * STRETCH
+        for j in range(self.d):
+            values[(2 + j) * leaf.count] = self.dense.anchor[i * self.d + j] + offset[j]
+
+    cdef void grow_boxes(self, Py_ssize_t i) noexcept nogil:
+        cdef Py_ssize_t j, count, d = self.d, child = self.leaf_of[i]
+        cdef const Wide* node = &self.nodes[child]
+        cdef const double* own = node.block + i - node.first
+        cdef Py_ssize_t step = node.count
+        cdef double* values
         cdef bint outside = True
-        mass.ease *= STRETCH
-        values[0], values[count] = mass.spread, mass.ease
-        for j in range(d):
-            values[(2 + j) * count] = point[j] = self.dense.anchor[i * d + j] + offset[j]
         while outside and node.parent >= 0:
             j, node = node.parent, &self.nodes[node.parent]
             values, count, child = node.block + child - node.first, node.count, j
-            outside = lower(values, mass.spread) | lift(values + count, mass.ease)
-            for j in range(d):
-                outside |= lower(values + (2 + j) * count, point[j])
-                outside |= lift(values + (2 + d + j) * count, point[j])
+            outside = lower(values, own[0]) | lift(values + count, own[step])
+            for j in range(2, d + 2):
+                outside |= lower(values + j * count, own[j * step]) | lift(values + (d + j) * count, own[j * step])
 
     cdef void find(self, Py_ssize_t i, double limit) noexcept nogil:
         cdef Py_ssize_t j, child = i, node = self.leaf_of[i], count = self.nodes[node].count
@@ -276,6 +312,15 @@ cdef inline uint64_t lanes_within(const double* values, Py_ssize_t count, double
     for v in range((count + LANES64 - 1) // LANES64):
         lanes |= <uint64_t>not_above64(load64(values + v * LANES64), splat64(limit)) << v * LANES64
     return lanes
+
+
+cdef inline double extreme(const double* values, Py_ssize_t count, double sign) noexcept nogil:
+    # The least, or with a sign of -1 the greatest.
+    cdef double least = INFINITY
+    cdef Py_ssize_t at
+    for at in range(count):
+        least = min(least, sign * values[at])
+    return sign * least
 
 
 cdef inline bint lower(double* bound, double value) noexcept nogil:

@@ -71,15 +71,18 @@ cdef class DenseMeans(Means):
                     out[r, j] = self.anchor[chosen[r] * self.d + j] + offset_of(self, chosen[r])[j]
         return out.base
 
-    def take(self, chosen):
-        """The chosen clusters alone, numbered in that order."""
-        cdef DenseMeans taken = DenseMeans(self.rule, self.anchors.take(chosen, 0), None)
-        self.masses.take(chosen, 0, taken.masses, "clip")
-        if self.any_moved:
-            taken.any_moved = True
-            self.offsets.take(chosen, 0, taken.offsets[: taken.n], "clip")
-            self.flags.take(chosen, 0, taken.flags, "clip")
-        return taken
+    def copy(self, DenseMeans source, const int64_t[::1] chosen, Py_ssize_t start, Py_ssize_t stop):
+        """Make cluster i what `chosen[i]` is in `source`, for i in this range. The points must be writable."""
+        cdef double[:, ::1] anchors = self.anchors
+        cdef Py_ssize_t i, j, d = self.d
+        self.any_moved = source.any_moved
+        with nogil:
+            for i in range(start, stop):
+                self.mass[i], self.moved[i] = source.mass[chosen[i]], source.moved[chosen[i]]
+                for j in range(d):
+                    anchors[i, j] = source.anchor[chosen[i] * d + j]
+                for j in range(d if self.moved[i] else 0):
+                    self.offset[i * d + j] = source.offset[chosen[i] * d + j]
 
     cdef double squared_gap(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
         cdef Py_ssize_t d = self.d, c = 0

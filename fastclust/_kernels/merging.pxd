@@ -26,12 +26,13 @@ cdef class Clusters:
     cdef readonly Py_ssize_t count
     cdef readonly bint reducible
     cdef Cluster* cluster
-    cdef Entry* heap
-    cdef readonly Py_ssize_t queued
+    # The first `heaped` entries are a heap. Those from `next` to `end` are sorted by key, and wait to join it.
+    cdef Entry* entries
+    cdef Py_ssize_t heaped, next, end
     cdef double ceiling  # no greater key is queued
     cdef int32_t now
     cdef double spent_ns  # an estimate, never the clock
-    cdef object owners
+    cdef object room
     cdef int64_t[:, ::1] pairs
     cdef double[::1] heights
 
@@ -41,7 +42,6 @@ cdef class Clusters:
     cdef void expect(self, Py_ssize_t i, int nearness) noexcept nogil
 
     cdef Py_ssize_t merge(self, Py_ssize_t i) noexcept nogil
-    cdef void sift(self, Py_ssize_t at, Entry entry) noexcept nogil
 
 
 cdef inline bint is_stale(const Cluster* cluster, Py_ssize_t i) noexcept nogil:

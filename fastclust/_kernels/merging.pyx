@@ -4,15 +4,16 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
 from .means cimport AVERAGE, WARD
-from .simd cimport prefetch
 
 import numpy as np
 
 
 cdef enum:
-    ARITY = 4  # of the heap: the children of an entry fill a cache line
+    ARITY = 4  # of the heap
     SAMPLED_KEYS = 256
-    CACHED_CLUSTERS = 5000  # with fewer, nothing need be fetched ahead
+    CACHED_CLUSTERS = 5000  # with fewer, nothing need be sorted and fetched ahead
+    STEPS = 4               # of `expect`,
+    AHEAD = 3               # and the entries between two
 
 
 cdef inline bint is_before(Entry a, Entry b) noexcept nogil:
@@ -26,16 +27,16 @@ cdef inline Py_ssize_t earlier(const Entry* heap, Py_ssize_t a, Py_ssize_t b) no
 cdef class Clusters:
     """The clusters of `means`, at first one for each row.
 
-    Subclasses find nearest neighbours. Both orders start from clusters of which none is stale.
+    Subclasses find nearest neighbours. Rounds start from clusters of which none is stale.
     """
 
     def __init__(self, Means means):
         cdef Py_ssize_t i, n = means.n
-        cdef char[::1] clusters = np.empty(n * sizeof(Cluster), np.int8)
-        cdef char[::1] heap = np.empty((n + ARITY) * sizeof(Entry), np.int8)
-        self.owners, self.cluster = (clusters, heap), <Cluster*>&clusters[0]
-        self.heap = <Entry*>&heap[-(<size_t>&heap[0] + sizeof(Entry)) % (ARITY * sizeof(Entry))]
+        cdef char[::1] room = np.empty(n * (sizeof(Cluster) + sizeof(Entry)) + 64, np.int8)
+        self.room, self.cluster = room, <Cluster*>&room[-<size_t>&room[0] % 64]
+        self.entries = <Entry*>(self.cluster + n)
         self.means, self.count, self.reducible = means, n, means.rule == WARD or means.rule == AVERAGE
+        self.ceiling = INFINITY
         self.pairs, self.heights = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
         with nogil:
             for i in range(n):
@@ -81,40 +82,61 @@ cdef class Clusters:
                 if not is_stale(cluster, i) and cluster[i].key <= cluster[cluster[i].nearest].key:
                     self.merge(i)
 
-    def queue(self, const int64_t[::1] items, double share=1):
-        """Prepare `merge_closest` with about this share of the keys, the lowest."""
-        cdef Py_ssize_t at, i, step = items.shape[0] // SAMPLED_KEYS + 1
-        cdef double[::1] keys = np.empty(items.shape[0] // step)
-        for at in range(keys.shape[0]):
-            keys[at] = self.cluster[items[at * step]].key
-        self.ceiling = INFINITY if share == 1 else np.sort(keys)[int(share * keys.shape[0])]
+    def lowest(self, const int64_t[::1] items, double share):
+        """Set the ceiling so that about this share of the keys is within it, and return those items."""
+        cdef Py_ssize_t at, count = 0, step = items.shape[0] // SAMPLED_KEYS + 1
+        cdef int64_t[::1] chosen = np.empty(items.shape[0], np.int64)
+        keys = sorted([self.cluster[items[at * step]].key for at in range(items.shape[0] // step)])
+        self.ceiling = keys[int(share * len(keys))] if share < 1 else INFINITY
         with nogil:
-            self.queued = 0
             for at in range(items.shape[0]):
-                i = items[at]
-                self.heap[self.queued] = Entry(self.cluster[i].key, self.cluster[i].row, i)
-                self.queued += self.cluster[i].key <= self.ceiling
-            for at in reversed(range(self.queued // ARITY + 1)):
-                self.sift(at, self.heap[at])
+                chosen[count] = items[at]
+                count += self.cluster[items[at]].key <= self.ceiling
+        return chosen.base[:count]
+
+    def queue(self, const int64_t[::1] items):
+        """Prepare `merge_closest`. No cluster that is left out may have a key within the ceiling."""
+        cdef Py_ssize_t at, count = 0
+        self.heaped = self.next = self.end = 0
+        if self.means.n <= CACHED_CLUSTERS:
+            for at in range(items.shape[0]):
+                push(self, items[at])
+            return
+        cdef double[::1] keys = np.empty(items.shape[0])
+        cdef int32_t[::1] chosen = np.empty(items.shape[0], np.int32)
+        with nogil:
+            for at in range(items.shape[0]):
+                keys[count], chosen[count] = self.cluster[items[at]].key, items[at]
+                count += keys[count] <= self.ceiling
+        cdef const Py_ssize_t[::1] rising = keys.base[:count].argsort()
+        with nogil:
+            for at in range(count):
+                self.entries[at] = Entry(keys[rising[at]], 0, chosen[rising[at]])
+        self.end = count
+
+    @property
+    def queued(self):
+        return self.heaped + self.end - self.next
 
     def merge_closest(self, double budget_ns):
         """Merge the closest pair again and again, until none is queued or the budget is spent."""
         cdef Cluster* cluster = self.cluster
+        cdef Entry* heap = self.entries
         cdef Py_ssize_t i
         with nogil:
             self.spent_ns = 0
-            while self.queued and self.spent_ns < budget_ns:
-                i = self.heap[0].item
-                if cluster[i].born != GONE and cluster[i].key == self.heap[0].key and self.count > 1:
+            while self.spent_ns < budget_ns and feed(self):
+                i = heap[0].item
+                if cluster[i].born != GONE and cluster[i].key == heap[0].key and self.count > 1:
                     if not is_stale(cluster, i):
                         i = self.merge(i)
                     if self.count > 1:
                         self.search(i)
                     if cluster[i].nearest >= 0:
-                        self.sift(0, Entry(cluster[i].key, cluster[i].row, i))
+                        sink(heap, self.heaped, Entry(cluster[i].key, cluster[i].row, i))
                         continue
-                self.queued -= 1
-                self.sift(0, self.heap[self.queued])
+                self.heaped -= 1
+                sink(heap, self.heaped, heap[self.heaped])
 
     cdef void search(self, Py_ssize_t i) noexcept nogil:
         # Finds the nearest of i, or that none is within `ceiling`, and adds to `spent_ns`.
@@ -124,7 +146,7 @@ cdef class Clusters:
         pass
 
     cdef void expect(self, Py_ssize_t i, int nearness) noexcept nogil:
-        # Cluster i nears the top of the heap, in steps 0 to 2, so its data may be fetched from memory.
+        # Cluster i nears its turn, in STEPS steps, so its data may be fetched from memory.
         pass
 
     cdef Py_ssize_t merge(self, Py_ssize_t i) noexcept nogil:
@@ -146,22 +168,44 @@ cdef class Clusters:
         self.note_merge(i, j, cost)
         return i
 
-    cdef void sift(self, Py_ssize_t at, Entry entry) noexcept nogil:
-        # Each sift lifts one entry into each level, which tells how soon that entry will reach the top.
-        cdef Entry* heap = self.heap
-        cdef Py_ssize_t first = ARITY * at + 1, last = self.queued - 1, child, least
-        cdef bint cached = self.means.n < CACHED_CLUSTERS
-        while first <= last:
-            for child in range(0 if cached else ARITY):  # whichever child wins, its own are next
-                prefetch(heap + ARITY * (first + child) + 1)
-            least = earlier(
-                heap, earlier(heap, first, min(first + 1, last)),
-                earlier(heap, min(first + 2, last), min(first + 3, last)),
-            )
-            if not is_before(heap[least], entry):
-                break
-            heap[at] = heap[least]
-            if not cached and 0 < at <= ARITY + ARITY * ARITY + ARITY * ARITY * ARITY:
-                self.expect(heap[at].item, (at <= ARITY) + (at <= ARITY + ARITY * ARITY))
-            at, first = least, ARITY * least + 1
-        heap[at] = entry
+
+cdef inline Py_ssize_t feed(Clusters clusters) noexcept nogil:
+    # Moves sorted entries into the heap until its top is the least of all, and returns its size.
+    cdef Entry* entries = clusters.entries
+    cdef Entry entry
+    cdef Py_ssize_t step
+    while clusters.next < clusters.end and (clusters.heaped == 0 or entries[clusters.next].key <= entries[0].key):
+        for step in range(STEPS):
+            clusters.expect(entries[min(clusters.next + (STEPS - step) * AHEAD, clusters.end - 1)].item, step)
+        entry = entries[clusters.next]
+        clusters.next += 1
+        if clusters.cluster[entry.item].born != GONE and clusters.cluster[entry.item].key == entry.key:
+            push(clusters, entry.item)
+    return clusters.heaped
+
+
+cdef inline void push(Clusters clusters, Py_ssize_t i) noexcept nogil:
+    cdef Entry* heap = clusters.entries
+    cdef Entry entry = Entry(clusters.cluster[i].key, clusters.cluster[i].row, i)
+    cdef Py_ssize_t at = clusters.heaped
+    if entry.key > clusters.ceiling:
+        return
+    clusters.heaped += 1
+    while at and is_before(entry, heap[(at - 1) // ARITY]):
+        heap[at], at = heap[(at - 1) // ARITY], (at - 1) // ARITY
+    heap[at] = entry
+
+
+cdef inline void sink(Entry* heap, Py_ssize_t size, Entry entry) noexcept nogil:
+    # In place of the top.
+    cdef Py_ssize_t at = 0, first = 1, last = size - 1, least
+    while first <= last:
+        least = earlier(
+            heap, earlier(heap, first, min(first + 1, last)),
+            earlier(heap, min(first + 2, last), min(first + 3, last)),
+        )
+        if not is_before(heap[least], entry):
+            break
+        heap[at] = heap[least]
+        at, first = least, ARITY * least + 1
+    heap[at] = entry
