@@ -36,9 +36,8 @@ def mst(name, data, rows, **options):
 def linkage(method, name, data, rows, metric="euclidean", **options):
     peers = []
     if method in VECTOR_METHODS and metric != "precomputed":
-        peers.append(
-            Peer("fastcluster vector", "fastcluster", lambda m, X: m.linkage_vector(X, method, metric))
-        )
+        spelt = metric.replace("chebyshev", "chebychev")
+        peers.append(Peer("fastcluster vector", "fastcluster", lambda m, X: m.linkage_vector(X, method, spelt)))
     if not peers or rows <= MOST_ROWS_FOR_A_MATRIX:
         peers.append(Peer("fastcluster", "fastcluster", lambda m, X: m.linkage(X, method, metric)))
         scipy = Peer(

@@ -6,7 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from .._kernels.layout import place_nodes, raise_to_children
+from .._kernels.layout import Fault, place_nodes, raise_to_children, read_matrix
+
+FAULTS = {
+    Fault.UNKNOWN_CLUSTER: "joins a cluster that does not exist by then",
+    Fault.JOINED_CLUSTER: "joins a cluster that is already joined",
+    Fault.BAD_HEIGHT: "has a height that is negative, NaN or infinite",
+    Fault.WRONG_SIZE: "has a size that is not the sum of its clusters' sizes",
+}
 
 
 class Layout:
@@ -46,33 +53,9 @@ class Layout:
 
 def lay_out(matrix: np.ndarray) -> Layout:
     """The layout of a float64 array of four columns. Kernels trust it, so any fault is refused here."""
-
-    def require(holds: np.ndarray, fault: str) -> None:
-        if not holds.all():
-            row = holds.argmin()
-            raise ValueError(f"row {row} of the linkage matrix, {matrix[row].tolist()}, {fault}")
-
     n = len(matrix) + 1
-    children, sizes, heights = (
-        np.empty((n - 1, 2), np.int64),
-        np.ones(2 * n - 1, np.int64),
-        np.zeros(2 * n - 1),
-    )
-    with np.errstate(invalid="ignore"):  # a value that is no integer fails a comparison below
-        children[:, 0], children[:, 1], heights[n:], sizes[n:] = matrix.T
-    made, used = np.arange(n, 2 * n - 1), np.zeros(2 * n - 2, bool)
-    for nodes, given in zip(children.T, matrix.T, strict=False):
-        require(
-            (nodes == given) & (nodes >= 0) & (nodes < made), "joins a cluster that does not exist by then"
-        )
-    require((heights[n:] >= 0) & (heights[n:] < np.inf), "has a height that is negative, NaN or infinite")
-    used[children] = True
-    if not used.all():
-        first_use = np.zeros(2 * n - 2, bool)
-        first_use[np.unique(children, return_index=True)[1]] = True
-        require(first_use[::2] & first_use[1::2], "joins a cluster that is already joined")
-    parts = sizes[children]
-    require(
-        matrix[:, 3] == parts[:, 0] + parts[:, 1], "has a size that is not the sum of its clusters' sizes"
-    )
-    return Layout(children, sizes, heights)
+    parts = np.empty((n - 1, 2), np.int64), np.empty(2 * n - 1, np.int64), np.empty(2 * n - 1)
+    row, fault = read_matrix(matrix, *parts)
+    if fault:
+        raise ValueError(f"row {row} of the linkage matrix, {matrix[row].tolist()}, {FAULTS[fault]}")
+    return Layout(*parts)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from .._kdtree import build_kdtree
@@ -11,8 +9,8 @@ from .._kernels.boruvka import LIST_WIDTH, TreeSearch
 from .._kernels.candidates import Candidates
 from .._kernels.forest import Forest
 from .._kernels.means import DenseMeans, Means, Rule
-from .._kernels.prim import NormPrim, Prim, SourcePrim
-from .._kernels.source import GivenSource, Source
+from .._kernels.prim import Prim, RowPrim, SourcePrim
+from .._kernels.source import GivenSource, RowSource, Source
 from .._kernels.sweep import CondensedWriter
 from .._metrics import SQUARES, Space
 from .._metrics.waves import run_sweep
@@ -36,8 +34,12 @@ def suits_kdtree(points: np.ndarray, norm: int, team: Team) -> bool:
 
 def suits_prim(space: Space) -> bool:
     """Whether the rows are so few that it is quickest to try all pairs."""
-    d = math.inf if space.points is None else space.points.shape[1]
-    return space.n <= (min(400 + 250 * d, 2000) if d <= PRIM_COLUMNS else 900)
+    source = space.source
+    if not (isinstance(source, RowSource) and source.d <= PRIM_COLUMNS):
+        return source.n <= 900
+    if space.norm is None:  # a formula has neither kd-tree nor screen, but the tile has threads
+        return source.n <= max(12_000 / (source.pair_ns - 1.7), 900)
+    return source.n <= min(400 + 250 * source.d, 2000)
 
 
 def leaf_size(d: int) -> int:
@@ -68,10 +70,10 @@ def _edges(space: Space, team: Team, report: Report) -> Merges:
 
 
 def _prim(space: Space, team: Team, report: Report) -> Merges:
-    n, points, source = space.n, space.points, space.source
+    n, source, restore = space.n, space.source, space.restore
     prim: Prim
-    if points is not None and space.norm is not None and points.shape[1] <= PRIM_COLUMNS:
-        prim = NormPrim(points, space.norm)
+    if isinstance(source, RowSource) and source.d <= PRIM_COLUMNS:
+        prim, restore = RowPrim(source), restore if space.norm is None else space.finish
     elif space.metric in ("precomputed", "callable"):
         prim = SourcePrim(source)
     else:  # whole blocks of distances come far quicker than single lines
@@ -81,7 +83,7 @@ def _prim(space: Space, team: Team, report: Report) -> Merges:
     while prim.left:
         prim.grow(int(LONGEST_TASK_NS / (n * source.pair_ns)) + 1)
         report(n - 1 - prim.left, n - 1)
-    return Merges(prim.edges, (space.finish if isinstance(prim, NormPrim) else space.restore)(prim.lengths))
+    return Merges(prim.edges, restore(prim.lengths))
 
 
 def _boruvka_by_kdtree(points: np.ndarray, norm: int, team: Team, report: Report) -> Merges:

@@ -21,11 +21,6 @@ cdef class Forest:
     cdef void propose_row(self, Py_ssize_t i) noexcept nogil
 
 
-cdef inline bint edge_precedes(int64_t a, int64_t b, int64_t c, int64_t d) noexcept nogil:
-    # Edges of equal length are ordered by their lower end, then by their higher, so the tree is unique.
-    return min(a, b) << 32 | max(a, b) < min(c, d) << 32 | max(c, d)
-
-
 cdef inline int32_t find_root(int32_t* parent, int32_t i) noexcept nogil:
     while parent[i] != i:
         parent[i] = parent[parent[i]]

@@ -12,6 +12,11 @@ import numpy as np
 LABEL_PADDING = 16  # searches read labels in whole vectors
 
 
+cdef inline bint edge_precedes(int64_t a, int64_t b, int64_t c, int64_t d) noexcept nogil:
+    # Edges of equal length are ordered by their lower end, then by their higher, so the tree is unique.
+    return min(a, b) << 32 | max(a, b) < min(c, d) << 32 | max(c, d)
+
+
 @cython.final
 cdef class Forest:
     """Rows that have a list of `candidates` each. With `means`, the keys are lower bounds of its costs."""

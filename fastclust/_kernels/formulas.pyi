@@ -2,9 +2,9 @@ from collections.abc import Callable
 
 from numpy import ndarray
 
-from .source import Source
+from .source import RowSource
 
-class FormulaSource(Source):
+class FormulaSource(RowSource):
     def __init__(
         self,
         name: str,

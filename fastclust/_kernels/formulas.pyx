@@ -6,9 +6,10 @@ It returns NaN or infinity for a pair that has no distance.
 
 from libc.math cimport INFINITY, NAN, log, pow
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from .simd cimport LANES64, abs64, f64v, load64, max64, min64, pick64, splat64, sqrt64, store64
-from .source cimport LONGEST_SIDE, Block, Source, pack_panels, packed_rows
+from .source cimport LONGEST_SIDE, Block, RowSource, pack_panels, packed_rows
 from .tile cimport PANEL64
 
 
@@ -235,57 +236,49 @@ cdef dict FORMULAS = {
 }
 
 
-cdef class FormulaSource(Source):
+cdef class FormulaSource(RowSource):
     """Dense rows under a named formula. `refusal(i, j)` gives the error for a pair without a distance."""
 
-    cdef const double[:, ::1] points
     cdef const double[::1] weights
     cdef Pairs pairs
     cdef Formula formula
     cdef object refusal
 
-    def __init__(self, str name, const double[:, ::1] points, weights, double power, refusal):
-        cdef Py_ssize_t d = points.shape[1]
+    def __init__(self, str name, points, weights, double power, refusal):
         address, column_ns = FORMULAS[name]
-        self.formula = <Formula><size_t>address
-        self.points, self.weights, self.refusal = points, weights, refusal
-        self.pairs = Pairs(NULL, NULL, &self.weights[0], d, weights.sum(), power)
-        Source.__init__(self, points.shape[0], 2 + column_ns * d, packed_rows(d) * d)
+        RowSource.__init__(self, points, 2 + column_ns * points.shape[1])
+        self.formula, self.weights, self.refusal = <Formula><size_t>address, weights, refusal
+        self.pairs = Pairs(NULL, NULL, &self.weights[0], self.d, sum(weights.tolist()), power)
 
     cdef int fill(self, const Block* block) except -1 nogil:
-        cdef Pairs pairs = self.pairs
         cdef double[LONGEST_SIDE] found
-        cdef Py_ssize_t first = 0, count, skip, r, v, c
-        cdef int64_t i, j
-        cdef double* out
+        cdef Py_ssize_t first = 0, count, skip, r
         while first < block.n_others:
-            count = min(packed_rows(pairs.d), block.n_others - first)
-            pack_panels(&self.points[0, 0], pairs.d, block.others + first, count, block.scratch)
+            count = min(packed_rows(self.d), block.n_others - first)
+            pack_panels(&self.points[0, 0], self.d, block.others + first, count, block.scratch)
             for r in range(first + count if block.upper else block.n_rows):
-                i, out = block.rows[r], block.out + r * block.stride + first
-                pairs.row, skip = &self.points[i, 0], max(r - first, 0) if block.upper else 0
-                for v in range(skip // LANES64, (count + LANES64 - 1) // LANES64):
-                    pairs.lanes = block.scratch + v // 2 * PANEL64 * pairs.d + v % 2 * LANES64
-                    store64(found + v * LANES64, self.formula(&pairs))
-                if not copy_finite(found + skip, out + skip, block.others + first + skip, i, count - skip):
-                    for c in range(skip, count):
-                        j = block.others[first + c]
-                        if not out[c] < INFINITY:
-                            with gil:
-                                raise self.refusal(min(i, j), max(i, j))
+                skip = max(r - first, 0) // PANEL64 * PANEL64 if block.upper else 0
+                self.measure(
+                    block.rows[r], block.scratch + skip * self.d, block.others + first + skip, count - skip, found
+                )
+                memcpy(block.out + r * block.stride + first + skip, found, (count - skip) * sizeof(double))
             first += count
         return 0
 
-
-cdef inline bint copy_finite(
-    const double* found, double* out, const int64_t* others, int64_t row, Py_ssize_t count
-) noexcept nogil:
-    # Whether all are finite, once the row's distance from itself is 0. Without a branch, it takes vectors.
-    cdef Py_ssize_t c, faults = 0
-    cdef double value
-    for c in range(count):
-        value = found[c]
-        value = value if others[c] != row else 0
-        out[c] = value
-        faults += not value < INFINITY
-    return faults == 0
+    cdef int measure(
+        self, int64_t row, const double* panels, const int64_t* others, Py_ssize_t count, double* out
+    ) except -1 nogil:
+        cdef Pairs pairs = self.pairs
+        cdef Py_ssize_t v, c, faults = 0
+        pairs.row = &self.points[row, 0]
+        for v in range((count + LANES64 - 1) // LANES64):
+            pairs.lanes = panels + v // 2 * PANEL64 * pairs.d + v % 2 * LANES64
+            store64(out + v * LANES64, self.formula(&pairs))
+        for c in range(count):  # without a branch, it takes vectors
+            out[c] = out[c] if others[c] != row else 0
+            faults += not out[c] < INFINITY
+        for c in range(count if faults else 0):
+            if not out[c] < INFINITY:
+                with gil:
+                    raise self.refusal(min(row, others[c]), max(row, others[c]))
+        return 0

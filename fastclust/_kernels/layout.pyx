@@ -1,8 +1,45 @@
-"""Passes over a checked tree. Leaves are nodes 0 to n-1, and merge i makes node n+i."""
+"""Passes over a tree. Leaves are nodes 0 to n-1, and merge i makes node n+i."""
 
-from libc.stdint cimport int64_t
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t, uint8_t
 
 import numpy as np
+
+
+cpdef enum Fault:
+    NONE
+    UNKNOWN_CLUSTER
+    JOINED_CLUSTER
+    BAD_HEIGHT
+    WRONG_SIZE
+
+
+def read_matrix(const double[:, :] matrix, int64_t[:, ::1] children, int64_t[::1] sizes, double[::1] heights):
+    """Write what a linkage matrix holds, up to its first faulty row. Returns that row and its fault."""
+    cdef Py_ssize_t i = 0, side, n = matrix.shape[0] + 1
+    cdef uint8_t[::1] joined = np.zeros(2 * n, np.uint8)
+    cdef Fault fault = NONE
+    cdef double given
+    with nogil:
+        sizes[:n], heights[:n] = 1, 0
+        for i in range(n - 1):
+            sizes[n + i], heights[n + i] = 0, matrix[i, 2]
+            for side in range(2):
+                given = matrix[i, side]
+                if not (0 <= given < n + i and given == <int64_t>given):
+                    fault = UNKNOWN_CLUSTER
+                    break
+                children[i, side] = <int64_t>given
+                sizes[n + i] += sizes[children[i, side]]
+                fault = JOINED_CLUSTER if joined[children[i, side]] else fault
+                joined[children[i, side]] = True
+            if fault == NONE and not 0 <= heights[n + i] < INFINITY:
+                fault = BAD_HEIGHT
+            if fault == NONE and sizes[n + i] != matrix[i, 3]:
+                fault = WRONG_SIZE
+            if fault != NONE:
+                break
+    return i, fault
 
 
 def place_nodes(const int64_t[:, ::1] children, const int64_t[::1] sizes, int64_t[::1] starts):

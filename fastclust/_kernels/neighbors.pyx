@@ -6,8 +6,8 @@ are equal, and if `mutual` each query to the list of each other as well.
 
 cimport cython
 from libc.float cimport FLT_MIN
-from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t
+from libc.math cimport INFINITY, nextafter
+from libc.stdint cimport INT32_MAX, int32_t, int64_t
 
 from .candidates cimport Candidates, Lists, offer
 from .means cimport DenseMeans, Mass, offset_of
@@ -243,9 +243,14 @@ cdef class Blocks:
         cdef const Lists* lists = &self.candidates.lists
         cdef double* limits = &columns[0, 0]
         cdef double* groups = &columns[1, 0]
+        cdef int32_t[::1] ranks = np.empty(queries.shape[0] + others.shape[0], np.int32)
+        cdef int32_t* row_ranks = &ranks[0]
+        cdef int32_t* other_ranks = row_ranks + queries.shape[0]
         cdef Py_ssize_t top, left = 0, r, c
         cdef int32_t shared
         with nogil:
+            least_later_ranks(lists, &queries[0], queries.shape[0], row_ranks)
+            least_later_ranks(lists, &others[0], others.shape[0], other_ranks)
             while left < others.shape[0]:
                 block.others, block.n_others = &others[left], min(width, others.shape[0] - left)
                 for c in range(block.n_others):
@@ -259,7 +264,10 @@ cdef class Blocks:
                         continue
                     self.source.fill(&block)
                     for r in range(block.n_rows):
-                        offer_line(lists, &block, r, labels[block.rows[r]], groups, limits)
+                        offer_line(
+                            lists, &block, r, labels[block.rows[r]], groups, limits,
+                            row_ranks[top - block.n_rows + r], other_ranks + left,
+                        )
                 left += width
 
 
@@ -273,8 +281,27 @@ cdef inline int32_t shared_label(
     return labels[items[0]]
 
 
+cdef void least_later_ranks(
+    const Lists* lists, const int64_t* items, Py_ssize_t count, int32_t* out
+) noexcept nogil:
+    cdef int32_t least = INT32_MAX
+    cdef Py_ssize_t at
+    for at in reversed(range(count)):
+        out[at], least = least, min(least, lists.rank[items[at]])
+
+
+cdef inline double take(const Lists* lists, Py_ssize_t i, double key, int32_t j, int32_t later) noexcept nogil:
+    # Offers j, and returns the greatest key worth offering after it, when no rank below `later` is to come.
+    # Without that, rows whose distances mostly tie would have each pair looked at.
+    offer(lists, i, key, j)
+    if key == lists.radius[i] and later > lists.rank[lists.items[(i + 1) * lists.width - 1]]:
+        return nextafter(key, -INFINITY)
+    return lists.radius[i]
+
+
 cdef void offer_line(
-    const Lists* lists, const Block* block, Py_ssize_t r, double label, const double* labels, double* limits
+    const Lists* lists, const Block* block, Py_ssize_t r, double label, const double* labels, double* limits,
+    int32_t later_rows, const int32_t* later_others,
 ) noexcept nogil:
     # `labels` and `limits` belong to the block's others. One that keeps no list has a limit below 0.
     cdef const double* keys = block.out + r * block.stride
@@ -291,8 +318,6 @@ cdef void offer_line(
             hits &= hits - 1
             if c >= block.n_others:
                 break
-            offer(lists, i, keys[c], block.others[c])
-            own = splat64(lists.radius[i])
+            own = splat64(take(lists, i, keys[c], block.others[c], later_others[c]))
             if keys[c] <= limits[c]:
-                offer(lists, block.others[c], keys[c], i)
-                limits[c] = lists.radius[block.others[c]]
+                limits[c] = take(lists, block.others[c], keys[c], i, later_rows)

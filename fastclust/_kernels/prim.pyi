@@ -1,6 +1,6 @@
 from numpy import ndarray
 
-from .source import Source
+from .source import RowSource, Source
 
 class Prim:
     left: int
@@ -11,5 +11,5 @@ class Prim:
 class SourcePrim(Prim):
     def __init__(self, source: Source) -> None: ...
 
-class NormPrim(Prim):
-    def __init__(self, points: ndarray, norm: int) -> None: ...
+class RowPrim(Prim):
+    def __init__(self, source: RowSource) -> None: ...

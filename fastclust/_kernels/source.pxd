@@ -33,6 +33,17 @@ cdef class Source:
     cdef int fill(self, const Block* block) except -1 nogil
 
 
+cdef class RowSource(Source):
+    cdef const double[:, ::1] points
+    cdef readonly Py_ssize_t d
+
+    # What orders the distances from one row to `count` packed others: the sums of a norm, or else themselves.
+    # Writes whole panels.
+    cdef int measure(
+        self, int64_t row, const double* panels, const int64_t* others, Py_ssize_t count, double* out
+    ) except -1 nogil
+
+
 cdef void pack(
     const double* points, Py_ssize_t d, const int64_t* chosen, Py_ssize_t count, double* panel
 ) noexcept nogil

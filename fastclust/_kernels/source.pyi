@@ -17,7 +17,10 @@ class Source:
     def new_scratch(self) -> ndarray: ...
     def block(self, rows: ndarray, others: ndarray) -> ndarray: ...
 
-class NormSource(Source):
+class RowSource(Source):
+    d: int
+
+class NormSource(RowSource):
     def __init__(self, points: ndarray, norm: int, shape: Shape) -> None: ...
 
 class GivenSource(Source):

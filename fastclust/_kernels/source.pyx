@@ -6,6 +6,7 @@ A pair gets the same bits in either order and in any block, and an item is at di
 from libc.math cimport INFINITY, asin, sqrt
 from libc.stdint cimport int64_t
 
+from .leaves cimport leaf_sums
 from .simd cimport LANES64, f64v, load64, lowest64, max64, min64, splat64, sqrt64, store64, total64, widen
 from .tile cimport ABSOLUTES, LARGEST, PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, Norm, tile_differences
 
@@ -106,17 +107,40 @@ def apply_shape(Shape shape, double[::1] sums):
             sums[j] = last[0]
 
 
-cdef class NormSource(Source):
+cdef class RowSource(Source):
+    """Distances between dense rows."""
+
+    def __init__(self, const double[:, ::1] points, double pair_ns):
+        self.points, self.d = points, points.shape[1]
+        Source.__init__(self, points.shape[0], pair_ns, packed_rows(self.d) * self.d)
+
+    cdef int measure(
+        self, int64_t row, const double* panels, const int64_t* others, Py_ssize_t count, double* out
+    ) except -1 nogil:
+        with gil:
+            raise NotImplementedError
+
+
+cdef class NormSource(RowSource):
     """Dense rows, at a distance that is a `Shape` of a `Norm` of their differences."""
 
-    cdef const double[:, ::1] points
     cdef Norm norm
     cdef Shape shape
 
-    def __init__(self, const double[:, ::1] points, int norm, Shape shape):
-        cdef Py_ssize_t d = points.shape[1]
-        self.points, self.norm, self.shape = points, <Norm>norm, shape
-        Source.__init__(self, points.shape[0], (8 if shape == ARC else 0.7) + 0.05 * d, packed_rows(d) * d)
+    def __init__(self, points, int norm, Shape shape):
+        self.norm, self.shape = <Norm>norm, shape
+        RowSource.__init__(self, points, (8 if shape == ARC else 0.7) + 0.05 * points.shape[1])
+
+    cdef int measure(
+        self, int64_t row, const double* panels, const int64_t* others, Py_ssize_t count, double* out
+    ) except -1 nogil:
+        if self.norm == SQUARES:
+            write_sums(SQUARES, &self.points[row, 0], panels, self.d, count, out)
+        elif self.norm == ABSOLUTES:
+            write_sums(ABSOLUTES, &self.points[row, 0], panels, self.d, count, out)
+        else:
+            write_sums(LARGEST, &self.points[row, 0], panels, self.d, count, out)
+        return 0
 
     cdef int fill(self, const Block* block) except -1 nogil:
         cdef Py_ssize_t d = self.points.shape[1], first = 0, count, r
@@ -158,6 +182,14 @@ cdef class NormSource(Source):
                     for c in range(count - left):
                         out[c] = edge[c]
             left += PANEL64
+
+
+cdef inline void write_sums(
+    Norm norm, const double* point, const double* panels, Py_ssize_t d, Py_ssize_t count, double* out
+) noexcept nogil:
+    cdef Py_ssize_t p
+    for p in range((count + PANEL64 - 1) // PANEL64):
+        leaf_sums(norm, panels + p * PANEL64 * d, PANEL64, point, d, <f64v*>(out + p * PANEL64))
 
 
 cdef class GivenSource(Source):

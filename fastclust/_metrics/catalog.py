@@ -109,12 +109,13 @@ def correlation(table: Table, w: Any = None, centered: bool = True) -> Space:
         return table.holding(values).formula_space(fault=fault)
     if weights is not None:
         values, weights = np.ascontiguousarray(values[:, weights > 0]), weights[weights > 0]
+    shares = np.full(values.shape[1], 1 / values.shape[1]) if weights is None else weights / weights.sum()
 
     def center(start: int, stop: int) -> Any:
         part = values[start:stop]
         part -= part[:, :1].copy()  # exact zeros of a constant row, and no offset left to round the mean
         constant = ~part.any(axis=1)
-        part -= np.average(part, axis=1, weights=weights)[:, None]
+        part -= np.einsum("ij,j->i", part, shares)[:, None]
         if weights is not None:
             part *= np.sqrt(weights)
         return constant
