@@ -1,4 +1,5 @@
-from libc.stdint cimport int32_t
+from libc.math cimport INFINITY
+from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t
 
 from .reader cimport Table, read_row
 from .tile cimport ABSOLUTES, SQUARES, Norm, Real, direct
@@ -55,15 +56,15 @@ cdef inline Py_ssize_t closest(
     const double* values, double* gaps, Effort* effort,
 ) noexcept nogil:
     # The place in `among` of the centre nearest to row i. Ties go to the lowest centre.
-    cdef Py_ssize_t place, best = 0
-    cdef bint tied = False
+    cdef Py_ssize_t place, ties = -1
+    cdef int64_t best = INT64_MAX
+    cdef double least = INFINITY
     for place in range(count):
         gaps[place] = gap(centers, among[place], table, i, values)
-    for place in range(1, count):
-        if gaps[place] < gaps[best]:
-            best, tied = place, False
-        elif gaps[place] == gaps[best]:
-            best, tied = place if among[place] < among[best] else best, True
+        least = min(least, gaps[place])
+    for place in range(count):  # without a branch, which would be a coin toss
+        ties += gaps[place] == least
+        best = min(best, <int64_t>(gaps[place] != least) << 62 | <int64_t>among[place] << 31 | place)
     effort.decided += count
-    effort.ties += tied
-    return best
+    effort.ties += ties
+    return best & INT32_MAX

@@ -76,15 +76,18 @@ cdef class Centers:
         cdef int32_t* everyone = <int32_t*>&scratch[self.d + self.k]
         cdef const Table* table = &reader.table
         cdef Effort effort = Effort(0, 0, 0, 0)
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, label
         with nogil:
             for i in range(self.k):
                 everyone[i] = i
             for i in range(table.n):
-                labels[i] = closest(
+                label = closest(
                     self, everyone, self.k, table, i, read_row(table, i, &scratch[0]), &scratch[self.d],
                     &effort,
                 )
+                effort.moved += label != labels[i]
+                labels[i] = label
+        return effort
 
     def gaps(self, Reader reader, const int32_t[::1] labels, Py_ssize_t start, double[::1] out):
         """Fill `out` with the gap from each row, beginning at `start`, to the centre of its label."""

@@ -19,8 +19,10 @@ cdef class LeafScan(LeafScorer):
     cdef unsigned[LEAF] doubts  # for each vector of rows, those with two candidates in reach
     cdef int32_t[MOVES] moves   # places whose new labels wait for `flush`
     cdef Py_ssize_t waiting
+    cdef int32_t[::1] lists     # of candidates; `begin` puts all centres first
     cdef Effort effort
 
+    cdef void begin(self) noexcept nogil
     cdef void scan(self, Py_ssize_t leaf, const int32_t* candidates, Py_ssize_t count) noexcept nogil
     cdef void find_margins(self, const int32_t* candidates, Py_ssize_t count, float* margins) noexcept nogil
     cdef void flush(self) noexcept nogil

@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 
-from .centers cimport Centers, closest, open_row
+from .centers cimport Centers, Effort, closest, open_row
 from .leaf_scores cimport LeafScorer, most_behind
 from .packing cimport LEAF, Leaves, row_at
 from .reader cimport Table, prefetch_row
@@ -12,6 +12,8 @@ from .simd cimport (
     rough_rsqrt32, splat32, sqrt32, store32, to_float,
 )
 from .tile cimport SQUARES
+
+import numpy as np
 
 
 cdef enum:
@@ -103,10 +105,18 @@ cdef inline void set_label(LeafScan task, Py_ssize_t place, int32_t label) noexc
 
 
 cdef class LeafScan(LeafScorer):
-    def __init__(self, Leaves leaves, Centers centers, int32_t[::1] labels, int32_t[::1] placed):
+    def __init__(self, Leaves leaves, Centers centers, int32_t[::1] labels, int32_t[::1] placed, list_room):
         LeafScorer.__init__(self, leaves, centers, 3)
         self.winners, self.reaches, self.leads = self.scores - LEAF, self.scores - 2 * LEAF, self.scores - 3 * LEAF
         self.labels, self.placed = &labels[0], &placed[0]
+        self.lists = np.empty(list_room, np.int32)
+
+    cdef void begin(self) noexcept nogil:
+        # The centres may have moved since the last task.
+        cdef Py_ssize_t c
+        self.origin, self.effort = -1, Effort(0, 0, 0, 0)
+        for c in range(self.centers.k):
+            self.lists[c] = c
 
     cdef void flush(self) noexcept nogil:
         # Copies new labels to their rows' own places. Done in bulk, the cache misses overlap.

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 from .centers cimport Centers
 from .packing cimport LEAF, Leaves
@@ -18,8 +18,8 @@ cdef class LeafScorer:
     cdef float slack          # for float32
     cdef int32_t loss         # for packing
     # A centre is made an offset from an origin when it first meets it, in the form that its metric needs.
-    cdef int32_t origin, visit, unmet
-    cdef int32_t* met         # the visit to an origin in which each centre last did
+    cdef Py_ssize_t origin, visit, unmet
+    cdef int64_t* met         # the visit to an origin in which each centre last did
     cdef float longest        # the largest step in this visit
     cdef int32_t* codes
     cdef float* steps

@@ -1,6 +1,6 @@
 """Scores with the rows in lanes: 16-bit products for squares, and float32 for absolute differences."""
 
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memset
 
 from .centers cimport Centers
@@ -174,22 +174,22 @@ cdef class LeafScorer:
         cdef Py_ssize_t offsets = round_up(stride * (k if centers.norm == SQUARES else STRIP), 16)
         cdef Py_ssize_t packing = leaves.scratch_size() if leaves.values == NULL else 0
         cdef double[::1] room = np.empty(
-            (LEAF * (2 + spare_lanes + k) + offsets + codes + 6 * k) // 2 + packing + d + 8
+            (LEAF * (2 + spare_lanes + k) + offsets + codes + 7 * k) // 2 + packing + d + 8
         )
         self.leaves, self.centers, self.room, self.stride = leaves, centers, room, stride
         self.errors = <float*>&room[-<size_t>&room[0] % 64 // 8]
         self.scores = self.errors + LEAF * (2 + spare_lanes)
         self.offsets = self.scores + k * LEAF
         self.codes = <int32_t*>(self.offsets + offsets)
-        self.met = self.codes + codes
-        self.listed = self.met + k
+        self.met = <int64_t*>(self.codes + codes)
+        self.listed = <int32_t*>(self.met + k)
         self.steps = <float*>(self.listed + k)
         self.terms = self.steps + k
         self.gaps = <double*>(self.terms + k)
         self.packing = self.gaps + k
         self.scratch = self.packing + packing
         self.origin = -1
-        memset(self.met, 0, k * sizeof(int32_t))
+        memset(self.met, 0, k * sizeof(int64_t))
         memset(self.gaps, 0, (k + packing) * sizeof(double))
         # Absolute differences sum three terms, of which one counts twice.
         self.slack = product_slack(d) * (1 if centers.norm == SQUARES else 2)
@@ -201,7 +201,7 @@ cdef class LeafScorer:
         cdef int32_t origin = self.leaves.origin_of[leaf]
         cdef bint squared = self.centers.norm == SQUARES
         cdef Py_ssize_t c, new = 0
-        cdef int32_t* met = self.met
+        cdef int64_t* met = self.met
         cdef float* scores
         cdef Strip strip
         strip.leaf, strip.first = self.leaves.open(leaf, self.packing), 0

@@ -8,7 +8,7 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 
-from .centers cimport Centers
+from .centers cimport Centers, Effort
 from .kdtree cimport MAX_DEPTH, KdTree, Node
 from .leaf_scan cimport LeafScan
 from .packing cimport Leaves, row_at
@@ -31,10 +31,12 @@ cdef class LeafSearch:
     cdef Centers centers
     cdef int32_t[::1] labels, placed
     cdef readonly Py_ssize_t parts
+    cdef list spare_tasks
 
     def __init__(self, Leaves leaves, Centers centers, int32_t[::1] labels, placed=None):
         """Unless the labels are all -1, reordered leaves need them `placed` in their own order."""
         self.leaves, self.centers, self.labels, self.parts = leaves, centers, labels, leaves.count
+        self.spare_tasks = []
         if leaves.order is None:
             self.placed = self.labels
         else:
@@ -51,16 +53,19 @@ cdef class LeafSearch:
 
     def search(self, Py_ssize_t first, Py_ssize_t last):
         """Label the rows of these `parts`."""
-        cdef LeafScan task = LeafScan(self.leaves, self.centers, self.labels, self.placed)
-        cdef int32_t[::1] lists = np.empty(self.list_room(), np.int32)
-        cdef Py_ssize_t part, c
+        cdef LeafScan task = (
+            self.spare_tasks.pop() if self.spare_tasks
+            else LeafScan(self.leaves, self.centers, self.labels, self.placed, self.list_room())
+        )
+        cdef Py_ssize_t part
         with nogil:
-            for c in range(self.centers.k):
-                lists[c] = c
+            task.begin()
             for part in range(first, last):
-                self.search_part(task, part, &lists[0])
+                self.search_part(task, part, &task.lists[0])
             task.flush()
-        return task.effort
+        cdef Effort effort = task.effort
+        self.spare_tasks.append(task)
+        return effort
 
 
 cdef class RunSearch(LeafSearch):

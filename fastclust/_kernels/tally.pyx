@@ -178,7 +178,8 @@ cdef class Tally:
 
         If that is not all clusters, `commit` the range once all have absorbed it.
         """
-        cdef double[::1] scratch = np.empty(self.d)
+        cdef bint plain = self.reader.table.plain32 or self.reader.table.plain64
+        cdef double[::1] scratch = self.scatters if plain else np.empty(self.d)  # plain rows leave it unused
         cdef const int32_t* labels = &self.labels[0]
         cdef const int32_t* counted = &self.counted[0]
         cdef Share share = Share(first, last)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 
 import numpy as np
@@ -95,6 +96,7 @@ class InRuns:
 
     def _use(self, leaves: Leaves, is_sorted: bool, placed: np.ndarray | None = None) -> None:
         self._blurred = False
+        self._most_decided = self._points.n * self._centers.k / 8 if is_sorted else math.inf
         self._kernel = (MarginSearch if is_sorted else RunSearch)(leaves, self._centers, self._labels, placed)
         self._last_ns, self._spent_ns, self._moved, self._last_moved = self._full_ns, 0.0, 0, 0
 
@@ -111,8 +113,8 @@ class InRuns:
         points.shared("runs", lambda: (leaves, True))  # for later runs, unless another has been quicker
 
     def run(self, team: Team) -> Effort:
-        stale = self._moved > RESORT_MOVED * self._points.n > self._last_moved
-        if self._blurred or (stale and self._spent_ns > self._patience_ns):
+        due = self._spent_ns > self._patience_ns
+        if self._blurred or (due and self._moved > RESORT_MOVED * self._points.n > self._last_moved):
             self._sort(team)
             self._patience_ns *= 3
         kernel = self._kernel
@@ -129,10 +131,7 @@ class InRuns:
         return effort
 
     def is_blunt(self, effort: Effort) -> bool:
-        blunt = (
-            isinstance(self._kernel, MarginSearch)
-            and effort["decided"] > self._points.n * self._centers.k / 8
-        )
+        blunt = effort["decided"] > self._most_decided
         if blunt:
             self._points.forget("runs")
         return blunt

@@ -17,7 +17,7 @@ from .._memory import memory_limit
 from .._threads import LONGEST_TASK_NS, SHORTEST_TASK_NS, Team
 from .medians import Medians
 from .middles import Balance, Ranks, add_balances, add_ranks, bisected_medians
-from .nearest import count_labels, row_gaps, row_ranges
+from .nearest import count_labels, no_labels, row_gaps, row_ranges
 from .partition import Partition, largest_distinct
 from .points import Points
 from .screen_route import ThroughScreens
@@ -43,7 +43,7 @@ class LocalPartition(Partition):
         self._search: Search
         self.masses = np.zeros(self.k)
         if labels is None:
-            self.labels = np.full(points.n, -1, np.int32)
+            self.labels = no_labels(points.n)
             self._search = choose_search(points, self._centers, self.labels, team, once)
             self._run_search()
         else:
@@ -92,7 +92,7 @@ class LocalPartition(Partition):
 
     def _update_tally(self, tally: Tally, moved: int) -> None:
         n, gap_ns = self.points.n, self.points.gap_ns
-        for attempt in range(3):
+        for attempt in 0, 1, 2:
             self._sweep(tally, 0.2 + 3 * gap_ns * moved / n)
             if not any(self.team.over(tally.appraise, self.k, tally.books * self.points.d)) or attempt == 2:
                 break

@@ -13,22 +13,21 @@ from .search import choose_search
 
 # Temporaries cover this many rows at a time.
 RANGE_ROWS = 2**18
-# Trying every centre in float64 beats preparing a screen up to this time, or for this many rows.
-DIRECT_NS = 100e3
-DIRECT_ROWS = 8
 
 
 def row_ranges(n: int) -> Iterator[tuple[int, int]]:
     return ((start, min(start + RANGE_ROWS, n)) for start in range(0, n, RANGE_ROWS))
 
 
+def no_labels(n: int) -> np.ndarray:
+    labels = np.empty(n, np.int32)
+    labels.fill(-1)
+    return labels
+
+
 def label_once(points: Points, centers: Centers, team: Team) -> np.ndarray:
-    labels = np.empty(points.n, np.int32)
-    if points.n <= DIRECT_ROWS or points.n * centers.k * points.gap_ns < DIRECT_NS:
-        centers.label(points.reader, labels)
-    else:
-        labels.fill(-1)
-        choose_search(points, centers, labels, team, once=True).run(team)
+    labels = no_labels(points.n)
+    choose_search(points, centers, labels, team, once=True).run(team)
     return labels
 
 

@@ -14,6 +14,9 @@ from .points import Points
 from .screen_route import ThroughScreens
 
 # Set by the sweep in bench/test_kmeans_sweep.py.
+DIRECT_NS = 10e3
+DIRECT_NS_ONCE = 40e3
+DIRECT_ROWS = 8
 TREE_COLUMNS = 4
 TREE_ROWS = 2000
 TREE_CENTERS = 3
@@ -32,6 +35,19 @@ class Search(Protocol):
         """Whether it leaves so much to float64 that `ThroughScreens` should take over."""
 
 
+class EveryPair:
+    """Tries every centre in float64, which for a few rows beats any preparation."""
+
+    def __init__(self, points: Points, centers: Centers, labels: np.ndarray) -> None:
+        self._reader, self._centers, self._labels = points.reader, centers, labels
+
+    def run(self, team: Team) -> Effort:
+        return self._centers.label(self._reader, self._labels)
+
+    def is_blunt(self, effort: Effort) -> bool:
+        return False
+
+
 def tree_pays(points: Points, k: int) -> bool:
     return points.d <= TREE_COLUMNS and points.n >= max(TREE_ROWS, 4 * k) and k > TREE_CENTERS
 
@@ -39,6 +55,8 @@ def tree_pays(points: Points, k: int) -> bool:
 def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Team, once: bool) -> Search:
     """The quickest route for this shape. `labels` start as -1, and `once` says that one search is all."""
     n, d, k = points.n, points.d, centers.k
+    if n <= DIRECT_ROWS or n * k * points.gap_ns < (DIRECT_NS_ONCE if once else DIRECT_NS):
+        return EveryPair(points, centers, labels)
     in_lanes = not points.rows.sparse and k < 2**24  # leaves hold labels in float32
     tree_fits = in_lanes and 1.5 * row_bytes(d, 0) <= points.spare_row_bytes
     if tree_fits and tree_pays(points, k) and (k > TREE_CENTERS_ONCE or not once):

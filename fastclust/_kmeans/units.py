@@ -45,12 +45,14 @@ class Units:
     def centers_in(self, centers: Rows) -> np.ndarray:
         self.refuse_lost_values(centers)
         values = centers.values
-        if not (self.scale == 1 and values.dtype == np.float64 and values.flags.carray and values.ndim == 2):
+        if self.scale != 1 or centers.sparse:
             values = centers.dense(scale=self.scale)
+        elif not (values.dtype == np.float64 and values.flags.carray):
+            values = values.astype(np.float64, order="C")
         return on_sphere(values, self.objective)
 
     def centers_out(self, centers: np.ndarray) -> np.ndarray:
-        return centers / self.scale
+        return centers.copy() if self.scale == 1 else centers / self.scale
 
     def distances_out(self, gaps: np.ndarray) -> np.ndarray:
         """Turn gaps into distances under the metric, in place."""
@@ -63,6 +65,8 @@ class Units:
         return unscaled if isinstance(costs, np.ndarray) else float(unscaled)
 
     def _unscaled(self, values: np.ndarray, weight_scale: float, what: str) -> np.ndarray:
+        if self.scale == weight_scale == 1 and not self.objective.unit:
+            return values
         exponent = (
             self.objective.degree * math.log2(self.scale) + math.log2(weight_scale) + self.objective.unit
         )

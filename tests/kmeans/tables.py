@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from fastclust._kernels import byte_screen
 from fastclust._kernels.screen import DirectScreen, FloatScreen, InPlaceScreen
-from fastclust._kmeans import leaf_routes, local, nearest, screen_route
+from fastclust._kmeans import leaf_routes, local, nearest, screen_route, search
 
 KINDS = [
     "blobs",
@@ -23,7 +23,7 @@ KINDS = [
 SCREENS = {"floats": FloatScreen, "in place": InPlaceScreen, "differences": DirectScreen}
 if byte_screen.SPEEDUP:
     SCREENS["bytes"] = byte_screen.ByteScreen
-ROUTES = ["tree", "passing", "runs", "margins", *SCREENS, "sparse"]
+ROUTES = ["every pair", "tree", "passing", "runs", "margins", *SCREENS, "sparse"]
 
 seeds = st.integers(0, 2**32 - 1)
 # Around the edges of vectors, panels, tiles and leaves.
@@ -78,6 +78,8 @@ def take_route(patch, route, X):
     """Make every search take this route, and return X in the form that it needs."""
 
     def choose(points, centers, labels, team, once):
+        if route == "every pair":
+            return search.EveryPair(points, centers, labels)
         if route == "tree":
             return leaf_routes.InTree(points, centers, labels, team)
         if route == "passing":
@@ -99,8 +101,6 @@ def take_route(patch, route, X):
 
     patch.setattr(local, "choose_search", choose)
     patch.setattr(nearest, "choose_search", choose)
-    patch.setattr(nearest, "DIRECT_NS", 0)
-    patch.setattr(nearest, "DIRECT_ROWS", 0)
     patch.setattr(leaf_routes, "LEAVES_AN_ORIGIN", 3)
     patch.setattr(leaf_routes, "SORTED_ROWS", 100)
     if route in SCREENS:
