@@ -37,7 +37,9 @@ def linkage(method, name, data, rows, metric="euclidean", **options):
     peers = []
     if method in VECTOR_METHODS and metric != "precomputed":
         spelt = metric.replace("chebyshev", "chebychev")
-        peers.append(Peer("fastcluster vector", "fastcluster", lambda m, X: m.linkage_vector(X, method, spelt)))
+        peers.append(
+            Peer("fastcluster vector", "fastcluster", lambda m, X: m.linkage_vector(X, method, spelt))
+        )
     if not peers or rows <= MOST_ROWS_FOR_A_MATRIX:
         peers.append(Peer("fastcluster", "fastcluster", lambda m, X: m.linkage(X, method, metric)))
         scipy = Peer(
@@ -127,6 +129,7 @@ def sweep():
     for method in "single", "ward", "centroid":
         for n, d in (
             (200, 8),
+            (400, 1),
             (1000, 2),
             (1000, 8),
             (1000, 1000),
@@ -144,7 +147,7 @@ def sweep():
         for method in "ward", "median":
             for d in 3, 64:
                 yield linkage(method, f"{{n}} x {d} {name}", rows_of(d, kind), 4000, sweep=True)
-    for metric in "cityblock", "chebyshev", "cosine", "canberra":
+    for metric in "cityblock", "chebyshev", "cosine", "canberra", "hamming":
         for d in 3, 32:
             yield linkage("single", f"{{n}} x {d} mixture", rows_of(d), 5000, metric, sweep=True)
 

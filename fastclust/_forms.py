@@ -34,7 +34,9 @@ def as_rows(X: Any, name: str = "X") -> Rows:
     if values.ndim == 1:
         values = values[:, None]
     n, d = check_shape(values.shape, name)
-    return Rows(values, n, d, None, None, name, columns, index, values.base is not None and _is_mapped(values))
+    return Rows(
+        values, n, d, None, None, name, columns, index, values.base is not None and _is_mapped(values)
+    )
 
 
 def match_columns(X: Any, columns: tuple[Any, ...] | None, name: str = "X") -> Any:

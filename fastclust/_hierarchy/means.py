@@ -121,16 +121,18 @@ def _merge_packed(means: DenseMeans, report: Report) -> Merges:
 def _merge_in_kdtree(means: DenseMeans, team: Team, report: Report) -> Merges:
     """Each tree serves until its clusters have thinned out."""
     n, d = means.n, means.d
-    items, clusters, stages = np.arange(n, dtype=np.int64), None, []
+    items, stages = np.arange(n, dtype=np.int64), []
+    earlier: Clusters | None = None
     while len(items) > 1:
         points = means.positions(items)
         tree = build_kdtree(Rows(points, *points.shape).reader(), len(items), leaf_size(d), team)
         items, search_ns = items.take(tree.order), min(100 * 1.7**d, len(items) * d)
-        means, source, earlier = DenseMeans(means.rule, points, None), means, clusters
+        means, source = DenseMeans(means.rule, points, None), means
         team.over(partial(means.copy, source, items), means.n, 20 * d)
         clusters = BoxedClusters(means, tree, search_ns)
         clusters.renumber(items, earlier)
-        del source, earlier
+        del source
+        earlier = clusters
         team.over(clusters.pack, means.n, 5 * d)
         clusters.enclose()
         _thin_out(clusters, search_ns, team, lambda left: report(n - left, n - 1))

@@ -70,10 +70,10 @@ def _edges(space: Space, team: Team, report: Report) -> Merges:
 
 
 def _prim(space: Space, team: Team, report: Report) -> Merges:
-    n, source, restore = space.n, space.source, space.restore
+    n, source = space.n, space.source
     prim: Prim
     if isinstance(source, RowSource) and source.d <= PRIM_COLUMNS:
-        prim, restore = RowPrim(source), restore if space.norm is None else space.finish
+        prim = RowPrim(source)
     elif space.metric in ("precomputed", "callable"):
         prim = SourcePrim(source)
     else:  # whole blocks of distances come far quicker than single lines
@@ -83,7 +83,8 @@ def _prim(space: Space, team: Team, report: Report) -> Merges:
     while prim.left:
         prim.grow(int(LONGEST_TASK_NS / (n * source.pair_ns)) + 1)
         report(n - 1 - prim.left, n - 1)
-    return Merges(prim.edges, restore(prim.lengths))
+    are_sums = isinstance(prim, RowPrim) and space.norm is not None
+    return Merges(prim.edges, space.finish(prim.lengths) if are_sums else space.restore(prim.lengths))
 
 
 def _boruvka_by_kdtree(points: np.ndarray, norm: int, team: Team, report: Report) -> Merges:

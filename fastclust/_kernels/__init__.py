@@ -28,6 +28,7 @@ _VECTOR_KERNELS = (
     "surveys",
     "kdtree",
     "packing",
+    "short_screen",
     "leaf_scores",
     "leaf_scan",
     "leaf_search",
@@ -52,7 +53,7 @@ _VECTOR_KERNELS = (
     "boxed",
     "listed",
 )
-# These variants hold only the int8 kernels, and take the rest from another.
+# These variants hold only the kernels of integer dot products, and take the rest from another.
 _EXTENDS = {"avxvnni": "avx2", "avx512vnni": "avx512", "dotprod": "baseline"}
 
 VARIANTS = tuple(name for name in supported_variants() if find_spec(f"{__name__}.{name}"))

@@ -211,7 +211,8 @@ cdef class BoxedClusters(Clusters):
             values, count, child = node.block + child - node.first, node.count, j
             outside = lower(values, own[0]) | lift(values + count, own[step])
             for j in range(2, d + 2):
-                outside |= lower(values + j * count, own[j * step]) | lift(values + (d + j) * count, own[j * step])
+                outside |= lower(values + j * count, own[j * step])
+                outside |= lift(values + (d + j) * count, own[j * step])
 
     cdef void find(self, Py_ssize_t i, double limit) noexcept nogil:
         cdef Py_ssize_t j, child = i, node = self.leaf_of[i], count = self.nodes[node].count
@@ -281,7 +282,10 @@ cdef inline f64v bound_vector(
     cdef Py_ssize_t j
     for j in range(d):
         value, column = splat64(query.point[j]), values + (2 + j) * count
-        value -= load64(column) if is_leaf else min64(max64(value, load64(column)), load64(column + d * count))
+        if is_leaf:
+            value -= load64(column)
+        else:
+            value -= min64(max64(value, load64(column)), load64(column + d * count))
         low += value * value
     return low / (splat64(query.ease) + load64(values + count)) if query.uneven else low * splat64(SHRINK)
 

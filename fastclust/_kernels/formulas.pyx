@@ -252,15 +252,15 @@ cdef class FormulaSource(RowSource):
 
     cdef int fill(self, const Block* block) except -1 nogil:
         cdef double[LONGEST_SIDE] found
+        cdef const double* panels
         cdef Py_ssize_t first = 0, count, skip, r
         while first < block.n_others:
             count = min(packed_rows(self.d), block.n_others - first)
             pack_panels(&self.points[0, 0], self.d, block.others + first, count, block.scratch)
             for r in range(first + count if block.upper else block.n_rows):
                 skip = max(r - first, 0) // PANEL64 * PANEL64 if block.upper else 0
-                self.measure(
-                    block.rows[r], block.scratch + skip * self.d, block.others + first + skip, count - skip, found
-                )
+                panels = block.scratch + skip * self.d
+                self.measure(block.rows[r], panels, block.others + first + skip, count - skip, found)
                 memcpy(block.out + r * block.stride + first + skip, found, (count - skip) * sizeof(double))
             first += count
         return 0

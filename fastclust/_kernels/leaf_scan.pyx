@@ -107,7 +107,8 @@ cdef inline void set_label(LeafScan task, Py_ssize_t place, int32_t label) noexc
 cdef class LeafScan(LeafScorer):
     def __init__(self, Leaves leaves, Centers centers, int32_t[::1] labels, int32_t[::1] placed, list_room):
         LeafScorer.__init__(self, leaves, centers, 3)
-        self.winners, self.reaches, self.leads = self.scores - LEAF, self.scores - 2 * LEAF, self.scores - 3 * LEAF
+        self.winners = self.scores - 3 * LEAF
+        self.reaches, self.leads = self.winners + LEAF, self.winners + 2 * LEAF
         self.labels, self.placed = &labels[0], &placed[0]
         self.lists = np.empty(list_room, np.int32)
 

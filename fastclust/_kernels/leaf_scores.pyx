@@ -7,7 +7,7 @@ from .centers cimport Centers
 from .packing cimport LEAF, STEPS, Leaves, Packed, in_steps, pair_of, product_loss, step_for
 from .screen cimport round_up, squared_length
 from .simd cimport (
-    LANES32, LANES64, abs32, dot2, f32v, f64v, i32v, in_register, load32, load64, low_halves, max32, narrow,
+    LANES32, LANES64, abs32, dot2, f32v, f64v, i32v, hold_pairs, load32, load64, low_halves, max32, narrow,
     prefetch, splat32, splat64, splat_int, store32, to_float, total32,
 )
 from .tile cimport SQUARES, product_slack
@@ -60,7 +60,8 @@ cdef inline void pack_centers(LeafScorer task, const double* origin, Py_ssize_t 
     for c in range(count):
         task.longest = max(task.longest, steps[c])
         offsets, per_unit = task.offsets + c * stride, splat32(1 / steps[c])
-        task.steps[task.listed[c]], task.terms[task.listed[c]] = steps[c], steps[c] * per_square(task) * steps[c]
+        task.steps[task.listed[c]] = steps[c]
+        task.terms[task.listed[c]] = steps[c] * per_square(task) * steps[c]
         for v in range(stride // LANES32):
             store32(offsets + v * LANES32, in_steps(load32(offsets + v * LANES32), per_unit))
     for c in range(count):
@@ -111,9 +112,9 @@ cdef inline void score_squares(
             sums[c][v] = splat_int(task.loss)
     for j in range(task.leaves.pairs):
         for v in range(VECTORS):
-            rows = in_register((<const i32v*>pairs)[v])
+            rows = hold_pairs((<const i32v*>pairs)[v])
             for c in range(width):
-                sums[c][v] += dot2(rows, splat_int(centers[c][j]))
+                sums[c][v] = dot2(sums[c][v], rows, centers[c][j])
         pairs += strip.leaf.size
     for c in range(width):
         step, size = splat32(task.steps[chosen[c]]), splat32(task.terms[chosen[c]])
@@ -125,7 +126,7 @@ cdef inline void score_squares(
 
 
 cdef inline void open_absolutes(LeafScorer task, Strip* strip) noexcept nogil:
-    # |x - c| is 2 max(x, c) - x - c. Its sum is within slack (|x| + |c|), and 0.52 steps a column, of the truth.
+    # |x - c| is 2 max(x, c) - x - c. Its sum is off by slack (|x| + |c|), and 0.52 steps a column, at most.
     cdef Py_ssize_t j, v, r
     cdef f32v step, even, odd, sums, sizes, loss
     cdef i32v both

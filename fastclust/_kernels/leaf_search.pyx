@@ -80,8 +80,8 @@ cdef class RunSearch(LeafSearch):
     cdef void search_part(self, LeafScan task, Py_ssize_t leaf, int32_t* everyone) noexcept nogil:
         self.scan(task, leaf, everyone, self.centers.k)
 
-    cdef void scan(self, LeafScan task, Py_ssize_t leaf, int32_t* candidates, Py_ssize_t count) noexcept nogil:
-        task.scan(leaf, candidates, count)
+    cdef void scan(self, LeafScan task, Py_ssize_t leaf, int32_t* listed, Py_ssize_t count) noexcept nogil:
+        task.scan(leaf, listed, count)
         cdef uint16_t* depths = &self.depths[self.leaves.starts[leaf]]
         cdef const uint32_t* leads = <const uint32_t*>task.leads
         cdef Py_ssize_t r

@@ -95,7 +95,7 @@ cdef class ListedClusters(Clusters):
     cdef void scan(self, Py_ssize_t i) noexcept nogil:
         # Lists all that are as near as the farthest of each lane's nearest.
         cdef const Lists* lists = &self.candidates.lists
-        cdef Py_ssize_t panel, place
+        cdef Py_ssize_t panel, place, j
         cdef uint64_t hits
         if self.scanner.count == 0:
             self.drop_absorbed()
@@ -108,8 +108,9 @@ cdef class ListedClusters(Clusters):
             while hits:
                 place = panel * PANEL + first_bit(hits)
                 hits &= hits - 1
-                if self.scanner.item_at[place] != i:
-                    offer(lists, i, max(self.scanner.unit * self.scanner.keys[place], 0), self.scanner.item_at[place])
+                j = self.scanner.item_at[place]
+                if j != i:
+                    offer(lists, i, max(self.scanner.unit * self.scanner.keys[place], 0), j)
         lists.radius[i] = min(lists.radius[i], self.scanner.unit * reach)
 
     cdef void note_merge(self, Py_ssize_t kept, Py_ssize_t gone, double height) noexcept nogil:

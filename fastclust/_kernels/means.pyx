@@ -72,7 +72,7 @@ cdef class DenseMeans(Means):
         return out.base
 
     def copy(self, DenseMeans source, const int64_t[::1] chosen, Py_ssize_t start, Py_ssize_t stop):
-        """Make cluster i what `chosen[i]` is in `source`, for i in this range. The points must be writable."""
+        """Overwrite each cluster i in this range, and its row, with what `chosen[i]` is in `source`."""
         cdef double[:, ::1] anchors = self.anchors
         cdef Py_ssize_t i, j, d = self.d
         self.any_moved = source.any_moved

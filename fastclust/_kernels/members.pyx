@@ -136,7 +136,9 @@ cdef class Members:
                 j, windows.size, windows.turnover = left, self.starts[c + 1] - self.starts[c], turnover[c]
                 while j < right and windows.size and turnover[c]:
                     windows.rows = &self.order[self.starts[c]]
-                    windows.find_medians(j, min(width, right - j), self.mass(c), &medians[c, j], &spacings[c, j])
+                    windows.find_medians(
+                        j, min(width, right - j), self.mass(c), &medians[c, j], &spacings[c, j]
+                    )
                     j += width
 
     cdef sparse_median(self, double[:, ::1] out, Py_ssize_t c):

@@ -26,7 +26,7 @@ cdef class Clusters:
     cdef readonly Py_ssize_t count
     cdef readonly bint reducible
     cdef Cluster* cluster
-    # The first `heaped` entries are a heap. Those from `next` to `end` are sorted by key, and wait to join it.
+    # The first `heaped` entries are a heap. Those from `next` to `end` wait to join it, sorted by key.
     cdef Entry* entries
     cdef Py_ssize_t heaped, next, end
     cdef double ceiling  # no greater key is queued

@@ -57,10 +57,11 @@ cdef class Clusters:
         return items.base[:count]
 
     def renumber(self, const int64_t[::1] chosen, Clusters earlier):
-        """Make cluster i what `chosen[i]` is in `earlier`, with its nearest. Without that, `chosen` are rows."""
+        """Make cluster i what `chosen[i]` is in `earlier`, with its nearest, or else row `chosen[i]`."""
         cdef int32_t[::1] numbers = np.empty(0 if earlier is None else earlier.means.n, np.int32)
         cdef Cluster* cluster = self.cluster
         cdef Py_ssize_t i
+        cdef bint stale
         with nogil:
             for i in range(self.count):
                 if earlier is None:
@@ -69,7 +70,8 @@ cdef class Clusters:
                     numbers[chosen[i]] = i
             for i in range(0 if earlier is None else self.count):
                 cluster[i] = earlier.cluster[chosen[i]]
-                cluster[i].nearest = -1 if is_stale(earlier.cluster, chosen[i]) else numbers[cluster[i].nearest]
+                stale = is_stale(earlier.cluster, chosen[i])
+                cluster[i].nearest = -1 if stale else numbers[cluster[i].nearest]
                 cluster[i].born = cluster[i].searched = 0
 
     def merge_reciprocal(self, const int64_t[::1] items):
@@ -174,7 +176,9 @@ cdef inline Py_ssize_t feed(Clusters clusters) noexcept nogil:
     cdef Entry* entries = clusters.entries
     cdef Entry entry
     cdef Py_ssize_t step
-    while clusters.next < clusters.end and (clusters.heaped == 0 or entries[clusters.next].key <= entries[0].key):
+    while clusters.next < clusters.end:
+        if clusters.heaped and entries[0].key < entries[clusters.next].key:
+            break
         for step in range(STEPS):
             clusters.expect(entries[min(clusters.next + (STEPS - step) * AHEAD, clusters.end - 1)].item, step)
         entry = entries[clusters.next]

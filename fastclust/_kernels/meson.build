@@ -25,6 +25,7 @@ fastclust_vector_kernels = [
   'surveys',
   'kdtree',
   'packing',
+  'short_screen',
   'leaf_scores',
   'leaf_scan',
   'leaf_search',
@@ -49,8 +50,8 @@ fastclust_vector_kernels = [
   'boxed',
   'listed',
 ]
-# Variants that add only int8 dot products rebuild only the kernels that use them.
-fastclust_int8_kernels = ['byte_screen']
+# Variants that add only integer dot products rebuild only the kernels that use them.
+fastclust_dot_kernels = ['byte_screen', 'short_screen', 'leaf_scores']
 
 fastclust_cc = meson.get_compiler('c')
 fastclust_avx2 = ['-mavx2', '-mfma', '-mbmi', '-mpopcnt']
@@ -141,8 +142,8 @@ foreach fastclust_variant, fastclust_args : fastclust_flags
   elif fastclust_args.length() > 0 and not fastclust_cc.has_multi_arguments(fastclust_args)
     continue
   endif
-  fastclust_int8_only = fastclust_variant in ['avxvnni', 'avx512vnni', 'dotprod']
-  foreach fastclust_name : fastclust_int8_only ? fastclust_int8_kernels : fastclust_vector_kernels
+  fastclust_dot_only = fastclust_variant in ['avxvnni', 'avx512vnni', 'dotprod']
+  foreach fastclust_name : fastclust_dot_only ? fastclust_dot_kernels : fastclust_vector_kernels
     fastclust_python.extension_module(
       fastclust_name,
       fastclust_c[fastclust_name],

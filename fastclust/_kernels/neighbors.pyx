@@ -97,7 +97,8 @@ cdef class Screen:
         cdef float* row = &self.rounded[i, 0]
         for j in range(d):
             row[j] = <float>(((anchor[j] - center[j]) + offset[j]) * self.scale)
-        cdef double size = squared_length(row, self.rounded.shape[1]) + self.means.mass[i].spread * self.scale * self.scale
+        cdef double size = squared_length(row, self.rounded.shape[1])
+        size += self.means.mass[i].spread * self.scale * self.scale
         self.bias[i] = <float>(size * (1 - product_slack(d)) / 2 - UNDERFLOW_SLACK)
 
 
@@ -290,7 +291,9 @@ cdef void least_later_ranks(
         out[at], least = least, min(least, lists.rank[items[at]])
 
 
-cdef inline double take(const Lists* lists, Py_ssize_t i, double key, int32_t j, int32_t later) noexcept nogil:
+cdef inline double take(
+    const Lists* lists, Py_ssize_t i, double key, int32_t j, int32_t later
+) noexcept nogil:
     # Offers j, and returns the greatest key worth offering after it, when no rank below `later` is to come.
     # Without that, rows whose distances mostly tie would have each pair looked at.
     offer(lists, i, key, j)

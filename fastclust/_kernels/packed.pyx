@@ -1,4 +1,4 @@
-"""Clusters that find their nearest by screening all others. For a few thousand, that beats any preparation."""
+"""Clusters that find their nearest by screening all others. For a few thousand, nothing is quicker."""
 
 cimport cython
 from libc.math cimport INFINITY

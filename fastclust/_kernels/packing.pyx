@@ -55,7 +55,9 @@ cdef inline void find_steps(const float* quads, Py_ssize_t d, float* steps) noex
         store32(steps + v * LANES32, step_for(total))
 
 
-cdef inline void write_pairs(const float* quads, Py_ssize_t pairs, const float* steps, Packed out) noexcept nogil:
+cdef inline void write_pairs(
+    const float* quads, Py_ssize_t pairs, const float* steps, Packed out
+) noexcept nogil:
     cdef float[4 * LEAF] columns
     cdef f32v[LEAF_VECTORS] per_unit
     cdef const uint32_t* bits

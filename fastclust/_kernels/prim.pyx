@@ -4,7 +4,9 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from .simd cimport LANES64, f64v, first_bit, load64, lowest64, max64, min64, not_above64, pick64, splat64, store64
+from .simd cimport (
+    LANES64, f64v, first_bit, load64, lowest64, max64, min64, not_above64, pick64, splat64, store64,
+)
 from .source cimport Block, RowSource, Source, pack_panels
 from .tile cimport PANEL64
 
@@ -18,8 +20,8 @@ cdef class Prim:
     """
 
     cdef int64_t[::1] rows
-    # For each place: the length of its best edge into the tree, the rows inside and outside that it joins, and
-    # its distance from the newest row. Past the last place all but the row inside are infinite.
+    # For each place: the length of its best edge into the tree, the rows inside and outside that it joins,
+    # and its distance from the newest row. Past the last place all but the row inside are infinite.
     cdef double[:, ::1] state
     cdef int64_t[:, ::1] pairs
     cdef double[::1] found
@@ -71,7 +73,8 @@ cdef Py_ssize_t add_row(Prim tree) noexcept nogil:
     tree.newest, tree.left, tree.found[last] = tree.rows[r], last, lengths[r]
     tree.pairs[last, 0] = <int64_t>min(outside[r], inside[r])
     tree.pairs[last, 1] = <int64_t>max(outside[r], inside[r])
-    tree.rows[r], outside[r], inside[r], lengths[r] = tree.rows[last], outside[last], inside[last], lengths[last]
+    tree.rows[r] = tree.rows[last]
+    outside[r], inside[r], lengths[r] = outside[last], inside[last], lengths[last]
     outside[last] = lengths[last] = INFINITY
     return r
 

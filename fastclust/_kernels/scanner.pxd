@@ -30,8 +30,9 @@ cdef class Scanner:
 
 cdef inline uint64_t keys_within(Scanner scanner, Py_ssize_t first, float reach) noexcept nogil:
     # A bit for each place of the panel that starts at `first`.
+    cdef const float* keys = scanner.keys + first
     cdef uint64_t hits = 0
     cdef Py_ssize_t v
     for v in range(VECTORS):
-        hits |= <uint64_t>not_above32(load32(scanner.keys + first + v * LANES32), splat32(reach)) << v * LANES32
+        hits |= <uint64_t>not_above32(load32(keys + v * LANES32), splat32(reach)) << v * LANES32
     return hits & <uint64_t>-1 >> max(first + 64 - scanner.count, 0)

@@ -69,7 +69,7 @@ cdef class Scanner:
         cdef const float* lanes = self.panels
         cdef float* keys = self.keys
         cdef bint uneven = self.means.rule == WARD
-        cdef f32v gaps, least = splat32(INFINITY)
+        cdef f32v gaps, ease = splat32(own[PANEL]), least = splat32(INFINITY)
         cdef f32v[VECTORS] sums
         cdef Py_ssize_t _, j, v, d = self.means.d
         own[0] = INFINITY
@@ -81,7 +81,7 @@ cdef class Scanner:
                     gaps = splat32(own[j * PANEL]) - load32(lanes + j * PANEL + v * LANES32)
                     sums[v] += gaps * gaps
             for v in range(VECTORS):
-                gaps = sums[v] / (splat32(own[PANEL]) + load32(lanes + PANEL + v * LANES32)) if uneven else sums[v]
+                gaps = sums[v] / (ease + load32(lanes + PANEL + v * LANES32)) if uneven else sums[v]
                 store32(keys + v * LANES32, gaps)
                 least = min32(gaps, least)  # in this order NaN, from an ease past float32, is passed over
             lanes, keys = lanes + (d + 2) * PANEL, keys + PANEL

@@ -11,7 +11,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from .centers cimport Centers, gap, open_row
 from .reader cimport Reader, Table, prefetch_row, rows_ahead
 from .screen cimport Screen, Tile, code_of, raised, round_up, score_of, scratch_size
-from .simd cimport LANES32, first_bit, load32, not_above32, prefetch, splat32
+from .simd cimport LANES32, f32v, first_bit, load32, not_above32, prefetch, splat32
 from .tile cimport PANEL32, TILE_ROWS
 
 import numpy as np
@@ -25,16 +25,27 @@ cdef inline double cost(Seeder seeder, Py_ssize_t i, double apart) noexcept nogi
     return weight if seeder.uncovered else weight * (sqrt(apart) if seeder.root else apart)
 
 
-cdef inline uint64_t within(const float* scores, Py_ssize_t count, float reach) noexcept nogil:
-    cdef uint64_t found = 0
-    cdef Py_ssize_t v
-    for v in range((count + LANES32 - 1) // LANES32):
-        found |= <uint64_t>not_above32(load32(scores + v * LANES32), splat32(reach)) << v * LANES32
-    return found
+cdef inline void find_takers(
+    Seeder seeder, Screen screen, Py_ssize_t start, Py_ssize_t count, double* scratch, uint64_t* takers
+) noexcept nogil:
+    # For each of a tile of rows, a bit for each candidate that may take it.
+    cdef char* staging = <char*>(scratch + scratch_size(screen))
+    cdef Py_ssize_t r, v
+    cdef f32v reach
+    cdef Tile tile
+    tile.count = count
+    for r in range(TILE_ROWS):
+        tile.rows[r] = start + min(r, count - 1)
+        tile.codes[r] = code_of(screen, tile.rows[r], staging + r * screen.stride, scratch)
+    screen.scan(&tile, 0, round_up(seeder.size, PANEL32), scratch)
+    for r in range(count):
+        takers[r], reach = 0, splat32(raised(score_of(screen, seeder.gaps[start + r])))
+        for v in range((seeder.size + LANES32 - 1) // LANES32):
+            takers[r] |= <uint64_t>not_above32(load32(&tile.scores[r][v * LANES32]), reach) << v * LANES32
 
 
 cdef inline void transpose_bits(uint64_t* words) noexcept nogil:
-    # Of a square of WORD by WORD bits: swap the two off-diagonal quarters, and then do so within each quarter.
+    # Of a square of WORD by WORD bits: swap the two off-diagonal quarters, and so on within each quarter.
     cdef uint64_t swapped, low = 0xFFFFFFFF
     cdef Py_ssize_t level, block, i, half
     for level in range(6):
@@ -127,24 +138,15 @@ cdef class Seeder:
     def mark(self, Screen screen, Py_ssize_t start, Py_ssize_t stop):
         """Mark these rows with a screen of the pool. Without marks, every row is read for every candidate."""
         cdef double[::1] scratch = np.empty(scratch_size(screen) + TILE_ROWS * screen.stride // 8 + 1)
-        cdef char* staging = <char*>&scratch[scratch_size(screen)]
         cdef uint64_t[WORD + TILE_ROWS] takers  # of each row, until they fill a word
-        cdef Py_ssize_t r, c, word = start // WORD, held = 0
-        cdef Tile tile
+        cdef Py_ssize_t r, c, count, word = start // WORD, held = 0
         self.marked = True
         with nogil:
             while word * WORD < stop:
                 while held < WORD and start < stop:
-                    tile.count = min(<Py_ssize_t>TILE_ROWS, stop - start)
-                    for r in range(TILE_ROWS):
-                        tile.rows[r] = min(start + r, stop - 1)
-                        tile.codes[r] = code_of(screen, tile.rows[r], staging + r * screen.stride, &scratch[0])
-                    screen.scan(&tile, 0, round_up(self.size, PANEL32), &scratch[0])
-                    for r in range(tile.count):
-                        takers[held + r] = within(
-                            tile.scores[r], self.size, raised(score_of(screen, self.gaps[start + r]))
-                        )
-                    start, held = start + tile.count, held + tile.count
+                    count = min(<Py_ssize_t>TILE_ROWS, stop - start)
+                    find_takers(self, screen, start, count, &scratch[0], takers + held)
+                    start, held = start + count, held + count
                 for r in range(held, WORD):
                     takers[r] = 0
                 transpose_bits(takers)

@@ -21,8 +21,8 @@ cdef inline Py_ssize_t book_of(Py_ssize_t row, Py_ssize_t books) noexcept nogil:
     return row // BLOCK & (books - 1)
 
 
-# One task of a pass over the rows: it serves clusters `first` to `last` in one book, and takes their rows in order.
-# So no two tasks add to one sum, and no way of sharing out the clusters changes a bit of it.
+# One task of a pass over the rows: it serves clusters `first` to `last` in one book, and takes their rows in
+# order. So no two tasks add to one sum, and no way of sharing out the clusters changes a bit of it.
 cdef struct Share:
     Py_ssize_t first, last
 

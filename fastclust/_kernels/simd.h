@@ -21,11 +21,11 @@ typedef float f32v; typedef double f64v; typedef int32_t i32v; typedef uint32_t 
 HELPERS(32, float) HELPERS(64, double)
 #define CONVERT(value, type) ((type)(value))
 typedef float f32half;
-#define dot2(a, b) (low_halves(a) * low_halves(b) + ((a) >> 16) * ((b) >> 16))
+#define hold_pairs(a) (a)
+#define dot2(sums, a, b) ((sums) + low_halves(a) * low_halves(splat_int(b)) + ((a) >> 16) * ((b) >> 16))
 #define dot4(sums, a, b) (sums)
 #define rough_rsqrt32(a) (1 / sqrt32(a))
 #define prefetch(address) ((void)(address))
-#define in_register(a) (a)
 HELPER int first_bit(uint64_t bits) { int i = 0; while (!(bits >> i & 1)) i++; return i; }
 HELPER int count_bits(uint64_t bits) { int n = 0; for (; bits; bits &= bits - 1) n++; return n; }
 
@@ -51,7 +51,6 @@ HELPER void prefetch(const void *address) { __builtin_prefetch(address); __asm__
 
 #if defined(__aarch64__)
 #include <arm_neon.h>
-#define in_register(a) (a)
 #define HELPERS(N, T) \
     HELPER f##N##v min##N(f##N##v a, f##N##v b) { return vminnmq_f##N(a, b); } \
     HELPER f##N##v max##N(f##N##v a, f##N##v b) { return vmaxnmq_f##N(a, b); } \
@@ -62,9 +61,11 @@ HELPER void prefetch(const void *address) { __builtin_prefetch(address); __asm__
     HELPER T total##N(f##N##v a) { return vaddvq_f##N(a); }
 HELPERS(32, float) HELPERS(64, double)
 #define rough_rsqrt32(a) (1 / sqrt32(a))
-HELPER i32v dot2(i32v a, i32v b) {
-    int16x8_t x = (int16x8_t)a, y = (int16x8_t)b;
-    return (i32v)vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
+HELPER i32v hold_pairs(i32v a) { return (i32v)vuzp1q_s16((int16x8_t)a, (int16x8_t)(a >> 16)); }
+HELPER i32v dot2(i32v sums, i32v a, int32_t b) {
+    int16x4_t pair = (int16x4_t)vdup_n_s32(b);
+    int32x4_t even = vmlal_lane_s16((int32x4_t)sums, vget_low_s16((int16x8_t)a), pair, 0);
+    return (i32v)vmlal_high_lane_s16(even, (int16x8_t)a, pair, 1);
 }
 #if defined(__ARM_FEATURE_DOTPROD)
 #define BYTE_PRODUCTS 4
@@ -74,7 +75,6 @@ HELPER i32v dot2(i32v a, i32v b) {
 
 #else
 #include <immintrin.h>
-HELPER i32v in_register(i32v a) { __asm__("" : "+v"(a)); return a; }
 #if WIDTH == 64
 #define NOT_ABOVE(S, a, b) _mm512_cmp_##S##_mask(a, b, _CMP_NGT_UQ)
 #define rough_rsqrt32 _mm512_rsqrt14_ps
@@ -99,11 +99,16 @@ HELPER i32v in_register(i32v a) { __asm__("" : "+v"(a)); return a; }
     HELPER T lowest##N(f##N##v a) { FOLD(min, S, a); } \
     HELPER T total##N(f##N##v a) { FOLD(add, S, a); }
 HELPERS(32, float, ps) HELPERS(64, double, pd)
-#define dot2(a, b) (i32v)X86(madd_epi16)((i64v)(a), (i64v)(b))
+/* Without the empty statement GCC loads the vector again for each use. */
+HELPER i32v hold_pairs(i32v a) { __asm__("" : "+v"(a)); return a; }
 #if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
+#define dot2(sums, a, b) (i32v)X86(dpwssd_epi32)((i64v)(sums), (i64v)(a), (i64v)splat_int(b))
 #define BYTE_PRODUCTS 4
 #define dot4(sums, a, b) (i32v)X86(dpbusd_epi32)((i64v)(sums), (i64v)(a), (i64v)(b))
-#elif WIDTH > 16
+#else
+#define dot2(sums, a, b) ((sums) + (i32v)X86(madd_epi16)((i64v)(a), (i64v)splat_int(b)))
+#endif
+#if !defined(BYTE_PRODUCTS) && WIDTH > 16
 #define BYTE_PRODUCTS 2
 #define dot4(sums, a, b) ((sums) + (i32v)X86(madd_epi16)(X86(maddubs_epi16)((i64v)(a), (i64v)(b)), X86(set1_epi16)(1)))
 #endif

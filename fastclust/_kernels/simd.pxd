@@ -46,8 +46,9 @@ cdef extern from "simd.h" nogil:
     f64v widen(const float*)  # loads LANES64 floats
     void narrow(float*, f64v)  # stores LANES64 floats
 
-    # In each lane, the sum of the products of its two 16-bit halves in a and in b.
-    i32v dot2(i32v a, i32v b)
+    # Adds to each lane the products of its two 16-bit halves and those of b. `a` is from `hold_pairs`.
+    i32v dot2(i32v sums, i32v a, int32_t b)
+    i32v hold_pairs(i32v)
     # Adds to each lane the products of its four bytes in a and in b.
     # Where BYTE_PRODUCTS is 2 pairs are summed in 16 bits, so b must stay within +-63.
     i32v dot4(i32v sums, i32v a, i32v b)
@@ -55,7 +56,6 @@ cdef extern from "simd.h" nogil:
     int first_bit(uint64_t)
     int count_bits(uint64_t)
     void prefetch(const void*)
-    i32v in_register(i32v)  # or GCC would load it again for each use
 
 
 # Loads and stores need no alignment.

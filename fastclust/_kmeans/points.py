@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from threading import RLock
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,8 +23,16 @@ MAPPED_BYTES = 200e6
 MAPPED_ROW_BYTES = 8
 # Rows whose median is the origin of the screens.
 FRAME_ROWS = 31
-# But the origin is 0 if the median's squared length is within this many times a row's squared offset from it.
+# The origin is near 0 if its squared length is within this many times a row's squared offset from it.
 NEAR_ZERO = 4
+
+
+class Frame(NamedTuple):
+    """An origin and a scale in which a usual row has a size near 1, whatever a few far ones have."""
+
+    origin: np.ndarray
+    scale: float
+    near_zero: bool
 
 
 class Points:
@@ -69,25 +77,21 @@ class Points:
     def subset(self, chosen: np.ndarray, weights: np.ndarray | None) -> Points:
         return Points(self.rows.take(chosen), self.units, weights)
 
-    def sample_median(self) -> tuple[np.ndarray, np.ndarray]:
-        """The median of a few dense rows, and their offsets from it."""
-        sample = self.pick(np.arange(0, self.n, -(-self.n // min(FRAME_ROWS, self.n // 64 + 3))))
-        median = np.sort(sample.T)[:, len(sample) // 2].copy()
-        return median, sample - median
-
-    def frame(self) -> tuple[np.ndarray, float]:
-        """An origin and a scale in which a usual row has a size near 1, whatever a few far ones have."""
+    def frame(self) -> Frame:
         return self.shared("frame", self._find_frame)
 
-    def _find_frame(self) -> tuple[np.ndarray, float]:
-        origin, size = np.zeros(self.d), 0.0
+    def _find_frame(self) -> Frame:
+        origin, size, near_zero = np.zeros(self.d), 0.0, True
         if not self.rows.sparse:
-            median, offsets = self.sample_median()
-            middle = len(offsets) // 2
+            sample = self.pick(np.arange(0, self.n, -(-self.n // min(FRAME_ROWS, self.n // 64 + 3))))
+            middle = len(sample) // 2
+            origin = np.sort(sample.T)[:, middle].copy()
+            offsets = sample - origin
             size = np.sort(np.abs(offsets).max(axis=1))[middle]
-            if (median * median).sum() > NEAR_ZERO * np.sort(np.einsum("ij,ij->i", offsets, offsets))[middle]:
-                origin = median
-        return origin, inverse_power_of_two(size or self.units.magnitude / 2**30)
+            near_zero = (origin * origin).sum() <= NEAR_ZERO * np.sort(
+                np.einsum("ij,ij->i", offsets, offsets)
+            )[middle]
+        return Frame(origin, inverse_power_of_two(size or self.units.magnitude / 2**30), near_zero)
 
 
 def inverse_power_of_two(size: float) -> float:

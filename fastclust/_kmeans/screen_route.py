@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 
-from .._kernels import byte_screen
 from .._kernels.bounds import MOST_GROUPS, BoundedSearch
+from .._kernels.byte_screen import MOST_COLUMNS, SPEEDUP, ByteScreen
 from .._kernels.centers import Centers
 from .._kernels.screen import PANEL_WIDTH, DirectScreen, FloatScreen, InPlaceScreen, Screen
+from .._kernels.short_screen import ShortScreen
 from .._kernels.sparse_screen import SparseScreen
 from .._threads import Team
 from .effort import Effort, combined
 from .points import Points
 
 # Set by the sweep in bench/test_kmeans_sweep.py.
-BYTE_COLUMNS = 24
-BYTE_ROWS = 1000
-BYTE_CENTERS = 128  # from here rounding a row pays even for one search
+ROUNDED_COLUMNS = 24
+ROUNDED_ROWS = 1000
+ROUNDED_CENTERS = 128  # from here rounding a row pays even for one search
 GROUP_COLUMNS = 32  # a group holds panels enough for this many columns
 PROBE_ROWS = 384
+# What a screen adds to the time of the one before it, for a column of a row against a panel.
+ADDED_NS = {ShortScreen: 0.1, FloatScreen: 0.3, InPlaceScreen: 0.3, DirectScreen: 1.2}
 
 
 def screen_kinds(points: Points, k: int, once: bool) -> list[type[Screen]]:
@@ -30,33 +34,49 @@ def screen_kinds(points: Points, k: int, once: bool) -> list[type[Screen]]:
     if points.objective.manhattan or points.d > 2**18:
         return [DirectScreen]
     floats = InPlaceScreen if _reads_in_place(points) else FloatScreen
-    bytes_pay = byte_screen.SPEEDUP and BYTE_COLUMNS <= points.d <= byte_screen.MOST_COLUMNS
-    kept = not once and points.d + 48 <= points.spare_row_bytes and points.n >= BYTE_ROWS
-    if bytes_pay and (k >= BYTE_CENTERS or (kept and (floats is FloatScreen or k > PANEL_WIDTH))):
-        return [byte_screen.ByteScreen, floats, DirectScreen]
-    return [floats, DirectScreen]
+    kinds: list[type[Screen]] = [floats, DirectScreen]
+    if ROUNDED_COLUMNS <= points.d <= MOST_COLUMNS:
+        if _rounding_pays(points, k, once, 2):
+            kinds.insert(0, ShortScreen)
+        # Without dot products, bytes are hardly quicker than 16 bits, and leave more in doubt.
+        outdone = SPEEDUP < 4 and k < ROUNDED_CENTERS and kinds[0] is ShortScreen
+        if SPEEDUP and not outdone and _rounding_pays(points, k, once, 1):
+            kinds.insert(0, ByteScreen)
+    return kinds
+
+
+def _rounding_pays(points: Points, k: int, once: bool, value_bytes: int) -> bool:
+    kept = not once and value_bytes * points.d + 48 <= points.spare_row_bytes and points.n >= ROUNDED_ROWS
+    return k >= ROUNDED_CENTERS or (kept and (k > PANEL_WIDTH or not _reads_in_place(points)))
 
 
 def _reads_in_place(points: Points) -> bool:
-    origin, scale = points.frame()
-    in_range = 1e-8 < scale < 1e8 and points.units.magnitude * scale < 1e6
-    return points.reader.plain_float32 and in_range and not origin.any()
+    frame = points.frame()
+    in_range = 1e-8 < frame.scale < 1e8 and points.units.magnitude * frame.scale < 1e6
+    return points.reader.plain_float32 and in_range and frame.near_zero
 
 
-def keep_codes(points: Points, screen: Screen, team: Team) -> int:
-    """Encode the rows once for all runs, if that saves time and fits. Returns the bytes kept for a row."""
-    compact = isinstance(screen, (byte_screen.ByteScreen, InPlaceScreen))
-    if not compact or screen.stride + 8 > points.spare_row_bytes:
+def new_screen(kind: type[Screen], points: Points, centers: Centers, slots: np.ndarray) -> Screen:
+    origin, scale, _ = points.frame()
+    return kind(points.reader, centers, slots, 0 * origin if kind is InPlaceScreen else origin, scale)
+
+
+def keep_codes(points: Points, screen: Screen, team: Team, bound_bytes: int = 8) -> int:
+    """Encode the rows once for all runs, if that saves time and fits beside the bounds. Returns the bytes."""
+    compact = isinstance(screen, (ByteScreen, ShortScreen, InPlaceScreen))
+    if not compact or screen.stride + bound_bytes > points.spare_row_bytes:
         return 0
 
-    def encode() -> np.ndarray:
-        if isinstance(screen, byte_screen.ByteScreen):
-            points.forget("runs")  # there is room for one packing
+    def encode() -> tuple[type[Screen], np.ndarray]:
+        points.forget("runs")  # there is room for one packing
         codes = np.empty((points.n, screen.stride), np.uint8)
-        team.over(lambda start, stop: screen.encode_rows(codes, start, stop), points.n, 3 * points.gap_ns)
-        return codes
+        team.over(partial(screen.encode_rows, codes), points.n, 3 * points.gap_ns)
+        return type(screen), codes
 
-    screen.use_codes(points.shared(type(screen), encode))
+    while (kept := points.shared("codes", encode))[0] is not type(screen):
+        del kept
+        points.forget("codes")
+    screen.use_codes(kept[1])
     return screen.stride
 
 
@@ -68,7 +88,7 @@ class ThroughScreens:
         screen = self._new_screen()
         kept = 0 if once else keep_codes(points, screen, team)
         groups, width = _grouping(points, centers.k, 0 if once else points.spare_row_bytes - kept)
-        self._bounded = groups > 0
+        self._groups = groups
         if groups > 1:
             self._slots[:] = centers.grouped(width)
         self._kernel = BoundedSearch(screen, labels, groups, width)
@@ -92,8 +112,8 @@ class ThroughScreens:
             lambda start, stop: kernel.search(self._fresh, done + start, done + stop), n - done, row_ns
         )
         effort = combined(efforts)
-        self._fresh, self._screened = not self._bounded, effort["screened"]
-        if self._bounded and effort["decided"] > n:
+        self._fresh, self._screened = not self._groups, effort["screened"]
+        if self._groups and effort["decided"] > n:
             self._sharpen(effort, team)
         return effort
 
@@ -105,18 +125,19 @@ class ThroughScreens:
         if len(self._kinds) == 1:
             return False
         d = self._points.d
-        finer_ns = d * (0.35 if issubclass(self._kinds[1], FloatScreen) else 1.2) / PANEL_WIDTH
+        finer_ns = d * ADDED_NS[self._kinds[1]] / PANEL_WIDTH
         if effort["decided"] * (10 + 0.2 * d) <= 0.7 * effort["screened"] * finer_ns:
             return False
-        self._points.forget(self._kinds.pop(0))
+        del self._kinds[0]
+        self._points.forget("codes")
         self._kernel.screen = self._new_screen()
-        if self._bounded:
-            keep_codes(self._points, self._kernel.screen, team)
+        if self._groups:
+            keep_codes(self._points, self._kernel.screen, team, 4 * (self._groups + 1))
         self._pack(team, moved_only=False)
         return True
 
     def _new_screen(self) -> Screen:
-        return self._kinds[0](self._points.reader, self._centers, self._slots, *self._points.frame())
+        return new_screen(self._kinds[0], self._points, self._centers, self._slots)
 
     def _pack(self, team: Team, moved_only: bool) -> None:
         pack = self._kernel.screen.pack_centers

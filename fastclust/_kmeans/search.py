@@ -9,7 +9,8 @@ import numpy as np
 from .._kernels.centers import Centers
 from .._threads import Team
 from .effort import Effort
-from .leaf_routes import InPassing, InRuns, InTree, row_bytes
+from .leaf_routes import InPassing, InRuns, InTree
+from .leaves import row_bytes
 from .points import Points
 from .screen_route import ThroughScreens
 
@@ -18,8 +19,8 @@ DIRECT_NS = 10e3
 DIRECT_NS_ONCE = 40e3
 DIRECT_ROWS = 8
 TREE_COLUMNS = 4
-TREE_ROWS = 2000
-TREE_CENTERS = 3
+TREE_PAIRS = 150_000
+TREE_CENTERS = {1: 3, 2: 3, 3: 12, 4: 24}
 TREE_CENTERS_ONCE = 150
 RUN_COLUMNS = 256
 RUN_COLUMNS_ONCE = 128
@@ -49,7 +50,7 @@ class EveryPair:
 
 
 def tree_pays(points: Points, k: int) -> bool:
-    return points.d <= TREE_COLUMNS and points.n >= max(TREE_ROWS, 4 * k) and k > TREE_CENTERS
+    return points.d <= TREE_COLUMNS and k > TREE_CENTERS[points.d] and points.n >= max(TREE_PAIRS / k, 4 * k)
 
 
 def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Team, once: bool) -> Search:
@@ -64,7 +65,7 @@ def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Te
     narrow = d <= (RUN_COLUMNS_ONCE if once else RUN_COLUMNS) or n * d <= RUN_VALUES
     if in_lanes and narrow and k <= RUN_CENTERS:
         if once:
-            return InPassing(points, centers, labels, team)
+            return InPassing(points, centers, labels)
         if row_bytes(d, k) <= points.spare_row_bytes:
             return InRuns(points, centers, labels, team)
     return ThroughScreens(points, centers, labels, team, once)

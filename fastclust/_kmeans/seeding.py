@@ -14,9 +14,9 @@ from .._kernels.screen import Screen
 from .._kernels.seeding import MOST_CANDIDATES, WORD_ROWS, Seeder
 from .._progress import Report, silent
 from .._threads import Team
-from .leaf_routes import VALUE_NS, row_bytes, run_leaves, tree_leaves
+from .leaves import VALUE_NS, row_bytes, run_leaves, tree_leaves
 from .points import Points
-from .screen_route import keep_codes, screen_kinds
+from .screen_route import keep_codes, new_screen, screen_kinds
 from .search import tree_pays
 
 # A pool serves a round for each few centres so far: more would soon be rejected, and mark too many rows.
@@ -88,9 +88,7 @@ class _Marked:
     @cached_property
     def _screen(self) -> Screen:
         points, slots = self._points, np.arange(self._pool.k, dtype=np.int32)
-        screen = screen_kinds(points, len(slots), once=False)[0](
-            points.reader, self._pool, slots, *points.frame()
-        )
+        screen = new_screen(screen_kinds(points, len(slots), once=False)[0], points, self._pool, slots)
         keep_codes(points, screen, self._team)
         return screen
 

@@ -20,7 +20,9 @@ LINKAGES = [
     ("average", "sqeuclidean"),
 ]
 each_linkage = pytest.mark.parametrize(("method", "metric"), LINKAGES)
-each_route = pytest.mark.parametrize(("route", "d"), [("all pairs", 3), ("kd-tree", 2), ("kd-tree", 5), ("tile", 50)])
+each_route = pytest.mark.parametrize(
+    ("route", "d"), [("all pairs", 3), ("kd-tree", 2), ("kd-tree", 5), ("tile", 50)]
+)
 
 
 @each_linkage

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from fastclust._kernels import byte_screen
 from fastclust._kernels.screen import DirectScreen, FloatScreen, InPlaceScreen
-from fastclust._kmeans import leaf_routes, local, nearest, screen_route, search
+from fastclust._kernels.short_screen import ShortScreen
+from fastclust._kmeans import leaf_routes, leaves, local, nearest, screen_route, search
 
 KINDS = [
     "blobs",
@@ -20,7 +21,12 @@ KINDS = [
     "tiny",
     "huge",
 ]
-SCREENS = {"floats": FloatScreen, "in place": InPlaceScreen, "differences": DirectScreen}
+SCREENS = {
+    "shorts": ShortScreen,
+    "floats": FloatScreen,
+    "in place": InPlaceScreen,
+    "differences": DirectScreen,
+}
 if byte_screen.SPEEDUP:
     SCREENS["bytes"] = byte_screen.ByteScreen
 ROUTES = ["every pair", "tree", "passing", "runs", "margins", *SCREENS, "sparse"]
@@ -83,11 +89,11 @@ def take_route(patch, route, X):
         if route == "tree":
             return leaf_routes.InTree(points, centers, labels, team)
         if route == "passing":
-            return leaf_routes.InPassing(points, centers, labels, team)
+            return leaf_routes.InPassing(points, centers, labels)
         if route == "margins":
             unsorted = leaf_routes.InRuns(points, centers, labels.copy(), team)
             unsorted.run(team)
-            unsorted._sort(team)
+            unsorted.sort(team)
         if route in ("runs", "margins"):
             return leaf_routes.InRuns(points, centers, labels, team)
         return screen_route.ThroughScreens(points, centers, labels, team, once)
@@ -101,7 +107,7 @@ def take_route(patch, route, X):
 
     patch.setattr(local, "choose_search", choose)
     patch.setattr(nearest, "choose_search", choose)
-    patch.setattr(leaf_routes, "LEAVES_AN_ORIGIN", 3)
+    patch.setattr(leaves, "LEAVES_AN_ORIGIN", 3)
     patch.setattr(leaf_routes, "SORTED_ROWS", 100)
     if route in SCREENS:
         patch.setattr(screen_route, "screen_kinds", kinds)

@@ -96,8 +96,9 @@ def test_the_error_bound_of_each_screen_holds(screen, kind, d, k, single, manhat
     ).points
     if screen == "in place" and not screen_route._reads_in_place(points):
         screen = "floats"
-    kernel = SCREENS.get(screen, SparseScreen)(
-        points.reader, points.centers_at(centers), np.arange(k, dtype=np.int32), *points.frame()
+    slots = np.arange(k, dtype=np.int32)
+    kernel = screen_route.new_screen(
+        SCREENS.get(screen, SparseScreen), points, points.centers_at(centers), slots
     )
     kernel.pack_centers(False, 0, k)
     for i, truth in enumerate(naive.distances(X, centers, metric)):
@@ -109,9 +110,34 @@ def test_the_error_bound_of_each_screen_holds(screen, kind, d, k, single, manhat
             ).max()
 
 
+@pytest.mark.parametrize("metric", ["sqeuclidean", "manhattan"])
+@given(st.sampled_from(KINDS), column_counts | st.just(1500), st.sampled_from([1e-7, 1e-5, 1e-3]), seeds)
+def test_leaves_part_centres_that_are_almost_equally_near(metric, kind, d, apart, seed):
+    X, rng = table(kind, 129, d, seed), np.random.default_rng(seed)
+    # Near the rows' origin and far from it, since each has its own bound.
+    centers = np.repeat([np.median(X, axis=0), X[1], 30 * X[2]], 3, axis=0)[: rng.choice([3, 9])]
+    centers += apart * X.std(axis=0) * rng.normal(size=centers.shape)
+    with pytest.MonkeyPatch.context() as patch:
+        labels, _ = fc.assign(take_route(patch, "passing", X), centers, metric=metric)
+    naive.assert_nearest(X, centers, labels, metric)
+
+
+@pytest.mark.parametrize("kind", ["blobs", "integers", "heavy", "duplicates"])
+def test_medians_stay_exact_while_their_windows_narrow(kind):
+    X = table(kind, 40_000, 5)
+    partition = open_local(X, "manhattan", None, ALONE).partition(X[:6] + 0.25)
+    for step in range(12):
+        medians = partition.middles()
+        np.testing.assert_array_equal(
+            medians, [np.median(X[partition.labels == c], axis=0) for c in range(6)]
+        )
+        partition.reassign(medians + 0.3 * (step == 7))  # a jolt, so that some windows miss
+
+
 @pytest.mark.parametrize("kind", ["blobs", "integers", "far groups", "sentinel"])
 @pytest.mark.parametrize(
-    ("n", "d", "k"), [(40_000, 2, 30), (20_000, 3, 200), (40_000, 12, 24), (6000, 100, 70), (3000, 30, 600)]
+    ("n", "d", "k"),
+    [(40_000, 2, 30), (20_000, 3, 200), (40_000, 12, 24), (6000, 100, 70), (4000, 300, 40), (3000, 30, 600)],
 )
 def test_large_fits_follow_the_textbook(kind, n, d, k):
     X = table(kind, n, d)

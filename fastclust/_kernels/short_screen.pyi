@@ -1,0 +1,3 @@
+from .screen import Screen
+
+class ShortScreen(Screen): ...
