@@ -235,8 +235,9 @@ cdef class Batch:
                 contest = self.contests + queue[done + min(r, tile.count - 1)]
                 tile.rows[r], tile.codes[r] = contest.row, contest.code
             if self.screen.stride == sizeof(Code):  # such a screen reads the rows themselves
-                for r in range(done + TILE_ROWS, min(done + 2 * TILE_ROWS, self.queued[g])):
-                    prefetch_row(self.screen.table, self.contests[queue[r]].row)
+                for r in range(TILE_ROWS, 2 * TILE_ROWS):
+                    tile.rows[r] = self.contests[queue[min(done + r, self.queued[g] - 1)]].row
+                    prefetch_row(self.screen.table, tile.rows[r])
             self.screen.scan(&tile, first, last, self.scratch)
             for r in range(tile.count):
                 contest = self.contests + queue[done + r]

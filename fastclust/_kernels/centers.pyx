@@ -152,7 +152,7 @@ cdef class Centers:
         cdef Py_ssize_t first = 0, place, seed
         while first + size < self.k:
             # Starting at the rim leaves no scattered centres for the last group.
-            seed = waiting[first + gaps[first:].argmax()]
+            seed = waiting[first + <Py_ssize_t>gaps[first:].argmax()]
             for place in range(first, self.k):
                 from_seed[place] = dense_gap(
                     self.norm, self.values + seed * self.d, self.values + waiting[place] * self.d, self.d

@@ -135,7 +135,7 @@ cdef class LeafScan(LeafScorer):
 
     cdef void scan(self, Py_ssize_t leaf, const int32_t* candidates, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t r, start = self.leaves.starts[leaf], size = self.leaves.starts[leaf + 1] - start
-        for r in range(LEAF // 16):
+        for r in range(2 * LEAF // 16):
             prefetch(self.placed + start + 16 * r)
         self.score(leaf, candidates, count)
         for r in range((size + RANKED * LANES32 - 1) // (RANKED * LANES32)):

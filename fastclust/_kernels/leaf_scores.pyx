@@ -167,6 +167,14 @@ cdef inline void score_absolutes(
             )
 
 
+cdef inline const int32_t* fetch_lines(const int32_t* start, const int32_t* stop, int most) noexcept nogil:
+    stop = min(stop, start + 16 * most)
+    while start < stop:
+        prefetch(start)
+        start += 16
+    return start
+
+
 cdef class LeafScorer:
     def __init__(self, Leaves leaves, Centers centers, Py_ssize_t spare_lanes=0):
         """Before `scores` there is aligned room for `spare_lanes` more values of each row."""
@@ -201,15 +209,18 @@ cdef class LeafScorer:
     cdef void score(self, Py_ssize_t leaf, const int32_t* candidates, Py_ssize_t count) noexcept nogil:
         cdef int32_t origin = self.leaves.origin_of[leaf]
         cdef bint squared = self.centers.norm == SQUARES
-        cdef Py_ssize_t c, new = 0
+        cdef Py_ssize_t c, pair, new = 0
         cdef int64_t* met = self.met
         cdef float* scores
         cdef Strip strip
         strip.leaf, strip.first = self.leaves.open(leaf, self.packing), 0
         self.size = strip.leaf.size
-        for c in range(min(self.size * self.leaves.pairs // 16, 8)):
-            prefetch(strip.leaf.pairs + 16 * c)
-        for c in range(self.size // 16):
+        # The next leaf follows in memory, and is often the next to be scored.
+        cdef const int32_t* fetched = strip.leaf.pairs + self.size * self.leaves.pairs
+        cdef const int32_t* next_end = fetched + LEAF * self.leaves.pairs
+        fetch_lines(strip.leaf.pairs, fetched, 16)
+        fetched = fetch_lines(fetched, next_end, 16)
+        for c in range(2 * LEAF // 16):
             prefetch(strip.leaf.steps + 16 * c)
         if origin != self.origin:
             self.origin, self.longest, self.unmet = origin, 0, self.centers.k
@@ -227,14 +238,16 @@ cdef class LeafScorer:
             scores = self.scores + strip.first
             if squared:
                 open_squares(self, &strip)
-                for c in range(0, count - 1, 2):
-                    score_squares(2, self, &strip, candidates + c, scores + c * LEAF)
-                if count % 2:
-                    score_squares(1, self, &strip, candidates + count - 1, scores + (count - 1) * LEAF)
             else:
                 open_absolutes(self, &strip)
-                for c in range(0, count - 1, 2):
+            for pair in range((count + 1) // 2):
+                c, fetched = 2 * pair, fetch_lines(fetched, next_end, 8)
+                if squared and c + 1 < count:
+                    score_squares(2, self, &strip, candidates + c, scores + c * LEAF)
+                elif squared:
+                    score_squares(1, self, &strip, candidates + c, scores + c * LEAF)
+                elif c + 1 < count:
                     score_absolutes(2, self, &strip, candidates + c, scores + c * LEAF)
-                if count % 2:
-                    score_absolutes(1, self, &strip, candidates + count - 1, scores + (count - 1) * LEAF)
+                else:
+                    score_absolutes(1, self, &strip, candidates + c, scores + c * LEAF)
             strip.first += STRIP

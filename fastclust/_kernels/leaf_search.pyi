@@ -23,6 +23,7 @@ class TreeSearch(LeafSearch):
         leaves: Leaves,
         centers: Centers,
         labels: ndarray,
+        placed: ndarray,
         tree: KdTree,
         roots: ndarray,
         leaf_numbers: ndarray,

@@ -202,8 +202,8 @@ cdef class TreeSearch(LeafSearch):
     cdef const int32_t[::1] roots, leaf_numbers
     cdef int32_t[::1] owners  # the label of all a node's rows, or MIXED; an ancestor's overrides it
 
-    def __init__(self, Leaves leaves, Centers centers, int32_t[::1] labels, KdTree tree, roots, leaf_numbers):
-        super().__init__(leaves, centers, labels)
+    def __init__(self, leaves, centers, labels, placed, KdTree tree, roots, leaf_numbers):
+        super().__init__(leaves, centers, labels, placed)
         self.tree, self.roots, self.leaf_numbers, self.parts = tree, roots, leaf_numbers, len(roots)
         self.owners = np.full(tree.n_nodes, MIXED, np.int32)
 

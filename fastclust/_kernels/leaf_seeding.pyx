@@ -11,7 +11,7 @@ from .kdtree cimport KdTree
 from .leaf_scores cimport LeafScorer, most_behind
 from .packing cimport LEAF, Leaves, row_at
 from .screen cimport raised
-from .seeding cimport WORD, Seeder
+from .seeding cimport WORD, Seeder, Visits
 from .simd cimport (
     LANES32, f32v, first_bit, load32, lowest32, max32, not_above32, pick32, prefetch, splat32, sqrt32,
     store32, total32,
@@ -136,8 +136,10 @@ cdef class LeafWeigher:
         cdef Py_ssize_t c, place
         cdef Lanes lanes
         lanes.start = self.leaves.starts[leaf]
-        for c in range(LEAF // 16):
-            prefetch(&self.gaps[lanes.start + 16 * c])
+        for c in range(2 * LEAF // 16):
+            prefetch(&self.gaps[lanes.start] + 16 * c)
+            if state.adopting and listed.places[0] == 0 and self.leaves.order is not None:
+                prefetch(&self.leaves.order[lanes.start] + 16 * c)
         for c in range(listed.count):
             candidates[c] = state.candidates[listed.places[c]]
         task.score(leaf, candidates, listed.count)
@@ -191,7 +193,8 @@ cdef class LeafWeigher:
                     count += 1
         if count == 0:
             return 0
-        cdef double gain = self.seeder.visit_rows(candidate, adopt, rows, count, task.scratch)
+        cdef Visits visits = Visits(&rows[0], 0, count, count)
+        cdef double gain = self.seeder.visit(candidate, adopt, visits, task.scratch)
         for r in range(count if adopt else 0):
             self.gaps[places[r]] = self.seeder.gaps[rows[r]] * self.factor
         return gain

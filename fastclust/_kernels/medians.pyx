@@ -130,7 +130,7 @@ cdef class Windows:
 
     cdef void gather(self, Py_ssize_t first, Py_ssize_t width, Py_ssize_t every) noexcept nogil:
         cdef Table table = self.reader.table
-        cdef Py_ssize_t j, r, count, place = 0, ahead = every * BATCH
+        cdef Py_ssize_t j, r, count, place = 0, ahead = every * 4 * BATCH
         table.data, table.d = table.data + first * table.column_step, width
         table.plain64 = False  # each row goes to the batch, which can be read past its end
         for j in range(width):

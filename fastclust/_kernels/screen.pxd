@@ -20,8 +20,8 @@ cdef struct Code:
 
 cdef struct Tile:
     const Code* codes[TILE_ROWS]
-    Py_ssize_t rows[TILE_ROWS]
-    Py_ssize_t count  # the places from here on repeat the last row
+    Py_ssize_t rows[2 * TILE_ROWS]  # the second half are those of the next tile, to fetch early
+    Py_ssize_t count                # the places from here on repeat the last row
     float scores[TILE_ROWS][SLICE]
 
 

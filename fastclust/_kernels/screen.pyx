@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 from .centers cimport Centers
 from .reader cimport Reader, read_row, row_address
 from .simd cimport (
-    LANES32, LANES64, f32v, f64v, load32, min32, narrow, splat32, splat64, store32,
+    LANES32, LANES64, f32v, f64v, hold32, load32, min32, narrow, prefetch, splat32, splat64, store32, total32,
 )
 from .tile cimport (
     ABSOLUTES, PANEL32, PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, product_slack, tile_differences,
@@ -17,6 +17,11 @@ from .tile cimport (
 import numpy as np
 
 PANEL_WIDTH = PANEL32
+
+cdef enum:
+    ACROSS_ROWS = 3
+    ACROSS_CENTERS = 4
+    FOLD_COLUMNS = 8 * LANES32  # adding up a vector's lanes takes as long as the products of so many
 
 
 cdef class Screen:
@@ -108,7 +113,7 @@ cdef class Screen:
         cdef Tile tile
         tile.count = 1
         for r in range(TILE_ROWS):
-            tile.rows[r] = i
+            tile.rows[r] = tile.rows[TILE_ROWS + r] = i
             tile.codes[r] = code_of(self, i, <char*>&scratch[scratch_size(self)], &scratch[0])
         for slot in range(self.centers.k):
             if slot % SLICE == 0:
@@ -120,15 +125,58 @@ cdef class Screen:
         return (lengths / self.scale) ** (2 if self.centers.norm == SQUARES else 1)
 
 
+cdef inline void scan_across(
+    FloatScreen screen, Tile* tile, const float** rows, Py_ssize_t first, Py_ssize_t last
+) noexcept nogil:
+    # The last vector of a row overlaps the one before, and there the centres hold zeros.
+    cdef f32v[ACROSS_ROWS][ACROSS_CENTERS] sums
+    cdef const float* centers
+    cdef const char* upcoming[ACROSS_ROWS]
+    cdef f32v[ACROSS_ROWS] values
+    cdef f32v center
+    cdef Py_ssize_t top, block, v, r, c, d = screen.d, stride = screen.padded_d
+    cdef Py_ssize_t blocks = (min(last, screen.centers.k) - first + ACROSS_CENTERS - 1) // ACROSS_CENTERS
+    cdef Py_ssize_t fetched, pace = sizeof(f32v) // blocks + 1
+    for v in range((last - first) // LANES32):
+        center = load32(&screen.offsets[first + v * LANES32])
+        for r in range(TILE_ROWS):
+            store32(&tile.scores[r][v * LANES32], center + splat32(tile.codes[r].offset))
+    for top in range(0, tile.count, 3):
+        fetched = 0
+        for r in range(ACROSS_ROWS):
+            upcoming[r] = row_address(screen.table, tile.rows[top + r + ACROSS_ROWS * screen.in_place])
+        for block in range(blocks):
+            centers = <const float*>screen.panels + (first + block * ACROSS_CENTERS) * stride
+            for r in range(ACROSS_ROWS):
+                for c in range(ACROSS_CENTERS):
+                    sums[r][c] = splat32(0)
+            for v in range((d + LANES32 - 1) // LANES32):
+                for r in range(ACROSS_ROWS):
+                    values[r] = hold32(load32(rows[top + r] + min(v * LANES32, d - LANES32)))
+                    prefetch(upcoming[r] + fetched)
+                fetched += pace
+                for c in range(ACROSS_CENTERS):
+                    center = hold32(load32(centers + c * stride + v * LANES32))
+                    for r in range(ACROSS_ROWS):
+                        sums[r][c] += values[r] * center
+            for r in range(ACROSS_ROWS):
+                for c in range(ACROSS_CENTERS):
+                    tile.scores[top + r][block * ACROSS_CENTERS + c] += total32(sums[r][c])
+
+
 cdef class FloatScreen(Screen):
     """|x|^2 + |c|^2 - 2 x.c in float32."""
 
     cdef bint in_place
+    cdef bint across  # whether columns lie in the lanes, since the centres would leave a panel mostly empty
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.stride = sizeof(Code) + self.padded_d * sizeof(float)
-        self.panels = self.allocate(self.d * sizeof(float))
+        self.panels = self.allocate(self.padded_d * sizeof(float))
+        self.across = self.d >= LANES32 and (
+            round_up(self.centers.k, ACROSS_CENTERS) * (self.d + FOLD_COLUMNS) < 0.8 * self.width * self.d
+        )
 
     cdef void encode(self, Py_ssize_t i, Code* code, double* scratch) noexcept nogil:
         cdef float size = Screen.frame_row(self, i, <float*>(code + 1), scratch)
@@ -136,13 +184,17 @@ cdef class FloatScreen(Screen):
 
     cdef void pack(self, Py_ssize_t slot, const double* center, double* scratch) noexcept nogil:
         cdef float* lane = <float*>self.panels + slot // PANEL32 * PANEL32 * self.d + slot % PANEL32
+        cdef float* row = <float*>self.panels + slot * self.padded_d
         cdef float* framed = <float*>scratch
         cdef float factor = -2 * (self.scale if self.in_place else 1)
         cdef Py_ssize_t j
         cdef float size = Screen.frame_values(self, center, framed)
         split_size(size, is_clamped(size), product_slack(self.d), &self.offsets[slot], &self.errors[slot])
         for j in range(self.d):
-            lane[j * PANEL32] = factor * framed[j]
+            if self.across:
+                row[j if j < self.d - self.d % LANES32 else j + self.padded_d - self.d] = factor * framed[j]
+            else:
+                lane[j * PANEL32] = factor * framed[j]
 
     cdef void scan(self, Tile* tile, Py_ssize_t first, Py_ssize_t last, double* scratch) noexcept nogil:
         cdef const float* rows[TILE_ROWS]
@@ -154,6 +206,9 @@ cdef class FloatScreen(Screen):
                 rows[r] = <const float*>row_address(self.table, tile.rows[r])
             else:
                 rows[r] = <const float*>(tile.codes[r] + 1)
+        if self.across:
+            scan_across(self, tile, rows, first, last)
+            return
         while slot < last:
             tile_products(<float*>self.panels + slot * self.d, rows, self.d, sums)
             for r in range(TILE_ROWS):

@@ -6,14 +6,19 @@ from .reader cimport Reader, Table
 
 
 cdef enum:
-    WORD = 64     # rows in a word of marks, and the most candidates in a pool
-    GATHER = 256  # rows that are listed before they are read
+    WORD = 64  # rows in a word of marks, and the most candidates in a pool
 
 
 cdef struct Candidate:
     int64_t row
     double cost   # of its row, now
     double floor  # it is accepted while the cost stays above this
+
+
+# Places `first` to `last` in a list of rows. Those up to `known` will be read next.
+cdef struct Visits:
+    const int32_t* rows
+    Py_ssize_t first, last, known
 
 
 cdef class Seeder:
@@ -33,9 +38,7 @@ cdef class Seeder:
     cdef bint uncovered          # whether there is no centre yet, so that rows cost their weight
 
     cdef Py_ssize_t row_at(self, double depth) noexcept nogil
-    cdef double visit_rows(
-        self, Py_ssize_t candidate, bint adopt, const int32_t* rows, Py_ssize_t count, double* scratch
+    cdef Py_ssize_t list_marked(
+        self, Py_ssize_t candidate, Py_ssize_t start, Py_ssize_t stop, int32_t* rows
     ) noexcept nogil
-    cdef double visit_marked(
-        self, Py_ssize_t candidate, bint adopt, Py_ssize_t start, Py_ssize_t stop, double* scratch
-    ) noexcept nogil
+    cdef double visit(self, Py_ssize_t candidate, bint adopt, Visits visits, double* scratch) noexcept nogil

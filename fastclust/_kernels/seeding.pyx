@@ -7,17 +7,21 @@ candidate of the pool may take, and only those are read again, in float64, to we
 
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memset
 
 from .centers cimport Centers, gap, open_row
 from .reader cimport Reader, Table, prefetch_row, rows_ahead
 from .screen cimport Screen, Tile, code_of, raised, round_up, score_of, scratch_size
-from .simd cimport LANES32, f32v, first_bit, load32, not_above32, prefetch, splat32
-from .tile cimport PANEL32, TILE_ROWS
+from .simd cimport LANES32, count_bits, f32v, first_bit, load32, not_above32, prefetch, splat32
+from .tile cimport PANEL32, SQUARES, TILE_ROWS, direct
 
 import numpy as np
 
 
 WORD_ROWS = MOST_CANDIDATES = WORD
+
+cdef enum:
+    LISTED_BLINDLY = 4  # marks that are read from a word at a time, since their number is a coin toss
 
 
 cdef inline double cost(Seeder seeder, Py_ssize_t i, double apart) noexcept nogil:
@@ -36,6 +40,7 @@ cdef inline void find_takers(
     tile.count = count
     for r in range(TILE_ROWS):
         tile.rows[r] = start + min(r, count - 1)
+        tile.rows[TILE_ROWS + r] = min(start + TILE_ROWS + r, screen.table.n - 1)
         tile.codes[r] = code_of(screen, tile.rows[r], staging + r * screen.stride, scratch)
     screen.scan(&tile, 0, round_up(seeder.size, PANEL32), scratch)
     for r in range(count):
@@ -78,13 +83,6 @@ cdef class Seeder:
         self.gaps[:] = INFINITY
         self.marks = np.empty((pool.k, words | 8), np.uint64)  # no power of two, which would alias
         self.winner, self.uncovered = -1, True
-
-    def cover(self, Py_ssize_t start, Py_ssize_t stop):
-        """Let these rows learn of the last winner."""
-        cdef double[::1] scratch = np.empty(self.table.d)
-        with nogil:
-            if self.winner >= 0:
-                self.visit_marked(self.winner, True, start, stop, &scratch[0])
 
     def add_up(self, Py_ssize_t start, Py_ssize_t stop):
         """Sum the costs of these rows, once they are covered, for a `draw`."""
@@ -165,23 +163,30 @@ cdef class Seeder:
             self.used += 1
         return self.trial_count == count
 
-    def weigh(self, Py_ssize_t start, Py_ssize_t stop):
-        """What each trial would save on these rows."""
+    def weigh(self, Py_ssize_t trials, Py_ssize_t start, Py_ssize_t stop):
+        """Let these rows learn of the last winner, and give what each of the first `trials` would save."""
+        cdef Py_ssize_t step = WORD * max(1, self.size)  # few enough marked rows to stay in the cache
         cdef double[::1] scratch = np.empty(self.table.d)
+        cdef int32_t[::1] rows = np.empty((trials + 1) * step + LISTED_BLINDLY, np.int32)
+        cdef Py_ssize_t[WORD + 1] ends  # of the winner's rows, and of each trial's
         cdef double[WORD] gains
-        cdef Py_ssize_t trial, end
-        cdef Py_ssize_t step = WORD * max(1, self.size // 2)  # few enough marked rows to stay in the cache
+        cdef Py_ssize_t t, end
+        cdef Visits visits
         with nogil:
-            for trial in range(self.trial_count):
-                gains[trial] = 0
+            memset(gains, 0, sizeof(gains))
             while start < stop:
                 end = min(start + step, stop)
-                if self.winner >= 0:
-                    self.visit_marked(self.winner, True, start, end, &scratch[0])
-                for trial in range(0 if self.uncovered else self.trial_count):
-                    gains[trial] += self.visit_marked(self.trials[trial], False, start, end, &scratch[0])
+                ends[0] = self.list_marked(self.winner, start, end, &rows[0]) if self.winner >= 0 else 0
+                for t in range(trials):
+                    ends[t + 1] = ends[t] + self.list_marked(self.trials[t], start, end, &rows[ends[t]])
+                visits = Visits(&rows[0], 0, ends[0], ends[trials])
+                if ends[0]:
+                    self.visit(self.winner, True, visits, &scratch[0])
+                for t in range(trials):
+                    visits.first, visits.last = ends[t], ends[t + 1]
+                    gains[t] += self.visit(self.trials[t], False, visits, &scratch[0])
                 start = end
-        return [gains[trial] for trial in range(self.trial_count)]
+        return [gains[t] for t in range(trials)]
 
     def adopt(self, Py_ssize_t trial):
         """Make a trial the next centre, and return its row."""
@@ -198,43 +203,52 @@ cdef class Seeder:
             )
         return self.candidates[self.winner].row
 
-    cdef double visit_marked(
-        self, Py_ssize_t candidate, bint adopt, Py_ssize_t start, Py_ssize_t stop, double* scratch
+    cdef Py_ssize_t list_marked(
+        self, Py_ssize_t candidate, Py_ssize_t start, Py_ssize_t stop, int32_t* rows
     ) noexcept nogil:
         cdef const uint64_t* marks = &self.marks[candidate, 0]
-        cdef int32_t[GATHER + WORD] rows
-        cdef Py_ssize_t count = 0
+        cdef Py_ssize_t r, place, count = 0
         cdef uint64_t bits
-        cdef double gain = 0
         while start < stop:
             bits = marks[start // WORD] if self.marked else <uint64_t>-1 >> max(start + WORD - stop, 0)
-            while bits:
-                rows[count] = start + first_bit(bits)
-                bits &= bits - 1
-                count += 1
+            place, count = count, count + count_bits(bits)
+            while True:
+                for r in range(LISTED_BLINDLY):
+                    rows[place + r] = start + first_bit(bits | <uint64_t>1 << 63)
+                    bits &= bits - 1
+                place += LISTED_BLINDLY
+                if not bits:
+                    break
             start += WORD
-            if count >= GATHER or start >= stop:
-                gain += self.visit_rows(candidate, adopt, rows, count, scratch)
-                count = 0
-        return gain
+        return count
 
-    cdef double visit_rows(
-        self, Py_ssize_t candidate, bint adopt, const int32_t* rows, Py_ssize_t count, double* scratch
-    ) noexcept nogil:
+    cdef double visit(self, Py_ssize_t candidate, bint adopt, Visits visits, double* scratch) noexcept nogil:
         # Makes the candidate a centre for these rows, or returns what that would save.
         cdef Table table = self.table[0]
+        cdef const double* center = self.pool.values + candidate * table.d
         cdef double* gaps = &self.gaps[0]
-        cdef Py_ssize_t place, i, ahead = min(rows_ahead(&table), count)
+        cdef bint plain = self.weights is None and not self.root
+        cdef bint squares32 = table.plain32 and self.pool.norm == SQUARES
+        cdef bint squares64 = table.plain64 and self.pool.norm == SQUARES
+        cdef Py_ssize_t place, i, ahead = 2 * rows_ahead(&table)
         cdef double nearer, gain = 0
-        for place in range(count + ahead):
-            if place < count:
-                prefetch_row(&table, rows[place])
-                prefetch(gaps + rows[place])
-            if place >= ahead:
-                i = rows[place - ahead]
-                nearer = min(gap(self.pool, candidate, &table, i, open_row(&table, i, scratch)), gaps[i])
-                if adopt:
-                    gaps[i] = nearer
-                else:
-                    gain += cost(self, i, gaps[i]) - cost(self, i, nearer)
+        for place in range(0 if visits.first else min(ahead, visits.known)):
+            prefetch_row(&table, visits.rows[place])
+            prefetch(gaps + visits.rows[place])
+        for place in range(visits.first, visits.last):
+            i = visits.rows[min(place + ahead, visits.known - 1)]
+            prefetch_row(&table, i)
+            prefetch(gaps + i)
+            i = visits.rows[place]
+            if squares32:
+                nearer = direct(SQUARES, <const float*>(table.data + i * table.row_step), center, table.d)
+            elif squares64:
+                nearer = direct(SQUARES, <const double*>(table.data + i * table.row_step), center, table.d)
+            else:
+                nearer = gap(self.pool, candidate, self.table, i, open_row(self.table, i, scratch))
+            nearer = min(nearer, gaps[i])
+            if adopt:
+                gaps[i] = nearer
+            else:
+                gain += gaps[i] - nearer if plain else cost(self, i, gaps[i]) - cost(self, i, nearer)
         return gain

@@ -21,6 +21,7 @@ typedef float f32v; typedef double f64v; typedef int32_t i32v; typedef uint32_t 
 HELPERS(32, float) HELPERS(64, double)
 #define CONVERT(value, type) ((type)(value))
 typedef float f32half;
+#define hold32(a) (a)
 #define hold_pairs(a) (a)
 #define dot2(sums, a, b) ((sums) + low_halves(a) * low_halves(splat_int(b)) + ((a) >> 16) * ((b) >> 16))
 #define dot4(sums, a, b) (sums)
@@ -61,6 +62,7 @@ HELPER void prefetch(const void *address) { __builtin_prefetch(address); __asm__
     HELPER T total##N(f##N##v a) { return vaddvq_f##N(a); }
 HELPERS(32, float) HELPERS(64, double)
 #define rough_rsqrt32(a) (1 / sqrt32(a))
+#define hold32(a) (a)
 HELPER i32v hold_pairs(i32v a) { return (i32v)vuzp1q_s16((int16x8_t)a, (int16x8_t)(a >> 16)); }
 HELPER i32v dot2(i32v sums, i32v a, int32_t b) {
     int16x4_t pair = (int16x4_t)vdup_n_s32(b);
@@ -100,7 +102,8 @@ HELPER i32v dot2(i32v sums, i32v a, int32_t b) {
     HELPER T total##N(f##N##v a) { FOLD(add, S, a); }
 HELPERS(32, float, ps) HELPERS(64, double, pd)
 /* Without the empty statement GCC loads the vector again for each use. */
-HELPER i32v hold_pairs(i32v a) { __asm__("" : "+v"(a)); return a; }
+HELPER f32v hold32(f32v a) { __asm__("" : "+v"(a)); return a; }
+#define hold_pairs(a) (i32v)hold32((f32v)(a))
 #if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
 #define dot2(sums, a, b) (i32v)X86(dpwssd_epi32)((i64v)(sums), (i64v)(a), (i64v)splat_int(b))
 #define BYTE_PRODUCTS 4
@@ -129,6 +132,11 @@ BITWISE(32) BITWISE(64)
 #define BYTE_OFFSET 128
 #endif
 enum { LANES32 = sizeof(f32v) / 4, LANES64 = sizeof(f64v) / 8 };
+#ifdef FP_FAST_FMA
+#define multiply_add fma
+#else
+#define multiply_add(a, b, c) ((a) * (b) + (c))
+#endif
 HELPER f32v splat32(float a) { f32v zero = {0}; return a - zero; }
 HELPER f64v splat64(double a) { f64v zero = {0}; return a - zero; }
 HELPER i32v splat_int(int32_t a) { i32v zero = {0}; return a - zero; }

@@ -41,6 +41,7 @@ cdef extern from "simd.h" nogil:
     float total32(f32v)
     double total64(f64v)
 
+    f32v hold32(f32v)  # keeps a vector that is used several times in a register
     f32v to_float(i32v)
     i32v low_halves(i32v)  # the low 16 bits of each lane, with their sign
     f64v widen(const float*)  # loads LANES64 floats
@@ -52,6 +53,9 @@ cdef extern from "simd.h" nogil:
     # Adds to each lane the products of its four bytes in a and in b.
     # Where BYTE_PRODUCTS is 2 pairs are summed in 16 bits, so b must stay within +-63.
     i32v dot4(i32v sums, i32v a, i32v b)
+
+    # a * b + c, rounded alike everywhere. A compiler may fuse the plain form in some copies of a loop only.
+    double multiply_add(double a, double b, double c)
 
     int first_bit(uint64_t)
     int count_bits(uint64_t)

@@ -12,8 +12,8 @@ from .centers cimport Centers
 from .reader cimport Reader, Table, prefetch_row, read_row, row_address, rows_ahead
 from .share cimport BLOCK, SWEEP, Share, anchored_mean, book_of, count_books, serves
 from .simd cimport (
-    LANES32, LANES64, abs32, f64v, first_bit, i32v, load64, not_above32, splat32, splat64, store64, to_float,
-    total64,
+    LANES32, LANES64, abs32, f64v, first_bit, i32v, load64, multiply_add, not_above32, splat32, splat64,
+    store64, to_float, total64,
 )
 from .tile cimport Real, load_wide
 
@@ -47,7 +47,6 @@ cdef inline void enter(Account* account, const Real* values, double weight, Py_s
     cdef double* sums = anchor + d
     cdef f64v offsets, lanes = splat64(0)
     cdef double offset, squares = 0
-    cdef volatile double weighted  # or one dtype's copy of this code might fuse it with a sum
     cdef Py_ssize_t j = 0
     if not account.anchored:
         for j in range(d):
@@ -63,14 +62,13 @@ cdef inline void enter(Account* account, const Real* values, double weight, Py_s
         squares = total64(lanes)
     while j < d:
         offset = values[j] - anchor[j]
-        squares += offset * offset
-        sums[j] += offset * weight
+        squares = multiply_add(offset, offset, squares)
+        sums[j] = multiply_add(offset, weight, sums[j])
         j += 1
     account.weight += weight
-    weighted = weight * squares
-    account.squares += weighted
+    account.squares = multiply_add(weight, squares, account.squares)
     account.weight_turnover += abs(weight)
-    account.squares_turnover += abs(weighted)
+    account.squares_turnover = multiply_add(abs(weight), squares, account.squares_turnover)
     account.count += 1 if weight > 0 else -1
     if account.count == 0:
         clear(account, d)
@@ -156,12 +154,11 @@ cdef class Tally:
     cdef readonly Py_ssize_t books
     cdef readonly object means, masses, costs  # an empty cluster's mean is its centre
 
-    def __init__(self, Reader reader, const double[::1] weights, const int32_t[::1] labels, Centers centers):
+    def __init__(self, Reader reader, weights, const int32_t[::1] labels, counted, Centers centers):
+        """`counted` is room for as many labels, all -1."""
         cdef Py_ssize_t k = centers.k, n = labels.shape[0]
         self.reader, self.weights, self.labels, self.centers = reader, weights, labels, centers
-        self.d = centers.d
-        self.counted = np.empty(n, np.int32)
-        memset(&self.counted[0], -1, n * sizeof(int32_t))
+        self.d, self.counted = centers.d, counted
         self.books = count_books(n, k)
         # A spare cache line keeps threads off each other's accounts.
         self.accounts = np.zeros((self.books + (self.books > 1), k, (sizeof(Account) + 64) // 8 + 2 * self.d))

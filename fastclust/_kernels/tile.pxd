@@ -5,8 +5,8 @@
 from libc.math cimport fabs
 
 from .simd cimport (
-    LANES32, LANES64, abs64, f32v, f64v, load32, load64, lowest64, max64, splat32, splat64,
-    total64, widen,
+    LANES32, LANES64, abs64, f32v, f64v, load32, load64, lowest64, max64, multiply_add, splat32,
+    splat64, total64, widen,
 )
 
 
@@ -55,7 +55,7 @@ cdef inline f64v add_gaps(Norm norm, f64v sums, f64v gaps) noexcept nogil:
 
 cdef inline double add_gap(Norm norm, double total, double gap) noexcept nogil:
     if norm == SQUARES:
-        return total + gap * gap
+        return multiply_add(gap, gap, total)
     return total + fabs(gap) if norm == ABSOLUTES else max(total, fabs(gap))
 
 

@@ -14,9 +14,9 @@ from .._threads import Team
 from .auto import Searcher
 from .data import Data, LocalData, open_data
 from .kink import suggest_k
+from .labels import row_ranges
 from .lloyd import lloyd, stop_rule
 from .local import LocalPartition
-from .nearest import row_ranges
 from .partition import Partition
 from .result import KMeansResult, result_of, warn_if_short
 from .sampling import Part, stacked

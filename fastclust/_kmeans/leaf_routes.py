@@ -11,12 +11,14 @@ from .._kernels.leaf_search import LeafSearch, MarginSearch, RunSearch, TreeSear
 from .._kernels.packing import LEAF_ROWS
 from .._threads import Team
 from .effort import Effort, combined
+from .labels import no_labels
 from .leaves import VALUE_NS, Runs, passing_leaves, run_leaves, sorted_leaves, tree_leaves
 from .points import Points
 
 # The Lloyd benchmarks set these.
 PACKING_CENTERS = 16  # packing a row takes as long as trying this many
-SORT_NS = 10  # for a row, and a tenth of this for each column
+# The first sort waits for so many searches, and for so many more over k: with few centres a search is cheap.
+PATIENCE, PATIENCE_CENTERS = 2.5, 26
 SORTED_ROWS = 4096  # for each centre, in a block that is sorted by itself and so read from the cache
 # Rows are sorted by label again once this share of them has moved, but not while it moves in one search.
 RESORT_MOVED = 0.15
@@ -25,7 +27,9 @@ RESORT_MOVED = 0.15
 class InTree:
     def __init__(self, points: Points, centers: Centers, labels: np.ndarray, team: Team) -> None:
         leaves, tree, roots, leaf_numbers = tree_leaves(points, team)
-        self._kernel = TreeSearch(leaves, centers, labels, tree, roots, leaf_numbers)
+        self._kernel = TreeSearch(
+            leaves, centers, labels, no_labels(points.n, team), tree, roots, leaf_numbers
+        )
         self._pair_ns = 0.3 * (points.d + 2)
         self._ns = points.n * (2 + self._pair_ns)
 
@@ -59,7 +63,7 @@ class InRuns:
         self._points, self._centers, self._labels = points, centers, labels
         self._pair_ns = (points.d + 6) * VALUE_NS
         self._full_ns = points.n * centers.k * self._pair_ns
-        self._patience_ns = self._full_ns + points.n * SORT_NS * (1 + points.d / 10) + 50e3
+        self._patience_ns = self._full_ns * (PATIENCE + PATIENCE_CENTERS / centers.k) + 50e3
         self._use(run_leaves(points, team))
 
     def _use(self, runs: Runs, placed: np.ndarray | None = None) -> None:
@@ -75,7 +79,7 @@ class InRuns:
         team.map(lambda at: self._kernel.sort(label_order, both, at, min(at + step, n)), range(0, n, step))
         del self._kernel
         self._use(sorted_leaves(self._points, order, placed, self._centers.array, team), placed)
-        self._patience_ns *= 3
+        self._patience_ns *= 2
 
     def run(self, team: Team) -> Effort:
         due = self._spent_ns > self._patience_ns

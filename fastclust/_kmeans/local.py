@@ -15,9 +15,10 @@ from .._kernels.members import Members
 from .._kernels.tally import Tally
 from .._memory import memory_limit
 from .._threads import LONGEST_TASK_NS, SHORTEST_TASK_NS, Team
+from .labels import count_labels, no_labels, row_ranges
 from .medians import Medians
 from .middles import Balance, Ranks, add_balances, add_ranks, bisected_medians
-from .nearest import count_labels, no_labels, row_gaps, row_ranges
+from .nearest import row_gaps
 from .partition import Partition, largest_distinct
 from .points import Points
 from .screen_route import ThroughScreens
@@ -43,7 +44,7 @@ class LocalPartition(Partition):
         self._search: Search
         self.masses = np.zeros(self.k)
         if labels is None:
-            self.labels = no_labels(points.n)
+            self.labels = no_labels(points.n, team)
             self._search = choose_search(points, self._centers, self.labels, team, once)
             self._run_search()
         else:
@@ -71,7 +72,8 @@ class LocalPartition(Partition):
         points = self.points
         if self.objective.middle == "mean" and not points.rows.sparse:
             self._tally = None  # freed before the next is made
-            self._tally = Tally(points.reader, points.weights, self.labels, self._centers)
+            counted = no_labels(points.n, self.team)
+            self._tally = Tally(points.reader, points.weights, self.labels, counted, self._centers)
             self._means = self._tally.means
         elif self.objective.middle == "mean":
             self._means = np.empty_like(self.centers)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from .._kernels.members import Members
-from .._threads import Team
-from .nearest import row_ranges
+from .._threads import ALONE, Team
+from .labels import row_ranges
 from .points import Points
 
 # A task gathers about this many values.
 TASK_VALUES = 2**21
+SHARED_ROWS = 100_000  # from here, listing the clusters and counting their moves are worth a thread each
 
 
 class Medians:
@@ -24,12 +27,16 @@ class Medians:
     def update(self, labels: np.ndarray, team: Team) -> np.ndarray:
         """The median of each cluster. That of an empty one means nothing."""
         points, k, d = self._points, self._k, self._points.d
-        members = Members(points.reader, points.weights, labels, k)
+        chores: list[Callable[[], Any]] = [
+            partial(Members, points.reader, points.weights, labels, k),
+            partial(self._turnover, labels),
+        ]
+        members, turnover = (team if points.n > SHARED_ROWS else ALONE).map(lambda chore: chore(), chores)
         cluster_ns = 5 * (d + points.rows.values.size / k)
         if points.rows.sparse:
             team.over(partial(members.sparse_medians, self._medians), k, cluster_ns)
             return self._medians
-        dense = partial(members.dense_medians, self._medians, self._spacings, self._turnover(labels))
+        dense = partial(members.dense_medians, self._medians, self._spacings, turnover)
         if (step := max(TASK_VALUES // members.largest(), 1)) >= d:
             team.over(lambda first, last: dense(first, last, 0, d), k, cluster_ns)
         else:

@@ -7,8 +7,8 @@ import numpy as np
 from .._kernels.hartigan import Hartigan
 from .._rows import Rows
 from .._threads import spans
+from .labels import row_ranges
 from .local import LocalPartition
-from .nearest import row_ranges
 
 # Set by the photo patches and the small sets in bench/test_kmeans_default.py.
 SMALL_CLUSTER = 150

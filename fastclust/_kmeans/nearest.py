@@ -2,40 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from .._kernels.centers import Centers
 from .._threads import Team
+from .labels import no_labels, row_ranges
 from .points import Points
 from .search import choose_search
 
-# Temporaries cover this many rows at a time.
-RANGE_ROWS = 2**18
-
-
-def row_ranges(n: int) -> Iterator[tuple[int, int]]:
-    return ((start, min(start + RANGE_ROWS, n)) for start in range(0, n, RANGE_ROWS))
-
-
-def no_labels(n: int) -> np.ndarray:
-    labels = np.empty(n, np.int32)
-    labels.fill(-1)
-    return labels
-
 
 def label_once(points: Points, centers: Centers, team: Team) -> np.ndarray:
-    labels = no_labels(points.n)
+    labels = no_labels(points.n, team)
     choose_search(points, centers, labels, team, once=True).run(team)
     return labels
-
-
-def count_labels(labels: np.ndarray, k: int) -> np.ndarray:
-    sizes = np.zeros(k, np.int64)
-    for start, stop in row_ranges(len(labels)):
-        sizes += np.bincount(labels[start:stop], minlength=k)
-    return sizes
 
 
 def row_gaps(

@@ -12,7 +12,8 @@ from .._rows import Rows
 from .._threads import Team
 from .budget import MOST_COLUMNS
 from .data import Data, LocalData
-from .nearest import label_once, row_costs, row_ranges
+from .labels import row_ranges
+from .nearest import label_once, row_costs
 from .points import Points
 from .seeding import plus_plus
 

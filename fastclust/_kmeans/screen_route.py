@@ -25,6 +25,7 @@ GROUP_COLUMNS = 32  # a group holds panels enough for this many columns
 PROBE_ROWS = 384
 # What a screen adds to the time of the one before it, for a column of a row against a panel.
 ADDED_NS = {ShortScreen: 0.1, FloatScreen: 0.3, InPlaceScreen: 0.3, DirectScreen: 1.2}
+ENCODING_NS = 0.8  # for a column of a row
 
 
 def screen_kinds(points: Points, k: int, once: bool) -> list[type[Screen]]:
@@ -88,7 +89,7 @@ class ThroughScreens:
         screen = self._new_screen()
         kept = 0 if once else keep_codes(points, screen, team)
         groups, width = _grouping(points, centers.k, 0 if once else points.spare_row_bytes - kept)
-        self._groups = groups
+        self._groups, self._kept = groups, kept > 0
         if groups > 1:
             self._slots[:] = centers.grouped(width)
         self._kernel = BoundedSearch(screen, labels, groups, width)
@@ -103,7 +104,7 @@ class ThroughScreens:
         while len(self._kinds) > 1 and n - done > 8 * PROBE_ROWS and self._screened > n * self._centers.k / 2:
             efforts.append(kernel.search(self._fresh, done, done + PROBE_ROWS))
             done += PROBE_ROWS
-            if not self._sharpen(efforts[-1], team):
+            if not self._sharpen(efforts[-1], PROBE_ROWS, team):
                 break
         # A search can take many times as long as the last, and a task must still be short.
         pairs = max(self._screened / n, self._centers.k / 8)
@@ -114,25 +115,26 @@ class ThroughScreens:
         effort = combined(efforts)
         self._fresh, self._screened = not self._groups, effort["screened"]
         if self._groups and effort["decided"] > n:
-            self._sharpen(effort, team)
+            self._sharpen(effort, n, team)
         return effort
 
     def is_blunt(self, effort: Effort) -> bool:
         return False  # it has finer screens of its own
 
-    def _sharpen(self, effort: Effort, team: Team) -> bool:
+    def _sharpen(self, effort: Effort, rows: int, team: Team) -> bool:
         """Go on to the next screen if deciding took longer than that screen would add."""
         if len(self._kinds) == 1:
             return False
         d = self._points.d
-        finer_ns = d * ADDED_NS[self._kinds[1]] / PANEL_WIDTH
-        if effort["decided"] * (10 + 0.2 * d) <= 0.7 * effort["screened"] * finer_ns:
+        finer_ns = 0.7 * effort["screened"] * d * ADDED_NS[self._kinds[1]] / PANEL_WIDTH
+        finer_ns += rows * d * ENCODING_NS * self._kept  # its longer codes may have no room
+        if effort["decided"] * (10 + 0.2 * d) <= finer_ns:
             return False
         del self._kinds[0]
         self._points.forget("codes")
         self._kernel.screen = self._new_screen()
         if self._groups:
-            keep_codes(self._points, self._kernel.screen, team, 4 * (self._groups + 1))
+            self._kept = keep_codes(self._points, self._kernel.screen, team, 4 * (self._groups + 1)) > 0
         self._pack(team, moved_only=False)
         return True
 

@@ -96,7 +96,7 @@ class _Marked:
         return 0.05 + 2 * self._points.gap_ns * min(2 / chosen, 1)
 
     def cover(self, chosen: int) -> None:
-        self._team.over(self._seeder.cover, self._points.n, self._visit_ns(chosen), WORD_ROWS)
+        self._team.over(partial(self._seeder.weigh, 0), self._points.n, self._visit_ns(chosen), WORD_ROWS)
 
     def prepare(self, size: int) -> None:
         self._screen.pack_centers(False, 0, size)
@@ -105,7 +105,7 @@ class _Marked:
 
     def best(self, trials: int, chosen: int) -> int:
         parts = self._team.over(
-            self._seeder.weigh, self._points.n, trials * self._visit_ns(chosen), WORD_ROWS
+            partial(self._seeder.weigh, trials), self._points.n, trials * self._visit_ns(chosen), WORD_ROWS
         )
         return _first_largest([sum(gains) for gains in zip(*parts, strict=True)])
 

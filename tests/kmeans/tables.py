@@ -34,7 +34,7 @@ ROUTES = ["every pair", "tree", "passing", "runs", "margins", *SCREENS, "sparse"
 seeds = st.integers(0, 2**32 - 1)
 # Around the edges of vectors, panels, tiles and leaves.
 row_counts = st.sampled_from([7, 31, 63, 64, 65, 127, 129, 257, 400, 701])
-column_counts = st.sampled_from([1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 33, 67])
+column_counts = st.sampled_from([1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 33, 67, 150])
 center_counts = st.sampled_from([1, 2, 3, 7, 15, 16, 17, 33, 65, 130])
 
 
