@@ -17,6 +17,7 @@ from .cpu import supported_variants
 _VECTOR_KERNELS = (
     "reader",
     "centers",
+    "every_pair",
     "screen",
     "byte_screen",
     "sparse_screen",

@@ -70,25 +70,6 @@ cdef class Centers:
                         add_exactly(&size, self.norm, center[j])
                     self.sizes[c, 0], self.sizes[c, 1] = size.high, size.low
 
-    def label(self, Reader reader, int32_t[::1] labels):
-        """Label each row by trying each centre. For a few rows this beats preparing a screen."""
-        cdef double[::1] scratch = np.empty(self.d + 2 * self.k)
-        cdef int32_t* everyone = <int32_t*>&scratch[self.d + self.k]
-        cdef const Table* table = &reader.table
-        cdef Effort effort = Effort(0, 0, 0, 0)
-        cdef Py_ssize_t i, label
-        with nogil:
-            for i in range(self.k):
-                everyone[i] = i
-            for i in range(table.n):
-                label = closest(
-                    self, everyone, self.k, table, i, read_row(table, i, &scratch[0]), &scratch[self.d],
-                    &effort,
-                )
-                effort.moved += label != labels[i]
-                labels[i] = label
-        return effort
-
     def gaps(self, Reader reader, const int32_t[::1] labels, Py_ssize_t start, double[::1] out):
         """Fill `out` with the gap from each row, beginning at `start`, to the centre of its label."""
         cdef double[::1] scratch = np.empty(self.d)

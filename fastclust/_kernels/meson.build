@@ -14,6 +14,7 @@ fastclust_plain_kernels = [
 fastclust_vector_kernels = [
   'reader',
   'centers',
+  'every_pair',
   'screen',
   'byte_screen',
   'sparse_screen',

@@ -56,6 +56,13 @@ class InPassing:
         return False
 
 
+def blurs_leaves(points: Points, centers: Centers) -> bool:
+    """Whether the rows lie in groups so far apart that a leaf with some of each leaves much to float64."""
+    kernel = LeafSearch(passing_leaves(points), centers, np.zeros(points.n, np.int32))
+    effort = combined([kernel.search(leaf, leaf + 1) for leaf in (0, kernel.parts - 1)])
+    return effort["decided"] > effort["screened"] / 8
+
+
 class InRuns:
     """Starts with the rows in their own order, and sorts them by label once that has had time to pay."""
 

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from typing import Protocol
 
 import numpy as np
 
 from .._kernels.centers import Centers
+from .._kernels.every_pair import LANES, EveryPairSearch
+from .._kernels.packing import LEAF_ROWS
 from .._threads import Team
 from .effort import Effort
-from .leaf_routes import InPassing, InRuns, InTree
+from .leaf_routes import InPassing, InRuns, InTree, blurs_leaves
 from .leaves import row_bytes
 from .points import Points
 from .screen_route import ThroughScreens
 
 # Set by the sweep in bench/test_kmeans_sweep.py.
-DIRECT_NS = 10e3
-DIRECT_NS_ONCE = 40e3
+DIRECT_NS = 3e3
+DIRECT_COLUMN_NS = 20
 DIRECT_ROWS = 8
 TREE_COLUMNS = 4
 TREE_PAIRS = 150_000
@@ -24,8 +27,12 @@ TREE_CENTERS = {1: 3, 2: 3, 3: 12, 4: 24}
 TREE_CENTERS_ONCE = 150
 RUN_COLUMNS = 256
 RUN_COLUMNS_ONCE = 128
-RUN_CENTERS = 512
+RUN_CENTERS = 8 * LEAF_ROWS
 RUN_VALUES = 30_000  # with so few, preparing a screen takes longer, at any width
+# From here a first search of blurred leaves takes longer than leaves can make up for.
+PROBED_CENTERS = 256
+PROBED_CENTERS_ONCE = 48
+PROBED_ROWS = 10_000
 
 
 class Search(Protocol):
@@ -39,11 +46,11 @@ class Search(Protocol):
 class EveryPair:
     """Tries every centre in float64, which for a few rows beats any preparation."""
 
-    def __init__(self, points: Points, centers: Centers, labels: np.ndarray) -> None:
-        self._reader, self._centers, self._labels = points.reader, centers, labels
+    def __init__(self, points: Points, centers: Centers, labels: np.ndarray, in_lanes: bool) -> None:
+        self._kernel = EveryPairSearch(points.reader, centers, labels, in_lanes)
 
     def run(self, team: Team) -> Effort:
-        return self._centers.label(self._reader, self._labels)
+        return self._kernel.search()
 
     def is_blunt(self, effort: Effort) -> bool:
         return False
@@ -56,14 +63,17 @@ def tree_pays(points: Points, k: int) -> bool:
 def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Team, once: bool) -> Search:
     """The quickest route for this shape. `labels` start as -1, and `once` says that one search is all."""
     n, d, k = points.n, points.d, centers.k
-    if n <= DIRECT_ROWS or n * k * points.gap_ns < (DIRECT_NS_ONCE if once else DIRECT_NS):
-        return EveryPair(points, centers, labels)
+    singly_ns = n * k * (points.gap_ns if points.rows.sparse else 5 + 0.5 * d / LANES)
+    lanes_ns = math.inf if points.rows.sparse else k * d + n * (7 + math.ceil(k / LANES) * (1 + 0.5 * d))
+    if n <= DIRECT_ROWS or min(singly_ns, lanes_ns) < (DIRECT_NS + DIRECT_COLUMN_NS * d) * (4 if once else 1):
+        return EveryPair(points, centers, labels, lanes_ns < singly_ns)
     in_lanes = not points.rows.sparse and k < 2**24  # leaves hold labels in float32
     tree_fits = in_lanes and 1.5 * row_bytes(d, 0) <= points.spare_row_bytes
     if tree_fits and tree_pays(points, k) and (k > TREE_CENTERS_ONCE or not once):
         return InTree(points, centers, labels, team)
     narrow = d <= (RUN_COLUMNS_ONCE if once else RUN_COLUMNS) or n * d <= RUN_VALUES
-    if in_lanes and narrow and k <= RUN_CENTERS:
+    probed = k >= (PROBED_CENTERS_ONCE if once else PROBED_CENTERS) and n >= PROBED_ROWS
+    if in_lanes and narrow and k <= RUN_CENTERS and not (probed and blurs_leaves(points, centers)):
         if once:
             return InPassing(points, centers, labels)
         if row_bytes(d, k) <= points.spare_row_bytes:

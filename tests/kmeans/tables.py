@@ -29,7 +29,7 @@ SCREENS = {
 }
 if byte_screen.SPEEDUP:
     SCREENS["bytes"] = byte_screen.ByteScreen
-ROUTES = ["every pair", "tree", "passing", "runs", "margins", *SCREENS, "sparse"]
+ROUTES = ["every pair", "every pair in lanes", "tree", "passing", "runs", "margins", *SCREENS, "sparse"]
 
 seeds = st.integers(0, 2**32 - 1)
 # Around the edges of vectors, panels, tiles and leaves.
@@ -84,8 +84,8 @@ def take_route(patch, route, X):
     """Make every search take this route, and return X in the form that it needs."""
 
     def choose(points, centers, labels, team, once):
-        if route == "every pair":
-            return search.EveryPair(points, centers, labels)
+        if route.startswith("every pair"):
+            return search.EveryPair(points, centers, labels, route.endswith("lanes"))
         if route == "tree":
             return leaf_routes.InTree(points, centers, labels, team)
         if route == "passing":

@@ -149,3 +149,11 @@ def test_large_fits_follow_the_textbook(kind, n, d, k):
     fit = fc.kmeans(X, k, init=start, max_iter=len(steps) - 1, tol=0, threads=3)
     np.testing.assert_array_equal(fit.labels, steps[-1][1])
     np.testing.assert_allclose(fit.centers, steps[-1][0], rtol=1e-12, atol=1e-12)
+
+
+@pytest.mark.parametrize("kind, route", [("blobs", "InPassing"), ("far groups", "ThroughScreens")])
+def test_far_groups_are_kept_out_of_leaves_that_would_blur_them(kind, route):
+    X = table(kind, 12_000, 8)
+    partition = open_local(X, "sqeuclidean", None, ALONE).partition(X[:100], once=True)
+    assert type(partition._search).__name__ == route
+    naive.assert_nearest(X, X[:100], partition.labels, "sqeuclidean")

@@ -1,0 +1,10 @@
+from numpy import ndarray
+
+from .centers import Centers
+from .reader import Reader
+
+class EveryPairSearch:
+    def __init__(self, reader: Reader, centers: Centers, labels: ndarray, in_lanes: bool) -> None: ...
+    def search(self) -> dict[str, int]: ...
+
+LANES: int
