@@ -35,6 +35,8 @@ def suits_kdtree(points: np.ndarray, norm: int, team: Team) -> bool:
 def suits_prim(space: Space) -> bool:
     """Whether the rows are so few that it is quickest to try all pairs."""
     source = space.source
+    if space.given is not None:
+        return source.n <= 1700
     if not (isinstance(source, RowSource) and source.d <= PRIM_COLUMNS):
         return source.n <= 900
     if space.norm is None:  # a formula has neither kd-tree nor screen, but the tile has threads

@@ -15,7 +15,7 @@ import numpy as np
 
 cdef enum:
     # The sweep of bench/test_matrix_linkage.py sets these.
-    CACHED_SIDE = 500    # a smaller matrix stays in the cache
+    CACHED_SIDE = 1200   # a smaller matrix stays in the cache
     MISS_IN_UPDATES = 6  # what a read down a column of a larger one costs
 
 cdef struct Entry:

@@ -197,11 +197,16 @@ cdef class GivenSource(Source):
 
     cdef const float[::1] singles
     cdef const double[::1] doubles
-    cdef bint single, square
+    cdef int64_t[::1] starts  # the distance of rows i < j stands at `starts[i] + j`
+    cdef bint single
     cdef double scale
 
     def __init__(self, values, Py_ssize_t n, double scale):
-        self.single, self.square, self.scale = values.itemsize == 4, len(values) == n * n, scale
+        cdef bint square = len(values) == n * n
+        cdef Py_ssize_t i
+        self.single, self.scale, self.starts = values.itemsize == 4, scale, np.empty(n, np.int64)
+        for i in range(n):
+            self.starts[i] = i * n if square else condensed_start(n, i)
         if self.single:
             self.singles = values
         else:
@@ -219,28 +224,26 @@ cdef class GivenSource(Source):
 
 
 cdef inline void gather(GivenSource source, const Real* values, const Block* block) noexcept nogil:
-    cdef Py_ssize_t n = source.n, width = block.n_others, r, c
+    cdef Py_ssize_t width = block.n_others, r, c
     cdef int64_t i, low, high, left = block.others[0] if width else 0
-    cdef bint square = source.square, consecutive = True
+    cdef const int64_t* starts = &source.starts[0]
+    cdef const int64_t* others = block.others
+    cdef bint consecutive = width and others[width - 1] == left + width - 1
     cdef double scale = source.scale
     cdef const Real* run
     cdef double* out
-    for c in range(width):
-        consecutive &= block.others[c] == left + c
+    for c in range(width if consecutive else 0):
+        consecutive &= others[c] == left + c
     for r in range(block.n_rows):
         i, out = block.rows[r], block.out + r * block.stride
         if consecutive and i < left:
-            run = values + (row_start(square, n, i) + left)
+            run = values + (starts[i] + left)
             for c in range(width):
                 out[c] = run[c] * scale
         else:
             for c in range(r if block.upper else 0, width):
-                low, high = min(i, block.others[c]), max(i, block.others[c])
-                out[c] = values[row_start(square, n, low) + high] * scale if low != high else 0
-
-
-cdef inline int64_t row_start(bint square, int64_t n, int64_t i) noexcept nogil:
-    return i * n if square else condensed_start(n, i)
+                low, high = min(i, others[c]), max(i, others[c])
+                out[c] = values[starts[low] + high] * scale if low != high else 0
 
 
 def extent(const Real[::1] values, Py_ssize_t start, Py_ssize_t stop):

@@ -59,7 +59,7 @@ def _checked_space(values: np.ndarray, index: Any, team: Team) -> Space:
         dtype = np.promote_types(values.dtype, np.float32) if values.itemsize < 8 else np.dtype(np.float64)
         require_memory(values.size * dtype.itemsize, "a copy of the distances", "pass C-ordered floats")
         values = np.array(values, dtype, order="C")
-    extents = team.over(partial(extent, values.reshape(-1)), values.size, 0.4)
+    extents = team.over(partial(extent, values.reshape(-1)), values.size, 0.15)
     least, largest = min(low for low, _ in extents), max(high for _, high in extents)
     if largest == math.inf:
         raise _bad_value(values, n, ~np.isfinite(values), "finite")
