@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .cases import Case, suite
-from .data import KINDS
+from .cases import Case, short_count, suite
+from .data import KINDS, documents
 from .kmeans_peers import cost_of, faiss_lloyd, our_lloyd, sklearn_lloyd, with_start
 
 ITERATIONS = 10
@@ -16,6 +16,8 @@ BY_COLUMNS = [(50_000, d, 50) for d in (1, 2, 4, 5, 8, 16, 32, 64, 128)] + [
 BY_CENTERS = [(50_000, d, k) for d in (2, 16, 128) for k in (2, 3, 4, 16)] + [
     (30_000, 16, 512),
     (30_000, 16, 513),
+    (30_000, 16, 1024),
+    (30_000, 16, 1025),
     (100_000, 8, 2000),
     (30_000, 3, 10_000),
     (20_000, 32, 10_000),
@@ -25,6 +27,7 @@ BY_ROWS = [(n, d, 10) for d in (2, 100) for n in (100, 300, 2000, 14_999, 15_000
     (10_000_000, 8, 4),
 ]
 BY_KIND = [(50_000, 2, 50), (50_000, 16, 50), (20_000, 200, 50), (10_000, 768, 50)]
+SPARSE = [(300, 1000, 5), (3000, 30_000, 5), (30_000, 200, 5), (30_000, 30_000, 2), (30_000, 30_000, 20)]
 
 
 def case(kind, n, d, k, dtype):
@@ -47,10 +50,25 @@ def case(kind, n, d, k, dtype):
     )
 
 
+def sparse_case(n, d, k):
+    return Case(
+        f"Lloyd sparse {{n}} x {short_count(d)}, k={k}",
+        table="kmeans sweep",
+        data=lambda n: with_start(documents(n, d), k),
+        ours=lambda X, start: our_lloyd(X, start, ITERATIONS),
+        peers=[sklearn_lloyd(iterations=ITERATIONS)],
+        score=cost_of,
+        rtol=1e-2,
+        rows=n,
+        sweep=True,
+    )
+
+
 test_sweep = suite(
     [
         *(case("mixture", *shape, np.float32) for shape in BY_COLUMNS + BY_CENTERS + BY_ROWS),
         *(case(kind, *shape, np.float32) for kind in KINDS if kind != "mixture" for shape in BY_KIND),
         *(case(kind, *shape, np.float64) for kind in ("mixture", "far groups") for shape in BY_KIND),
+        *(sparse_case(*shape) for shape in SPARSE),
     ]
 )

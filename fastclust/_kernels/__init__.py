@@ -26,6 +26,7 @@ _VECTOR_KERNELS = (
     "tally",
     "medians",
     "members",
+    "sparse_tally",
     "surveys",
     "kdtree",
     "packing",

@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
 
 from .reader cimport Reader, Table, read_row, row_size
 from .tile cimport ABSOLUTES, SQUARES, Norm, add_gap
@@ -15,11 +15,34 @@ cdef struct LongSum:
     double high, low
 
 
-cdef inline void add_exactly(LongSum* total, Norm norm, double value) noexcept nogil:
-    cdef volatile double rounded = add_gap(norm, 0, value)  # or the product might fuse with one sum only
-    cdef double term = rounded, high = total.high + term, taken = high - total.high
+cdef inline void add_exactly(LongSum* total, double term) noexcept nogil:
+    cdef double high = total.high + term, taken = high - total.high
     total.low += (total.high - (high - taken)) + (term - taken)
     total.high = high
+
+
+cdef inline double term_of(Norm norm, double value) noexcept nogil:
+    cdef volatile double rounded = add_gap(norm, 0, value)  # or the product might fuse with one sum only
+    return rounded
+
+
+cdef inline LongSum size_of(Norm norm, const double* values, Py_ssize_t d) noexcept nogil:
+    # Several sums run side by side, so that none waits for the last.
+    cdef LongSum[8] sums
+    cdef double[8] terms
+    cdef Py_ssize_t j, lane
+    memset(sums, 0, sizeof(sums))
+    for j in range(d // 8):
+        for lane in range(8):
+            terms[lane] = term_of(norm, values[8 * j + lane])
+        for lane in range(8):
+            add_exactly(&sums[lane], terms[lane])
+    for j in range(d - d % 8, d):
+        add_exactly(&sums[0], term_of(norm, values[j]))
+    for lane in range(1, 8):
+        add_exactly(&sums[0], sums[lane].high)
+        sums[0].low += sums[lane].low
+    return sums[0]
 
 
 cdef double sparse_gap(
@@ -33,7 +56,7 @@ cdef double sparse_gap(
     cdef Py_ssize_t j
     for j in range(row_size(table, i)):
         total = add_gap(centers.norm, total, values[j] - center[columns[j]])
-        add_exactly(&shared, centers.norm, center[columns[j]])
+        add_exactly(&shared, term_of(centers.norm, center[columns[j]]))
     return total + max(0.0, (centers.sizes[c, 0] - shared.high) + (centers.sizes[c, 1] - shared.low))
 
 
@@ -50,7 +73,7 @@ cdef class Centers:
 
     def place(self, const double[:, ::1] targets, Py_ssize_t first, Py_ssize_t last):
         """Move these centres to their targets."""
-        cdef Py_ssize_t c, j, d = self.d
+        cdef Py_ssize_t c, d = self.d
         cdef double* center
         cdef double shift
         cdef LongSum size
@@ -65,9 +88,7 @@ cdef class Centers:
                 self.shifts[c] = shift + 1e-160  # no less than the truth, even if its square vanished
                 memcpy(center, &targets[c, 0], d * sizeof(double))
                 if self.sizes is not None:
-                    size = LongSum(0, 0)
-                    for j in range(d):
-                        add_exactly(&size, self.norm, center[j])
+                    size = size_of(self.norm, center, d)
                     self.sizes[c, 0], self.sizes[c, 1] = size.high, size.low
 
     def gaps(self, Reader reader, const int32_t[::1] labels, Py_ssize_t start, double[::1] out):

@@ -1,56 +1,18 @@
-"""Middles found one cluster at a time, from a list of its rows: medians, and means of sparse rows."""
+"""The rows of each cluster as a list, and the medians that are found from it."""
 
-cimport cython
 from libc.stdint cimport int32_t, int64_t
 
-from .reader cimport Reader, Table, prefetch_row, read_row, row_size
-from .centers cimport Centers, gap
+from .reader cimport Reader, Table, read_row, row_size
 from .medians cimport Windows, select
-from .share cimport anchored_mean
 
 import numpy as np
 
 # Values of a cluster that are gathered at once, unless one column alone holds more.
 cdef Py_ssize_t GATHERED = 2 ** 20
-# A cost that is this many times smaller than the terms of its formula is summed row by row.
-cdef double MOST_CANCELLING = 256
 
 
-# A cluster's stored values in one column, as offsets from the first of them.
-cdef struct Column:
-    double anchor, weight, offsets, squares
-
-
-cdef inline void add_row(
-    Column* columns, const Table* table, Py_ssize_t i, const double* values, double weight
-) noexcept nogil:
-    cdef const int32_t* places = table.columns + table.starts[i]
-    cdef Column* column
-    cdef double offset
-    cdef Py_ssize_t j
-    for j in range(row_size(table, i)):
-        column = columns + places[j]
-        column.anchor += values[j] * (column.weight == 0)
-        offset = values[j] - column.anchor
-        column.weight += weight
-        column.offsets += weight * offset
-        column.squares += weight * offset * offset
-
-
-cdef inline double cost_about(const Column* column, double center, double mass) noexcept nogil:
-    cdef double offset = center - column.anchor
-    cdef double stored = column.squares + offset * (column.weight * offset - 2 * column.offsets)
-    return max(stored, 0.0) + (mass - column.weight) * center * center
-
-
-@cython.final
 cdef class Members:
     """The rows of positive weight, cluster by cluster. The methods leave an empty cluster's `out` alone."""
-
-    cdef Reader reader
-    cdef const double[::1] weights
-    cdef int32_t[::1] order
-    cdef int64_t[::1] starts
 
     def __init__(self, Reader reader, const double[::1] weights, const int32_t[::1] labels, Py_ssize_t k):
         cdef Py_ssize_t i, c
@@ -69,50 +31,14 @@ cdef class Members:
                     c = labels[i] + 1
                     order[starts[c]], starts[c] = i, starts[c] + 1
 
-    cdef inline double weight(self, Py_ssize_t i) noexcept nogil:
-        return 1 if self.weights is None else self.weights[i]
-
     cdef double mass(self, Py_ssize_t c) noexcept nogil:
         cdef double total = 0
         cdef Py_ssize_t place
         if self.weights is None:
             return self.starts[c + 1] - self.starts[c]
         for place in range(self.starts[c], self.starts[c + 1]):
-            total += self.weight(self.order[place])
+            total += weight_of(self, self.order[place])
         return total
-
-    def sparse_means(
-        self, Centers centers, double[:, ::1] means, double[:, ::1] totals, Py_ssize_t first, Py_ssize_t last
-    ):
-        """Write the means of these clusters, and in `totals` their masses and costs about the centres."""
-        cdef const Table* table = &self.reader.table
-        cdef double[::1] scratch = np.empty(table.d)
-        cdef double[:, ::1] room = np.zeros((table.d, 4))
-        cdef Column* columns = <Column*>&room[0, 0]
-        cdef Column column
-        cdef const double* center
-        cdef double mass, cost, terms
-        cdef Py_ssize_t c, place, i, j
-        with nogil:
-            for c in range(first, last):
-                for place in range(self.starts[c], self.starts[c + 1]):
-                    prefetch_row(table, self.order[min(place + 4, self.starts[c + 1] - 1)])
-                    i = self.order[place]
-                    add_row(columns, table, i, read_row(table, i, &scratch[0]), self.weight(i))
-                center, mass, cost, terms = centers.values + c * table.d, self.mass(c), 0, 0
-                for j in range(table.d):
-                    column, columns[j] = columns[j], Column(0, 0, 0, 0)
-                    cost += cost_about(&column, center[j], mass)
-                    terms += column.squares + mass * center[j] * center[j]
-                    means[c, j] = center[j]
-                    if mass > 0:
-                        means[c, j] = anchored_mean(column.anchor, column.offsets, column.weight, mass)
-                if terms > MOST_CANCELLING * cost:
-                    cost = 0
-                    for place in range(self.starts[c], self.starts[c + 1]):
-                        i = self.order[place]
-                        cost += self.weight(i) * gap(centers, c, table, i, read_row(table, i, &scratch[0]))
-                totals[0, c], totals[1, c] = mass, cost
 
     def largest(self):
         return np.diff(self.starts).max()
@@ -156,7 +82,7 @@ cdef class Members:
                 i = self.order[place]
                 for j in range(table.starts[i], table.starts[i + 1]):
                     ends[table.columns[j] + 1] += 1
-                    stored[table.columns[j]] += self.weight(i)
+                    stored[table.columns[j]] += weight_of(self, i)
             for j in range(table.d):
                 ends[j + 1] += ends[j] + 1
         cdef double[::1] values = np.empty(ends[table.d]), weights = np.empty(ends[table.d])
@@ -167,7 +93,7 @@ cdef class Members:
                 row = read_row(table, i, &scratch[0])
                 for j in range(row_size(table, i)):
                     column = table.columns[table.starts[i] + j]
-                    values[ends[column]], weights[ends[column]] = row[j], self.weight(i)
+                    values[ends[column]], weights[ends[column]] = row[j], weight_of(self, i)
                     ends[column] += 1
             at = 0
             for j in range(table.d):

@@ -23,6 +23,7 @@ fastclust_vector_kernels = [
   'tally',
   'medians',
   'members',
+  'sparse_tally',
   'surveys',
   'kdtree',
   'packing',

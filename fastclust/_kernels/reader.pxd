@@ -10,7 +10,8 @@ cdef struct Table:
     Py_ssize_t row_step, column_step, itemsize  # in bytes
     char kind                                   # NumPy's dtype.kind
     bint swapped
-    bint plain32, plain64                       # dense rows that are aligned C arrays of floats or doubles
+    int plain_size                              # `itemsize` if rows are aligned C arrays of floats, else 0
+    bint plain32, plain64                       # that, and dense
     const int64_t* starts                       # CSR's indptr; NULL for dense rows
     const int32_t* columns                      # CSR's indices
     double scale                                # a power of two that multiplies each value
@@ -50,11 +51,14 @@ cdef inline const double* read_row(const Table* table, Py_ssize_t i, double* scr
 cdef inline void prefetch_row(const Table* table, Py_ssize_t i) noexcept nogil:
     # The first lines are enough: the hardware follows a longer row by itself.
     cdef const char* row = row_address(table, i)
-    cdef Py_ssize_t offset = 0, size = min(table.d * table.itemsize, 512)
+    cdef Py_ssize_t offset = 0, size = min(row_size(table, i) * table.itemsize, 512)
     while offset < size:
         prefetch(row + offset)
         offset += 64
     prefetch(row + size - 1)
+    if table.starts != NULL:
+        for offset in range(0, min(row_size(table, i), 128) + 15, 16):
+            prefetch(table.columns + table.starts[i] + offset)
 
 
 cdef inline Py_ssize_t rows_ahead(const Table* table) noexcept nogil:

@@ -161,11 +161,13 @@ cdef class Reader:
         table.columns = &columns[0] if sparse and columns.shape[0] else NULL
         table.scale, table.unit = scale, unit
         cdef bint plain = (
-            table.kind == c"f" and not (sparse or unit or table.swapped) and scale == 1
-            and (table.column_step == table.itemsize or d == 1)
+            table.kind == c"f" and table.itemsize in (4, 8) and not (unit or table.swapped) and scale == 1
+            and (table.column_step == table.itemsize or (d == 1 and not sparse))
             and (<size_t>table.data | table.row_step) % table.itemsize == 0
         )
-        table.plain32, table.plain64 = plain and table.itemsize == 4, plain and table.itemsize == 8
+        table.plain_size = table.itemsize if plain else 0
+        table.plain32 = table.plain_size == 4 and not sparse
+        table.plain64 = table.plain_size == 8 and not sparse
 
     @property
     def plain_float32(self):
@@ -176,15 +178,15 @@ cdef class Reader:
         """The largest absolute value in these rows, or inf if one is NaN or infinite."""
         cdef const Table* table = &self.table
         cdef const char* first = row_address(table, start)
-        cdef bint packed = table.row_step == table.d * table.itemsize
-        cdef double[::1] scratch = None if packed and (table.plain32 or table.plain64) else np.empty(table.d)
+        cdef bint packed = table.starts != NULL or table.row_step == table.d * table.itemsize
+        cdef double[::1] scratch = None if packed and table.plain_size else np.empty(table.d)
+        cdef Py_ssize_t i, size = row_address(table, stop) - first
         cdef double largest = 0
-        cdef Py_ssize_t i
         with nogil:
-            if packed and table.plain32:
-                largest = largest_size(<const float*>first, (stop - start) * table.d)
-            elif packed and table.plain64:
-                largest = largest_size(<const double*>first, (stop - start) * table.d)
+            if packed and table.plain_size == 4:
+                largest = largest_size(<const float*>first, size // 4)
+            elif packed and table.plain_size == 8:
+                largest = largest_size(<const double*>first, size // 8)
             else:
                 for i in range(start, stop):
                     largest = max(largest, largest_size(read_row(table, i, &scratch[0]), row_size(table, i)))

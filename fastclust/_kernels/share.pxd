@@ -6,6 +6,8 @@ cdef enum:
     BLOCK = 2048
     MOST_BOOKS = 8
     ROWS_AN_ACCOUNT = 256  # so that adding up the books is little work beside keeping them
+    # A cluster is summed afresh once this many times its scatter, or its weight, has passed through its sums.
+    MOST_TURNOVER = 256
 
 
 # Blocks of rows are dealt in turn to a few books, which threads can keep side by side. A book has an account

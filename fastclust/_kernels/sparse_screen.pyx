@@ -1,12 +1,13 @@
 """The screen for sparse rows: the sizes of row and centre, corrected at each stored value, in float32."""
 
-from libc.math cimport fabs
 from libc.stdint cimport int32_t
 
-from .reader cimport read_row, row_size
+from .reader cimport Table, read_row, row_address, row_size
 from .screen cimport Code, Screen, Tile, clamped, is_clamped, split_size
-from .simd cimport LANES32, abs32, f32v, load32, splat32, store32
-from .tile cimport PANEL32, product_slack
+from .simd cimport (
+    LANES32, LANES64, abs32, f32v, f64v, load32, prefetch, splat32, splat64, store32, total64, widen,
+)
+from .tile cimport PANEL32, Norm, Real, add_gap, add_gaps, product_slack
 
 
 cdef inline f32v correct(bint squared, f32v total, f32v value, f32v center) noexcept nogil:
@@ -16,17 +17,44 @@ cdef inline f32v correct(bint squared, f32v total, f32v value, f32v center) noex
 
 
 cdef inline void correct_panel(
-    bint squared, const float* panel, const int32_t* columns, const float* values, Py_ssize_t count,
-    f32v* sums,
+    bint squared, const float* panel, const int32_t* columns, const Real* values, Py_ssize_t count,
+    double scale, const int32_t* upcoming, f32v* sums,
 ) noexcept nogil:
-    cdef f32v left = sums[0], right = sums[1]
+    cdef f32v value, left = sums[0], right = sums[1]
     cdef const float* lanes
     cdef Py_ssize_t j
     for j in range(count):
         lanes = panel + <Py_ssize_t>columns[j] * PANEL32
-        left = correct(squared, left, splat32(values[j]), load32(lanes))
-        right = correct(squared, right, splat32(values[j]), load32(lanes + LANES32))
+        prefetch(panel + <Py_ssize_t>upcoming[j] * PANEL32)
+        prefetch(panel + <Py_ssize_t>upcoming[j] * PANEL32 + PANEL32 - 1)
+        value = splat32(clamped(<float>(values[j] * scale)))
+        left = correct(squared, left, value, load32(lanes))
+        right = correct(squared, right, value, load32(lanes + LANES32))
     sums[0], sums[1] = left, right
+
+
+cdef inline void scan_row(
+    Screen screen, Tile* tile, Py_ssize_t r, const Real* values, Py_ssize_t first, Py_ssize_t last
+) noexcept nogil:
+    cdef const Table* table = screen.table
+    cdef const int32_t* columns = table.columns + table.starts[tile.rows[r]]
+    cdef Py_ssize_t half, slot = first, count = row_size(table, tile.rows[r])
+    # About the next row's columns, whose lanes are fetched early.
+    cdef Py_ssize_t after = min(table.starts[tile.rows[r + 1]], table.starts[table.n] - count)
+    cdef const int32_t* upcoming = table.columns + after
+    cdef const float* panel
+    cdef f32v[2] sums
+    while slot < last:
+        panel = <float*>screen.panels + slot * screen.d
+        for half in range(2):
+            sums[half] = load32(&screen.offsets[slot + half * LANES32]) + splat32(tile.codes[r].offset)
+        if screen.squared:
+            correct_panel(True, panel, columns, values, count, screen.scale, upcoming, sums)
+        else:
+            correct_panel(False, panel, columns, values, count, screen.scale, upcoming, sums)
+        for half in range(2):
+            store32(&tile.scores[r][slot - first + half * LANES32], sums[half])
+        slot += PANEL32
 
 
 cdef class SparseScreen(Screen):
@@ -52,10 +80,14 @@ cdef class SparseScreen(Screen):
     cdef void measure(
         self, const float* values, Py_ssize_t count, float* offset, float* error
     ) noexcept nogil:
-        cdef double size = 0
+        cdef Norm norm = self.centers.norm
+        cdef f64v lanes = splat64(0)
         cdef Py_ssize_t j
-        for j in range(count):
-            size += <double>values[j] * values[j] if self.squared else fabs(values[j])
+        for j in range(count // LANES64):
+            lanes = add_gaps(norm, lanes, widen(values + j * LANES64))
+        cdef double size = total64(lanes)
+        for j in range(count - count % LANES64, count):
+            size = add_gap(norm, size, values[j])
         split_size(size, is_clamped(size if self.squared else size * size), self.slack, offset, error)
 
     cdef void encode(self, Py_ssize_t i, Code* code, double* scratch) noexcept nogil:
@@ -73,23 +105,12 @@ cdef class SparseScreen(Screen):
             lane[j * PANEL32] = values[j]
 
     cdef void scan(self, Tile* tile, Py_ssize_t first, Py_ssize_t last, double* scratch) noexcept nogil:
-        cdef float* values = <float*>(scratch + self.d)
-        cdef const int32_t* columns
-        cdef const float* panel
-        cdef f32v[2] sums
-        cdef Py_ssize_t r, i, half, slot, count
+        cdef Py_ssize_t r, i
         for r in range(tile.count):
-            i, slot = tile.rows[r], first
-            columns, count = self.table.columns + self.table.starts[i], row_size(self.table, i)
-            self.frame(read_row(self.table, i, scratch), count, values)
-            while slot < last:
-                panel = <float*>self.panels + slot * self.d
-                for half in range(2):
-                    sums[half] = load32(&self.offsets[slot + half * LANES32]) + splat32(tile.codes[r].offset)
-                if self.squared:
-                    correct_panel(True, panel, columns, values, count, sums)
-                else:
-                    correct_panel(False, panel, columns, values, count, sums)
-                for half in range(2):
-                    store32(&tile.scores[r][slot - first + half * LANES32], sums[half])
-                slot += PANEL32
+            i = tile.rows[r]
+            if self.table.plain_size == 4:
+                scan_row(self, tile, r, <const float*>row_address(self.table, i), first, last)
+            elif self.table.plain_size == 8:
+                scan_row(self, tile, r, <const double*>row_address(self.table, i), first, last)
+            else:
+                scan_row(self, tile, r, read_row(self.table, i, scratch), first, last)

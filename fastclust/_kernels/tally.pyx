@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 
 from .centers cimport Centers
 from .reader cimport Reader, Table, prefetch_row, read_row, row_address, rows_ahead
-from .share cimport BLOCK, SWEEP, Share, anchored_mean, book_of, count_books, serves
+from .share cimport BLOCK, MOST_TURNOVER, SWEEP, Share, anchored_mean, book_of, count_books, serves
 from .simd cimport (
     LANES32, LANES64, abs32, f64v, first_bit, i32v, load64, multiply_add, not_above32, splat32, splat64,
     store64, to_float, total64,
@@ -18,11 +18,6 @@ from .simd cimport (
 from .tile cimport Real, load_wide
 
 import numpy as np
-
-
-cdef enum:
-    # A cluster is summed afresh once this many times its scatter, or its weight, has passed through its sums.
-    MOST_TURNOVER = 256
 
 
 # Followed in memory by the anchor and by the weighted sum of the offsets, d values each.

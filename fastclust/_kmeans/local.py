@@ -11,7 +11,7 @@ import numpy as np
 
 from .._kernels import surveys
 from .._kernels.centers import Centers
-from .._kernels.members import Members
+from .._kernels.sparse_tally import COLUMN_BYTES, SparseTally
 from .._kernels.tally import Tally
 from .._memory import memory_limit
 from .._threads import LONGEST_TASK_NS, SHORTEST_TASK_NS, Team
@@ -23,6 +23,10 @@ from .partition import Partition, largest_distinct
 from .points import Points
 from .screen_route import ThroughScreens
 from .search import Search, choose_search
+
+# The sums of sparse rows are kept if they take no more than these bytes for each stored value, or in all.
+SUM_BYTES_A_VALUE = 3
+SUM_BYTES = 8e6
 
 
 class LocalPartition(Partition):
@@ -76,7 +80,11 @@ class LocalPartition(Partition):
             self._tally = Tally(points.reader, points.weights, self.labels, counted, self._centers)
             self._means = self._tally.means
         elif self.objective.middle == "mean":
-            self._means = np.empty_like(self.centers)
+            kept = COLUMN_BYTES * self.centers.size <= max(
+                SUM_BYTES_A_VALUE * points.rows.values.size, SUM_BYTES
+            )
+            self._sparse_tally = SparseTally(points.reader, points.weights, self.labels, self._centers, kept)
+            self._means = self._sparse_tally.means
         self._appraise(points.n)
 
     def _appraise(self, moved: int) -> None:
@@ -84,7 +92,11 @@ class LocalPartition(Partition):
             self._update_tally(self._tally, moved)
             self.masses, self.costs = self._tally.masses, self._tally.costs
         elif self.objective.middle == "mean":
-            self.masses, self.costs = self._count_sparse()
+            tally, points = self._sparse_tally, self.points
+            tally.note_labels()
+            row_ns = points.gap_ns if not tally.kept else 2 + 2 * points.gap_ns * moved / points.n
+            self.team.over(tally.appraise, self.k, 3 * points.d + points.n * row_ns / self.k)
+            self.masses, self.costs = tally.masses, tally.costs
         elif self.objective.root:
             self.balance = self.survey_balance(self.centers, self.centers)
             self.masses, self.costs = self.balance.masses, self.balance.costs
@@ -128,13 +140,6 @@ class LocalPartition(Partition):
 
     def means(self) -> np.ndarray:
         return self._means
-
-    def _count_sparse(self) -> np.ndarray:
-        totals = np.empty((2, self.k))
-        members = Members(self.points.reader, self.points.weights, self.labels, self.k)
-        count = partial(members.sparse_means, self._centers, self._means, totals)
-        self.team.over(count, self.k, 3 * self.points.d + self.points.n * self.points.gap_ns / self.k)
-        return totals
 
     def anchored_sums(self) -> list[np.ndarray]:
         """For each cluster a point, and the weighted sum of its rows' offsets from it."""

@@ -59,8 +59,8 @@ def on_sphere(centers: np.ndarray, objective: Objective) -> np.ndarray:
     # Those that have it keep their bits: a mean of equal rows must cost 0, and `predict` must repeat a fit.
     with np.errstate(over="ignore", under="ignore"):
         done = np.abs(np.einsum("ij,ij->i", centers, centers) - 1) < 1e-14
-    return (
-        centers
-        if done.all()
-        else np.where(done[:, None], centers, Rows(centers, *centers.shape).dense(unit=True))
-    )
+    if done.all():
+        return centers
+    directions = Rows(centers, *centers.shape).dense(unit=True)
+    directions[done] = centers[done]
+    return directions

@@ -101,9 +101,10 @@ class Partition(ABC):
         return middles
 
     def _directions(self) -> np.ndarray:
-        means = self.means()
+        directions = on_sphere(self.means(), self.objective)
+        lost = np.einsum("ij,ij->i", directions, directions) == 0
         # Rows that cancel cost the same from every direction.
-        return np.where(means.any(axis=1, keepdims=True), on_sphere(means, self.objective), self.centers)
+        return np.where(lost[:, None], self.centers, directions) if lost.any() else directions
 
     def numbered(self, by_size: bool) -> tuple[np.ndarray, Any, np.ndarray]:
         """The centres, labels and sizes to return, with the clusters by falling size if asked."""

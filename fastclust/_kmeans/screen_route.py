@@ -64,7 +64,7 @@ def new_screen(kind: type[Screen], points: Points, centers: Centers, slots: np.n
 
 def keep_codes(points: Points, screen: Screen, team: Team, bound_bytes: int = 8) -> int:
     """Encode the rows once for all runs, if that saves time and fits beside the bounds. Returns the bytes."""
-    compact = isinstance(screen, (ByteScreen, ShortScreen, InPlaceScreen))
+    compact = isinstance(screen, (ByteScreen, ShortScreen, InPlaceScreen, SparseScreen))
     if not compact or screen.stride + bound_bytes > points.spare_row_bytes:
         return 0
 

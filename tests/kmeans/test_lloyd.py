@@ -5,11 +5,12 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits, load_iris
 
 import fastclust as fc
+from fastclust._kmeans import local
 from fastclust._kmeans.data import open_local
 from fastclust._threads import ALONE
 
 from ..naive import kmeans as naive
-from .tables import col, planted, table
+from .tables import KINDS, col, planted, table
 
 ALGORITHMS = ["auto", "lloyd", "minibatch"]
 
@@ -79,18 +80,45 @@ def test_the_scale_of_the_weights_changes_only_the_cost(factor):
     assert scaled.cost == pytest.approx(plain.cost * factor, rel=1e-12, abs=0)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("heavy", [1, 1e20])
-def test_sums_recover_after_a_huge_row_has_passed_through(heavy):
+def test_sums_recover_after_a_huge_row_has_passed_through(heavy, form):
     small = np.random.default_rng(0).normal(size=(50, 1))
     X = np.concatenate([col(1e12), small, col(*[1.1e12] * 9)])
     weights = np.r_[heavy, np.ones(50), np.full(9, 10 * heavy)]
-    partition = open_local(X, "sqeuclidean", weights, ALONE).partition(col(0.9e12, 1.2e12))
+    partition = open_local(form(X), "sqeuclidean", weights, ALONE).partition(col(0.9e12, 1.2e12))
     assert partition.labels[0] == 0
     partition.reassign(col(0, 1.1e12))
     assert partition.middles()[0, 0] == pytest.approx(small.mean(), rel=1e-13)
     assert partition.costs[0] == pytest.approx(
         (small**2).sum() * partition.points.weights[1], rel=1e-13, abs=0
     )
+
+
+@pytest.mark.parametrize("kept", [False, True])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_sparse_sums_follow_the_rows_that_move(kind, weighted, kept, monkeypatch):
+    monkeypatch.setattr(local, "SUM_BYTES_A_VALUE", 0)
+    monkeypatch.setattr(local, "SUM_BYTES", 1e9 * kept)
+    rng = np.random.default_rng(0)
+    X = table(kind, 700, 9)
+    X[:, 2:] *= rng.random((700, 7)) < np.geomspace(0.01, 0.9, 7)
+    weights = rng.random(700) ** 8 * (rng.random(700) < 0.9) if weighted else np.ones(700)
+    data = open_local(sp.csr_array(X), "sqeuclidean", weights if weighted else None, ALONE)
+    X, weights = X * data.units.scale, data.points.weights if weighted else weights
+    partition = data.partition(X[:5])
+    assert partition._sparse_tally.kept == kept
+    for step in range(12):
+        partition.reassign(partition.middles() if step % 4 else X[rng.choice(700, 5)])
+        for c in np.flatnonzero(partition.masses):
+            inside = (partition.labels == c) & (weights > 0)
+            rows, mass = X[inside], weights[inside]
+            errors = np.abs(partition.means()[c] - np.average(rows, axis=0, weights=mass))
+            assert (errors <= 1e-12 * np.abs(rows).max()).all()
+            assert not partition.means()[c, ~rows.any(axis=0)].any()
+            cost = mass @ ((rows - partition.centers[c]) ** 2).sum(axis=1)
+            assert partition.costs[c] == pytest.approx(cost, rel=1e-11, abs=0)
 
 
 def test_an_array_start_keeps_its_order_and_max_iter_counts_updates():
