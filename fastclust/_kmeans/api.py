@@ -58,7 +58,7 @@ def kmeans(
         The most centre updates in a run of Lloyd's loop, or the most batches. A last assignment follows.
     tol : float, optional
         Stop when an iteration saves no more than this share of the cost; 0 runs until no label changes. By
-        default 0, 1e-5 or 1e-4, as ``n * k * d`` passes 2e6 and 1e10.
+        default 0, 1e-6 or 1e-4, as ``n * k * d`` passes 2e6 and 1e10.
     weights : array of shape (n,), optional
         Not negative. An integer weight acts as that many copies of the row.
     seed : int, numpy.random.Generator or None

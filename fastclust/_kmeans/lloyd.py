@@ -24,7 +24,7 @@ class StopRule(NamedTuple):
 
 def stop_rule(work: float, max_iter: int, tol: float | None) -> StopRule:
     """The rule for these arguments. Without a `tol`, iterations that are cheap go on for longer."""
-    usual = 0 if work <= SMALL_WORK else 1e-5 if work <= LARGE_WORK else 1e-4
+    usual = 0 if work <= SMALL_WORK else 1e-6 if work <= LARGE_WORK else 1e-4
     return StopRule(check_int("max_iter", max_iter, 0), usual if tol is None else check_number("tol", tol))
 
 
