@@ -21,7 +21,7 @@ cdef enum:
     GRID_CELLS = 1 << GRID_BITS
     # Cuts below this depth count as equal, and are joined into a balanced tree.
     DEEPEST_CUT = MAX_DEPTH - 32
-    PREFETCH_ROWS = 24
+    PREFETCH_ROWS = 64
     BATCH_ROWS = 512
 
 

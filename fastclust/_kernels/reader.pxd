@@ -63,4 +63,4 @@ cdef inline void prefetch_row(const Table* table, Py_ssize_t i) noexcept nogil:
 
 cdef inline Py_ssize_t rows_ahead(const Table* table) noexcept nogil:
     # How many scattered rows to have on their way from memory.
-    return 4 + 320 // (8 + table.d)
+    return 4 + 640 // (8 + table.d)

@@ -19,7 +19,7 @@ import numpy as np
 PANEL_WIDTH = PANEL32
 
 cdef enum:
-    ACROSS_ROWS = 3
+    ACROSS_ROWS = 3 + 3 * (LANES32 == 16)  # AVX-512 has twice the registers
     ACROSS_CENTERS = 4
     FOLD_COLUMNS = 8 * LANES32  # adding up a vector's lanes takes as long as the products of so many
 
@@ -125,43 +125,57 @@ cdef class Screen:
         return (lengths / self.scale) ** (2 if self.centers.norm == SQUARES else 1)
 
 
+cdef inline void add_across(
+    const float** rows, const char** upcoming, Py_ssize_t fetched, Py_ssize_t pace, const float* centers,
+    Py_ssize_t count, Py_ssize_t d, Py_ssize_t stride, float* scores,
+) noexcept nogil:
+    # The last vector of a row overlaps the one before, and there the centres hold zeros.
+    # Meanwhile the `upcoming` rows are fetched, `pace` bytes at a time.
+    cdef f32v[ACROSS_ROWS][ACROSS_CENTERS] sums
+    cdef f32v[ACROSS_CENTERS] some
+    cdef f32v values
+    cdef Py_ssize_t v, r, c
+    for r in range(ACROSS_ROWS):
+        for c in range(count):
+            sums[r][c] = splat32(0)
+    for v in range((d + LANES32 - 1) // LANES32):
+        for c in range(count):
+            some[c] = load32(centers + c * stride + v * LANES32)
+        for r in range(ACROSS_ROWS):
+            values = hold32(load32(rows[r] + min(v * LANES32, d - LANES32)))
+            prefetch(upcoming[r] + fetched + v * pace)
+            for c in range(count):
+                sums[r][c] += values * some[c]
+    for r in range(ACROSS_ROWS):
+        for c in range(count):
+            scores[r * SLICE + c] += total32(sums[r][c])
+
+
 cdef inline void scan_across(
     FloatScreen screen, Tile* tile, const float** rows, Py_ssize_t first, Py_ssize_t last
 ) noexcept nogil:
-    # The last vector of a row overlaps the one before, and there the centres hold zeros.
-    cdef f32v[ACROSS_ROWS][ACROSS_CENTERS] sums
-    cdef const float* centers
     cdef const char* upcoming[ACROSS_ROWS]
-    cdef f32v[ACROSS_ROWS] values
-    cdef f32v center
-    cdef Py_ssize_t top, block, v, r, c, d = screen.d, stride = screen.padded_d
-    cdef Py_ssize_t blocks = (min(last, screen.centers.k) - first + ACROSS_CENTERS - 1) // ACROSS_CENTERS
-    cdef Py_ssize_t fetched, pace = sizeof(f32v) // blocks + 1
+    cdef const float* centers
+    cdef float* scores
+    cdef f32v offsets
+    cdef Py_ssize_t part, top, block, fetched, v, r, d = screen.d, stride = screen.padded_d
+    cdef Py_ssize_t count = min(last, screen.centers.k) - first
+    cdef Py_ssize_t blocks = (count + ACROSS_CENTERS - 1) // ACROSS_CENTERS, pace = sizeof(f32v) // blocks + 1
     for v in range((last - first) // LANES32):
-        center = load32(&screen.offsets[first + v * LANES32])
+        offsets = load32(&screen.offsets[first + v * LANES32])
         for r in range(TILE_ROWS):
-            store32(&tile.scores[r][v * LANES32], center + splat32(tile.codes[r].offset))
-    for top in range(0, tile.count, 3):
-        fetched = 0
+            store32(&tile.scores[r][v * LANES32], offsets + splat32(tile.codes[r].offset))
+    for part in range((tile.count + ACROSS_ROWS - 1) // ACROSS_ROWS):
+        top = part * ACROSS_ROWS
         for r in range(ACROSS_ROWS):
             upcoming[r] = row_address(screen.table, tile.rows[top + r + ACROSS_ROWS * screen.in_place])
         for block in range(blocks):
             centers = <const float*>screen.panels + (first + block * ACROSS_CENTERS) * stride
-            for r in range(ACROSS_ROWS):
-                for c in range(ACROSS_CENTERS):
-                    sums[r][c] = splat32(0)
-            for v in range((d + LANES32 - 1) // LANES32):
-                for r in range(ACROSS_ROWS):
-                    values[r] = hold32(load32(rows[top + r] + min(v * LANES32, d - LANES32)))
-                    prefetch(upcoming[r] + fetched)
-                fetched += pace
-                for c in range(ACROSS_CENTERS):
-                    center = hold32(load32(centers + c * stride + v * LANES32))
-                    for r in range(ACROSS_ROWS):
-                        sums[r][c] += values[r] * center
-            for r in range(ACROSS_ROWS):
-                for c in range(ACROSS_CENTERS):
-                    tile.scores[top + r][block * ACROSS_CENTERS + c] += total32(sums[r][c])
+            scores, fetched = &tile.scores[top][block * ACROSS_CENTERS], block * pace * (stride // LANES32)
+            if count - block * ACROSS_CENTERS > 2:
+                add_across(rows + top, upcoming, fetched, pace, centers, ACROSS_CENTERS, d, stride, scores)
+            else:
+                add_across(rows + top, upcoming, fetched, pace, centers, 2, d, stride, scores)
 
 
 cdef class FloatScreen(Screen):

@@ -12,8 +12,8 @@ from .centers cimport Centers
 from .reader cimport Reader, Table, prefetch_row, read_row, row_address, rows_ahead
 from .share cimport BLOCK, MOST_TURNOVER, SWEEP, Share, anchored_mean, book_of, count_books, serves
 from .simd cimport (
-    LANES32, LANES64, abs32, f64v, first_bit, i32v, load64, multiply_add, not_above32, splat32, splat64,
-    store64, to_float, total64,
+    LANES32, LANES64, abs32, f64v, first_bit, i32v, load64, multiply_add, not_above32, prefetch, splat32,
+    splat64, store64, to_float, total64,
 )
 from .tile cimport Real, load_wide
 
@@ -36,11 +36,13 @@ cdef inline void clear(Account* account, Py_ssize_t d) noexcept nogil:
     memset(account, 0, sizeof(Account) + 2 * d * sizeof(double))
 
 
-cdef inline void enter(Account* account, const Real* values, double weight, Py_ssize_t d) noexcept nogil:
-    # A negative weight takes the row out.
+cdef inline void enter(
+    Account* account, const Real* values, double weight, Py_ssize_t d, const Real* upcoming
+) noexcept nogil:
+    # A negative weight takes the row out. The `upcoming` row is fetched meanwhile.
     cdef double* anchor = anchor_of(account)
     cdef double* sums = anchor + d
-    cdef f64v offsets, lanes = splat64(0)
+    cdef f64v offsets, lanes = splat64(0), more_lanes = splat64(0)
     cdef double offset, squares = 0
     cdef Py_ssize_t j = 0
     if not account.anchored:
@@ -50,11 +52,12 @@ cdef inline void enter(Account* account, const Real* values, double weight, Py_s
         account.anchored = True
     if d >= LANES64:
         while j + LANES64 <= d:
+            prefetch(upcoming + j)
             offsets = load_wide(values + j) - load64(anchor + j)
-            lanes += offsets * offsets
             store64(sums + j, load64(sums + j) + offsets * splat64(weight))
+            lanes, more_lanes = more_lanes, lanes + offsets * offsets  # in turn, so that neither waits
             j += LANES64
-        squares = total64(lanes)
+        squares = total64(lanes + more_lanes)
     while j < d:
         offset = values[j] - anchor[j]
         squares = multiply_add(offset, offset, squares)
@@ -71,12 +74,12 @@ cdef inline void enter(Account* account, const Real* values, double weight, Py_s
 
 
 cdef inline void transfer(
-    Account* source, Account* target, const Real* values, double weight, Py_ssize_t d
+    Account* source, Account* target, const Real* values, double weight, Py_ssize_t d, const char* upcoming
 ) noexcept nogil:
     if source != NULL:
-        enter(source, values, -weight, d)
+        enter(source, values, -weight, d, <const Real*>upcoming)
     if target != NULL:
-        enter(target, values, weight, d)
+        enter(target, values, weight, d, <const Real*>upcoming)
 
 
 cdef inline void merge(Account* total, Account* part, Py_ssize_t d) noexcept nogil:
@@ -198,6 +201,7 @@ cdef class Tally:
         self, Py_ssize_t book, Share share, const int32_t* movers, Py_ssize_t count, double* scratch
     ) noexcept nogil:
         cdef Table table = self.reader.table
+        table.starts = NULL  # as it is, but now the compiler knows
         cdef const int32_t* labels = &self.labels[0]
         cdef int32_t* counted = &self.counted[0]
         cdef bint weighted = self.weights is not None
@@ -206,6 +210,7 @@ cdef class Tally:
         cdef char* accounts = <char*>self.account(book, 0)
         cdef bint alone = share.last - share.first == self.centers.k
         cdef Py_ssize_t place, i, stride = self.accounts.strides[1], ahead = rows_ahead(&table)
+        cdef const char* upcoming
         cdef double weight
         for place in range(min(ahead, count)):
             prefetch_row(&table, movers[place])
@@ -216,10 +221,11 @@ cdef class Tally:
             if weight > 0:
                 source = <Account*>(accounts + counted[i] * stride) if serves(share, counted[i]) else NULL
                 target = <Account*>(accounts + labels[i] * stride) if serves(share, labels[i]) else NULL
+                upcoming = row_address(&table, movers[min(place + 2, count - 1)])
                 if table.plain32:
-                    transfer(source, target, <const float*>row_address(&table, i), weight, table.d)
+                    transfer(source, target, <const float*>row_address(&table, i), weight, table.d, upcoming)
                 else:
-                    transfer(source, target, read_row(&table, i, scratch), weight, table.d)
+                    transfer(source, target, read_row(&table, i, scratch), weight, table.d, upcoming)
             if alone:
                 counted[i] = labels[i]
 

@@ -30,12 +30,12 @@ class InTree:
         self._kernel = TreeSearch(
             leaves, centers, labels, no_labels(points.n, team), tree, roots, leaf_numbers
         )
-        self._pair_ns = 0.3 * (points.d + 2)
+        self._pair_ns = 0.8 * (points.d + 2)
         self._ns = points.n * (2 + self._pair_ns)
 
     def run(self, team: Team) -> Effort:
         effort = combined(team.over(self._kernel.search, self._kernel.parts, self._ns / self._kernel.parts))
-        self._ns = effort["screened"] * self._pair_ns + 10 * effort["decided"]
+        self._ns = effort["screened"] * self._pair_ns + 10 * (effort["decided"] + effort["moved"])
         return effort
 
     def is_blunt(self, effort: Effort) -> bool:

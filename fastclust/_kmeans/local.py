@@ -107,7 +107,7 @@ class LocalPartition(Partition):
     def _update_tally(self, tally: Tally, moved: int) -> None:
         n, gap_ns = self.points.n, self.points.gap_ns
         for attempt in 0, 1, 2:
-            self._sweep(tally, 0.2 + 3 * gap_ns * moved / n)
+            self._sweep(tally, 0.35 + 3 * gap_ns * moved / n)
             if not any(self.team.over(tally.appraise, self.k, tally.books * self.points.d)) or attempt == 2:
                 break
             moved = tally.reopen(about_mean=attempt == 1)
