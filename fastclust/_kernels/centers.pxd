@@ -20,6 +20,7 @@ cdef class Centers:
     cdef double* values
     cdef double[::1] shifts    # how far each centre went when it was last placed
     cdef double[:, ::1] sizes  # for sparse rows, each centre's gap from the origin, as two parts of one sum
+    cdef int32_t[::1] nonzeros
     cdef Norm norm
 
 

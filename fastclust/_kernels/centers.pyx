@@ -9,6 +9,9 @@ from .tile cimport ABSOLUTES, SQUARES, Norm, add_gap
 
 import numpy as np
 
+# Of a centre's size. A smaller gap would keep too few digits if it were found by subtraction from that.
+cdef double LEAST_SHARE = 1e-19
+
 
 # A sum with what rounding took from it, good to some 30 digits.
 cdef struct LongSum:
@@ -45,6 +48,13 @@ cdef inline LongSum size_of(Norm norm, const double* values, Py_ssize_t d) noexc
     return sums[0]
 
 
+cdef inline Py_ssize_t count_nonzeros(const double* values, Py_ssize_t d) noexcept nogil:
+    cdef Py_ssize_t j, count = 0
+    for j in range(d):
+        count += values[j] != 0
+    return count
+
+
 cdef double sparse_gap(
     Centers centers, Py_ssize_t c, const Table* table, Py_ssize_t i, const double* values
 ) noexcept nogil:
@@ -52,12 +62,23 @@ cdef double sparse_gap(
     cdef const int32_t* columns = table.columns + table.starts[i]
     cdef const double* center = centers.values + c * centers.d
     cdef LongSum shared = LongSum(0, 0)
-    cdef double total = 0
-    cdef Py_ssize_t j
-    for j in range(row_size(table, i)):
+    cdef double rest, total = 0
+    cdef Py_ssize_t j, place = 0, count = row_size(table, i), lacking = centers.nonzeros[c]
+    for j in range(count):
         total = add_gap(centers.norm, total, values[j] - center[columns[j]])
         add_exactly(&shared, term_of(centers.norm, center[columns[j]]))
-    return total + max(0.0, (centers.sizes[c, 0] - shared.high) + (centers.sizes[c, 1] - shared.low))
+        lacking -= center[columns[j]] != 0
+    if lacking == 0:
+        return total
+    rest = max(0.0, (centers.sizes[c, 0] - shared.high) + (centers.sizes[c, 1] - shared.low))
+    if total + rest > LEAST_SHARE * centers.sizes[c, 0]:
+        return total + rest
+    for j in range(centers.d):
+        if place < count and columns[place] == j:
+            place += 1
+        else:
+            total = add_gap(centers.norm, total, center[j])
+    return total
 
 
 cdef class Centers:
@@ -70,6 +91,7 @@ cdef class Centers:
         self.norm = ABSOLUTES if manhattan else SQUARES
         self.shifts = np.empty(k)
         self.sizes = np.zeros((k, 2)) if sparse else None
+        self.nonzeros = np.zeros(k, np.int32) if sparse else None
 
     def place(self, const double[:, ::1] targets, Py_ssize_t first, Py_ssize_t last):
         """Move these centres to their targets."""
@@ -90,6 +112,7 @@ cdef class Centers:
                 if self.sizes is not None:
                     size = size_of(self.norm, center, d)
                     self.sizes[c, 0], self.sizes[c, 1] = size.high, size.low
+                    self.nonzeros[c] = count_nonzeros(center, d)
 
     def gaps(self, Reader reader, const int32_t[::1] labels, Py_ssize_t start, double[::1] out):
         """Fill `out` with the gap from each row, beginning at `start`, to the centre of its label."""

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, uint64_t
 
 from .reader cimport Reader, Table, prefetch_row, read_row
 from .simd cimport LANES64, f64v, first_bit, load64, max64, min64, not_above64, pick64, splat64, store64
+from .tile cimport middle_of_three
 
 import numpy as np
 
@@ -12,6 +13,7 @@ import numpy as np
 cdef enum:
     FEWEST_SAMPLED = 500  # a shorter list of rows is gathered whole
     BATCH = 64 // LANES64  # rows whose values in one vector of columns have a bit each
+    MISSED = -1            # the count of a window that does not hold its median
 
 # Two halves whose weights differ by less than this share are even, whatever order they were summed in.
 cdef double EVEN_SHARE = 1e-10
@@ -20,10 +22,6 @@ EVEN = EVEN_SHARE
 cdef double WINDOW_ERRORS = 3
 # A row that joins or leaves moves a median by half a rank, but seldom do all push one way.
 cdef double DRIFT = 0.25
-
-
-cdef inline double middle_of_three(double a, double b, double c) noexcept nogil:
-    return max(min(a, b), min(max(a, b), c))
 
 
 cdef inline Py_ssize_t to_front(
@@ -102,7 +100,10 @@ cdef class Windows:
                 medians[j] = select(&self.values[j, 0], &self.value_weights[j, 0], self.counts[j], depth)
             elif 0 < depth < self.counts[j]:
                 medians[j] = select(&self.values[j, 0], NULL, self.counts[j], depth)
-            else:  # the window missed; the first column's room is free by now
+            else:
+                self.counts[j] = MISSED
+        for j in range(width):
+            if self.counts[j] == MISSED:  # only now, since gathering spoils what the others have found
                 self.low[0], self.high[0] = -INFINITY, INFINITY
                 self.gather(first + j, 1, 1)
                 before, medians[j] = medians[j], select(&self.values[0, 0], NULL, self.size, mass / 2)

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t
 
 from .means cimport WARD, DenseMeans, offset_of
 from .simd cimport LANES32, f32v, load32, min32, splat32, store32
+from .tile cimport middle_of_three
 
 import numpy as np
 
@@ -97,11 +98,12 @@ cdef void choose_frame(Scanner scanner) noexcept nogil:
     # The middle of three rows ignores a sentinel. Below 2^30, no key overflows.
     cdef Py_ssize_t i, j, n = scanner.means.n, d = scanner.means.d
     cdef const double* rows = scanner.means.anchor
-    cdef double a, b, largest = 0
+    cdef double largest = 0
     cdef int exponent
     for j in range(d):
-        a, b = rows[n // 4 * d + j], rows[n // 2 * d + j]
-        scanner.center[j] = max(min(a, b), min(max(a, b), rows[3 * n // 4 * d + j]))
+        scanner.center[j] = middle_of_three(
+            rows[n // 4 * d + j], rows[n // 2 * d + j], rows[3 * n // 4 * d + j]
+        )
     for i in range(n):
         for j in range(d):
             largest = max(largest, fabs(rows[i * d + j] - scanner.center[j]))

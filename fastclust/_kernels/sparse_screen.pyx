@@ -10,6 +10,10 @@ from .simd cimport (
 from .tile cimport PANEL32, Norm, Real, add_gap, add_gaps, product_slack
 
 
+cdef inline float framed(double value, double scale) noexcept nogil:
+    return clamped(<float>(value * scale))
+
+
 cdef inline f32v correct(bint squared, f32v total, f32v value, f32v center) noexcept nogil:
     if squared:
         return total + (splat32(-2) * value) * center
@@ -27,7 +31,7 @@ cdef inline void correct_panel(
         lanes = panel + <Py_ssize_t>columns[j] * PANEL32
         prefetch(panel + <Py_ssize_t>upcoming[j] * PANEL32)
         prefetch(panel + <Py_ssize_t>upcoming[j] * PANEL32 + PANEL32 - 1)
-        value = splat32(clamped(<float>(values[j] * scale)))
+        value = splat32(framed(values[j], scale))
         left = correct(squared, left, value, load32(lanes))
         right = correct(squared, right, value, load32(lanes + LANES32))
     sums[0], sums[1] = left, right
@@ -75,7 +79,7 @@ cdef class SparseScreen(Screen):
         cdef double scale = self.scale
         cdef Py_ssize_t j
         for j in range(count):
-            out[j] = clamped(<float>(values[j] * scale))
+            out[j] = framed(values[j], scale)
 
     cdef void measure(
         self, const float* values, Py_ssize_t count, float* offset, float* error

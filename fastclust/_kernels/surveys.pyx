@@ -129,13 +129,14 @@ cdef inline void add_pull(
 cdef class Pulls(Survey):
     """Finds a `Balance` for each cluster, and the weighted sum of the unit vectors toward its rows.
 
-    For sparse rows the pull lacks the term `-stiffness * centre`.
+    For sparse rows the pull covers only stored values, and d more values give their share of the stiffness.
     """
 
     cdef Centers pivots
 
-    def __init__(self, reader, weights, labels, Centers centers, Centers pivots):
-        super().__init__(reader, weights, labels, centers, sizeof(Balance) // 8 + centers.d)
+    def __init__(self, Reader reader, weights, labels, Centers centers, Centers pivots):
+        size = sizeof(Balance) // 8 + centers.d * (1 if reader.table.starts == NULL else 2)
+        super().__init__(reader, weights, labels, centers, size)
         self.pivots = pivots
         self.findings[:, :, 4] = INFINITY
 
@@ -153,7 +154,7 @@ cdef class Pulls(Survey):
     cdef inline void add_row(
         self, const Entry* entry, const double* values, double distance, double strength
     ) noexcept nogil:
-        cdef Py_ssize_t j, i = entry.row, c = entry.label, d = self.centers.d
+        cdef Py_ssize_t j, column, i = entry.row, c = entry.label, d = self.centers.d
         cdef Balance* balance = <Balance*>entry.record
         cdef double* pull = <double*>(balance + 1)
         cdef const double* center = self.centers.values + c * d
@@ -175,7 +176,9 @@ cdef class Pulls(Survey):
             add_pull(pull, values, center, strength, d)
         else:
             for j in range(row_size(self.table, i)):
-                pull[self.table.columns[self.table.starts[i] + j]] += strength * values[j]
+                column = self.table.columns[self.table.starts[i] + j]
+                pull[column] += strength * (values[j] - center[column])
+                pull[d + column] += strength
 
 
 cdef class Ranks(Survey):

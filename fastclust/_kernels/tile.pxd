@@ -103,3 +103,7 @@ cdef inline double direct(Norm norm, const Real* x, const double* y, Py_ssize_t 
         total = add_gap(norm, total, x[j] - y[j])
         j += 1
     return total
+
+
+cdef inline double middle_of_three(double a, double b, double c) noexcept nogil:
+    return max(min(a, b), min(max(a, b), c))

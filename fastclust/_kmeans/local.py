@@ -170,7 +170,9 @@ class LocalPartition(Partition):
         masses, costs, stiffness, pinned, nearest, nearest_row = found[:, :6].T
         pull = found[:, 6:]
         if self.points.rows.sparse:
-            pull -= np.where(stiffness < np.inf, stiffness, 0)[:, None] * centers
+            pull, stored = np.hsplit(pull, 2)
+            absent = np.where(stiffness < np.inf, stiffness, 0)[:, None] - stored
+            pull = pull - absent * centers
         nearest_rows = np.where(masses[:, None] > 0, self.points.pick(nearest_row), centers)
         return Balance(masses, costs, stiffness, pinned, pull, nearest, nearest_rows)
 

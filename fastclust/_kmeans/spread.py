@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, chain
 from threading import Lock
@@ -48,6 +49,8 @@ class Block:
     @classmethod
     def open(cls, values: Any, first_row: int, columns: Any, weights: Any) -> Block:
         rows = block_rows(values, first_row, columns)
+        if rows.sparse and rows.d == 1:  # it takes no more room, and its medians can then be counted
+            rows = replace(rows, values=rows.dense(), starts=None, indices=None)
         return cls(rows, check_weights(weights, rows.n, first_row))
 
     def __reduce__(self) -> tuple[Any, ...]:

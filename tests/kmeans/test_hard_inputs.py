@@ -135,6 +135,23 @@ def test_wide_sparse_indices():
     np.testing.assert_array_equal(fc.kmeans(wide, 4).centers, fc.kmeans(narrow, 4).centers)
 
 
+@pytest.mark.parametrize("metric", ["sqeuclidean", "euclidean", "manhattan"])
+@pytest.mark.parametrize("offset", [1e5, 1.7e9, 1.7e12, 1.7e15])
+def test_sparse_rows_with_columns_of_timestamps(offset, metric):
+    rng = np.random.default_rng(0)
+    X = rng.random((500, 100)) * (rng.random((500, 100)) < 0.2)
+    X[:, :2] = offset * np.array([1, 1.1]) + rng.normal(size=(500, 2))
+    labels, costs = fc.assign(sp.csr_array(X), X[:8], metric=metric)
+    expected = fc.assign(X, X[:8], metric=metric)
+    np.testing.assert_array_equal(labels, expected[0])
+    np.testing.assert_allclose(costs, expected[1], rtol=1e-11)
+    assert not costs[:8].any()
+    sparse, dense = (
+        fc.kmeans(rows, 8, metric=metric, init=X[:8], max_iter=1).centers for rows in (sp.csr_array(X), X)
+    )
+    np.testing.assert_allclose(sparse, dense, rtol=2e-16, atol=1e-3)
+
+
 @algorithms
 def test_sparse_rows_with_no_values(algorithm):
     X = sp.vstack([sp.csr_array((3000, 9)), sp.csr_array(np.ones((1, 9)))])

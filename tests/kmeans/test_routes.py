@@ -134,6 +134,14 @@ def test_medians_stay_exact_while_their_windows_narrow(kind):
         partition.reassign(medians + 0.3 * (step == 7))  # a jolt, so that some windows miss
 
 
+@pytest.mark.parametrize("size", [700, 2000])
+def test_a_window_that_misses_spoils_no_other_median(size):
+    clusters = np.random.default_rng(0).normal(size=(400, size, 8))
+    labels = np.arange(400).repeat(size)
+    medians = fc.update_centers(clusters.reshape(-1, 8), labels, 400, metric="manhattan")
+    np.testing.assert_array_equal(medians, np.median(clusters, axis=1))
+
+
 @pytest.mark.parametrize("kind", ["blobs", "integers", "far groups", "sentinel"])
 @pytest.mark.parametrize(
     ("n", "d", "k"),

@@ -49,6 +49,13 @@ def test_sparse_blocks():
         fc.kmeans(blocks, 4, init=X[:4], metric="manhattan")
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+def test_sparse_blocks_of_one_column(metric):
+    column, options = np.maximum(X[:, :1], 0), {"init": [[0], [1], [3]], "metric": metric, "max_iter": 3}
+    blocks = da.from_array(column, 2000).map_blocks(sp.csr_matrix)
+    assert_same_fit(fc.kmeans(blocks, 3, **options), fc.kmeans(column, 3, **options))
+
+
 def test_a_frame_keeps_its_columns():
     frame = pd.DataFrame(X, columns=list("abcde"))
     fit = fc.kmeans(dd.from_pandas(frame, npartitions=3), 4, init=X[:4])
