@@ -4,7 +4,7 @@
 
 A page asks for a table with the lines `<!-- benchmarks: NAME -->` and `<!-- /benchmarks -->`. NAME is a
 case's `table`, `TABLE by contender`, `headline`, `misses` or `method`. Of two reports of a case, the later
-counts.
+counts. Reports from another CPU variant than the first fill only `TABLE on VARIANT`.
 """
 
 import json
@@ -19,24 +19,34 @@ from .report import contenders_table, fastest_rival, ratio, table
 
 ROOT = Path(__file__).parent.parent
 SLOT = re.compile(r"(<!-- benchmarks: (.+?) -->\n).*?(<!-- /benchmarks -->)", re.DOTALL)
+BRIEF = "case", OURS, "fastest peer", "its time", "ratio"
 
 
 def texts(reports):
     """What can stand in a slot, by name."""
-    rows = list({row["case"]: row for report in reports for row in report["rows"]}.values())
-    found = {"method": _method(reports)}
-    for name in {row["table"] for row in rows}:
-        chosen = [row for row in rows if row["table"] == name]
+    found, variant = {"method": _method(reports)}, reports[0]["variant"]
+    for other in {report["variant"] for report in reports} - {variant}:
+        for name, chosen in _by_table(_rows(reports, other)).items():
+            found[f"{name} on {other}"] = table(chosen, BRIEF)
+    rows = _rows(reports, variant)
+    for name, chosen in _by_table(rows).items():
         found[name] = table(chosen)
         found[f"{name} by contender"] = contenders_table(chosen)
     headline = [row for row in rows if row["headline"] and ratio(row)]
     if headline:
-        found["headline"] = table(headline, ("case", OURS, "fastest peer", "its time", "ratio"))
+        found["headline"] = table(headline, BRIEF)
     misses = [row for row in rows if ratio(row) and ratio(row) < (row["target"] or 0)]
-    found["misses"] = (
-        table(misses, ("case", OURS, "fastest peer", "its time", "ratio", "target")) if misses else ""
-    )
+    found["misses"] = table(misses, (*BRIEF, "target")) if misses else ""
     return found, headline
+
+
+def _rows(reports, variant):
+    rows = [row for report in reports if report["variant"] == variant for row in report["rows"]]
+    return list({row["case"]: row for row in rows}.values())
+
+
+def _by_table(rows):
+    return {name: [row for row in rows if row["table"] == name] for name in {row["table"] for row in rows}}
 
 
 def _method(reports):

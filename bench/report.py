@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from fastclust._kernels import VARIANT
+
 from .cases import OURS, Case, Peer
 from .measure import LONG_SECONDS, OUR_LONG_SECONDS, Measurement
 
@@ -31,7 +33,7 @@ class Report:
         at_full_size = case.size(self.full) == case.rows
         blank = {
             "case": title,
-            "table": case.table,
+            "table": case.table + " sweep" * case.sweep,
             "headline": case.headline,
             "target": case.target if at_full_size else None,
             "most_memory": case.most_memory if at_full_size else None,
@@ -63,13 +65,11 @@ class Report:
         tables = [f"## {name}\n\n{table([row for row in rows if row['table'] == name])}" for name in names]
         text = "\n\n".join([*tables, method]) + "\n"
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps({"method": method, "rows": rows}, indent=1) + "\n")
+        path.write_text(json.dumps({"method": method, "variant": VARIANT, "rows": rows}, indent=1) + "\n")
         path.with_suffix(".md").write_text(text)
         return text
 
     def _method(self) -> str:
-        from fastclust._kernels import VARIANT
-
         owners = packages_distributions()
         projects = sorted({owners[package][0] for package in self._packages - {OURS} if package in owners})
         lines = [

@@ -35,7 +35,7 @@ def case(kind, n, d, k, dtype):
     wrong = kind in ("far groups", "sentinel") or k >= 10_000
     return Case(
         f"Lloyd {kind} {{n}} x {d}, k={k}, {np.dtype(dtype).name}",
-        table="kmeans sweep",
+        table="kmeans",
         data=lambda n: with_start(KINDS[kind](n, d, max(4, k // 2), dtype), k),
         ours=lambda X, start: our_lloyd(X, start, ITERATIONS),
         peers=[
@@ -53,7 +53,7 @@ def case(kind, n, d, k, dtype):
 def sparse_case(n, d, k):
     return Case(
         f"Lloyd sparse {{n}} x {short_count(d)}, k={k}",
-        table="kmeans sweep",
+        table="kmeans",
         data=lambda n: with_start(documents(n, d), k),
         ours=lambda X, start: our_lloyd(X, start, ITERATIONS),
         peers=[sklearn_lloyd(iterations=ITERATIONS)],

@@ -60,12 +60,16 @@ def cases():
     yield linkage("given {n} distances", distances_of(mixture, 32), 15_000, "average", quick=6000, target=4)
     yield linkage("given {n} distances", distances_of(mixture, 32), 6000, "ward", quick=0)
     yield within_memory("average", quick=20_000)
-    yield within_memory("complete", sweep=True)
-    yield within_memory("weighted", sweep=True)
+    yield within_memory("complete", quick=0)
+    yield within_memory("weighted", quick=0)
 
     for n in (1000, 5000):
         for d in (1, 8, 1000):
             yield linkage(f"{{n}} x {d} mixture", rows_of(mixture, d), n, "complete", sweep=True)
+    for n in (30, 300):
+        yield linkage("{n} x 8 mixture", rows_of(mixture, 8), n, "complete", sweep=True)
+        for method in ("single", "average", "centroid"):
+            yield linkage("given {n} mixture", distances_of(mixture, 8), n, method, sweep=True)
     for metric in ("cityblock", "cosine", "canberra"):
         yield linkage("{n} x 32 mixture", rows_of(mixture, 32), 5000, "weighted", metric, sweep=True)
     for name, kind in KINDS.items():

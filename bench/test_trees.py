@@ -128,6 +128,7 @@ def beyond_peers():
 def sweep():
     for method in "single", "ward", "centroid":
         for n, d in (
+            (30, 8),
             (200, 8),
             (400, 1),
             (1000, 2),
