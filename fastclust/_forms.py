@@ -152,8 +152,8 @@ def _sparse_rows(X: Any, name: str) -> Rows:
         raise ValueError(f"{name} is a malformed {X.format} matrix: {fault}")
     if X.format != "csr" or len(X.shape) == 1:
         return _sparse_rows(X.reshape((n, d)).tocsr(), name)
-    starts = np.ascontiguousarray(X.indptr, np.int64)
-    indices = np.ascontiguousarray(X.indices[: starts[-1]], np.int32)
+    starts = np.require(X.indptr, np.int64, ["C", "A"])
+    indices = np.require(X.indices[: starts[-1]], np.int32, ["C", "A"])
     in_order = np.ones(len(indices) + 1, bool)
     np.greater(indices[1:], indices[:-1], out=in_order[1:-1])
     in_order[starts] = True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -40,6 +41,11 @@ class Rows:
     index: Any = None  # a pandas index
     mapped: bool = False  # whether the values lie in a file, and so are best read in order
     first_row: int = 0  # where this block starts in a larger array, for messages
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        # Dask delivers arrays at any address, and only `values` may be unaligned.
+        for name, value in state[1].items():
+            setattr(self, name, copy(value) if name in ("starts", "indices") else value)
 
     @property
     def sparse(self) -> bool:

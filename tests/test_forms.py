@@ -56,6 +56,12 @@ def wide_indices(X):
     return S
 
 
+def unaligned_parts(X):
+    S = wide_indices(X)
+    S.data, S.indices, S.indptr = map(unaligned, (S.data, S.indices.astype(np.int32), S.indptr))
+    return S
+
+
 DTYPES = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "g", ">f2", ">f4", ">f8", ">i4", "O"]
 DENSE_FORMS = {
     **{f"dtype {dtype}": lambda X, dtype=dtype: X.astype(dtype) for dtype in DTYPES},
@@ -91,6 +97,7 @@ SPARSE_FORMS = {
     "int8": lambda X: sparse.csr_array(X.astype(np.int8)),
     "float32": lambda X: sparse.csr_array(X.astype(np.float32)),
     "int64 indices": wide_indices,
+    "unaligned parts": unaligned_parts,
     "untidy": untidy,
     "untidy coo": lambda X: untidy(X).tocoo(),
 }

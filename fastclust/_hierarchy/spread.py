@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -86,7 +87,7 @@ def spread_spanning_tree(
         report(first, len(pairs))
         forests = [dask.delayed(job.span)(*pair) for pair in pairs[first : first + PAIRS_IN_A_STEP]]
         forest = combined_in_tree(job.unite, forests).compute()
-        found = [job.unite([*found, forest]) if found else forest]
+        found = [job.unite([*found, forest]) if found else deepcopy(forest)]  # aligned, and our own
     report(len(pairs), len(pairs))
     return found[0]
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, chain
@@ -41,7 +42,7 @@ class Block:
     """One block of rows on a worker. Each task uses one thread, since Dask runs one on every core."""
 
     def __init__(self, rows: Rows, weights: np.ndarray | None) -> None:
-        self.rows, self.weights = rows, weights
+        self.rows, self.weights = rows, None if weights is None else np.require(weights, requirements="A")
         self._lock = Lock()
         self._points: Points | None = None
         self._partition: LocalPartition | None = None
@@ -129,6 +130,9 @@ class _Arguments:
 
     def __init__(self, values: tuple[Any, ...]) -> None:
         self.values = values
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.values = deepcopy(state["values"])  # arrays arrive at any address, but kernels need them aligned
 
 
 def _call(method: Callable[..., Any], block: Block, arguments: _Arguments) -> Any:

@@ -1,5 +1,7 @@
 """k-means on Dask arrays."""
 
+import pickle
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -9,6 +11,7 @@ import pytest
 import scipy.sparse as sp
 
 import fastclust as fc
+from fastclust._kmeans.spread import Block, _Arguments
 
 from ..naive import kmeans as naive
 from .tables import planted, same_partition, table
@@ -110,6 +113,18 @@ def test_on_a_cluster(dask_client):
     for call in (lambda rows: fc.kmeans(rows, 2), lambda rows: fc.assign(rows, X[:2])[0].compute()):
         with pytest.raises(ValueError, match="row 4321, column 3"):
             call(da.from_array(spoilt, (1000, 2)))
+
+
+def test_arrays_that_arrive_unaligned_are_aligned_for_the_kernels():
+    sent = _Arguments((X[:3],)), Block.open(sp.csr_array(X), 0, None, np.ones(len(X)))
+    buffers = []
+    outline = pickle.dumps(sent, 5, buffer_callback=buffers.append)
+    shifted = [memoryview(bytearray(b"\0" + buffer.raw()))[1:] for buffer in buffers]
+    arguments, block = pickle.loads(outline, buffers=shifted)
+    assert not block.rows.values.flags.aligned
+    for array in arguments.values[0], block.weights, block.rows.starts, block.rows.indices:
+        assert array.flags.aligned
+    np.testing.assert_array_equal(block.rows.dense(), X)
 
 
 def test_blocks_stay_on_their_workers(dask_client):
