@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
@@ -55,7 +55,11 @@ def test_update_centers(kind, n, d, metric, form, weighted, seed):
     centers = fc.update_centers(form(X), labels, 3, metric=metric, weights=copies if weighted else None)
     for c in range(3):
         members = X[labels == c].repeat(copies[labels == c], axis=0)
-        rounding = {"manhattan": 0, "cosine": 1e-12, "sqeuclidean": 1e-13 * np.abs(members).max()}[metric]
+        rounding = 0 if metric == "manhattan" else 1e-13 * np.abs(members).max()
+        if metric == "cosine":  # rows that nearly cancel leave their direction few digits
+            length = np.linalg.norm(naive.unit(members).mean(axis=0))
+            assume(length > 0)
+            rounding = 1e-13 / length
         np.testing.assert_allclose(centers[c], naive.middle(members, metric), rtol=0, atol=rounding)
 
 
