@@ -10,8 +10,20 @@ from .simd cimport (
 from .tile cimport PANEL32, Norm, Real, add_gap, add_gaps, product_slack
 
 
-cdef inline float framed(double value, double scale) noexcept nogil:
-    return clamped(<float>(value * scale))
+cdef inline void frame(const Real* values, Py_ssize_t count, double scale, float* out) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(count):
+        out[j] = clamped(<float>(values[j] * scale))
+
+
+cdef inline void frame_stored(Screen screen, Py_ssize_t i, float* out, double* scratch) noexcept nogil:
+    cdef const Table* table = screen.table
+    if table.plain_size == 4:
+        frame(<const float*>row_address(table, i), row_size(table, i), screen.scale, out)
+    elif table.plain_size == 8:
+        frame(<const double*>row_address(table, i), row_size(table, i), screen.scale, out)
+    else:
+        frame(read_row(table, i, scratch), row_size(table, i), screen.scale, out)
 
 
 cdef inline f32v correct(bint squared, f32v total, f32v value, f32v center) noexcept nogil:
@@ -20,25 +32,36 @@ cdef inline f32v correct(bint squared, f32v total, f32v value, f32v center) noex
     return total + (abs32(value - center) - abs32(center) - abs32(value))
 
 
+cdef inline Py_ssize_t pitch_of(Screen screen) noexcept nogil:
+    # Floats from one column of a panel to the next. Few centres lie close, so that they stay in the cache;
+    # the lanes past them then read other columns, and score infinity all the same.
+    return min(screen.centers.k, <Py_ssize_t>PANEL32)
+
+
 cdef inline void correct_panel(
-    bint squared, const float* panel, const int32_t* columns, const Real* values, Py_ssize_t count,
-    double scale, const int32_t* upcoming, f32v* sums,
+    bint squared, int halves, Screen screen, const float* panel, const int32_t* columns, const float* values,
+    Py_ssize_t count, const int32_t* upcoming, f32v* sums,
 ) noexcept nogil:
-    cdef f32v value, left = sums[0], right = sums[1]
+    cdef f32v value, left = sums[0], right = sums[1] if halves == 2 else splat32(0)
     cdef const float* lanes
-    cdef Py_ssize_t j
+    cdef Py_ssize_t j, pitch = pitch_of(screen)
     for j in range(count):
-        lanes = panel + <Py_ssize_t>columns[j] * PANEL32
-        prefetch(panel + <Py_ssize_t>upcoming[j] * PANEL32)
-        prefetch(panel + <Py_ssize_t>upcoming[j] * PANEL32 + PANEL32 - 1)
-        value = splat32(framed(values[j], scale))
+        lanes, value = panel + columns[j] * pitch, splat32(values[j])
         left = correct(squared, left, value, load32(lanes))
-        right = correct(squared, right, value, load32(lanes + LANES32))
-    sums[0], sums[1] = left, right
+        if halves == 2:
+            prefetch(panel + upcoming[j] * pitch)
+            prefetch(panel + upcoming[j] * pitch + PANEL32 - 1)
+            right = correct(squared, right, value, load32(lanes + LANES32))
+        else:
+            left, right = right, left  # in turn, so that neither waits
+    if halves == 2:
+        sums[0], sums[1] = left, right
+    else:
+        sums[0] = left + right
 
 
 cdef inline void scan_row(
-    Screen screen, Tile* tile, Py_ssize_t r, const Real* values, Py_ssize_t first, Py_ssize_t last
+    Screen screen, Tile* tile, Py_ssize_t r, const float* values, Py_ssize_t first, Py_ssize_t last
 ) noexcept nogil:
     cdef const Table* table = screen.table
     cdef const int32_t* columns = table.columns + table.starts[tile.rows[r]]
@@ -52,10 +75,12 @@ cdef inline void scan_row(
         panel = <float*>screen.panels + slot * screen.d
         for half in range(2):
             sums[half] = load32(&screen.offsets[slot + half * LANES32]) + splat32(tile.codes[r].offset)
-        if screen.squared:
-            correct_panel(True, panel, columns, values, count, screen.scale, upcoming, sums)
+        if not screen.squared:
+            correct_panel(False, 2, screen, panel, columns, values, count, upcoming, sums)
+        elif screen.centers.k > LANES32:
+            correct_panel(True, 2, screen, panel, columns, values, count, upcoming, sums)
         else:
-            correct_panel(False, panel, columns, values, count, screen.scale, upcoming, sums)
+            correct_panel(True, 1, screen, panel, columns, values, count, upcoming, sums)
         for half in range(2):
             store32(&tile.scores[r][slot - first + half * LANES32], sums[half])
         slot += PANEL32
@@ -75,12 +100,6 @@ cdef class SparseScreen(Screen):
         self.stride = sizeof(Code)
         self.panels = self.allocate(self.d * sizeof(float))
 
-    cdef void frame(self, const double* values, Py_ssize_t count, float* out) noexcept nogil:
-        cdef double scale = self.scale
-        cdef Py_ssize_t j
-        for j in range(count):
-            out[j] = framed(values[j], scale)
-
     cdef void measure(
         self, const float* values, Py_ssize_t count, float* offset, float* error
     ) noexcept nogil:
@@ -96,25 +115,21 @@ cdef class SparseScreen(Screen):
 
     cdef void encode(self, Py_ssize_t i, Code* code, double* scratch) noexcept nogil:
         cdef float* values = <float*>(scratch + self.d)
-        self.frame(read_row(self.table, i, scratch), row_size(self.table, i), values)
+        frame_stored(self, i, values, scratch)
         self.measure(values, row_size(self.table, i), &code.offset, &code.error)
 
     cdef void pack(self, Py_ssize_t slot, const double* center, double* scratch) noexcept nogil:
         cdef float* lane = <float*>self.panels + slot // PANEL32 * PANEL32 * self.d + slot % PANEL32
         cdef float* values = <float*>scratch
-        cdef Py_ssize_t j
-        self.frame(center, self.d, values)
+        cdef Py_ssize_t j, pitch = pitch_of(self)
+        frame(center, self.d, self.scale, values)
         self.measure(values, self.d, &self.offsets[slot], &self.errors[slot])
         for j in range(self.d):
-            lane[j * PANEL32] = values[j]
+            lane[j * pitch] = values[j]
 
     cdef void scan(self, Tile* tile, Py_ssize_t first, Py_ssize_t last, double* scratch) noexcept nogil:
-        cdef Py_ssize_t r, i
+        cdef float* values = <float*>(scratch + self.d)
+        cdef Py_ssize_t r
         for r in range(tile.count):
-            i = tile.rows[r]
-            if self.table.plain_size == 4:
-                scan_row(self, tile, r, <const float*>row_address(self.table, i), first, last)
-            elif self.table.plain_size == 8:
-                scan_row(self, tile, r, <const double*>row_address(self.table, i), first, last)
-            else:
-                scan_row(self, tile, r, read_row(self.table, i, scratch), first, last)
+            frame_stored(self, tile.rows[r], values, scratch)
+            scan_row(self, tile, r, values, first, last)

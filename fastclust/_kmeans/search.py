@@ -20,6 +20,7 @@ from .screen_route import ThroughScreens
 # Set by the sweep in bench/test_kmeans_sweep.py.
 DIRECT_NS = 3e3
 DIRECT_COLUMN_NS = 20
+SPARSE_VALUE_NS = 0.4  # for each value of a centre
 DIRECT_ROWS = 8
 TREE_COLUMNS = 4
 TREE_PAIRS = 150_000
@@ -65,7 +66,8 @@ def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Te
     n, d, k = points.n, points.d, centers.k
     singly_ns = n * k * (points.gap_ns if points.rows.sparse else 5 + 0.5 * d / LANES)
     lanes_ns = math.inf if points.rows.sparse else k * d + n * (7 + math.ceil(k / LANES) * (1 + 0.5 * d))
-    if n <= DIRECT_ROWS or min(singly_ns, lanes_ns) < (DIRECT_NS + DIRECT_COLUMN_NS * d) * (4 if once else 1):
+    preparing_ns = DIRECT_NS + d * (SPARSE_VALUE_NS * k if points.rows.sparse else DIRECT_COLUMN_NS)
+    if n <= DIRECT_ROWS or min(singly_ns, lanes_ns) < preparing_ns * (4 if once else 1):
         return EveryPair(points, centers, labels, lanes_ns < singly_ns)
     in_lanes = not points.rows.sparse and k < 2**24  # leaves hold labels in float32
     tree_fits = in_lanes and 1.5 * row_bytes(d, 0) <= points.spare_row_bytes
