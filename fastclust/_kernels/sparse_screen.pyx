@@ -98,7 +98,7 @@ cdef class SparseScreen(Screen):
             longest = max(longest, row_size(self.table, i))
         self.slack = 2 * product_slack(longest)
         self.stride = sizeof(Code)
-        self.panels = self.allocate(self.d * sizeof(float))
+        self.panels = self.allocate((self.d * pitch_of(self) // PANEL32 + 2) * sizeof(float))
 
     cdef void measure(
         self, const float* values, Py_ssize_t count, float* offset, float* error

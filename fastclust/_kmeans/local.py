@@ -24,9 +24,10 @@ from .points import Points
 from .screen_route import ThroughScreens
 from .search import Search, choose_search
 
-# The sums of sparse rows are kept if they take no more than these bytes for each stored value, or in all.
+# The sums of sparse rows are kept if they take no more than these bytes for each stored value, or in all,
 SUM_BYTES_A_VALUE = 3
 SUM_BYTES = 8e6
+VALUES_A_SUM = 2  # and if there are so many values for each that making them afresh would take longer
 
 
 class LocalPartition(Partition):
@@ -80,9 +81,9 @@ class LocalPartition(Partition):
             self._tally = Tally(points.reader, points.weights, self.labels, counted, self._centers)
             self._means = self._tally.means
         elif self.objective.middle == "mean":
-            kept = COLUMN_BYTES * self.centers.size <= max(
-                SUM_BYTES_A_VALUE * points.rows.values.size, SUM_BYTES
-            )
+            values = points.rows.values.size
+            room = max(SUM_BYTES_A_VALUE * values, SUM_BYTES)
+            kept = self.centers.size <= min(room / COLUMN_BYTES, values / VALUES_A_SUM)
             self._sparse_tally = SparseTally(points.reader, points.weights, self.labels, self._centers, kept)
             self._means = self._sparse_tally.means
         self._appraise(points.n)
