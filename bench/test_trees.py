@@ -72,6 +72,12 @@ def at_scale(method, name, data, rows, metric=None, **options):
     )
 
 
+def with_no_data(n):
+    X = mixture(n, 3)
+    X[::2, 0] = 1e20
+    return X
+
+
 def on_dask(X):
     import dask.array as da
 
@@ -148,6 +154,7 @@ def sweep():
         for method in "ward", "median":
             for d in 3, 64:
                 yield linkage(method, f"{{n}} x {d} {name}", rows_of(d, kind), 4000, sweep=True)
+    yield linkage("ward", "{n} x 3 with no-data values", with_no_data, 30_000, sweep=True)
     for metric in "cityblock", "chebyshev", "cosine", "canberra", "hamming":
         for d in 3, 32:
             yield linkage("single", f"{{n}} x {d} mixture", rows_of(d), 5000, metric, sweep=True)

@@ -7,7 +7,7 @@ screens: `means` decides. A merged cluster stays where its heavier part was, and
 
 cimport cython
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from .kdtree cimport KdTree, Node
@@ -26,11 +26,12 @@ cdef enum:
     USUAL_CHILDREN = 16
     MOST_CHILDREN = 32
 
-# Rounding moves a gap g between means near x by at most e = 2^-52 (|x| + g), and (g - e)^2 is at least
-# (1 - t) g^2 - e^2 / t for any t. These are for t = 2^-8, with room to spare: eases grow by the first.
+# If rounding moves two means by e and f, their gap g shrinks to no less than g - e - f, whose square is at
+# least (1 - t) g^2 - 2 (e^2 + f^2) / t for any t. These are for t = 2^-8, with room to spare: eases grow by
+# the first, and each spread loses the last times e^2.
 cdef double STRETCH = 1 + 2.0 ** -7
 cdef double SHRINK = 1 / STRETCH
-cdef double SLACK = 2.0 ** -94
+cdef double SLACK = 2.0 ** 10
 
 # Read from the right place, these are infinite from some lane on, and in one lane.
 cdef double[2 * MOST_LEAF_ROWS] SPARE, OWN
@@ -50,8 +51,7 @@ cdef struct Wide:
 cdef struct Query:
     Py_ssize_t item, nearest
     double[MOST_COLUMNS] point
-    double spread  # less the slack
-    double ease
+    double spread, ease
     bint uneven    # whether eases differ; otherwise each is a half
     double best
 
@@ -194,10 +194,14 @@ cdef class BoxedClusters(Clusters):
         cdef const Wide* leaf = &self.nodes[self.leaf_of[i]]
         cdef double* values = leaf.block + i - leaf.first
         cdef const double* offset = offset_of(self.dense, i)
+        cdef double value, error, spread = self.dense.mass[i].spread
         cdef Py_ssize_t j
-        values[0], values[leaf.count] = self.dense.mass[i].spread, self.dense.mass[i].ease * STRETCH
         for j in range(self.d):
-            values[(2 + j) * leaf.count] = self.dense.anchor[i * self.d + j] + offset[j]
+            value = values[(2 + j) * leaf.count] = self.dense.anchor[i * self.d + j] + offset[j]
+            # A huge value that stands for no data has no offset, and so no error.
+            error = min(2.0 ** -53 * fabs(value), fabs(offset[j])) + 2.0 ** -51 * fabs(offset[j])
+            spread -= SLACK * error * error
+        values[0], values[leaf.count] = spread, self.dense.mass[i].ease * STRETCH
 
     cdef void grow_boxes(self, Py_ssize_t i) noexcept nogil:
         cdef Py_ssize_t j, count, d = self.d, child = self.leaf_of[i]
@@ -222,7 +226,6 @@ cdef class BoxedClusters(Clusters):
         query.spread, query.ease, query.uneven = values[0], values[count], self.dense.rule == WARD
         for j in range(self.d):
             query.point[j] = values[(2 + j) * count]
-            query.spread -= SLACK * query.point[j] * query.point[j]
         while node >= 0:
             self.visit(&query, &self.nodes[node], child - self.nodes[node].first)
             child, node = node, self.nodes[node].parent

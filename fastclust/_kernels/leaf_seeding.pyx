@@ -58,8 +58,9 @@ cdef inline void limit_gain(
             gap, low, high = sqrt32(gap), sqrt32(max32(low, zero)), sqrt32(high)
         least += max32(gap - high, zero) * load32(lanes.weights + r)
         most += max32(gap - low, zero) * load32(lanes.weights + r)
-    state.least[place] += total32(least) * (1 - 1e-5)
-    state.most[place] += total32(most) * (1 + 1e-5)
+    cdef double lost = LEAF * 2e-45 * (1.0 + lanes.widest)  # if weights or their products underflow
+    state.least[place] += total32(least) * (1 - 1e-5) - lost
+    state.most[place] += total32(most) * (1 + 1e-5) + lost
 
 
 @cython.final

@@ -1,5 +1,6 @@
 """Screens one cluster against all others by their differences in float32, with the others in lanes."""
 
+from libc.float cimport FLT_MIN
 from libc.math cimport INFINITY, fabs, frexp, ldexp
 from libc.stdint cimport int32_t
 
@@ -82,7 +83,9 @@ cdef class Scanner:
                     gaps = splat32(own[j * PANEL]) - load32(lanes + j * PANEL + v * LANES32)
                     sums[v] += gaps * gaps
             for v in range(VECTORS):
-                gaps = sums[v] / (ease + load32(lanes + PANEL + v * LANES32)) if uneven else sums[v]
+                gaps = sums[v]
+                if uneven:  # a quotient that underflows may be rounded up by any factor
+                    gaps = gaps / (ease + load32(lanes + PANEL + v * LANES32)) - splat32(FLT_MIN)
                 store32(keys + v * LANES32, gaps)
                 least = min32(gaps, least)  # in this order NaN, from an ease past float32, is passed over
             lanes, keys = lanes + (d + 2) * PANEL, keys + PANEL

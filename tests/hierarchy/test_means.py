@@ -64,6 +64,25 @@ def test_any_small_table_replays(route, method, metric, X, offset, seed):
     replay(tree.matrix, pdist(X, metric), method, weights)
 
 
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(("far", "heavy"), [(1e20, 1e25), (1e26, 1e12), (1e15, 1e35)])
+def test_ward_with_a_far_row_and_a_heavy_one(route, far, heavy):
+    X, weights = np.random.default_rng(0).normal(size=(1100, 9)), np.ones(1100)
+    X[0], weights[1] = far, heavy
+    with forced(route):
+        matrix = fc.linkage(X, "ward", weights=weights)
+    assert_allclose(matrix, fc.linkage(pdist(X), "ward", weights=weights), rtol=1e-9)
+
+
+@each_linkage
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_column_with_a_value_for_no_data(route, method, metric):
+    X = np.random.default_rng(0).normal(size=(700, 3))
+    X[::2, 0] = 1e20
+    with forced(route):
+        replay(fc.linkage(X, method, metric), pdist(X, metric), method)
+
+
 @each_linkage
 @each_route
 def test_weights_act_as_repeated_rows(route, d, method, metric):

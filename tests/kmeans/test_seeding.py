@@ -57,6 +57,14 @@ def test_every_route_chooses_the_same_rows(kind, shape, k, metric, weighted, see
     assert chosen[0] == chosen[1] == chosen[2]
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_weights_below_float32_choose_the_same_rows(seed, monkeypatch):
+    X, weights = table("blobs", 65, 9, seed), 10 ** np.random.default_rng(seed).uniform(-70, 0, 65)
+    in_leaves = fc.seed_centers(X, 60, weights=weights, seed=seed)
+    monkeypatch.setattr(seeding, "LEAF_COLUMNS", 0)
+    np.testing.assert_array_equal(in_leaves, fc.seed_centers(X, 60, weights=weights, seed=seed))
+
+
 @pytest.mark.parametrize("init", ["k-means++", "random"])
 def test_seeds_are_different_rows_of_positive_weight(init):
     X, weights = col(*range(40)), np.arange(40) % 2
