@@ -154,6 +154,7 @@ def sweep():
         for method in "ward", "median":
             for d in 3, 64:
                 yield linkage(method, f"{{n}} x {d} {name}", rows_of(d, kind), 4000, sweep=True)
+    yield mst("{n} x 3 with no-data values", with_no_data, 200_000, sweep=True)
     yield linkage("ward", "{n} x 3 with no-data values", with_no_data, 30_000, sweep=True)
     for metric in "cityblock", "chebyshev", "cosine", "canberra", "hamming":
         for d in 3, 32:

@@ -38,6 +38,7 @@ cdef struct Walk:
     const double* blocks
     const int32_t* row_labels
     const int32_t* node_labels  # -1 where a node's rows lie in several components
+    const int32_t* least_ranks  # of each node's rows
     const Lists* lists
     bint listing                # whether they fill their lists, or seek their components' shortest edges
 
@@ -45,6 +46,7 @@ cdef struct Walk:
     int32_t[MOST_LEAF_ROWS] row, label, nearest
     double[MOST_LEAF_ROWS] limit  # anything farther is of no use
     double[MOST_LEAF_ROWS] found  # the distance of `nearest`
+    double[MOST_LEAF_ROWS] rank   # and its rank
     double[MOST_LEAF_ROWS] floor  # the distance of the nearest box passed over, or 0 once a leaf was read
     double[MOST_COLUMNS * MOST_LEAF_ROWS] columns, points  # their values by column, and by row
 
@@ -60,9 +62,10 @@ cdef inline uint64_t having_label(const int32_t* labels, Py_ssize_t count, int32
 
 
 cdef inline uint64_t reaching(
-    Norm norm, Py_ssize_t d, Walk* walk, const double* box, uint64_t lanes
+    Norm norm, Py_ssize_t d, Walk* walk, Py_ssize_t node, uint64_t lanes
 ) noexcept nogil:
-    # Those of `lanes` that have the box within their limit.
+    # Those of `lanes` that have the node within their limit, unless it can only offer a tie that loses.
+    cdef const double* box = walk.boxes + 2 * d * node
     cdef Py_ssize_t j, at
     cdef uint64_t left = lanes, near = 0
     cdef f64v sums, value, limit
@@ -75,6 +78,11 @@ cdef inline uint64_t reaching(
             sums = add_gaps(norm, sums, value - min64(max64(value, splat64(box[j])), splat64(box[d + j])))
         limit = load64(walk.limit + at)
         near |= <uint64_t>not_above64(sums, limit) << at
+        if not walk.listing:
+            near &= ~(<uint64_t>(
+                not_above64(load64(walk.found + at), sums)
+                & not_above64(load64(walk.rank + at), splat64(walk.least_ranks[node]))
+            ) << at)
         store64(walk.floor + at, min64(load64(walk.floor + at), pick64(limit, sums, sums, splat64(INFINITY))))
     return near & lanes
 
@@ -162,9 +170,9 @@ cdef void keep_best_hit(
         at = first_bit(hits)
         hits &= hits - 1
         if sums[at] < walk.found[lane] or (
-            sums[at] == walk.found[lane] and rank[start + at] < rank[walk.nearest[lane]]
+            sums[at] == walk.found[lane] and rank[start + at] < walk.rank[lane]
         ):
-            walk.found[lane], walk.nearest[lane] = sums[at], start + at
+            walk.found[lane], walk.nearest[lane], walk.rank[lane] = sums[at], start + at, rank[start + at]
     cdef double found = walk.found[lane]
     for at in range(walk.count):
         walk.limit[at] = min(walk.limit[at], found if walk.label[at] == walk.label[lane] else INFINITY)
@@ -172,17 +180,18 @@ cdef void keep_best_hit(
 
 cdef void visit(Norm norm, Py_ssize_t d, Walk* walk, Py_ssize_t node, uint64_t lanes) noexcept nogil:
     cdef Py_ssize_t near = node + 1, far = walk.nodes[node].right
-    cdef const double* box = walk.boxes + 2 * d * node
     if not walk.listing and walk.node_labels[node] >= 0:
         lanes &= ~having_label(walk.label, walk.count, walk.node_labels[node])
-    lanes = reaching(norm, d, walk, box, lanes)
+    lanes = reaching(norm, d, walk, node, lanes)
     if not lanes:
         return
     if not far:
         read_leaf(norm, d, walk, &walk.nodes[node], lanes)
         return
     cdef const double* point = walk.points + first_bit(lanes) * d
-    if box_sum(norm, walk.boxes + 2 * d * far, point, d) < box_sum(norm, box + 2 * d, point, d):
+    cdef double to_near = box_sum(norm, walk.boxes + 2 * d * near, point, d)
+    cdef double to_far = box_sum(norm, walk.boxes + 2 * d * far, point, d)
+    if to_far < to_near or (to_far == to_near and walk.least_ranks[far] < walk.least_ranks[near]):
         near, far = far, near
     visit(norm, d, walk, near, lanes)
     visit(norm, d, walk, far, lanes)
@@ -216,7 +225,7 @@ cdef inline void enlist(Walk* walk, const Node* leaf, Py_ssize_t i, double limit
     cdef const double* values = walk.blocks + leaf.start * d + i - leaf.start
     walk.count += 1
     walk.row[lane], walk.label[lane], walk.limit[lane] = i, walk.row_labels[i], limit
-    walk.found[lane] = walk.floor[lane] = INFINITY
+    walk.found[lane] = walk.rank[lane] = walk.floor[lane] = INFINITY
     for j in range(d):
         walk.columns[j * MOST_LEAF_ROWS + lane] = walk.points[lane * d + j] = values[j * count]
 
@@ -229,13 +238,20 @@ cdef class TreeSearch:
     cdef Forest forest
     cdef const double[:, ::1] points
     cdef double[::1] blocks
-    cdef int32_t[::1] node_labels
+    cdef int32_t[::1] node_labels, least_ranks
     cdef Norm norm
 
     def __init__(self, KdTree tree, const double[:, ::1] points, int norm, Forest forest):
         self.tree, self.points, self.norm, self.forest = tree, points, <Norm>norm, forest
         self.blocks = np.zeros(tree.n * tree.d + PANEL64)
-        self.node_labels = np.full(tree.n_nodes, -1, np.int32)
+        self.node_labels, self.least_ranks = np.full((2, tree.n_nodes), -1, np.int32)
+        cdef Py_ssize_t node, right
+        for node in reversed(range(tree.n_nodes)):
+            right = tree.node_at[node].right
+            if right:
+                self.least_ranks[node] = min(self.least_ranks[node + 1], self.least_ranks[right])
+            else:  # the rows of a leaf rise in rank
+                self.least_ranks[node] = tree.row_at[tree.node_at[node].start]
 
     def pack(self, Py_ssize_t first, Py_ssize_t last):
         cdef Py_ssize_t leaf, i, j, count, d = self.tree.d
@@ -323,4 +339,4 @@ cdef class TreeSearch:
         walk.norm, walk.d, walk.listing = self.norm, self.tree.d, listing
         walk.nodes, walk.boxes, walk.blocks = self.tree.node_at, self.tree.box_at, &self.blocks[0]
         walk.row_labels, walk.node_labels = &self.forest.label[0], &self.node_labels[0]
-        walk.lists = &self.forest.candidates.lists
+        walk.least_ranks, walk.lists = &self.least_ranks[0], &self.forest.candidates.lists

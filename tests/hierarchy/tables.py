@@ -49,6 +49,7 @@ UNTIED = {
 TIED = {
     "grid": grid,
     "duplicates": lambda n, d: blobs(n // 10, d)[np.random.default_rng(0).integers(n // 10, size=n)],
+    "no data": lambda n, d: np.where(np.random.default_rng(0).random((n, d)) < 0.3 / d, 1e20, blobs(n, d)),
     "all equal": lambda n, d: np.full((n, d), 0.1),
     "growing gaps": lambda n, d: np.outer(np.arange(n) ** 2, np.ones(d)),
     "one-hot": lambda n, d: np.eye(d)[np.arange(n) % d] * (1 + np.arange(n) // d % 2)[:, None],

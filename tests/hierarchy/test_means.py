@@ -75,15 +75,6 @@ def test_ward_with_a_far_row_and_a_heavy_one(route, far, heavy):
 
 
 @each_linkage
-@pytest.mark.parametrize("route", ROUTES)
-def test_a_column_with_a_value_for_no_data(route, method, metric):
-    X = np.random.default_rng(0).normal(size=(700, 3))
-    X[::2, 0] = 1e20
-    with forced(route):
-        replay(fc.linkage(X, method, metric), pdist(X, metric), method)
-
-
-@each_linkage
 @each_route
 def test_weights_act_as_repeated_rows(route, d, method, metric):
     X, weights = blobs(600, d), np.random.default_rng(0).integers(1, 4, 600)

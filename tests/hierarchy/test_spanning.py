@@ -38,6 +38,13 @@ def test_ties_go_to_the_lowest_rows(kind, shape):
     assert_spans(fc.mst(X), pdist(X))
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock", "chebyshev"])
+def test_groups_whose_every_pair_ties_join_by_their_lowest_rows(metric):
+    X = TIED["no data"](2500, 3)
+    with forced("kd-tree"):
+        assert_spans(fc.mst(X, metric), pdist(X, metric))
+
+
 @pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock", "chebyshev"])
 @given(X=arrays(np.int8, st.tuples(st.integers(2, 150), st.integers(1, 9)), elements=st.integers(-4, 4)))

@@ -59,7 +59,8 @@ def test_every_route_chooses_the_same_rows(kind, shape, k, metric, weighted, see
 
 @pytest.mark.parametrize("seed", range(5))
 def test_weights_below_float32_choose_the_same_rows(seed, monkeypatch):
-    X, weights = table("blobs", 65, 9, seed), 10 ** np.random.default_rng(seed).uniform(-70, 0, 65)
+    X, weights = table("blobs", 65, 9, seed), 10 ** np.random.default_rng(seed).uniform(-70, 0, 65) * 1e-9
+    X[::2] *= 1e-12
     in_leaves = fc.seed_centers(X, 60, weights=weights, seed=seed)
     monkeypatch.setattr(seeding, "LEAF_COLUMNS", 0)
     np.testing.assert_array_equal(in_leaves, fc.seed_centers(X, 60, weights=weights, seed=seed))
