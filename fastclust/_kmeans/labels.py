@@ -18,7 +18,10 @@ def row_ranges(n: int) -> Iterator[tuple[int, int]]:
 
 def no_labels(n: int, team: Team) -> np.ndarray:
     labels = np.empty(n, np.int32)
-    team.over(lambda start, stop: labels[start:stop].fill(-1), n, 0.5)  # the first touch of a page is slow
+    if n < RANGE_ROWS:
+        labels.fill(-1)
+    else:  # the first touch of a page is slow
+        team.over(lambda start, stop: labels[start:stop].fill(-1), n, 0.5)
     return labels
 
 

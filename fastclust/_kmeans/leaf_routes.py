@@ -9,7 +9,7 @@ import numpy as np
 from .._kernels.centers import Centers
 from .._kernels.leaf_search import LeafSearch, MarginSearch, RunSearch, TreeSearch
 from .._kernels.packing import LEAF_ROWS
-from .._threads import Team
+from .._threads import SHORTEST_TASK_NS, Team
 from .effort import Effort, combined
 from .labels import no_labels
 from .leaves import VALUE_NS, Runs, passing_leaves, run_leaves, sorted_leaves, tree_leaves
@@ -94,8 +94,11 @@ class InRuns:
             self.sort(team)
         kernel = self._kernel
         kernel.note_shifts()
-        part_ns = max(self._last_ns, self._full_ns / 8) / kernel.parts
-        effort = combined(team.over(kernel.search, kernel.parts, part_ns))
+        if self._full_ns < SHORTEST_TASK_NS:
+            effort = kernel.search(0, kernel.parts)
+        else:
+            part_ns = max(self._last_ns, self._full_ns / 8) / kernel.parts
+            effort = combined(team.over(kernel.search, kernel.parts, part_ns))
         self._last_ns = effort["screened"] * self._pair_ns
         self._spent_ns += self._last_ns
         # Scores are as precise as their leaf is small, and unsorted leaves span all the data.

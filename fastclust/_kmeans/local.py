@@ -62,7 +62,10 @@ class LocalPartition(Partition):
 
     def relabel(self, centers: np.ndarray) -> None:
         """The first half of `reassign`: the costs and masses are out of date until `recount`."""
-        self.team.over(partial(self._centers.place, centers), self.k, self.points.d)
+        if centers.size < SHORTEST_TASK_NS:  # a value takes about a nanosecond
+            self._centers.place(centers, 0, self.k)
+        else:
+            self.team.over(partial(self._centers.place, centers), self.k, self.points.d)
         if self._search.is_blunt(self._effort):
             del self._search
             self._search = ThroughScreens(self.points, self._centers, self.labels, self.team, once=False)
