@@ -86,7 +86,7 @@ class KMeansResult:
 
     def _center_rows(self) -> Rows:
         k, d = self.centers.shape
-        return Rows(self.centers, k, d, None, None, "the fit", self.columns)
+        return Rows(self.centers, k, d, name="the fit", columns=self.columns)
 
     def __repr__(self) -> str:
         k, d = self.centers.shape
