@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from ._checks import check_int
+from ._kernels.bell import Bell
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -34,6 +35,23 @@ def spans(n: int, row_ns: float, multiple: int = 1) -> list[tuple[int, int]]:
     return [(start, min(start + step, n)) for start in range(0, n, step)]
 
 
+class _Queue(Generic[Item]):
+    """A queue whose readers stay awake for a moment before they block."""
+
+    def __init__(self) -> None:
+        self._items: SimpleQueue[Item] = SimpleQueue()
+        self._bell = Bell()
+
+    def put(self, item: Item) -> None:
+        self._items.put(item)
+        self._bell.ring()
+
+    def get(self) -> Item:
+        if self._items.empty():
+            self._bell.wait()
+        return self._items.get()
+
+
 class Team:
     """The calling thread and up to `size - 1` more, started when first needed. Use it in a `with` block."""
 
@@ -51,8 +69,8 @@ class Team:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
     @cached_property
-    def _jobs(self) -> SimpleQueue[Callable[[], None] | None]:
-        return SimpleQueue()
+    def _jobs(self) -> _Queue[Callable[[], None] | None]:
+        return _Queue()
 
     def __enter__(self) -> Team:
         return self
@@ -71,7 +89,7 @@ class Team:
         results: list[Any] = [None] * len(items)
         errors: dict[int, BaseException] = {}
         waiting = iter(range(len(items)))
-        finished: SimpleQueue[None] = SimpleQueue()
+        finished: _Queue[None] = _Queue()
 
         def work() -> None:
             for index in waiting:
@@ -114,7 +132,7 @@ class Team:
         return min(count, len(self._workers))
 
 
-def _serve(jobs: SimpleQueue[Callable[[], None] | None]) -> None:
+def _serve(jobs: _Queue[Callable[[], None] | None]) -> None:
     for job in iter(jobs.get, None):
         job()
         del job  # or its buffers would live until the next one

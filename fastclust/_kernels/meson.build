@@ -1,6 +1,7 @@
 # Kernels that use no vector types are built once.
 fastclust_plain_kernels = [
   'cpu',
+  'bell',
   'line',
   'layout',
   'candidates',
