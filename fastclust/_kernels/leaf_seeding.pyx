@@ -7,13 +7,14 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 
+from .bits cimport SPARE_PLACES, list_bits
 from .kdtree cimport KdTree
 from .leaf_scores cimport LeafScorer, most_behind
 from .packing cimport LEAF, Leaves, row_at
 from .screen cimport raised
 from .seeding cimport WORD, Seeder, Visits
 from .simd cimport (
-    LANES32, f32v, first_bit, load32, lowest32, max32, not_above32, pick32, prefetch, splat32, sqrt32,
+    LANES32, f32v, load32, lowest32, max32, not_above32, pick32, prefetch, splat32, sqrt32,
     store32, total32,
 )
 from .tile cimport SQUARES, add_gap
@@ -176,7 +177,7 @@ cdef class LeafWeigher:
     cdef double read_exactly(
         self, LeafScorer task, int32_t candidate, bint adopt, const Lanes* lanes, const float* scores
     ) noexcept nogil:
-        cdef int32_t[LEAF] places, rows
+        cdef int32_t[LEAF + SPARE_PLACES] places, rows
         cdef Py_ssize_t v, r, count = 0
         cdef uint64_t takers = 0
         cdef f32v reach
@@ -187,15 +188,17 @@ cdef class LeafWeigher:
             if (r + LANES32) % 64 == 0 or v == lanes.vectors - 1:
                 r -= r % 64
                 takers &= <uint64_t>-1 >> max(r + 64 - task.size, 0)
-                while takers:
-                    places[count] = lanes.start + r + first_bit(takers)
-                    rows[count] = row_at(self.leaves, places[count])
-                    takers &= takers - 1
-                    count += 1
+                count += list_bits(takers, lanes.start + r, &places[count])
+                takers = 0
         if count == 0:
             return 0
+        for r in range(count):
+            rows[r] = row_at(self.leaves, places[r])
         cdef Visits visits = Visits(&rows[0], 0, count, count)
         cdef double gain = self.seeder.visit(candidate, adopt, visits, task.scratch)
+        cdef const double* exact = &self.seeder.gaps[0]
+        cdef float* rounded = &self.gaps[0]
+        cdef double factor = self.factor
         for r in range(count if adopt else 0):
-            self.gaps[places[r]] = self.seeder.gaps[rows[r]] * self.factor
+            rounded[places[r]] = exact[rows[r]] * factor
         return gain

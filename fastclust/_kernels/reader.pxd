@@ -51,7 +51,8 @@ cdef inline const double* read_row(const Table* table, Py_ssize_t i, double* scr
 cdef inline void prefetch_row(const Table* table, Py_ssize_t i) noexcept nogil:
     # The first lines are enough: the hardware follows a longer row by itself.
     cdef const char* row = row_address(table, i)
-    cdef Py_ssize_t offset = 0, size = min(row_size(table, i) * table.itemsize, 512)
+    cdef Py_ssize_t offset = 64, size = min(row_size(table, i) * table.itemsize, 512)
+    prefetch(row)
     while offset < size:
         prefetch(row + offset)
         offset += 64

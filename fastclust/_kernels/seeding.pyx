@@ -9,19 +9,17 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
+from .bits cimport SPARE_PLACES, list_bits
 from .centers cimport Centers, gap, open_row
 from .reader cimport Reader, Table, prefetch_row, rows_ahead
 from .screen cimport Screen, Tile, code_of, raised, round_up, score_of, scratch_size
-from .simd cimport LANES32, count_bits, f32v, first_bit, load32, not_above32, prefetch, splat32
+from .simd cimport LANES32, f32v, load32, not_above32, prefetch, splat32
 from .tile cimport PANEL32, SQUARES, TILE_ROWS, direct
 
 import numpy as np
 
 
 WORD_ROWS = MOST_CANDIDATES = WORD
-
-cdef enum:
-    LISTED_BLINDLY = 4  # marks that are read from a word at a time, since their number is a coin toss
 
 
 cdef inline double cost(Seeder seeder, Py_ssize_t i, double apart) noexcept nogil:
@@ -167,7 +165,7 @@ cdef class Seeder:
         """Let these rows learn of the last winner, and give what each of the first `trials` would save."""
         cdef Py_ssize_t step = WORD * max(1, self.size)  # few enough marked rows to stay in the cache
         cdef double[::1] scratch = np.empty(self.table.d)
-        cdef int32_t[::1] rows = np.empty((trials + 1) * step + LISTED_BLINDLY, np.int32)
+        cdef int32_t[::1] rows = np.empty((trials + 1) * step + SPARE_PLACES, np.int32)
         cdef Py_ssize_t[WORD + 1] ends  # of the winner's rows, and of each trial's
         cdef double[WORD] gains
         cdef Py_ssize_t t, end
@@ -207,18 +205,11 @@ cdef class Seeder:
         self, Py_ssize_t candidate, Py_ssize_t start, Py_ssize_t stop, int32_t* rows
     ) noexcept nogil:
         cdef const uint64_t* marks = &self.marks[candidate, 0]
-        cdef Py_ssize_t r, place, count = 0
+        cdef Py_ssize_t count = 0
         cdef uint64_t bits
         while start < stop:
             bits = marks[start // WORD] if self.marked else <uint64_t>-1 >> max(start + WORD - stop, 0)
-            place, count = count, count + count_bits(bits)
-            while True:
-                for r in range(LISTED_BLINDLY):
-                    rows[place + r] = start + first_bit(bits | <uint64_t>1 << 63)
-                    bits &= bits - 1
-                place += LISTED_BLINDLY
-                if not bits:
-                    break
+            count += list_bits(bits, start, rows + count)
             start += WORD
         return count
 
@@ -236,9 +227,9 @@ cdef class Seeder:
             prefetch_row(&table, visits.rows[place])
             prefetch(gaps + visits.rows[place])
         for place in range(visits.first, visits.last):
-            i = visits.rows[min(place + ahead, visits.known - 1)]
-            prefetch_row(&table, i)
-            prefetch(gaps + i)
+            if place + ahead < visits.known:
+                prefetch_row(&table, visits.rows[place + ahead])
+                prefetch(gaps + visits.rows[place + ahead])
             i = visits.rows[place]
             if squares32:
                 nearer = direct(SQUARES, <const float*>(table.data + i * table.row_step), center, table.d)

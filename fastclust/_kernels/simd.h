@@ -150,3 +150,8 @@ HELPER f64v widen(const float *from) { return _mm512_cvtps_pd(_mm256_loadu_ps(fr
 #else
 HELPER f64v widen(const float *from) { return CONVERT(*(const f32half *)from, f64v); }
 #endif
+#if WIDTH == 64
+#define compress(lanes, a) (i32v)_mm512_maskz_compress_epi32(lanes, (i64v)(a))
+#else
+#define compress(lanes, a) (a)
+#endif

@@ -44,6 +44,7 @@ cdef extern from "simd.h" nogil:
     f32v hold32(f32v)  # keeps a vector that is used several times in a register
     f32v to_float(i32v)
     i32v low_halves(i32v)  # the low 16 bits of each lane, with their sign
+    i32v compress(unsigned lanes, i32v)  # moves these lanes to the front; only where LANES32 is 16
     f64v widen(const float*)  # loads LANES64 floats
     void narrow(float*, f64v)  # stores LANES64 floats
 

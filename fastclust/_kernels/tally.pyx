@@ -8,11 +8,12 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from .bits cimport SPARE_PLACES, list_bits
 from .centers cimport Centers
 from .reader cimport Reader, Table, prefetch_row, read_row, row_address, rows_ahead
 from .share cimport BLOCK, MOST_TURNOVER, SWEEP, Share, anchored_mean, book_of, count_books, serves
 from .simd cimport (
-    LANES32, LANES64, abs32, f64v, first_bit, i32v, load64, multiply_add, not_above32, prefetch, splat32,
+    LANES32, LANES64, abs32, f64v, i32v, load64, multiply_add, not_above32, prefetch, splat32,
     splat64, store64, to_float, total64,
 )
 from .tile cimport Real, load_wide
@@ -135,6 +136,16 @@ cdef inline uint64_t differing(const int32_t* a, const int32_t* b, Py_ssize_t co
     return ~same
 
 
+cdef inline Py_ssize_t keep_served(
+    Share share, const int32_t* labels, const int32_t* counted, int32_t* movers, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t place, i, kept = 0
+    for place in range(count):
+        i = movers[kept] = movers[place]
+        kept += serves(share, labels[i]) | serves(share, counted[i])
+    return kept
+
+
 @cython.final
 cdef class Tally:
     """After `labels` change, `absorb` all rows in all books and clusters, then `appraise` each cluster."""
@@ -178,18 +189,18 @@ cdef class Tally:
         cdef const int32_t* labels = &self.labels[0]
         cdef const int32_t* counted = &self.counted[0]
         cdef Share share = Share(first, last)
-        cdef int32_t[SWEEP + 64] movers
+        cdef int32_t[SWEEP + 64 + SPARE_PLACES] movers
         cdef Py_ssize_t i, end, count = 0
         cdef uint64_t bits
         with nogil:
             while start < stop:
                 end = min((start // BLOCK + 1) * BLOCK, stop)
                 while start < end and book_of(start, self.books) == book:
+                    for i in range(0, 64, 16):  # of the book's next block
+                        prefetch(labels + start + self.books * BLOCK + i)
+                        prefetch(counted + start + self.books * BLOCK + i)
                     bits = differing(labels + start, counted + start, end - start)
-                    while bits:
-                        i = movers[count] = start + first_bit(bits)
-                        bits &= bits - 1
-                        count += serves(share, labels[i]) | serves(share, counted[i])
+                    count += list_bits(bits, start, &movers[count])
                     if count >= SWEEP:
                         self.enter_movers(book, share, movers, count, &scratch[0])
                         count = 0
@@ -198,7 +209,7 @@ cdef class Tally:
             self.enter_movers(book, share, movers, count, &scratch[0])
 
     cdef void enter_movers(
-        self, Py_ssize_t book, Share share, const int32_t* movers, Py_ssize_t count, double* scratch
+        self, Py_ssize_t book, Share share, int32_t* movers, Py_ssize_t count, double* scratch
     ) noexcept nogil:
         cdef Table table = self.reader.table
         table.starts = NULL  # as it is, but now the compiler knows
@@ -212,6 +223,8 @@ cdef class Tally:
         cdef Py_ssize_t place, i, stride = self.accounts.strides[1], ahead = rows_ahead(&table)
         cdef const char* upcoming
         cdef double weight
+        if not alone:
+            count = keep_served(share, labels, counted, movers, count)
         for place in range(min(ahead, count)):
             prefetch_row(&table, movers[place])
         for place in range(count):
