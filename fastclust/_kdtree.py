@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +16,21 @@ PIECE_ROWS = 8192
 SAMPLE_ROWS = 1024
 
 
+class Division(NamedTuple):
+    """The leaves of a tree, from left to right."""
+
+    order: np.ndarray  # of the rows
+    starts: np.ndarray  # of each leaf in that order, and the end
+    depths: np.ndarray  # of the cut at each start
+    boxes: np.ndarray
+
+
 def build_kdtree(reader: Reader, n: int, leaf_size: int, team: Team) -> KdTree:
-    """A tree over `n` dense, finite rows, with 1 to `leaf_size` of them in each leaf."""
+    return KdTree(*divide_rows(reader, n, leaf_size, team))
+
+
+def divide_rows(reader: Reader, n: int, leaf_size: int, team: Team) -> Division:
+    """Sort `n` dense, finite rows into leaves of 1 to `leaf_size`."""
     order = np.arange(n, dtype=np.int32)
     cuts = np.zeros(n + 1, np.uint8)
     pieces, waiting = [], [(0, n)]
@@ -36,7 +50,7 @@ def build_kdtree(reader: Reader, n: int, leaf_size: int, team: Team) -> KdTree:
     starts, boxes = map(np.concatenate, zip(*found, strict=True))
     in_order = starts.argsort(kind="stable")
     starts = np.append(starts[in_order], np.int32(n))
-    return KdTree(order, starts, cuts[starts], boxes.take(in_order, axis=0))
+    return Division(order, starts, cuts[starts], boxes.take(in_order, axis=0))
 
 
 def _divide(reader: Reader, order: np.ndarray, cuts: np.ndarray, team: Team) -> np.ndarray:

@@ -1,5 +1,6 @@
 from libc.stdint cimport int32_t
 
+from .bits cimport SPARE_PLACES
 from .centers cimport Effort
 from .leaf_scores cimport LeafScorer
 from .packing cimport LEAF
@@ -17,8 +18,8 @@ cdef class LeafScan(LeafScorer):
     cdef float* reaches         # the most that its gap may be, so that a higher score rules a candidate out
     cdef float* leads           # by how much it beats the next
     cdef unsigned[LEAF] doubts  # for each vector of rows, those with two candidates in reach
-    cdef int32_t[MOVES] moves   # places whose new labels wait for `flush`
-    cdef Py_ssize_t waiting
+    cdef Py_ssize_t waiting     # `moves`: places whose new labels wait for `flush`
+    cdef int32_t[MOVES + LEAF + SPARE_PLACES] moves
     cdef int32_t[::1] lists     # of candidates; `begin` puts all centres first
     cdef Effort effort
 
@@ -26,4 +27,4 @@ cdef class LeafScan(LeafScorer):
     cdef void scan(self, Py_ssize_t leaf, const int32_t* candidates, Py_ssize_t count) noexcept nogil
     cdef void find_margins(self, const int32_t* candidates, Py_ssize_t count, float* margins) noexcept nogil
     cdef void flush(self) noexcept nogil
-    cdef void fill(self, Py_ssize_t start, Py_ssize_t stop, int32_t label) noexcept nogil
+    cdef void fill(self, Py_ssize_t leaf, int32_t label) noexcept nogil

@@ -3,6 +3,7 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 
+from .bits cimport list_bits
 from .centers cimport Centers, Effort, closest, open_row
 from .leaf_scores cimport LeafScorer, most_behind
 from .packing cimport LEAF, Leaves, row_at
@@ -65,19 +66,20 @@ cdef inline void settle(
 ) noexcept nogil:
     # Stores the labels that are new, after deciding those in doubt. Takes up to 64 rows at a time.
     cdef const int32_t* placed = task.placed + start
-    cdef Py_ssize_t r, v, first = 0
-    cdef uint64_t doubts, waiting, changed, present
+    cdef int32_t* moves = task.moves + task.waiting
+    cdef Py_ssize_t r, v, first = 0, moved = 0, readable = task.leaves.reader.table.n - start
+    cdef uint64_t doubts, waiting, same, present
     cdef f32v gaps
     while first < size:
-        doubts, changed, present = 0, 0, <uint64_t>-1 >> max(first + 64 - size, 0)
+        doubts, same, present = 0, 0, <uint64_t>-1 >> max(first + 64 - size, 0)
         for v in range(64 // LANES32):
             r = first + v * LANES32
             doubts |= <uint64_t>task.doubts[r // LANES32] << v * LANES32
-            if r + LANES32 <= size:
+            if r + LANES32 <= readable:
                 gaps = abs32(load32(task.winners + r) - to_float((<const i32v*>(placed + r))[0]))
-                changed |= <uint64_t>not_above32(gaps, splat32(0)) << v * LANES32
-        changed, doubts = (~changed | doubts) & present, doubts & present
-        waiting = doubts
+                same |= <uint64_t>not_above32(gaps, splat32(0)) << v * LANES32
+        waiting = doubts = doubts & present
+        moved += list_bits((~same | doubts) & present, start + first, moves + moved)
         while waiting:
             prefetch_row(&task.leaves.reader.table, row_at(task.leaves, start + first + first_bit(waiting)))
             waiting &= waiting - 1
@@ -85,23 +87,26 @@ cdef inline void settle(
             r = first + first_bit(doubts)
             doubts &= doubts - 1
             task.winners[r] = decide(task, row_at(task.leaves, start + r), r, candidates, count)
-        while changed:
-            r = first + first_bit(changed)
-            changed &= changed - 1
-            set_label(task, start + r, <int32_t>task.winners[r])
         first += 64
+    cdef Py_ssize_t kept = 0
+    for v in range(moved):
+        kept += set_label(task, moves + kept, moves[v], <int32_t>task.winners[moves[v] - start])
+    note_moves(task, kept)
 
 
-cdef inline void set_label(LeafScan task, Py_ssize_t place, int32_t label) noexcept nogil:
-    if task.placed[place] != label:
-        task.placed[place] = label
-        task.effort.moved += 1
-        if task.placed != task.labels:
-            task.moves[task.waiting] = place
-            task.waiting += 1
-            prefetch(&task.leaves.order[place])
-            if task.waiting == MOVES:
-                LeafScan.flush(task)
+cdef inline bint set_label(LeafScan task, int32_t* move, int32_t place, int32_t label) noexcept nogil:
+    # Returns whether the label is new, and so the `move` stands.
+    cdef bint new = task.placed[place] != label
+    task.placed[place], move[0] = label, place
+    return new
+
+
+cdef inline void note_moves(LeafScan task, Py_ssize_t count) noexcept nogil:
+    task.effort.moved += count
+    if task.placed != task.labels:
+        task.waiting += count
+        if task.waiting >= MOVES:
+            LeafScan.flush(task)
 
 
 cdef class LeafScan(LeafScorer):
@@ -121,17 +126,22 @@ cdef class LeafScan(LeafScorer):
 
     cdef void flush(self) noexcept nogil:
         # Copies new labels to their rows' own places. Done in bulk, the cache misses overlap.
+        cdef int32_t[MOVES + LEAF] rows
         cdef Py_ssize_t move
         for move in range(self.waiting):
-            prefetch(self.labels + self.leaves.order[self.moves[move]])
+            rows[move] = self.leaves.order[self.moves[move]]
         for move in range(self.waiting):
-            self.labels[self.leaves.order[self.moves[move]]] = self.placed[self.moves[move]]
+            prefetch(self.labels + rows[move])
+        for move in range(self.waiting):
+            self.labels[rows[move]] = self.placed[self.moves[move]]
         self.waiting = 0
 
-    cdef void fill(self, Py_ssize_t start, Py_ssize_t stop, int32_t label) noexcept nogil:
-        cdef Py_ssize_t place
-        for place in range(start, stop):
-            set_label(self, place, label)
+    cdef void fill(self, Py_ssize_t leaf, int32_t label) noexcept nogil:
+        cdef int32_t* moves = self.moves + self.waiting
+        cdef Py_ssize_t place, moved = 0
+        for place in range(self.leaves.starts[leaf], self.leaves.starts[leaf + 1]):
+            moved += set_label(self, moves + moved, place, label)
+        note_moves(self, moved)
 
     cdef void scan(self, Py_ssize_t leaf, const int32_t* candidates, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t r, start = self.leaves.starts[leaf], size = self.leaves.starts[leaf + 1] - start

@@ -1,7 +1,7 @@
 from numpy import ndarray
 
 from .centers import Centers
-from .kdtree import KdTree
+from .nests import Nests
 from .packing import Leaves
 
 class LeafSearch:
@@ -19,12 +19,5 @@ class MarginSearch(RunSearch): ...
 
 class TreeSearch(LeafSearch):
     def __init__(
-        self,
-        leaves: Leaves,
-        centers: Centers,
-        labels: ndarray,
-        placed: ndarray,
-        tree: KdTree,
-        roots: ndarray,
-        leaf_numbers: ndarray,
+        self, leaves: Leaves, centers: Centers, labels: ndarray, placed: ndarray, nests: Nests
     ) -> None: ...

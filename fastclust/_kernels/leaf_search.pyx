@@ -1,6 +1,6 @@
 """Two ways to rule out centres for a whole leaf of rows at once.
 
-With few columns the leaves hang in a kd-tree, and each node drops the centres that cannot win in its box.
+With few columns the leaves are those of a kd-tree, and each box drops the centres that cannot win in it.
 With more, a leaf holds rows of one cluster, and remembers by what margin each other centre lost.
 """
 
@@ -9,12 +9,15 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 
 from .centers cimport Centers, Effort
-from .kdtree cimport MAX_DEPTH, KdTree, Node
 from .leaf_scan cimport LeafScan
+from .nests cimport FAN, FAN_BITS, MOST_LEVELS, NEST_COLUMNS, Nest, Nests, child_of, count_children, number_of
 from .packing cimport Leaves, row_at
 from .screen cimport raised, round_up
-from .simd cimport LANES32, f32v, first_bit, load32, lowest32, max32, not_above32, pick32, splat32, store32
-from .tile cimport ABSOLUTES, SQUARES, Norm, add_gap
+from .simd cimport (
+    LANES32, LANES64, f32v, f64v, first_bit, load32, load64, lowest32, max32, min64, not_above32, not_above64,
+    pick32, pick64, splat32, splat64, store32,
+)
+from .tile cimport ABSOLUTES, SQUARES, Norm, add_gaps
 
 import numpy as np
 
@@ -159,82 +162,86 @@ cdef class MarginSearch(RunSearch):
             self.settled[leaf] = task.effort.ties == ties
 
 
-cdef inline bint loses_everywhere(
-    Norm norm, const double* center, const double* leader, const double* box, Py_ssize_t d, double extent
+cdef inline void filter_boxes(
+    Norm norm, Py_ssize_t d, Centers centers, const double* boxes, int32_t* candidates, Py_ssize_t count,
+    int lane,
 ) noexcept nogil:
-    # In each column the leader's lead is monotone, so it is least at the side of the box toward the centre.
-    cdef double to_center = 0, to_leader = 0, corner
-    cdef Py_ssize_t j
-    for j in range(d):
-        corner = box[j + d * (center[j] > leader[j])]
-        to_center = add_gap(norm, to_center, corner - center[j])
-        to_leader = add_gap(norm, to_leader, corner - leader[j])
-    return to_center - to_leader > 1e-13 * (to_center + extent)  # more than any row's gaps are rounded
-
-
-cdef inline Py_ssize_t filter_box(
-    Norm norm, Py_ssize_t d, Centers centers, const double* box, int32_t* candidates, Py_ssize_t count
-) noexcept nogil:
-    # Writes the candidates that may win in the box after the given ones, and counts them.
-    cdef Py_ssize_t place, j, kept = 0
+    # For a vector of a nest's boxes, from this `lane`. After the candidates stands a word for each, which
+    # gets a bit for each box in which it may win.
+    cdef f64v[NEST_COLUMNS] low, high, leader
+    cdef f64v total, value, corner, to_center, to_leader, extent = splat64(0), least = splat64(INFINITY)
     cdef const double* center
-    cdef const double* leader = NULL
-    cdef double total, least = INFINITY, extent = 0
+    cdef Py_ssize_t place, j
     for j in range(d):
-        extent = add_gap(norm, extent, box[d + j] - box[j])
+        low[j], high[j] = load64(boxes + j * FAN + lane), load64(boxes + (d + j) * FAN + lane)
+        extent, leader[j] = add_gaps(norm, extent, high[j] - low[j]), splat64(0)
     for place in range(count):
-        center, total = centers.values + candidates[place] * d, 0
+        center, total = centers.values + candidates[place] * d, splat64(0)
         for j in range(d):
-            total = add_gap(norm, total, box[j] + box[d + j] - 2 * center[j])
-        leader = center if total < least else leader
-        least = min(least, total)
+            total = add_gaps(norm, total, (low[j] + high[j]) * splat64(0.5) - splat64(center[j]))
+        for j in range(d):
+            leader[j] = pick64(total, least, splat64(center[j]), leader[j])
+        least = min64(least, total)
+    # In each column the leader's lead is monotone, so it is least at the side of the box toward the centre.
     for place in range(count):
-        candidates[count + kept] = candidates[place]
-        kept += not loses_everywhere(norm, centers.values + candidates[place] * d, leader, box, d, extent)
-    return kept
+        center, to_center, to_leader = centers.values + candidates[place] * d, splat64(0), splat64(0)
+        for j in range(d):
+            value = splat64(center[j])
+            corner = pick64(leader[j], value, high[j], low[j])
+            to_center = add_gaps(norm, to_center, corner - value)
+            to_leader = add_gaps(norm, to_leader, corner - leader[j])
+        total = splat64(1e-13) * (to_center + extent)  # more than any row's gaps are rounded
+        candidates[count + place] = (
+            (candidates[count + place] if lane else 0) | not_above64(to_center - to_leader, total) << lane
+        )
 
 
 @cython.final
 cdef class TreeSearch(LeafSearch):
-    """The leaves are the tree's. A part is the subtree under one of the `roots`."""
+    """A part is a nest of the top level."""
 
-    cdef KdTree tree
-    cdef const int32_t[::1] roots, leaf_numbers
-    cdef int32_t[::1] owners  # the label of all a node's rows, or MIXED; an ancestor's overrides it
+    cdef Nests nests
+    cdef int32_t[::1] owners  # the label of all a leaf's rows, or MIXED
 
-    def __init__(self, leaves, centers, labels, placed, KdTree tree, roots, leaf_numbers):
+    def __init__(self, Leaves leaves, centers, labels, placed, Nests nests):
         super().__init__(leaves, centers, labels, placed)
-        self.tree, self.roots, self.leaf_numbers, self.parts = tree, roots, leaf_numbers, len(roots)
-        self.owners = np.full(tree.n_nodes, MIXED, np.int32)
+        self.nests, self.parts, self.owners = nests, nests.parts, np.full(leaves.count, MIXED, np.int32)
 
     cdef Py_ssize_t list_room(self) noexcept:
-        return self.centers.k * (MAX_DEPTH + 1)
+        return self.centers.k * (2 * MOST_LEVELS + 1) + 1
 
     cdef void search_part(self, LeafScan task, Py_ssize_t part, int32_t* everyone) noexcept nogil:
-        self.visit(task, self.roots[part], everyone, self.centers.k)
+        self.visit(task, Nest(self.nests.top, part), everyone, self.centers.k)
 
-    cdef void visit(self, LeafScan task, Py_ssize_t node, int32_t* given, Py_ssize_t count) noexcept nogil:
-        cdef Node span = self.tree.node_at[node]
-        cdef Py_ssize_t d = self.centers.d
-        cdef const double* box = self.tree.box_at + 2 * d * node
-        cdef int32_t* owners = &self.owners[0]
-        cdef int32_t* kept = given + count
-        if self.centers.norm == ABSOLUTES:
-            count = filter_box(ABSOLUTES, d, self.centers, box, given, count)
-        elif d == 2:  # a constant unrolls the loops
-            count = filter_box(SQUARES, 2, self.centers, box, given, count)
-        elif d == 3:
-            count = filter_box(SQUARES, 3, self.centers, box, given, count)
-        else:
-            count = filter_box(SQUARES, d, self.centers, box, given, count)
-        if count == 1:
-            if owners[node] != kept[0]:
-                task.fill(span.start, span.stop, kept[0])
-        elif span.right == 0:
-            task.scan(self.leaf_numbers[node], kept, count)
-        else:
-            if owners[node] != MIXED:
-                owners[node + 1] = owners[span.right] = owners[node]
-            self.visit(task, node + 1, kept, count)
-            self.visit(task, span.right, kept, count)
-        owners[node] = kept[0] if count == 1 else MIXED
+    cdef void visit(self, LeafScan task, Nest nest, int32_t* given, Py_ssize_t count) noexcept nogil:
+        cdef const double* boxes = &self.nests.boxes[number_of(self.nests, nest), 0, 0, 0]
+        cdef Py_ssize_t v, child, place, left, d = self.centers.d
+        cdef int32_t* kept = given + 2 * count
+        for v in range(FAN // LANES64):
+            if self.centers.norm == ABSOLUTES:
+                filter_boxes(ABSOLUTES, d, self.centers, boxes, given, count, v * LANES64)
+            elif d == 2:  # a constant unrolls the loops
+                filter_boxes(SQUARES, 2, self.centers, boxes, given, count, v * LANES64)
+            elif d == 3:
+                filter_boxes(SQUARES, 3, self.centers, boxes, given, count, v * LANES64)
+            else:
+                filter_boxes(SQUARES, d, self.centers, boxes, given, count, v * LANES64)
+        for child in range(count_children(self.nests, nest)):
+            left = 0
+            for place in range(count):
+                kept[left] = given[place]
+                left += given[count + place] >> child & 1
+            if left == 1:
+                self.give(task, child_of(nest, child), kept[0])
+            elif nest.level:
+                self.visit(task, child_of(nest, child), kept, left)
+            else:
+                task.scan(child_of(nest, child).index, kept, left)
+                self.owners[child_of(nest, child).index] = MIXED
+
+    cdef inline void give(self, LeafScan task, Nest nest, int32_t owner) noexcept nogil:
+        cdef Py_ssize_t leaf, size = 1 << FAN_BITS * (nest.level + 1)
+        for leaf in range(nest.index * size, min((nest.index + 1) * size, self.leaves.count)):
+            if self.owners[leaf] != owner:
+                self.owners[leaf] = owner
+                task.fill(leaf, owner)

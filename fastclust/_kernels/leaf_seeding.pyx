@@ -8,16 +8,17 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 
 from .bits cimport SPARE_PLACES, list_bits
-from .kdtree cimport KdTree
+from .centers cimport Centers
 from .leaf_scores cimport LeafScorer, most_behind
+from .nests cimport FAN, Nest, Nests, child_of, number_of
 from .packing cimport LEAF, Leaves, row_at
 from .screen cimport raised
 from .seeding cimport WORD, Seeder, Visits
 from .simd cimport (
-    LANES32, f32v, load32, lowest32, max32, not_above32, pick32, prefetch, splat32, sqrt32,
-    store32, total32,
+    LANES32, LANES64, f32v, f64v, first_bit, load32, load64, lowest32, max32, max64, min64, not_above32,
+    not_above64, pick32, prefetch, splat32, splat64, sqrt32, store32, total32,
 )
-from .tile cimport SQUARES, add_gap
+from .tile cimport SQUARES, add_gaps
 
 import numpy as np
 
@@ -64,27 +65,44 @@ cdef inline void limit_gain(
     state.most[place] += total32(most) * (1 + 1e-5) + lost
 
 
+cdef inline unsigned boxes_in_reach(
+    Centers pool, Py_ssize_t c, const double* boxes, double factor, const double* widest
+) noexcept nogil:
+    # A bit for each box of a nest in which this candidate may take a row.
+    cdef Py_ssize_t v, j, d = pool.d
+    cdef f64v value, inside, gaps
+    cdef unsigned reached = 0
+    for v in range(FAN // LANES64):
+        gaps = splat64(0)
+        for j in range(d):
+            value = splat64(pool.values[c * d + j])
+            inside = max64(value, load64(boxes + j * FAN + v * LANES64))
+            inside = min64(inside, load64(boxes + (d + j) * FAN + v * LANES64))
+            gaps = add_gaps(pool.norm, gaps, value - inside)
+        reached |= not_above64(gaps * splat64(factor), load64(widest + v * LANES64)) << v * LANES64
+    return reached
+
+
 @cython.final
 cdef class LeafWeigher:
-    """A part is the subtree under one of the `roots`, or without a tree one leaf."""
+    """A part is a nest of the top level, or without `nests` one leaf."""
 
     cdef Seeder seeder
     cdef Leaves leaves
-    cdef KdTree tree
-    cdef const int32_t[::1] roots, leaf_numbers
+    cdef Nests nests
     cdef float[::1] gaps, weights  # in the order and the scale of the leaves
-    cdef float[::1] widest         # the largest gap under each node
+    cdef double[:, ::1] widest     # the largest gap in each box of each nest
     cdef double factor             # from a gap to that scale
     cdef readonly Py_ssize_t parts
 
-    def __init__(self, Seeder seeder, Leaves leaves, KdTree tree=None, roots=None, leaf_numbers=None):
+    def __init__(self, Seeder seeder, Leaves leaves, Nests nests=None):
         cdef Py_ssize_t place, n = seeder.table.n
-        self.seeder, self.leaves, self.tree = seeder, leaves, tree
-        self.roots, self.leaf_numbers = roots, leaf_numbers
-        self.parts = leaves.count if tree is None else len(roots)
+        self.seeder, self.leaves, self.nests = seeder, leaves, nests
+        self.parts = leaves.count if nests is None else nests.parts
         self.factor = leaves.scale * (leaves.scale if seeder.pool.norm == SQUARES else 1)
         self.gaps = np.full(n + LEAF, 1e30, np.float32)
-        self.widest = np.full(1 if tree is None else tree.n_nodes, INFINITY, np.float32)
+        if nests is not None:
+            self.widest = np.where(np.isfinite(nests.boxes[:, 0, 0]), INFINITY, 0)
         self.weights = None if seeder.weights is None else np.zeros(n + LEAF, np.float32)
         for place in range(0 if self.weights is None else n):
             self.weights[place] = seeder.weights[row_at(leaves, place)]
@@ -103,31 +121,39 @@ cdef class LeafWeigher:
             state.least[place] = state.most[place] = 0
         with nogil:
             for part in range(first, last):
-                if self.tree is None:
+                if self.nests is None:
                     self.scan(task, &state, part, &everyone)
                 else:
-                    self.visit(task, &state, self.roots[part], &everyone)
+                    self.visit(task, &state, Nest(self.nests.top, part), &everyone)
         return [(state.least[place], state.most[place]) for place in range(state.adopting, everyone.count)]
 
-    cdef void visit(self, LeafScorer task, Round* state, Py_ssize_t node, const Listed* given) noexcept nogil:
-        cdef Py_ssize_t place, j, d = self.leaves.d, right = self.tree.node_at[node].right
-        cdef const double* box = self.tree.box_at + 2 * d * node
-        cdef const double* center
-        cdef double gap
+    cdef double visit(self, LeafScorer task, Round* state, Nest nest, const Listed* given) noexcept nogil:
+        # Returns the nest's largest gap.
+        cdef Py_ssize_t place, child, number = number_of(self.nests, nest)
+        cdef const double* boxes = &self.nests.boxes[number, 0, 0, 0]
+        cdef double* widest = &self.widest[number, 0]
+        cdef unsigned[WORD + 1] reached
+        cdef unsigned children = 0
         cdef Listed kept
-        kept.count = 0
         for place in range(given.count):
-            center, gap = task.centers.values + state.candidates[given.places[place]] * d, 0
-            for j in range(d):
-                gap = add_gap(task.centers.norm, gap, center[j] - min(max(center[j], box[j]), box[d + j]))
-            kept.places[kept.count] = given.places[place]
-            kept.count += gap * self.factor <= self.widest[node]
-        if kept.count and right == 0:
-            self.widest[node] = raised(self.scan(task, state, self.leaf_numbers[node], &kept))
-        elif kept.count:
-            self.visit(task, state, node + 1, &kept)
-            self.visit(task, state, right, &kept)
-            self.widest[node] = max(self.widest[node + 1], self.widest[right])
+            reached[place] = boxes_in_reach(
+                task.centers, state.candidates[given.places[place]], boxes, self.factor, widest
+            )
+            children |= reached[place]
+        while children:
+            child, kept.count = first_bit(children), 0
+            children &= children - 1
+            for place in range(given.count):
+                kept.places[kept.count] = given.places[place]
+                kept.count += reached[place] >> child & 1
+            if nest.level:
+                widest[child] = self.visit(task, state, child_of(nest, child), &kept)
+            else:
+                widest[child] = raised(self.scan(task, state, child_of(nest, child).index, &kept))
+        cdef double largest = 0
+        for child in range(FAN):
+            largest = max(largest, widest[child])
+        return largest
 
     cdef float scan(
         self, LeafScorer task, Round* state, Py_ssize_t leaf, const Listed* listed

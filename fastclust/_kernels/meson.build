@@ -2,6 +2,7 @@
 fastclust_plain_kernels = [
   'cpu',
   'bell',
+  'nests',
   'line',
   'layout',
   'candidates',

@@ -26,10 +26,8 @@ RESORT_MOVED = 0.15
 
 class InTree:
     def __init__(self, points: Points, centers: Centers, labels: np.ndarray, team: Team) -> None:
-        leaves, tree, roots, leaf_numbers = tree_leaves(points, team)
-        self._kernel = TreeSearch(
-            leaves, centers, labels, no_labels(points.n, team), tree, roots, leaf_numbers
-        )
+        leaves, nests = tree_leaves(points, team)
+        self._kernel = TreeSearch(leaves, centers, labels, no_labels(points.n, team), nests)
         self._pair_ns = 0.8 * (points.d + 2)
         self._ns = points.n * (2 + self._pair_ns)
 

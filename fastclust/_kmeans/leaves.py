@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kdtree import build_kdtree
-from .._kernels.kdtree import KdTree
+from .._kdtree import divide_rows
+from .._kernels.nests import Nests
 from .._kernels.packing import LEAF_ROWS, Leaves
 from .._threads import Team
 from .points import Points, inverse_power_of_two
@@ -20,9 +20,7 @@ LOCAL_COLUMNS = 12  # with more, the median is nearer to most rows than a row fr
 
 class Tree(NamedTuple):
     leaves: Leaves
-    tree: KdTree
-    roots: np.ndarray  # of the subtrees that make a task
-    leaf_numbers: np.ndarray  # of the nodes
+    nests: Nests
 
 
 class Runs(NamedTuple):
@@ -40,13 +38,8 @@ def tree_leaves(points: Points, team: Team) -> Tree:
 
 
 def _plant(points: Points, team: Team) -> Tree:
-    tree = build_kdtree(points.reader, points.n, LEAF_ROWS, team)
-    start, stop, right, parent = tree.nodes.T
-    leaves = _pack(points, tree.order, np.append(start[tree.leaves], stop[0]), team)
-    # Each task starts from all centres, so subtrees are as large as keeps the threads busy.
-    small = (stop - start <= max(min(points.n // 16, 2**16), 2**13)) | (right == 0)
-    roots = np.flatnonzero(small & ((parent < 0) | ~small[parent])).astype(np.int32)
-    return Tree(leaves, tree, roots, np.cumsum(right == 0, dtype=np.int32) - 1)
+    order, starts, _, boxes = divide_rows(points.reader, points.n, LEAF_ROWS, team)
+    return Tree(_pack(points, order, starts, team), Nests(boxes))
 
 
 def run_leaves(points: Points, team: Team) -> Runs:

@@ -11,6 +11,7 @@ from fastclust._forms import as_rows
 from fastclust._kernels.sparse_screen import SparseScreen
 from fastclust._kmeans import screen_route
 from fastclust._kmeans.data import open_local
+from fastclust._kmeans.search import TREE_COLUMNS
 from fastclust._threads import ALONE
 
 from ..naive import kmeans as naive
@@ -38,7 +39,7 @@ def test_each_iteration_is_exact_and_never_raises_the_cost(route, kind, n, d, k,
     X = rows_for(
         kind,
         n,
-        min(d, 5) if route == "tree" else d,
+        min(d, TREE_COLUMNS) if route == "tree" else d,
         seed,
         single or route == "in place",
         holes=route == "sparse",
@@ -67,7 +68,7 @@ def test_each_iteration_is_exact_and_never_raises_the_cost(route, kind, n, d, k,
 @given(row_counts, column_counts, center_counts, seeds)
 def test_ties_go_to_the_lowest_index_however_the_centres_jump(route, metric, n, d, k, seed):
     rng = np.random.default_rng(seed)
-    X = rng.integers(4, size=(n, min(d, 5) if route == "tree" else d))
+    X = rng.integers(4, size=(n, min(d, TREE_COLUMNS) if route == "tree" else d))
     centers = rng.integers(8, size=(k, X.shape[1])) / 2
     X = X.astype(np.float32) if route == "in place" else X
     with pytest.MonkeyPatch.context() as patch:

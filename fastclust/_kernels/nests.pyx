@@ -1,0 +1,27 @@
+"""The boxes of a kd-tree's leaves, nested a few at a time, so that a centre meets several in one vector."""
+
+import numpy as np
+
+cdef enum:
+    FEWEST_PARTS = 16  # each starts from all centres, so they are as large as keeps the threads busy
+
+
+cdef class Nests:
+    def __init__(self, const double[:, :, ::1] leaf_boxes):
+        cdef Py_ssize_t leaf, level, j, child, d = leaf_boxes.shape[2]
+        cdef double* box
+        self.leaves = self.parts = leaf_boxes.shape[0]
+        self.top = MOST_LEVELS - 1 - (self.leaves < FEWEST_PARTS << FAN_BITS * MOST_LEVELS)
+        for level in range(self.top + 1):
+            self.parts = (self.parts + FAN - 1) // FAN
+            self.firsts[level + 1] = self.firsts[level] + self.parts
+        self.boxes = boxes = np.empty((self.firsts[self.top + 1], 2, d, FAN))
+        boxes[:, 0], boxes[:, 1] = np.inf, -np.inf
+        with nogil:
+            for leaf in range(self.leaves):
+                for level in range(self.top + 1):
+                    child = leaf >> FAN_BITS * level
+                    box = &self.boxes[self.firsts[level] + child // FAN, 0, 0, child % FAN]
+                    for j in range(d):
+                        box[j * FAN] = min(box[j * FAN], leaf_boxes[leaf, 0, j])
+                        box[(d + j) * FAN] = max(box[(d + j) * FAN], leaf_boxes[leaf, 1, j])
