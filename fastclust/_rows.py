@@ -77,6 +77,27 @@ class Rows:
         places = np.repeat(self.starts[chosen] - starts[:-1], sizes) + np.arange(starts[-1])
         return replace(picked, values=self.values[places], starts=starts, indices=self.indices[places])
 
+    def used_columns(self, most: float = math.inf) -> np.ndarray:
+        """Whether each column may hold other values than 0. The search may end once it has over `most`."""
+        if self.indices is None:
+            return np.logical_or.reduce(self.values != 0)
+        used, step = np.zeros(self.d, bool), max(self.d, 2**16)
+        for start in range(0, len(self.indices), step):
+            used[self.indices[start : start + step]] = True
+            if np.count_nonzero(used) > most:
+                break
+        return used
+
+    def narrowed(self, used: np.ndarray) -> Rows:
+        """The rows without some of the columns that they do not use."""
+        columns = np.flatnonzero(used)
+        narrow = replace(self, d=len(columns), columns=None, mapped=False)
+        if self.indices is None:
+            return replace(narrow, values=self.values.take(columns, axis=1))
+        numbers = np.empty(self.d, np.int32)
+        numbers[columns] = np.arange(len(columns), dtype=np.int32)
+        return replace(narrow, indices=numbers[self.indices])
+
     def magnitude(self, team: Team = ALONE) -> float:
         """The largest absolute value. NaN and inf are refused, with their row and column."""
         flat, values = self, self.values

@@ -1,13 +1,18 @@
 """The centres of a run, and their exact distances to rows and to each other."""
 
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcmp, memcpy
 
 from .reader cimport Reader, Table, read_row, row_size
 from .tile cimport ABSOLUTES, SQUARES, Norm, add_gap
 
 import numpy as np
+
+
+cdef enum:
+    SUMS = 64
 
 # Of a centre's size. A smaller gap would keep too few digits if it were found by subtraction from that.
 cdef double LEAST_SHARE = 1e-19
@@ -18,34 +23,31 @@ cdef struct LongSum:
     double high, low
 
 
-cdef inline void add_exactly(LongSum* total, double term) noexcept nogil:
-    cdef double high = total.high + term, taken = high - total.high
-    total.low += (total.high - (high - taken)) + (term - taken)
-    total.high = high
+cdef inline void add_exactly(double* high, double* low, double term) noexcept nogil:
+    cdef double total = high[0] + term, taken = total - high[0]
+    low[0] += (high[0] - (total - taken)) + (term - taken)
+    high[0] = total
 
 
 cdef inline double term_of(Norm norm, double value) noexcept nogil:
-    cdef volatile double rounded = add_gap(norm, 0, value)  # or the product might fuse with one sum only
-    return rounded
+    return min(add_gap(norm, 0, value), DBL_MAX)  # bare, the product might fuse with one sum only
 
 
 cdef inline LongSum size_of(Norm norm, const double* values, Py_ssize_t d) noexcept nogil:
-    # Several sums run side by side, so that none waits for the last.
-    cdef LongSum[8] sums
-    cdef double[8] terms
-    cdef Py_ssize_t j, lane
-    memset(sums, 0, sizeof(sums))
-    for j in range(d // 8):
-        for lane in range(8):
-            terms[lane] = term_of(norm, values[8 * j + lane])
-        for lane in range(8):
-            add_exactly(&sums[lane], terms[lane])
-    for j in range(d - d % 8, d):
-        add_exactly(&sums[0], term_of(norm, values[j]))
-    for lane in range(1, 8):
-        add_exactly(&sums[0], sums[lane].high)
-        sums[0].low += sums[lane].low
-    return sums[0]
+    # Neighbouring columns go to different sums, so that the compiler can take them in vectors.
+    cdef double[SUMS] highs, lows
+    cdef LongSum total = LongSum(0, 0)
+    cdef Py_ssize_t j, first = 0
+    for j in range(SUMS):
+        highs[j] = lows[j] = 0
+    while first < d:
+        for j in range(min(d - first, <Py_ssize_t>SUMS)):
+            add_exactly(&highs[j], &lows[j], term_of(norm, values[first + j]))
+        first += SUMS
+    for j in range(min(d, <Py_ssize_t>SUMS)):
+        add_exactly(&total.high, &total.low, highs[j])
+        total.low += lows[j]
+    return total
 
 
 cdef inline Py_ssize_t count_nonzeros(const double* values, Py_ssize_t d) noexcept nogil:
@@ -66,7 +68,7 @@ cdef double sparse_gap(
     cdef Py_ssize_t j, place = 0, count = row_size(table, i), lacking = centers.nonzeros[c]
     for j in range(count):
         total = add_gap(centers.norm, total, values[j] - center[columns[j]])
-        add_exactly(&shared, term_of(centers.norm, center[columns[j]]))
+        add_exactly(&shared.high, &shared.low, term_of(centers.norm, center[columns[j]]))
         lacking -= center[columns[j]] != 0
     if lacking == 0:
         return total

@@ -6,7 +6,7 @@ If the sums are kept, only rows that change cluster are read again, until roundi
 cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport int32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from .centers cimport Centers, gap
 from .members cimport Members, weight_of
@@ -20,6 +20,7 @@ import numpy as np
 cdef enum:
     MOST_CANCELLING = 256  # a cost so many times smaller than the terms of its formula is summed row by row
     LISTED = 256
+    SUMS = 128
 
 
 # A cluster's stored values in one column, as offsets from the first of them.
@@ -64,10 +65,10 @@ cdef inline void enter(
     account.squares_turnover += abs(weight) * squares
 
 
-cdef inline double cost_about(Column column, double center, double mass) noexcept nogil:
+cdef inline double cost_about(const Column* column, double weight, double center, double mass) noexcept nogil:
     # Less the squares of its offsets.
     cdef double offset = center - column.anchor
-    return offset * (column.weight * offset - 2 * column.offsets) + (mass - column.weight) * center * center
+    return offset * (weight * offset - 2 * column.offsets) + (mass - weight) * center * center
 
 
 @cython.final
@@ -116,14 +117,14 @@ cdef class SparseTally:
         if sound:
             self.enter_rows(self.former_members, c, &self.noted[0], -1, columns, scratch)
             self.enter_rows(self.members, c, &self.formerly_noted[0], 1, columns, scratch)
-            totals = self.find_mean(c, columns, mass, <int32_t*>scratch)
+            totals = self.find_mean(c, columns, mass)
             sound = account.squares_turnover <= MOST_TURNOVER * totals.scatter
             sound &= account.weight_turnover <= MOST_TURNOVER * mass
         if not sound:
             memset(columns, 0, self.centers.d * sizeof(Column))
             account[0] = Account(0, 0, 0)
             self.enter_rows(self.members, c, NULL, 1, columns, scratch)
-            totals = self.find_mean(c, columns, mass, <int32_t*>scratch)
+            totals = self.find_mean(c, columns, mass)
         self.totals[0, c], self.totals[1, c] = mass, totals.cost
         if totals.terms > MOST_CANCELLING * totals.cost:
             self.totals[1, c] = self.cost_by_rows(c, scratch)
@@ -149,27 +150,34 @@ cdef class SparseTally:
                 enter(columns, &account, table, rows[r], sign * weight_of(members, rows[r]), scratch)
         (<Account*>&self.accounts[c, 0])[0] = account
 
-    cdef Totals find_mean(
-        self, Py_ssize_t c, const Column* columns, double mass, int32_t* used
-    ) noexcept nogil:
-        cdef Py_ssize_t place, j, d = self.centers.d, n_used = 0
+    cdef Totals find_mean(self, Py_ssize_t c, const Column* columns, double mass) noexcept nogil:
+        cdef Py_ssize_t j, size, first = 0, d = self.centers.d
         cdef const double* center = self.centers.values + c * d
         cdef double* mean = &self.mean_view[c, 0]
         cdef double count = self.members.starts[c + 1] - self.members.starts[c]
-        cdef double squares = self.accounts[c, 0]
+        cdef double weight, squares = self.accounts[c, 0]
+        # Neighbouring columns go to different sums, so that the compiler can take them in vectors.
+        cdef double[SUMS] costs, scatters
+        cdef const Column* column
+        if count == 0:
+            memcpy(mean, center, d * sizeof(double))
+            return Totals(0, 0, 0)
+        for j in range(SUMS):
+            costs[j] = scatters[j] = 0
+        while first < d:
+            size = min(d - first, <Py_ssize_t>SUMS)
+            for j in range(size):
+                column = columns + first + j
+                weight = column.weight
+                weight = mass if column.count == count else weight  # whatever the order of the sums
+                mean[first + j] = anchored_mean(column.anchor, column.offsets, weight, mass)
+                costs[j] += cost_about(column, weight, center[first + j], mass)
+                scatters[j] += cost_about(column, weight, mean[first + j], mass)
+            first += size
         cdef Totals totals = Totals(squares, squares + mass * self.centers.sizes[c, 0], squares)
-        cdef Column column
-        for j in range(d):
-            used[n_used], mean[j] = j, 0 if count else center[j]
-            n_used += columns[j].count > 0
-        for place in range(n_used):
-            j = used[place]
-            column = columns[j]
-            column.weight = mass if column.count == count else column.weight  # whatever the order of the sums
-            mean[j] = anchored_mean(column.anchor, column.offsets, column.weight, mass)
-            totals.cost += cost_about(column, center[j], mass) - mass * center[j] * center[j]
-            totals.scatter += cost_about(column, mean[j], mass)
-        totals.cost += mass * self.centers.sizes[c, 0]
+        for j in range(min(d, <Py_ssize_t>SUMS)):
+            totals.cost += costs[j]
+            totals.scatter += scatters[j]
         return totals
 
     cdef double cost_by_rows(self, Py_ssize_t c, double* scratch) noexcept nogil:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,18 +13,23 @@ from .._checks import check_weights
 from .._forms import as_rows, match_columns
 from .._rows import Rows
 from .._threads import Team
+from .budget import MOST_COLUMNS
 from .local import LocalPartition
+from .moves import DENSE_VALUES
 from .objective import Objective, find_objective
 from .partition import Partition
 from .points import Points
 from .units import Units
+
+# Of the columns of sparse rows, for dropping the others to pay: the sweep in bench/test_kmeans_sweep.py.
+MOST_USED_SHARE = 0.6
 
 
 class Data(Protocol):
     """Centres that go in and come out are in the `units`."""
 
     n: int
-    d: int
+    d: int  # the user's columns, of which the units may leave some out
     columns: tuple[Any, ...] | None
     units: Units
     team: Team
@@ -37,7 +43,8 @@ class Data(Protocol):
 class LocalData:
     def __init__(self, points: Points, team: Team) -> None:
         self.points, self.team = points, team
-        self.n, self.d, self.units, self.columns = points.n, points.d, points.units, points.rows.columns
+        self.n, self.units, self.columns = points.n, points.units, points.rows.columns
+        self.d = points.d if self.units.used is None else len(self.units.used)
 
     def partition(self, centers: np.ndarray, once: bool = False) -> LocalPartition:
         return LocalPartition(self.points, centers, self.team, once=once)
@@ -57,7 +64,25 @@ def open_data(
         from .spread import SpreadData
 
         return SpreadData(X, metric, weights, team, centers, keep)
-    return open_local(X, metric, weights, team, centers)
+    data = open_local(X, metric, weights, team, centers)
+    return _without_empty_columns(data, centers) if keep and data.points.rows.sparse else data
+
+
+def _without_empty_columns(data: LocalData, centers: Rows | None) -> LocalData:
+    """Each step passes over all columns of all centres, and hashed features leave most of them empty."""
+    points = data.points
+    # The steps toward a geometric median, and the moves on small tables, depend on the number of columns.
+    if points.objective.root or data.n * data.d <= DENSE_VALUES or data.d < 2 * MOST_COLUMNS:
+        return data
+    most = MOST_USED_SHARE * data.d
+    used = points.rows.used_columns(most)
+    if np.count_nonzero(used) > most:
+        return data
+    if centers is not None:
+        used |= centers.used_columns()
+    used[:MOST_COLUMNS] = True  # so that the default search takes the rows for as wide as they are
+    units = replace(data.units, used=used)
+    return LocalData(Points(points.rows.narrowed(used), units, points.weights), data.team)
 
 
 def open_local(X: Any, metric: str, weights: Any, team: Team, centers: Rows | None = None) -> LocalData:

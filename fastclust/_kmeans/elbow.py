@@ -110,7 +110,7 @@ def elbow(
             stop = stop_rule(data.n * k * data.d, max_iter, tol)
             run = searcher.fit(k, "k-means++", stop, part)
             if last is not None and run.cost > last[1]:  # from the last centres and spares it cannot be
-                run = lloyd(data.partition(np.resize(last[0], (k, data.d))), stop)
+                run = lloyd(data.partition(np.resize(last[0], (k, last[0].shape[1]))), stop)
             last = run.partition.centers.copy(), run.cost
             working_costs.append(run.cost)  # the user's may be below the range of float64
             silhouettes.append(_mean_silhouette(data, run.partition, rng))

@@ -24,10 +24,9 @@ from .points import Points
 from .screen_route import ThroughScreens
 from .search import Search, choose_search
 
-# The sums of sparse rows are kept if they take no more than these bytes for each stored value, or in all,
+# The sums of sparse rows are kept if they take no more than these bytes for each stored value, or in all.
 SUM_BYTES_A_VALUE = 3
-SUM_BYTES = 8e6
-VALUES_A_SUM = 2  # and if there are so many values for each that making them afresh would take longer
+SUM_BYTES = 32e6
 
 
 class LocalPartition(Partition):
@@ -84,9 +83,8 @@ class LocalPartition(Partition):
             self._tally = Tally(points.reader, points.weights, self.labels, counted, self._centers)
             self._means = self._tally.means
         elif self.objective.middle == "mean":
-            values = points.rows.values.size
-            room = max(SUM_BYTES_A_VALUE * values, SUM_BYTES)
-            kept = self.centers.size <= min(room / COLUMN_BYTES, values / VALUES_A_SUM)
+            room = max(SUM_BYTES_A_VALUE * points.rows.values.size, SUM_BYTES)
+            kept = self.centers.size * COLUMN_BYTES <= room
             self._sparse_tally = SparseTally(points.reader, points.weights, self.labels, self._centers, kept)
             self._means = self._sparse_tally.means
         self._appraise(points.n)
@@ -99,7 +97,7 @@ class LocalPartition(Partition):
             tally, points = self._sparse_tally, self.points
             tally.note_labels()
             row_ns = points.gap_ns if not tally.kept else 2 + 2 * points.gap_ns * moved / points.n
-            self.team.over(tally.appraise, self.k, 3 * points.d + points.n * row_ns / self.k)
+            self.team.over(tally.appraise, self.k, points.d + points.n * row_ns / self.k)
             self.masses, self.costs = tally.masses, tally.costs
         elif self.objective.root:
             self.balance = self.survey_balance(self.centers, self.centers)

@@ -23,6 +23,7 @@ class Units:
     scale: float  # multiplies rows and centres; like `weight_scale` a power of two, so no digit changes
     weight_scale: float
     magnitude: float  # no scaled row or given centre holds a larger value
+    used: np.ndarray | None = None  # for each of the user's columns, whether the call works with it
 
     @classmethod
     def covering(cls, objective: Objective, magnitude: float, heaviest: float = 1.0) -> Units:
@@ -44,6 +45,7 @@ class Units:
 
     def centers_in(self, centers: Rows) -> np.ndarray:
         self.refuse_lost_values(centers)
+        centers = centers if self.used is None else centers.narrowed(self.used)
         values = centers.values
         if self.scale != 1 or centers.sparse:
             values = centers.dense(scale=self.scale)
@@ -52,7 +54,13 @@ class Units:
         return on_sphere(values, self.objective)
 
     def centers_out(self, centers: np.ndarray) -> np.ndarray:
-        return centers.copy() if self.scale == 1 else centers / self.scale
+        centers = centers.copy() if self.scale == 1 else centers / self.scale
+        if self.used is None:
+            return centers
+        whole, columns = np.zeros((len(centers), len(self.used))), np.flatnonzero(self.used)
+        for center, values in zip(whole, centers, strict=True):  # several times quicker than all at once
+            center[columns] = values
+        return whole
 
     def distances_out(self, gaps: np.ndarray) -> np.ndarray:
         """Turn gaps into distances under the metric, in place."""

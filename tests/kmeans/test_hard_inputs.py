@@ -5,6 +5,8 @@ import pytest
 import scipy.sparse as sp
 
 import fastclust as fc
+from fastclust._kmeans.data import open_data
+from fastclust._threads import ALONE
 
 from ..naive import kmeans as naive
 from .tables import col, planted, same_partition
@@ -126,6 +128,39 @@ def test_fewer_different_rows_than_clusters(shape, init, metric, algorithm):
 
 def test_the_cosine_centre_has_unit_length():
     np.testing.assert_allclose(fc.kmeans(np.eye(2), 1, metric="cosine").centers, [[0.5**0.5] * 2])
+
+
+def hashed(X, d=20_000):
+    """The same rows among many empty columns, and where their columns went."""
+    columns = np.sort(np.random.default_rng(1).choice(d, X.shape[1], replace=False))
+    return sp.csr_array((X.data, columns[X.indices], X.indptr), (X.shape[0], d)), columns
+
+
+@pytest.mark.parametrize("metric", naive.METRICS)
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_empty_sparse_columns_count_only_where_a_given_center_has_values(metric, form):
+    narrow = sp.random_array((200, 40), density=0.4, format="csr", rng=0)
+    wide, columns = hashed(narrow)
+    start = wide[:4].toarray()
+    start[0, np.setdiff1d(np.arange(5000, 5100), columns)] = 0.1
+    for updates in 0, 1, 30:
+        fit = fc.kmeans(wide, 4, metric=metric, init=form(start), max_iter=updates)
+        dense = fc.kmeans(wide.toarray(), 4, metric=metric, init=start, max_iter=updates)
+        np.testing.assert_array_equal(fit.labels, dense.labels)
+        np.testing.assert_array_equal(fit.labels, fit.predict(wide))
+        np.testing.assert_allclose(fit.centers, dense.centers, atol=1e-6)
+        assert fit.cost == pytest.approx(dense.cost)
+
+
+def test_every_fit_of_hashed_columns_has_the_full_width():
+    wide, columns = hashed(sp.random_array((200, 40), density=0.4, format="csr", rng=0))
+    assert open_data(wide, "sqeuclidean", None, ALONE).points.d < 300
+    seeds = fc.seed_centers(wide, 5)
+    np.testing.assert_array_equal(seeds, fc.seed_centers(wide.toarray(), 5))
+    fits = [fc.kmeans(wide, 5, algorithm=algorithm) for algorithm in ("auto", "lloyd", "minibatch")]
+    for fit in [*fits, *fc.elbow(wide, [2, 3]).fits]:
+        assert not np.delete(fit.centers, columns, axis=1).any()
+        assert fit.cost == pytest.approx(fc.cost(wide, fit.centers))
 
 
 def test_wide_sparse_indices():
