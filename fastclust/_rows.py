@@ -101,7 +101,7 @@ class Rows:
     def magnitude(self, team: Team = ALONE) -> float:
         """The largest absolute value. NaN and inf are refused, with their row and column."""
         flat, values = self, self.values
-        if values.ndim == 2 and values.flags.fnc:  # read Fortran arrays in the order of memory
+        if values.flags.fnc:  # read Fortran arrays in the order of memory
             flat = Rows(values.reshape(-1, 1, order="F"), values.size, 1)
         largest = max(team.over(flat.reader().magnitude, flat.n, 0.3 * values.size / flat.n))
         if largest == math.inf:

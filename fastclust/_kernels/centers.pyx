@@ -57,6 +57,13 @@ cdef inline Py_ssize_t count_nonzeros(const double* values, Py_ssize_t d) noexce
     return count
 
 
+cdef void measure(Centers centers, Py_ssize_t c) noexcept nogil:
+    cdef const double* center = centers.values + c * centers.d
+    cdef LongSum size = size_of(centers.norm, center, centers.d)
+    centers.sizes[c, 0], centers.sizes[c, 1] = size.high, size.low
+    centers.nonzeros[c] = count_nonzeros(center, centers.d)
+
+
 cdef double sparse_gap(
     Centers centers, Py_ssize_t c, const Table* table, Py_ssize_t i, const double* values
 ) noexcept nogil:
@@ -84,23 +91,25 @@ cdef double sparse_gap(
 
 
 cdef class Centers:
-    """Room for `k` centres, to be filled by `place`."""
+    """They live in this `array`, which `place` overwrites."""
 
-    def __init__(self, Py_ssize_t k, Py_ssize_t d, bint manhattan, bint sparse):
-        self.array = np.zeros((k, d))
-        cdef double[:, ::1] view = self.array
-        self.k, self.d, self.values = k, d, &view[0, 0]
+    def __init__(self, array, bint manhattan, bint sparse):
+        cdef double[:, ::1] view = array
+        cdef Py_ssize_t c
+        self.array, self.k, self.d, self.values = array, view.shape[0], view.shape[1], &view[0, 0]
         self.norm = ABSOLUTES if manhattan else SQUARES
-        self.shifts = np.empty(k)
-        self.sizes = np.zeros((k, 2)) if sparse else None
-        self.nonzeros = np.zeros(k, np.int32) if sparse else None
+        self.shifts, self.sizes = np.zeros(self.k), None
+        if sparse:
+            self.sizes, self.nonzeros = np.empty((self.k, 2)), np.empty(self.k, np.int32)
+            with nogil:
+                for c in range(self.k):
+                    measure(self, c)
 
     def place(self, const double[:, ::1] targets, Py_ssize_t first, Py_ssize_t last):
         """Move these centres to their targets."""
         cdef Py_ssize_t c, d = self.d
         cdef double* center
         cdef double shift
-        cdef LongSum size
         with nogil:
             for c in range(first, last):
                 center = self.values + c * d
@@ -112,9 +121,7 @@ cdef class Centers:
                 self.shifts[c] = shift + 1e-160  # no less than the truth, even if its square vanished
                 memcpy(center, &targets[c, 0], d * sizeof(double))
                 if self.sizes is not None:
-                    size = size_of(self.norm, center, d)
-                    self.sizes[c, 0], self.sizes[c, 1] = size.high, size.low
-                    self.nonzeros[c] = count_nonzeros(center, d)
+                    measure(self, c)
 
     def gaps(self, Reader reader, const int32_t[::1] labels, Py_ssize_t start, double[::1] out):
         """Fill `out` with the gap from each row, beginning at `start`, to the centre of its label."""

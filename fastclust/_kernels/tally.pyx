@@ -179,7 +179,7 @@ cdef class Tally:
     cdef inline Account* account(self, Py_ssize_t book, Py_ssize_t c) noexcept nogil:
         return <Account*>&self.accounts[book, c, 0]
 
-    def absorb(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t book, Py_ssize_t first, Py_ssize_t last):
+    cpdef absorb(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t book, Py_ssize_t first, Py_ssize_t last):
         """Enter those of the book's rows in this range that have joined or left these clusters.
 
         If that is not all clusters, `commit` the range once all have absorbed it.
@@ -242,11 +242,18 @@ cdef class Tally:
             if alone:
                 counted[i] = labels[i]
 
+    def update(self):
+        """Absorb all rows and appraise all clusters, in the one call that a small fit has time for."""
+        cdef Py_ssize_t book
+        for book in range(self.books):
+            self.absorb(0, self.labels.shape[0], book, 0, self.centers.k)
+        return self.appraise(0, self.centers.k)
+
     def commit(self, Py_ssize_t start, Py_ssize_t stop):
         with nogil:
             memcpy(&self.counted[start], &self.labels[start], (stop - start) * sizeof(int32_t))
 
-    def appraise(self, Py_ssize_t first, Py_ssize_t last):
+    cpdef bint appraise(self, Py_ssize_t first, Py_ssize_t last):
         """Write the mean, mass and cost of these clusters. True if rounding has spoilt the sums of any."""
         cdef Account* total
         cdef const double* center

@@ -107,10 +107,15 @@ class LocalPartition(Partition):
         self.cost = sum(self.costs.tolist())
 
     def _update_tally(self, tally: Tally, moved: int) -> None:
-        n, gap_ns = self.points.n, self.points.gap_ns
+        points = self.points
         for attempt in 0, 1, 2:
-            self._sweep(tally, 0.35 + 3 * gap_ns * moved / n)
-            if not any(self.team.over(tally.appraise, self.k, tally.books * self.points.d)) or attempt == 2:
+            sweep_ns = 0.35 * points.n + 3 * points.gap_ns * moved
+            if sweep_ns + self.centers.size < SHORTEST_TASK_NS:
+                spoilt = tally.update()
+            else:
+                self._sweep(tally, sweep_ns / points.n)
+                spoilt = any(self.team.over(tally.appraise, self.k, tally.books * points.d))
+            if not spoilt or attempt == 2:
                 break
             moved = tally.reopen(about_mean=attempt == 1)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -19,11 +20,11 @@ class Objective:
     middle: Literal["mean", "geometric median", "median"]  # the point that minimises a cluster's cost
     unit: bool = False  # rows and centres have length 1, and a row costs half its gap
 
-    @property
+    @cached_property
     def manhattan(self) -> bool:
         return self.middle == "median"
 
-    @property
+    @cached_property
     def root(self) -> bool:
         """Whether a row costs the root of its gap."""
         return self.middle == "geometric median"

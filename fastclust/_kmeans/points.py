@@ -62,13 +62,8 @@ class Points:
     def forget(self, key: Any) -> None:
         self._shared.pop(key, None)
 
-    def new_centers(self, k: int) -> Centers:
-        return Centers(k, self.d, self.objective.manhattan, self.rows.sparse)
-
     def centers_at(self, values: np.ndarray) -> Centers:
-        centers = self.new_centers(len(values))
-        centers.place(values, 0, len(values))
-        return centers
+        return Centers(values.copy(), self.objective.manhattan, self.rows.sparse)
 
     def pick(self, chosen: Any) -> np.ndarray:
         """These rows, dense and in the units."""

@@ -47,7 +47,7 @@ def plus_plus(
 ) -> np.ndarray:
     """Greedy k-means++: of a few rows drawn as likely as their cost, the one that saves most is next."""
     trials = 2 + int(math.log(k))
-    pool = points.new_centers(_pool_size(k, trials, k))
+    pool = points.centers_at(np.zeros((_pool_size(k, trials, k), points.d)))
     seeder = Seeder(points.reader, points.weights, points.objective.root, pool)
     weigher = _choose_weigher(points, k)(points, seeder, pool, team)
     chosen: list[int] = []
