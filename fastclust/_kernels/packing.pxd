@@ -31,7 +31,8 @@ cdef class Leaves:
     cdef const int32_t[::1] origin_of  # each leaf
     cdef int32_t* values               # the pairs of all leaves, or NULL if they are not kept
     cdef float* steps
-    cdef object room
+    cdef readonly object room
+    cdef object __weakref__
 
     cdef Py_ssize_t scratch_size(self) noexcept
     cdef Packed open(self, Py_ssize_t leaf, double* scratch) noexcept nogil

@@ -6,6 +6,7 @@ LEAF_ROWS: int
 
 class Leaves:
     count: int
+    room: ndarray | None
     def __init__(
         self,
         reader: Reader,
@@ -15,5 +16,6 @@ class Leaves:
         origin_of: ndarray,
         scale: float,
         kept: bool,
+        room: ndarray | None = None,
     ) -> None: ...
     def pack(self, first: int, last: int) -> None: ...

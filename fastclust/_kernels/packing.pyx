@@ -81,16 +81,20 @@ cdef class Leaves:
     """`scale` must bring all rows and centres within 2^40 or so.
 
     Leaves that share an origin should follow each other. If they are `kept`, call `pack` on all first.
+    They can take over the `room` of other leaves of the same rows.
     """
 
-    def __init__(self, Reader reader, order, starts, origins, origin_of, double scale, bint kept):
+    def __init__(
+        self, Reader reader, order, starts, origins, origin_of, double scale, bint kept, int32_t[::1] room=None
+    ):
         cdef Py_ssize_t n = reader.table.n
-        cdef int32_t[::1] room
         self.reader, self.order, self.starts, self.scale = reader, order, starts, scale
         self.origins, self.origin_of = origins, origin_of
         self.d, self.pairs, self.count = reader.table.d, (reader.table.d + 1) // 2, self.starts.shape[0] - 1
         if kept:
-            self.room = room = np.empty(n * (self.pairs + 1) + LEAF + 16, np.int32)
+            if room is None:
+                room = np.empty(n * (self.pairs + 1) + LEAF + 16, np.int32)
+            self.room = room.base
             self.values = &room[-<size_t>&room[0] % 64 // 4]
             self.steps = <float*>(self.values + n * self.pairs)
             memset(self.steps + n, 0, LEAF * sizeof(float))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from typing import NamedTuple
 
 import numpy as np
@@ -52,12 +53,20 @@ def sorted_leaves(
     points: Points, order: np.ndarray, labels: np.ndarray, centers: np.ndarray, team: Team
 ) -> Runs:
     """Runs of rows in this order, which has these labels. Each leaf lies about its middle row's centre."""
-    points.forget("runs")
     starts = _run_starts(points.n)
     origins = centers.copy(), labels[starts[:-1] + np.diff(starts) // 2]
-    runs = Runs(_pack(points, order, starts, team, origins), True)
+    runs = Runs(_pack(points, order, starts, team, origins, _vacated_room(points)), True)
     points.shared("runs", lambda: runs)  # for later runs, unless another has been quicker
     return runs
+
+
+def _vacated_room(points: Points) -> np.ndarray | None:
+    """Drop the last packing. Unless a run still searches it, its memory saves clearing fresh pages."""
+    if (runs := points.forget("runs")) is None:
+        return None
+    room, leaves = runs.leaves.room, weakref.ref(runs.leaves)
+    del runs
+    return room if leaves() is None else None
 
 
 def passing_leaves(points: Points) -> Leaves:
@@ -77,11 +86,12 @@ def _pack(
     starts: np.ndarray,
     team: Team | None,
     origins: tuple[np.ndarray, np.ndarray] | None = None,
+    room: np.ndarray | None = None,
 ) -> Leaves:
     """`origins` are some points, and the one that each leaf takes. Without a `team` nothing is kept."""
     places, origin_of = origins or _usual_origins(points, order, starts)
     scale = inverse_power_of_two(points.units.magnitude / 2**30)
-    leaves = Leaves(points.reader, order, starts, places, origin_of, scale, team is not None)
+    leaves = Leaves(points.reader, order, starts, places, origin_of, scale, team is not None, room)
     if team is not None:
         team.over(leaves.pack, leaves.count, 2 * points.n * points.gap_ns / leaves.count)
     return leaves

@@ -59,8 +59,8 @@ class Points:
                 self._shared[key] = make()
             return self._shared[key]
 
-    def forget(self, key: Any) -> None:
-        self._shared.pop(key, None)
+    def forget(self, key: Any) -> Any:
+        return self._shared.pop(key, None)
 
     def centers_at(self, values: np.ndarray) -> Centers:
         return Centers(values.copy(), self.objective.manhattan, self.rows.sparse)
