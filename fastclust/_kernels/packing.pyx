@@ -85,7 +85,8 @@ cdef class Leaves:
     """
 
     def __init__(
-        self, Reader reader, order, starts, origins, origin_of, double scale, bint kept, int32_t[::1] room=None
+        self, Reader reader, order, starts, origins, origin_of, double scale, bint kept,
+        int32_t[::1] room=None,
     ):
         cdef Py_ssize_t n = reader.table.n
         self.reader, self.order, self.starts, self.scale = reader, order, starts, scale

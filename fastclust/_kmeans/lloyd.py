@@ -41,13 +41,15 @@ class Run(Generic[AnyPartition]):
 
 def lloyd(partition: AnyPartition, stop: StopRule, report: Report = silent) -> Run[AnyPartition]:
     """Alternate the two steps until `stop` is met. Neither step can raise the cost."""
+    max_iter, tol, stretch = stop
     history = [partition.cost]
-    converged = partition.cost == 0
-    while not converged and len(history) <= stop.max_iter:
+    converged, done = partition.cost == 0, 0
+    while not converged and done < max_iter:
         # The first step is the longest, and would overshoot.
-        partition.reassign(partition.middles(stop.stretch if len(history) > 1 else 1, rough=stop.stretch > 1))
-        stalled = stop.tol > 0 and history[-1] - partition.cost <= stop.tol * partition.cost
+        partition.reassign(partition.middles(stretch if done else 1, rough=stretch > 1))
+        stalled = tol > 0 and history[-1] - partition.cost <= tol * partition.cost
         converged = partition.settled or (stalled and not partition.has_empty)
         history.append(partition.cost)
-        report(len(history) - 1, stop.max_iter)
+        done += 1
+        report(done, max_iter)
     return Run(partition, history, converged)
