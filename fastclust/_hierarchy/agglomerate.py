@@ -8,8 +8,9 @@ import numpy as np
 
 from .._blocks import is_dask
 from .._checks import check_choice, check_number, check_weights
+from .._kernels.small_tree import plain_tree, small_tree
 from .._memory import require_memory
-from .._metrics import Metric, Space, as_space
+from .._metrics import PLAIN_NORMS, Metric, Space, as_space
 from .._progress import Progress, Report, reporting
 from .._threads import Team
 from .dendrogram import Dendrogram
@@ -74,6 +75,10 @@ def agglomerate(
     >>> tree.cut(2).tolist()
     [0, 0, 0, 1]
     """
+    usual = weights is None and max_memory is None and progress is False and missing == "raise" and not params
+    if usual and (matrix := plain_tree(X, method, metric, PLAIN_NORMS)) is not None:
+        Team(threads)  # checks it
+        return Dendrogram._trusted(matrix, None)
     check_choice("method", method, METHODS)
     if max_memory is not None:
         check_number("max_memory", max_memory)
@@ -92,8 +97,12 @@ def agglomerate(
                 f"method {method!r} works with means, so its metric must be Euclidean, not {metric!r}; "
                 "'average' takes any metric"
             )
-        merges = _merges(space, method, _positive_weights(weights, space.n), max_memory, team, report)
-        return Dendrogram._trusted(merges.matrix(), space.index)
+        if weights is None and max_memory is None and (matrix := small_tree(space.source, method)) is not None:
+            space.restore(matrix[:, 2])
+            report(space.n - 1, space.n - 1)
+        else:
+            matrix = _merges(space, method, _positive_weights(weights, space.n), max_memory, team, report).matrix()
+        return Dendrogram._trusted(matrix, space.index)
 
 
 def linkage(
@@ -126,6 +135,8 @@ def linkage(
     """
     if _is_vector(y):
         metric = "precomputed"
+    if not (options or optimal_ordering) and (matrix := plain_tree(y, method, metric, PLAIN_NORMS)) is not None:
+        return matrix
     tree = agglomerate(y, method, metric, **options)
     if optimal_ordering:
         shared = {name: value for name, value in options.items() if name not in ("weights", "max_memory")}
@@ -210,9 +221,9 @@ def _spread_merges(
 
 
 def _is_vector(y: Any) -> bool:
-    if isinstance(y, (list, tuple)):
-        return not y or np.ndim(y[0]) == 0
-    return np.ndim(y) == 1 if not hasattr(y, "shape") else len(y.shape) == 1
+    if hasattr(y, "shape"):
+        return len(y.shape) == 1
+    return (not y or np.ndim(y[0]) == 0) if isinstance(y, (list, tuple)) else np.ndim(y) == 1
 
 
 def _positive_weights(weights: Any, n: int) -> np.ndarray | None:

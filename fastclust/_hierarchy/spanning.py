@@ -36,7 +36,7 @@ def suits_prim(space: Space) -> bool:
     """Whether the rows are so few that it is quickest to try all pairs."""
     source = space.source
     if space.given is not None:
-        return source.n <= 1700
+        return source.n <= 2200
     if not (isinstance(source, RowSource) and source.d <= PRIM_COLUMNS):
         return source.n <= 900
     if space.norm is None:  # a formula has neither kd-tree nor screen, but the tile has threads

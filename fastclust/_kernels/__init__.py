@@ -43,6 +43,8 @@ _VECTOR_KERNELS = (
     "clusters",
     "merge_order",
     "lazy_matrix",
+    "small_merges",
+    "small_tree",
     "means",
     "sparse_means",
     "neighbors",

@@ -43,6 +43,20 @@ cdef class Clusters(Source):
     cdef int fill_from_members(self, const Block* block) except -1 nogil
 
 
+cdef inline Merge merge_of(Method method, double a, double b, double distance) noexcept nogil:
+    # For clusters of these masses.
+    cdef Merge merge
+    merge.kept_mass, merge.dropped_mass, merge.distance = a, b, distance
+    if method >= CENTROID:
+        merge.kept_mass, merge.dropped_mass = a / (a + b), b / (a + b)
+        merge.distance = merge.kept_mass * merge.dropped_mass * distance
+    return merge
+
+
+cdef inline double merged_mass(Method method, double a, double b) noexcept nogil:
+    return 1 if method == WEIGHTED or method == MEDIAN else a + b
+
+
 cdef inline double updated(
     Method method, Merge merge, double to_kept, double to_dropped, double mass
 ) noexcept nogil:
@@ -55,3 +69,22 @@ cdef inline double updated(
     if method == CENTROID or method == MEDIAN:
         return a * to_kept + b * to_dropped - merge.distance
     return (a * to_kept + b * to_dropped) / (a + b)
+
+
+cdef inline void update_row(
+    Method method, Merge merge, double* row, const double* other, const double* masses, Py_ssize_t count
+) noexcept nogil:
+    # Turns the kept cluster's distances into the merged one's. A constant method lets a loop use vectors.
+    cdef Py_ssize_t p
+    if method == COMPLETE:
+        for p in range(count):
+            row[p] = updated(COMPLETE, merge, row[p], other[p], 0)
+    elif method == WARD:
+        for p in range(count):
+            row[p] = updated(WARD, merge, row[p], other[p], masses[p])
+    elif method == CENTROID or method == MEDIAN:
+        for p in range(count):
+            row[p] = updated(CENTROID, merge, row[p], other[p], 0)
+    else:
+        for p in range(count):
+            row[p] = updated(AVERAGE, merge, row[p], other[p], 0)

@@ -58,16 +58,14 @@ cdef class Clusters(Source):
     cdef Merge join(self, int64_t kept, int64_t dropped, double distance) noexcept nogil:
         cdef Record* a = &self.records[kept]
         cdef Record* b = &self.records[dropped]
-        cdef Merge merge = Merge(a.mass, b.mass, distance)
+        cdef Merge merge = merge_of(self.method, a.mass, b.mass, distance)
         cdef double mass = a.mass + b.mass, gap = distance
         if self.method == WARD:
             gap /= ward_factor(a, b)
-        elif self.method >= CENTROID:
-            merge = Merge(a.mass / mass, b.mass / mass, a.mass / mass * (b.mass / mass) * distance)
         a.spread = (a.mass * a.spread + b.mass * b.spread + a.mass * b.mass * gap / mass) / mass
         a.height = max(distance, 0 if self.method >= CENTROID else max(a.height, b.height))
         unite_members(self.records, a, b)
-        a.mass = 1 if self.method == WEIGHTED or self.method == MEDIAN else mass
+        a.mass = merged_mass(self.method, a.mass, b.mass)
         b.first, b.count = -1, 0
         self.pair_at[2 * self.n_merges], self.pair_at[2 * self.n_merges + 1] = dropped, kept
         self.height_at[self.n_merges] = a.height

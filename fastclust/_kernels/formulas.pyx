@@ -246,7 +246,7 @@ cdef class FormulaSource(RowSource):
 
     def __init__(self, str name, points, weights, double power, refusal):
         address, column_ns = FORMULAS[name]
-        RowSource.__init__(self, points, 2 + column_ns * points.shape[1])
+        self.hold(points, 2 + column_ns * points.shape[1])
         self.formula, self.weights, self.refusal = <Formula><size_t>address, weights, refusal
         self.pairs = Pairs(NULL, NULL, &self.weights[0], self.d, sum(weights.tolist()), power)
 

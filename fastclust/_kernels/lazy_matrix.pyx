@@ -7,7 +7,7 @@ read. So memory is never written down a column, and seldom read that way.
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from .clusters cimport AVERAGE, CENTROID, COMPLETE, MEDIAN, WARD, Merge, Method, updated
+from .clusters cimport AVERAGE, CENTROID, COMPLETE, MEDIAN, WARD, Merge, Method, update_row, updated
 from .merge_order cimport NOT_YET, Finder, Link, least
 
 import numpy as np
@@ -111,21 +111,8 @@ cdef class LazyMatrix(Finder):
         if row == NULL or other == NULL:
             return 0
         cdef Merge merge = self.clusters.join(self.items[kept], self.items[dropped], distance)
-        cdef Method method = self.clusters.method
-        cdef const double* masses = &self.masses[0]
-        cdef Py_ssize_t p, first = self.first, n = self.n
-        if method == COMPLETE:
-            for p in range(first, n):
-                row[p] = updated(COMPLETE, merge, row[p], other[p], 0)
-        elif method == WARD:
-            for p in range(first, n):
-                row[p] = updated(WARD, merge, row[p], other[p], masses[p])
-        elif method == CENTROID or method == MEDIAN:
-            for p in range(first, n):
-                row[p] = updated(CENTROID, merge, row[p], other[p], 0)
-        else:
-            for p in range(first, n):
-                row[p] = updated(AVERAGE, merge, row[p], other[p], 0)
+        cdef Py_ssize_t first = self.first
+        update_row(self.clusters.method, merge, row + first, other + first, &self.masses[first], self.n - first)
         self.masses[kept] = self.clusters.records[self.items[kept]].mass
         cdef Entry* entry = self.log + self.log_size
         entry.kept, entry.dropped, entry.merge = kept, dropped, merge

@@ -42,6 +42,8 @@ fastclust_vector_kernels = [
   'clusters',
   'merge_order',
   'lazy_matrix',
+  'small_merges',
+  'small_tree',
   'means',
   'sparse_means',
   'neighbors',

@@ -8,7 +8,8 @@ from libc.stdint cimport int64_t
 
 from .simd cimport LANES64, f64v, load64, splat64, total64
 from .source cimport LONGEST_SIDE, Block, Source
-from .sweep cimport Sweep, complete_square
+from .square cimport complete_square
+from .sweep cimport Sweep
 
 import numpy as np
 

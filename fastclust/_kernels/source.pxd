@@ -37,6 +37,8 @@ cdef class RowSource(Source):
     cdef const double[:, ::1] points
     cdef readonly Py_ssize_t d
 
+    cdef void hold(self, const double[:, ::1] points, double pair_ns) noexcept
+
     # What orders the distances from one row to `count` packed others: the sums of a norm, or else themselves.
     # Writes whole panels.
     cdef int measure(

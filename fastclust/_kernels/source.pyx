@@ -3,12 +3,13 @@
 A pair gets the same bits in either order and in any block, and an item is at distance 0 from itself.
 """
 
-from libc.math cimport INFINITY, asin, sqrt
+from libc.math cimport asin, sqrt
 from libc.stdint cimport int64_t
 
+from .extent cimport Extent, extent_of
 from .leaves cimport leaf_sums
-from .simd cimport LANES64, f64v, load64, lowest64, max64, min64, splat64, sqrt64, store64, total64, widen
-from .tile cimport ABSOLUTES, LARGEST, PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, Norm, tile_differences
+from .simd cimport LANES64, f64v, load64, min64, splat64, sqrt64, store64
+from .tile cimport ABSOLUTES, LARGEST, PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, Norm, Real, tile_differences
 
 import numpy as np
 
@@ -16,10 +17,6 @@ import numpy as np
 cdef enum:
     PACKED_VALUES = 16384  # panels of 128 KB
     LONGEST_BLOCK_NS = 4000000
-
-ctypedef fused Real:
-    float
-    double
 
 
 cdef class Source:
@@ -110,9 +107,11 @@ def apply_shape(Shape shape, double[::1] sums):
 cdef class RowSource(Source):
     """Distances between dense rows."""
 
-    def __init__(self, const double[:, ::1] points, double pair_ns):
-        self.points, self.d = points, points.shape[1]
-        Source.__init__(self, points.shape[0], pair_ns, packed_rows(self.d) * self.d)
+    cdef void hold(self, const double[:, ::1] points, double pair_ns) noexcept:
+        # In place of `__init__`, whose calls would be a third of the time of a tiny tree.
+        self.points, self.n, self.d = points, points.shape[0], points.shape[1]
+        self.scratch_size = packed_rows(self.d) * self.d
+        self.set_cost(pair_ns)
 
     cdef int measure(
         self, int64_t row, const double* panels, const int64_t* others, Py_ssize_t count, double* out
@@ -127,9 +126,9 @@ cdef class NormSource(RowSource):
     cdef Norm norm
     cdef Shape shape
 
-    def __init__(self, points, int norm, Shape shape):
+    def __init__(self, const double[:, ::1] points, int norm, Shape shape):
         self.norm, self.shape = <Norm>norm, shape
-        RowSource.__init__(self, points, (8 if shape == ARC else 0.7) + 0.05 * points.shape[1])
+        self.hold(points, (8 if shape == ARC else 0.7) + 0.05 * points.shape[1])
 
     cdef int measure(
         self, int64_t row, const double* panels, const int64_t* others, Py_ssize_t count, double* out
@@ -248,27 +247,10 @@ cdef inline void gather(GivenSource source, const Real* values, const Block* blo
 
 def extent(const Real[::1] values, Py_ssize_t start, Py_ssize_t stop):
     """The least and the largest of 0 and these values. The largest is inf if a value is not finite."""
-    cdef f64v[2] least, largest, trace
-    cdef f64v some
-    cdef Py_ssize_t j, v, steps = (stop - start) // PANEL64
-    for v in range(2):
-        least[v] = largest[v] = trace[v] = splat64(0)
+    cdef Extent found
     with nogil:
-        for j in range(steps):
-            for v in range(2):
-                if Real is float:
-                    some = widen(&values[start + (2 * j + v) * LANES64])
-                else:
-                    some = load64(&values[start + (2 * j + v) * LANES64])
-                least[v], largest[v] = min64(least[v], some), max64(largest[v], some)
-                trace[v] += some * splat64(0)
-        for j in range(start + steps * PANEL64, stop):
-            some = splat64(values[j])
-            least[0], largest[0] = min64(least[0], some), max64(largest[0], some)
-            trace[0] += some * splat64(0)
-    if total64(trace[0] + trace[1]) != 0:
-        return 0.0, INFINITY
-    return lowest64(min64(least[0], least[1])), 0 - lowest64(-max64(largest[0], largest[1]))
+        found = extent_of(&values[0] + start, stop - start)
+    return found.least, found.largest
 
 
 cdef class CallableSource(Source):

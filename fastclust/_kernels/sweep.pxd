@@ -13,6 +13,3 @@ cdef class Sweep:
 
     # Fill and use the block of the items from position `top` against those from position `left`.
     cdef int take(self, Block* block, Py_ssize_t top, Py_ssize_t left) except -1 nogil
-
-
-cdef void complete_square(const Block* block, double diagonal) noexcept nogil

@@ -5,6 +5,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from .source cimport Block, Source, condensed_start
+from .square cimport complete_square, transpose
 
 import numpy as np
 
@@ -75,27 +76,5 @@ cdef class SquareWriter(Sweep):
         if block.upper:
             complete_square(block, INFINITY)
         else:
-            transpose(block, &self.out[left, top])
+            transpose(block.out, &self.out[left, top], self.n, block.n_rows, block.n_others)
         return 0
-
-
-cdef void transpose(const Block* block, double* target) noexcept nogil:
-    # Eight columns at a time use up each cache line, even if the stride maps all rows to one cache set.
-    cdef Py_ssize_t stride = block.stride, r, c, first
-    cdef const double* source = block.out
-    for first in range(0, block.n_others - 7, 8):
-        for r in range(block.n_rows):
-            for c in range(8):
-                target[(first + c) * stride + r] = source[r * stride + first + c]
-    for c in range(block.n_others - block.n_others % 8, block.n_others):
-        for r in range(block.n_rows):
-            target[c * stride + r] = source[r * stride + c]
-
-
-cdef void complete_square(const Block* block, double diagonal) noexcept nogil:
-    cdef Py_ssize_t stride = block.stride, r, c
-    cdef double* square = block.out
-    for r in range(block.n_rows):
-        for c in range(r):
-            square[r * stride + c] = square[c * stride + r]
-        square[r * stride + r] = diagonal

@@ -175,15 +175,20 @@ def boolean_metric(table: Table, w: Any = None) -> Space:
     return formula_metric(table.holding(table.dense() != 0), w)
 
 
+# The metrics of the rows as they are: a norm, its shape, and the power to which a factor enters.
+PLAIN_NORMS = {
+    "chebyshev": (LARGEST, Shape.SUM, 1),
+    "cityblock": (ABSOLUTES, Shape.SUM, 1),
+    "euclidean": (SQUARES, Shape.ROOT, 1),
+    "sqeuclidean": (SQUARES, Shape.SUM, 2),
+}
 METRICS: dict[str, Callable[..., Space]] = {
+    **{name: partial(norm_metric, *norm) for name, norm in PLAIN_NORMS.items()},
     "braycurtis": braycurtis,
     "canberra": formula_metric,
-    "chebyshev": partial(norm_metric, LARGEST, Shape.SUM, 1),
-    "cityblock": partial(norm_metric, ABSOLUTES, Shape.SUM, 1),
     "correlation": correlation,
     "cosine": cosine,
     "dice": boolean_metric,
-    "euclidean": partial(norm_metric, SQUARES, Shape.ROOT, 1),
     "hamming": formula_metric,
     "haversine": haversine,
     "jaccard": boolean_metric,
@@ -195,7 +200,6 @@ METRICS: dict[str, Callable[..., Space]] = {
     "seuclidean": seuclidean,
     "sokalsneath": boolean_metric,
     "spearman": spearman,
-    "sqeuclidean": partial(norm_metric, SQUARES, Shape.SUM, 2),
     "yule": boolean_metric,
 }
 OTHER_NAMES = {
