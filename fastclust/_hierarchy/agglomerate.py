@@ -97,11 +97,17 @@ def agglomerate(
                 f"method {method!r} works with means, so its metric must be Euclidean, not {metric!r}; "
                 "'average' takes any metric"
             )
-        if weights is None and max_memory is None and (matrix := small_tree(space.source, method)) is not None:
+        if (
+            weights is None
+            and max_memory is None
+            and (matrix := small_tree(space.source, method)) is not None
+        ):
             space.restore(matrix[:, 2])
             report(space.n - 1, space.n - 1)
         else:
-            matrix = _merges(space, method, _positive_weights(weights, space.n), max_memory, team, report).matrix()
+            matrix = _merges(
+                space, method, _positive_weights(weights, space.n), max_memory, team, report
+            ).matrix()
         return Dendrogram._trusted(matrix, space.index)
 
 
@@ -135,7 +141,10 @@ def linkage(
     """
     if _is_vector(y):
         metric = "precomputed"
-    if not (options or optimal_ordering) and (matrix := plain_tree(y, method, metric, PLAIN_NORMS)) is not None:
+    if (
+        not (options or optimal_ordering)
+        and (matrix := plain_tree(y, method, metric, PLAIN_NORMS)) is not None
+    ):
         return matrix
     tree = agglomerate(y, method, metric, **options)
     if optimal_ordering:

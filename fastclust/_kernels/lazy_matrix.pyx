@@ -111,8 +111,8 @@ cdef class LazyMatrix(Finder):
         if row == NULL or other == NULL:
             return 0
         cdef Merge merge = self.clusters.join(self.items[kept], self.items[dropped], distance)
-        cdef Py_ssize_t first = self.first
-        update_row(self.clusters.method, merge, row + first, other + first, &self.masses[first], self.n - first)
+        cdef Py_ssize_t first = self.first, count = self.n - first
+        update_row(self.clusters.method, merge, row + first, other + first, &self.masses[first], count)
         self.masses[kept] = self.clusters.records[self.items[kept]].mass
         cdef Entry* entry = self.log + self.log_size
         entry.kept, entry.dropped, entry.merge = kept, dropped, merge

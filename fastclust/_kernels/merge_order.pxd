@@ -29,21 +29,11 @@ cdef class Finder:
     cdef int join(self, Py_ssize_t kept, Py_ssize_t dropped, double distance) except -1 nogil
 
 
-cdef inline Py_ssize_t first_at(const double* values, Py_ssize_t count, double low) noexcept nogil:
-    # Of STRETCH values or more, the first that is not above `low`. One must be.
-    cdef Py_ssize_t v, at = 0, j = 0
-    cdef uint64_t found = 0
-    while not found:
-        at, j = min(j, count - STRETCH), j + STRETCH
-        for v in range(4):
-            found |= <uint64_t>not_above64(load64(values + at + v * LANES64), splat64(low)) << v * LANES64
-    return at + first_bit(found)
-
-
 cdef inline Link least(const double* values, Py_ssize_t count) noexcept nogil:
     # The first of the least values. The last stretch overlaps the one before, so there are no odd ends.
     cdef Py_ssize_t j, v, at = 0, last = count - STRETCH
     cdef f64v[4] lows
+    cdef uint64_t found = 0
     if last < 0:
         for j in range(1, count):
             at = j if values[j] < values[at] else at
@@ -54,4 +44,9 @@ cdef inline Link least(const double* values, Py_ssize_t count) noexcept nogil:
         for v in range(4):
             lows[v] = min64(lows[v], load64(values + min(j * STRETCH, last) + v * LANES64))
     cdef double low = lowest64(min64(min64(lows[0], lows[1]), min64(lows[2], lows[3])))
-    return Link(first_at(values, count, low), low)
+    j = 0
+    while not found:
+        at, j = min(j, last), j + STRETCH
+        for v in range(4):
+            found |= <uint64_t>not_above64(load64(values + at + v * LANES64), splat64(low)) << v * LANES64
+    return Link(at + first_bit(found), low)

@@ -48,7 +48,7 @@ cdef class AllPairs(Sweep):
         cdef Py_ssize_t r, c, stop, width = block.n_others
         self.source.fill(block)
         if block.upper:
-            complete_square(block, 0)
+            complete_square(block.out, block.n_rows, block.stride, 0)
         for r in range(block.n_rows):
             row = block.out + r * block.stride
             for c in range(width):

@@ -1,17 +1,17 @@
 """The whole tree of a few items in one call, since preparing any other route takes longer than this."""
 
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from .clusters cimport WARD, Method
+from .clusters cimport CENTROID, WARD, Method
 from .extent cimport Extent, extent_of
-from .merge_order cimport STRETCH
-from .simd cimport LANES64, load64, store64
-from .small_merges cimport SPARE_ROWS, Square, merge_closest, merge_single
-from .source cimport Block, RowSource, Source
-from .square cimport complete_square
+from .simd cimport LANES64
+from .small cimport Cluster, Tree, stride_for
+from .small_closest cimport closest_rows, merge_closest
+from .small_single cimport SINGLE_ROWS, merge_single
+from .source cimport Block, RowSource, Source, condensed_start
 
 import numpy as np
 
@@ -22,20 +22,21 @@ from .source import GivenSource, NormSource
 cdef enum:
     SINGLE = -1
     # The most items whose distances are given: the sweep of bench/test_matrix_linkage.py.
-    MOST_GIVEN = 2800  # whose square takes 64 MB, and so always fits
-    MOST_GIVEN_SINGLE = 512
+    MOST_SINGLE = 512
+    MOST_REDUCIBLE = 2200
+    MOST = 2800
     MOST_VALUES = 50000  # in rows that `plain_tree` takes
 
 cdef dict METHODS = {"single": SINGLE, **{method.name.lower(): int(method) for method in Methods}}
 cdef object empty = np.empty, ndarray = np.ndarray, FLOAT64 = np.dtype(np.float64)
-cdef int64_t[MOST_GIVEN] COUNTING
-COUNTING[:] = range(MOST_GIVEN)
+cdef int64_t[MOST] COUNTING
+COUNTING[:] = range(MOST)
 
 
 cdef inline bint is_small(Py_ssize_t n, int method, Source source):
     # Distances that must be computed are one block of their source.
     if source is None or type(source) is GivenSource:
-        return 2 <= n <= (MOST_GIVEN_SINGLE if method == SINGLE else MOST_GIVEN)
+        return 2 <= n <= (MOST_SINGLE if method == SINGLE else MOST_REDUCIBLE if method < CENTROID else MOST)
     return 2 <= n <= source.side
 
 
@@ -47,43 +48,34 @@ cdef inline double* address_of(array) except NULL:
     return address
 
 
-cdef inline void finish_row(double* row, Py_ssize_t i, const Square* square, bint squared) noexcept nogil:
-    cdef Py_ssize_t j
-    for j in range(square.n, square.width):
-        row[j] = INFINITY
-    if squared:
-        for j in range(i // LANES64, square.width // LANES64):
-            store64(row + j * LANES64, load64(row + j * LANES64) * load64(row + j * LANES64))
-
-
 cdef object build(Py_ssize_t n, int method, Source source, const double* condensed):
     # The distances come from the `source`, or else are `condensed`.
-    cdef Square square
-    square.n, square.merges, square.width = n, 0, max((n + 7) // 8 * 8, <Py_ssize_t>STRETCH)
-    square.stride = square.width | 8  # no power of two, which would alias
-    cdef Py_ssize_t i, size = (n + SPARE_ROWS) * square.stride
-    room, matrix = empty(size + 8 + (0 if source is None else source.scratch_size)), empty((n - 1, 4))
-    square.distances, square.matrix = address_of(room), address_of(matrix)
-    square.distances += -<size_t>square.distances % 64 // 8
-    cdef Block block = Block(
-        &COUNTING[0], n, &COUNTING[0], n, square.distances, square.stride, square.distances + size, True
-    )
+    cdef bint in_place = source is None and method != SINGLE and n > LANES64
+    cdef Py_ssize_t i, stride = stride_for(n), square_rows = 0 if in_place else n
+    cdef Py_ssize_t size = stride * (2 + square_rows + (SINGLE_ROWS if method == SINGLE else closest_rows(n)))
+    storage, matrix = empty(size + 8 + (0 if source is None else source.scratch_size)), empty((n - 1, 4))
+    cdef double* room = address_of(storage)
+    room += -<size_t>room % 64 // 8
+    cdef Tree tree = Tree(n, 0, address_of(matrix), <Cluster*>room)
+    cdef int64_t* starts = <int64_t*>(room + stride)
+    cdef double* square = room + 2 * stride
+    cdef const double* upper
+    cdef Block block = Block(&COUNTING[0], n, &COUNTING[0], n, square, stride, room + size, True)
     if source is not None and not isinstance(source, RowSource):  # which needs no zeros in its scratch
         memset(block.scratch, 0, source.scratch_size * sizeof(double))
     with nogil:
+        for i in range(n):
+            tree.clusters[i], starts[i] = Cluster(i, 1), condensed_start(n, i) if in_place else i * stride
         if source is not None:
             source.fill(&block)
-        for i in range(n):
-            if source is None:
-                memcpy(block.out + i * block.stride + i + 1, condensed, (n - 1 - i) * sizeof(double))
-                condensed += n - 1 - i
-            finish_row(block.out + i * block.stride, i, &square, method >= WARD)
-        complete_square(&block, INFINITY)
+        for i in range(square_rows - 1 if source is None else 0):
+            memcpy(square + i * stride + i + 1, condensed + condensed_start(n, i) + i + 1, 8 * (n - 1 - i))
+        room, upper = square + square_rows * stride, condensed if in_place else <const double*>square
         if method == SINGLE:
-            merge_single(&square)
+            merge_single(&tree, square, room)
         else:
-            merge_closest(&square, <Method>method)
-    return matrix if square.merges == n - 1 else None
+            merge_closest(&tree, <Method>method, upper, starts, room)
+    return matrix if tree.merges == n - 1 else None
 
 
 def small_tree(Source source, method):

@@ -1,7 +1,5 @@
 from libc.string cimport memcpy
 
-from .source cimport Block
-
 
 cdef enum:
     EIGHT = 8  # doubles use up a cache line, even if a stride maps all rows to one cache set
@@ -37,13 +35,15 @@ cdef inline void transpose(
             transpose_eight(source + top * stride + left, target + left * stride + top, stride)
 
 
-cdef inline void complete_square(const Block* block, double diagonal) noexcept nogil:
+cdef inline void complete_square(
+    double* square, Py_ssize_t n, Py_ssize_t stride, double diagonal
+) noexcept nogil:
     # From the part above the diagonal.
-    cdef Py_ssize_t r, c, size, stride = block.stride, top = 0
+    cdef Py_ssize_t r, c, size, top = 0
     cdef double* corner
-    while top < block.n_rows:
-        corner, size = block.out + top * stride + top, min(block.n_rows - top, <Py_ssize_t>EIGHT)
-        transpose(block.out + top, block.out + top * stride, stride, top, size)
+    while top < n:
+        corner, size = square + top * stride + top, min(n - top, <Py_ssize_t>EIGHT)
+        transpose(square + top, square + top * stride, stride, top, size)
         for r in range(size):
             for c in range(r):
                 corner[r * stride + c] = corner[c * stride + r]

@@ -74,7 +74,7 @@ cdef class SquareWriter(Sweep):
         block.out, block.stride = &self.out[top, left], self.n
         self.source.fill(block)
         if block.upper:
-            complete_square(block, INFINITY)
+            complete_square(block.out, block.n_rows, block.stride, INFINITY)
         else:
             transpose(block.out, &self.out[left, top], self.n, block.n_rows, block.n_others)
         return 0

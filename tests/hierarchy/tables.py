@@ -10,10 +10,15 @@ from fastclust._hierarchy import agglomerate, means, merges, spanning
 ROUTES = ("all pairs", "kd-tree", "tile")
 
 
+def without_small_trees():
+    return patch.multiple(agglomerate, plain_tree=lambda *_: None, small_tree=lambda *_: None)
+
+
 @contextmanager
 def forced(route):
     """Take this route however few the rows and whatever their columns."""
     with (
+        without_small_trees(),
         patch.object(spanning, "suits_prim", lambda space: route == "all pairs"),
         patch.object(means, "suits_packing", lambda *_: route == "all pairs"),
         patch.object(merges, "FEWEST_ROWS_FOR_COPIES", 250 if route == "all pairs" else 0),

@@ -1,0 +1,1 @@
+# Only other kernels use this one.
