@@ -3,6 +3,7 @@ fastclust_plain_kernels = [
   'cpu',
   'bell',
   'nests',
+  'leveling',
   'line',
   'layout',
   'candidates',

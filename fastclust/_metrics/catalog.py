@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import check_number
+from .._kernels.leveling import center_rows, standardize_columns
 from .._kernels.source import CallableSource, Shape
 from .._rows import Rows
 from .._threads import ALONE, Team
@@ -82,12 +83,10 @@ def mahalanobis(table: Table, VI: Any = None) -> Space:
 
 def _standardized(table: Table) -> np.ndarray:
     values, _ = table.centered()
-    if not (ranges := np.ptp(values, axis=0)).all():
-        column = int(ranges.argmin())
+    if (column := standardize_columns(values)) is not None:
         label = column if table.rows.columns is None else repr(table.rows.columns[column])
         raise ValueError(f"column {label} of X is constant, so {table.metric} cannot divide by its variance")
-    values = np.ldexp(values - values.mean(axis=0), -np.frexp(ranges)[1])
-    return values / values.std(axis=0, ddof=1)
+    return values
 
 
 def cosine(table: Table, w: Any = None) -> Space:
@@ -110,19 +109,10 @@ def correlation(table: Table, w: Any = None, centered: bool = True) -> Space:
     if weights is not None:
         values, weights = np.ascontiguousarray(values[:, weights > 0]), weights[weights > 0]
     shares = np.full(values.shape[1], 1 / values.shape[1]) if weights is None else weights / weights.sum()
-
-    def center(start: int, stop: int) -> Any:
-        part = values[start:stop]
-        part -= part[:, :1].copy()  # exact zeros of a constant row, and no offset left to round the mean
-        constant = ~part.any(axis=1)
-        part -= np.einsum("ij,j->i", part, shares)[:, None]
-        if weights is not None:
-            part *= np.sqrt(weights)
-        return constant
-
-    table.refuse_rows(
-        np.concatenate(table.team.over(center, len(values), 5 * values.shape[1])), "is constant"
-    )
+    table.team.over(partial(center_rows, values, shares), len(values), 5 + values.shape[1])
+    table.refuse_rows(~values.any(axis=1), "is constant")
+    if weights is not None:
+        values *= np.sqrt(weights)
     return table.holding(values).norm_space(SQUARES, Shape.HALF, 0)
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from .._kernels.formulas import FormulaSource
+from .._kernels.leveling import level_rows
 from .._kernels.source import NormSource, Shape
 from .._kernels.sparse_source import SparseSource
 from .._memory import require_memory
@@ -114,12 +116,7 @@ class Table:
         """Each row times the power of two that brings its largest value near 1."""
         values = self.dense()
         out = np.empty_like(values)
-
-        def level(start: int, stop: int) -> None:
-            largest = np.fmax.reduce(np.abs(values[start:stop]), axis=1, initial=0)
-            np.ldexp(values[start:stop], -np.frexp(largest)[1][:, None], out=out[start:stop])
-
-        self.team.over(level, self.rows.n, 10 * self.rows.d)
+        self.team.over(partial(level_rows, values, out), self.rows.n, 15 + self.rows.d)
         return out
 
     def refuse_rows(
