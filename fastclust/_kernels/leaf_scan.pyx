@@ -3,22 +3,25 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 
-from .bits cimport list_bits
+from .bits cimport SPARE_PLACES, list_bits
 from .centers cimport Centers, Effort, closest, open_row
 from .leaf_scores cimport LeafScorer, most_behind
 from .packing cimport LEAF, Leaves, row_at
-from .reader cimport Table, prefetch_row
+from .reader cimport Table, prefetch_row, read_row
 from .simd cimport (
-    LANES32, abs32, f32v, first_bit, i32v, load32, lowest32, max32, min32, not_above32, pick32, prefetch,
-    rough_rsqrt32, splat32, sqrt32, store32, to_float,
+    LANES32, LANES64, abs32, count_bits, f32v, f64v, first_bit, i32v, load32, load64, lowest32, max32, max64,
+    min32, min64, not_above32, not_above64, pick32, pick64, prefetch, rough_rsqrt32, splat32, splat64, sqrt32,
+    store32, store64, to_float,
 )
-from .tile cimport SQUARES
+from .tile cimport ABSOLUTES, SQUARES, Norm, add_gaps
 
 import numpy as np
 
 
 cdef enum:
     RANKED = 4 - 2 * (LANES32 == 8)  # vectors of rows whose three rankings stay in registers
+    EXACT = 4                        # centres at a time in float64, so that no sum waits
+    MANY_DOUBTS = 8                  # of 64 rows
 
 
 cdef inline void rank(
@@ -46,10 +49,9 @@ cdef inline void rank(
         task.doubts[r // LANES32] = not_above32(second[v], reach)
 
 
-cdef inline int32_t decide(
-    LeafScan task, Py_ssize_t i, Py_ssize_t r, const int32_t* candidates, Py_ssize_t count
+cdef inline Py_ssize_t list_rivals(
+    LeafScan task, Py_ssize_t r, const int32_t* candidates, Py_ssize_t count
 ) noexcept nogil:
-    cdef const Table* table = &task.leaves.reader.table
     cdef const float* scores = task.scores + r
     cdef int32_t* within = task.listed
     cdef float reach = task.reaches[r]
@@ -57,8 +59,67 @@ cdef inline int32_t decide(
     for c in range(count):
         within[rivals] = candidates[c]
         rivals += scores[c * LEAF] <= reach
+    return rivals
+
+
+cdef inline int32_t decide(LeafScan task, Py_ssize_t i, Py_ssize_t rivals) noexcept nogil:
+    cdef const Table* table = &task.leaves.reader.table
     cdef const double* values = open_row(table, i, task.scratch)
-    return within[closest(task.centers, within, rivals, table, i, values, task.gaps, &task.effort)]
+    return task.listed[closest(task.centers, task.listed, rivals, table, i, values, task.gaps, &task.effort)]
+
+
+cdef inline unsigned rank_exactly(
+    Norm norm, LeafScan task, const double* columns, const int32_t* candidates, Py_ssize_t count,
+    double* winners,
+) noexcept nogil:
+    # For a vector of rows in float64. Returns those whose winner depends on the order of the sum.
+    cdef f64v best = splat64(INFINITY), second = best, winner = splat64(0)
+    cdef f64v[EXACT] sums
+    cdef const double* centers[EXACT]
+    cdef Py_ssize_t c, j, first = 0, d = task.centers.d
+    while first < count:
+        for c in range(EXACT):
+            sums[c] = splat64(0 if first + c < count else INFINITY)
+            centers[c] = task.centers.values + candidates[min(first + c, count - 1)] * d
+        for j in range(d):
+            for c in range(EXACT):
+                sums[c] = add_gaps(norm, sums[c], load64(columns + j * LANES64) - splat64(centers[c][j]))
+        for c in range(EXACT):
+            second = min64(second, max64(best, sums[c]))
+            winner = pick64(sums[c], best, splat64(candidates[min(first + c, count - 1)]), winner)
+            best = min64(best, sums[c])
+        first += EXACT
+    store64(winners, winner)
+    return not_above64(second, best * splat64(1 + (d + 2) * 2.0 ** -50) + splat64(1e-300))
+
+
+cdef uint64_t decide_in_lanes(
+    LeafScan task, Py_ssize_t start, Py_ssize_t first, uint64_t doubts, const int32_t* candidates,
+    Py_ssize_t count,
+) noexcept nogil:
+    # For a leaf so blurred that its scores rule out little. Returns the doubts that are left.
+    cdef int32_t[64 + SPARE_PLACES] rows
+    cdef double[LANES64] winners
+    cdef double* columns = <double*>task.offsets
+    cdef const double* values
+    cdef Py_ssize_t v, lane, r, j, size = list_bits(doubts, first, rows)
+    cdef unsigned close
+    for v in range(size // LANES64):
+        for lane in range(LANES64):
+            r = row_at(task.leaves, start + rows[v * LANES64 + lane])
+            values = read_row(&task.leaves.reader.table, r, task.scratch)
+            for j in range(task.centers.d):
+                columns[j * LANES64 + lane] = values[j]
+        if task.centers.norm == SQUARES:
+            close = rank_exactly(SQUARES, task, columns, candidates, count, winners)
+        else:
+            close = rank_exactly(ABSOLUTES, task, columns, candidates, count, winners)
+        for lane in range(LANES64):
+            r = rows[v * LANES64 + lane]
+            task.winners[r] = winners[lane]
+            doubts ^= <uint64_t>(~close >> lane & 1) << (r - first)
+        task.effort.decided += 2 * count  # which takes as long as so many single pairs
+    return doubts
 
 
 cdef inline void settle(
@@ -67,7 +128,7 @@ cdef inline void settle(
     # Stores the labels that are new, after deciding those in doubt. Takes up to 64 rows at a time.
     cdef const int32_t* placed = task.placed + start
     cdef int32_t* moves = task.moves + task.waiting
-    cdef Py_ssize_t r, v, first = 0, moved = 0, readable = task.leaves.reader.table.n - start
+    cdef Py_ssize_t r, v, rivals, first = 0, moved = 0, readable = task.leaves.reader.table.n - start
     cdef uint64_t doubts, waiting, same, present
     cdef f32v gaps
     while first < size:
@@ -83,10 +144,14 @@ cdef inline void settle(
         while waiting:
             prefetch_row(&task.leaves.reader.table, row_at(task.leaves, start + first + first_bit(waiting)))
             waiting &= waiting - 1
+        if count_bits(doubts) >= MANY_DOUBTS:
+            if list_rivals(task, first + first_bit(doubts), candidates, count) * LANES64 > count:
+                doubts = decide_in_lanes(task, start, first, doubts, candidates, count)
         while doubts:
             r = first + first_bit(doubts)
             doubts &= doubts - 1
-            task.winners[r] = decide(task, row_at(task.leaves, start + r), r, candidates, count)
+            rivals = list_rivals(task, r, candidates, count)
+            task.winners[r] = decide(task, row_at(task.leaves, start + r), rivals)
         first += 64
     cdef Py_ssize_t kept = 0
     for v in range(moved):
