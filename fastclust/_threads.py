@@ -23,6 +23,8 @@ Result = TypeVar("Result")
 SHORTEST_TASK_NS = 150e3
 LONGEST_TASK_NS = 30e6
 USUAL_TASKS = 32
+# Starting and ending a thread takes a quarter of this, so a call does this much shareable work before it does.
+UNAIDED_NS = 1e6
 
 
 def spans(n: int, row_ns: float, multiple: int = 1) -> list[tuple[int, int]]:
@@ -59,6 +61,7 @@ class Team:
         if threads is not None:
             self.size = check_int("threads", threads, 1)
         self._workers: list[Thread] = []
+        self._shareable_ns = 0.0
 
     @cached_property
     def size(self) -> int:
@@ -81,9 +84,12 @@ class Team:
         while self._workers:
             self._workers.pop().join()
 
-    def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map(
+        self, task: Callable[[Item], Result], items: Sequence[Item], total_ns: float = UNAIDED_NS
+    ) -> list[Result]:
         """`[task(item) for item in items]`, side by side. Of several errors, the first item's is raised."""
-        if len(items) <= 1 or self.size == 1:
+        self._shareable_ns += total_ns * (len(items) > 1)
+        if len(items) <= 1 or self._shareable_ns < UNAIDED_NS or self.size == 1:
             return [task(item) for item in items]
         helpers = self._hire(min(self.size, len(items)) - 1)
         results: list[Any] = [None] * len(items)
@@ -118,7 +124,7 @@ class Team:
         """`task(start, stop)` for each of `spans(n, row_ns, multiple)`."""
         if n * row_ns < 2 * SHORTEST_TASK_NS:
             return [task(0, n)]
-        return self.map(lambda span: task(*span), spans(n, row_ns, multiple))
+        return self.map(lambda span: task(*span), spans(n, row_ns, multiple), n * row_ns)
 
     def _hire(self, count: int) -> int:
         """Have `count` workers, or as many as the system allows."""

@@ -25,7 +25,7 @@ cdef class LeafScorer:
     cdef float* steps
     cdef float* terms         # its own part in each score
     cdef Py_ssize_t stride    # floats in an offset
-    cdef float* offsets       # room for the offsets of all centres, a leaf in float32 or a few rows in float64,
+    cdef float* offsets       # room for the offsets of all centres, or for the columns of some rows,
     cdef double* packing      # for packing a leaf,
     cdef double* scratch      # for a row,
     cdef double* gaps         # for a gap from each centre,

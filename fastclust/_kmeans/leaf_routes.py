@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from .._kernels.centers import Centers
@@ -22,6 +20,7 @@ PATIENCE, PATIENCE_CENTERS = 2.5, 26
 SORTED_ROWS = 4096  # for each centre, in a block that is sorted by itself and so read from the cache
 # Rows are sorted by label again once this share of them has moved, but not while it moves in one search.
 RESORT_MOVED = 0.15
+CHANGE_NS = 50e3  # what a sort or another route takes to set up, however few the rows
 
 
 class InTree:
@@ -68,14 +67,16 @@ class InRuns:
         self._points, self._centers, self._labels = points, centers, labels
         self._pair_ns = (points.d + 6) * VALUE_NS
         self._full_ns = points.n * centers.k * self._pair_ns
-        self._patience_ns = self._full_ns * (PATIENCE + PATIENCE_CENTERS / centers.k) + 50e3
+        self._patience_ns = self._full_ns * (PATIENCE + PATIENCE_CENTERS / centers.k) + CHANGE_NS
         self._use(run_leaves(points, team))
 
     def _use(self, runs: Runs, placed: np.ndarray | None = None) -> None:
         kind = MarginSearch if runs.is_sorted else RunSearch
         self._kernel = kind(runs.leaves, self._centers, self._labels, placed)
         self._sorted, self._blurred = runs.is_sorted, False
-        self._most_decided = self._points.n * self._centers.k / 8 if runs.is_sorted else math.inf
+        # Scores are as precise as their leaf is small, and unsorted leaves span all the data.
+        bearable = self._points.n * (self._centers.k / 8 if runs.is_sorted else 0.5)
+        self._most_decided = bearable + CHANGE_NS / self._points.gap_ns
         self._last_ns, self._spent_ns, self._moved, self._last_moved = self._full_ns, 0.0, 0, 0
 
     def sort(self, team: Team) -> None:
@@ -99,13 +100,12 @@ class InRuns:
             effort = combined(team.over(kernel.search, kernel.parts, part_ns))
         self._last_ns = effort["screened"] * self._pair_ns
         self._spent_ns += self._last_ns
-        # Scores are as precise as their leaf is small, and unsorted leaves span all the data.
-        self._blurred = not self._sorted and effort["decided"] > self._points.n / 2
+        self._blurred = effort["decided"] > self._most_decided
         self._last_moved = effort["moved"]
         self._moved += self._last_moved
         return effort
 
     def is_blunt(self, effort: Effort) -> bool:
-        if blunt := effort["decided"] > self._most_decided:
+        if blunt := self._sorted and self._blurred:
             self._points.forget("runs")
         return blunt

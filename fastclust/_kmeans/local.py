@@ -136,7 +136,8 @@ class LocalPartition(Partition):
         step = int(LONGEST_TASK_NS / row_ns) + 1
         for start in range(0, n, step):
             rows = start, min(start + step, n)
-            self.team.map(lambda task: counter.absorb(*task), [(*rows, *share) for share in shares])
+            tasks = [(*rows, *share) for share in shares]
+            self.team.map(lambda task: counter.absorb(*task), tasks, n * row_ns)
             if len(shares) > books and isinstance(counter, Tally):
                 counter.commit(*rows)
 

@@ -21,8 +21,6 @@ KEPT_ROW_BYTES = 48
 # For a mapped file: bytes in all, and bytes a row.
 MAPPED_BYTES = 200e6
 MAPPED_ROW_BYTES = 8
-# Rows whose median is the origin of the screens.
-FRAME_ROWS = 31
 # The origin is near 0 if its squared length is within this many times a row's squared offset from it.
 NEAR_ZERO = 4
 
@@ -78,15 +76,22 @@ class Points:
     def _find_frame(self) -> Frame:
         origin, size, near_zero = np.zeros(self.d), 0.0, True
         if not self.rows.sparse:
-            sample = self.pick(np.arange(0, self.n, -(-self.n // min(FRAME_ROWS, self.n // 64 + 3))))
-            middle = len(sample) // 2
-            origin = np.sort(sample.T)[:, middle].copy()
+            count = 3 if self.n < 400 else 9 if self.n < 2000 else 27
+            sample = self.pick([self.n * i // count for i in range(count)])
+            origin = _rough_median(sample)
             offsets = sample - origin
-            size = np.sort(np.abs(offsets).max(axis=1))[middle]
-            near_zero = (origin * origin).sum() <= NEAR_ZERO * np.sort(
-                np.einsum("ij,ij->i", offsets, offsets)
-            )[middle]
+            size = sorted(np.abs(offsets).max(axis=1).tolist())[count // 2]
+            spread = sorted(np.einsum("ij,ij->i", offsets, offsets).tolist())[count // 2]
+            near_zero = np.einsum("j,j", origin, origin) <= NEAR_ZERO * spread
         return Frame(origin, inverse_power_of_two(size or self.units.magnitude / 2**30), near_zero)
+
+
+def _rough_median(rows: np.ndarray) -> np.ndarray:
+    """Medians of three rows, then of three of those, and so on. On wide rows a sort takes far longer."""
+    while len(rows) > 1:
+        a, b, c = rows.reshape(3, len(rows) // 3, -1)
+        rows = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+    return rows[0]
 
 
 def inverse_power_of_two(size: float) -> float:

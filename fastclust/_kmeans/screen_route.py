@@ -23,6 +23,7 @@ ROUNDED_ROWS = 1000
 ROUNDED_CENTERS = 128  # from here rounding a row pays even for one search
 GROUP_COLUMNS = 32  # a group holds panels enough for this many columns
 PROBE_ROWS = 384
+PROBED_WORK = 3e6  # rows times centres times columns
 # What a screen adds to the time of the one before it, for a column of a row against a panel.
 ADDED_NS = {ShortScreen: 0.1, FloatScreen: 0.3, InPlaceScreen: 0.3, DirectScreen: 1.2}
 ENCODING_NS = 0.8  # for a column of a row
@@ -101,11 +102,12 @@ class ThroughScreens:
         if not self._fresh:
             kernel.note_shifts()
         # A few rows go first, so that a blunt screen is given up before it has cost a whole search.
-        while len(self._kinds) > 1 and n - done > 8 * PROBE_ROWS and self._screened > n * self._centers.k / 2:
-            efforts.append(kernel.search(self._fresh, done, done + PROBE_ROWS))
-            done += PROBE_ROWS
-            if not self._sharpen(efforts[-1], PROBE_ROWS, team):
-                break
+        probed, all_pairs = min(PROBE_ROWS, n // 16 + 1), n * self._centers.k
+        probing = self._screened > all_pairs / 2 and all_pairs * self._points.d > PROBED_WORK and n > 16
+        while probing and len(self._kinds) > 1:
+            efforts.append(kernel.search(self._fresh, done, done + probed))
+            done += probed
+            probing = self._sharpen(efforts[-1], probed, team)
         # A search can take many times as long as the last, and a task must still be short.
         pairs = max(self._screened / n, self._centers.k / 8)
         row_ns = 5 + pairs * (0.3 + self._points.gap_ns / 12)

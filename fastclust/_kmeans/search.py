@@ -29,7 +29,9 @@ TREE_CENTERS_ONCE = 150
 RUN_COLUMNS = 256
 RUN_COLUMNS_ONCE = 128
 RUN_CENTERS = 8 * LEAF_ROWS
-RUN_VALUES = 30_000  # with so few, preparing a screen takes longer, at any width
+FEW_CENTERS = 16  # for these, rows that no screen reads in place go into leaves up to twice as wide
+RUN_VALUES = 400_000  # with so few, preparing a screen takes longer, at any width
+RUN_VALUES_ONCE = 30_000
 # From here a first search of blurred leaves takes longer than leaves can make up for.
 PROBED_CENTERS = 256
 PROBED_CENTERS_ONCE = 48
@@ -61,6 +63,17 @@ def tree_pays(points: Points, k: int) -> bool:
     return points.d <= TREE_COLUMNS and k > TREE_CENTERS[points.d] and points.n >= max(TREE_PAIRS / k, 4 * k)
 
 
+def suits_leaves(points: Points, k: int, once: bool) -> bool:
+    if once:
+        columns, values = RUN_COLUMNS_ONCE, RUN_VALUES_ONCE
+    else:
+        columns, values = (
+            RUN_COLUMNS * (1 + (k <= FEW_CENTERS and not points.reader.plain_float32)),
+            RUN_VALUES,
+        )
+    return k <= RUN_CENTERS and (points.d <= columns or points.n * points.d <= values)
+
+
 def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Team, once: bool) -> Search:
     """The quickest route for this shape. `labels` start as -1, and `once` says that one search is all."""
     n, d, k = points.n, points.d, centers.k
@@ -73,9 +86,8 @@ def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Te
     tree_fits = in_lanes and 1.5 * row_bytes(d, 0) <= points.spare_row_bytes
     if tree_fits and tree_pays(points, k) and (k > TREE_CENTERS_ONCE or not once):
         return InTree(points, centers, labels, team)
-    narrow = d <= (RUN_COLUMNS_ONCE if once else RUN_COLUMNS) or n * d <= RUN_VALUES
     probed = k >= (PROBED_CENTERS_ONCE if once else PROBED_CENTERS) and n >= PROBED_ROWS
-    if in_lanes and narrow and k <= RUN_CENTERS and not (probed and blurs_leaves(points, centers)):
+    if in_lanes and suits_leaves(points, k, once) and not (probed and blurs_leaves(points, centers)):
         if once:
             return InPassing(points, centers, labels)
         if row_bytes(d, k) <= points.spare_row_bytes:
