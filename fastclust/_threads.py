@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 SHORTEST_TASK_NS = 150e3
 LONGEST_TASK_NS = 30e6
 USUAL_TASKS = 32
-# Starting and ending a thread takes a quarter of this, so a call does this much shareable work before it does.
+# A call does this much work alone before it starts threads, which takes a quarter as long.
 UNAIDED_NS = 1e6
 
 
