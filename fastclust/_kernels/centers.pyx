@@ -177,16 +177,18 @@ cdef class Centers:
                             place -= 1
                         gaps[place], out[a, place] = apart, b
 
-    def grouped(self, Py_ssize_t size):
-        """An order of the centres in which each run of `size` lies close together."""
+    def grouped(self, Py_ssize_t size, bint chained=False):
+        """An order of the centres in which each run of `size` lies close together.
+
+        A `chained` run starts near the one before. Starting at the rim instead leaves no scattered last run.
+        """
         order = np.arange(self.k, dtype=np.int32)
         gaps = np.zeros(self.k)
         cdef int32_t[::1] waiting = order
         cdef double[::1] from_seed = gaps
         cdef Py_ssize_t first = 0, place, seed
         while first + size < self.k:
-            # Starting at the rim leaves no scattered centres for the last group.
-            seed = waiting[first + <Py_ssize_t>gaps[first:].argmax()]
+            seed = waiting[first if chained else first + <Py_ssize_t>gaps[first:].argmax()]
             for place in range(first, self.k):
                 from_seed[place] = dense_gap(
                     self.norm, self.values + seed * self.d, self.values + waiting[place] * self.d, self.d

@@ -15,6 +15,7 @@ from .points import Points
 
 # The Lloyd benchmarks set these.
 PACKING_CENTERS = 16  # packing a row takes as long as trying this many
+READING_CENTERS = 4  # and reading it as this many
 # The first sort waits for so many searches, and for so many more over k: with few centres a search is cheap.
 PATIENCE, PATIENCE_CENTERS = 2.5, 26
 SORTED_ROWS = 4096  # for each centre, in a block that is sorted by itself and so read from the cache
@@ -67,6 +68,8 @@ class InRuns:
         self._points, self._centers, self._labels = points, centers, labels
         self._pair_ns = (points.d + 6) * VALUE_NS
         self._full_ns = points.n * centers.k * self._pair_ns
+        # Rows must be read, and a search can take many times as long as the last.
+        self._least_ns = points.n * READING_CENTERS * self._pair_ns + self._full_ns / 8
         self._patience_ns = self._full_ns * (PATIENCE + PATIENCE_CENTERS / centers.k) + CHANGE_NS
         self._use(run_leaves(points, team))
 
@@ -77,10 +80,12 @@ class InRuns:
         # Scores are as precise as their leaf is small, and unsorted leaves span all the data.
         bearable = self._points.n * (self._centers.k / 8 if runs.is_sorted else 0.5)
         self._most_decided = bearable + CHANGE_NS / self._points.gap_ns
-        self._last_ns, self._spent_ns, self._moved, self._last_moved = self._full_ns, 0.0, 0, 0
+        self._next_ns, self._spent_ns = self._least_ns + self._full_ns, 0.0
+        self._moved = self._last_moved = 0
 
     def sort(self, team: Team) -> None:
-        n, step, label_order = self._points.n, SORTED_ROWS * self._centers.k, self._centers.grouped(8)
+        n, step = self._points.n, SORTED_ROWS * self._centers.k
+        label_order = self._centers.grouped(8, chained=True)
         order, placed = both = np.empty((2, n), np.int32)
         team.map(lambda at: self._kernel.sort(label_order, both, at, min(at + step, n)), range(0, n, step))
         del self._kernel
@@ -93,13 +98,13 @@ class InRuns:
             self.sort(team)
         kernel = self._kernel
         kernel.note_shifts()
-        if self._full_ns < SHORTEST_TASK_NS:
+        if self._next_ns < SHORTEST_TASK_NS:
             effort = kernel.search(0, kernel.parts)
         else:
-            part_ns = max(self._last_ns, self._full_ns / 8) / kernel.parts
-            effort = combined(team.over(kernel.search, kernel.parts, part_ns))
-        self._last_ns = effort["screened"] * self._pair_ns
-        self._spent_ns += self._last_ns
+            effort = combined(team.over(kernel.search, kernel.parts, self._next_ns / kernel.parts))
+        scoring_ns = effort["screened"] * self._pair_ns
+        self._spent_ns += scoring_ns
+        self._next_ns = self._least_ns + scoring_ns + effort["decided"] * self._points.gap_ns
         self._blurred = effort["decided"] > self._most_decided
         self._last_moved = effort["moved"]
         self._moved += self._last_moved
