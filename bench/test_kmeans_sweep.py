@@ -27,7 +27,15 @@ BY_ROWS = [(n, d, 10) for d in (2, 100) for n in (100, 300, 2000, 14_999, 15_000
     (10_000_000, 8, 4),
 ]
 BY_KIND = [(50_000, 2, 50), (50_000, 16, 50), (20_000, 200, 50), (10_000, 768, 50)]
-SPARSE = [(300, 1000, 5), (3000, 30_000, 5), (30_000, 200, 5), (30_000, 30_000, 2), (30_000, 30_000, 20)]
+SMALL = [(100, 1000, 5), (1000, 400, 10), (1001, 400, 10), (3000, 10, 200), (5000, 64, 300)]
+SPARSE = [(300, 1000, 5), (30_000, 200, 5), (30_000, 1536, 2), (30_000, 1536, 200)]
+WIDE_SPARSE = [
+    (1000, 30_000, 2),
+    (3000, 30_000, 5),
+    (30_000, 30_000, 2),
+    (30_000, 30_000, 20),
+    (3000, 500_000, 10),
+]
 
 
 def case(kind, n, d, k, dtype):
@@ -69,6 +77,7 @@ test_sweep = suite(
         *(case("mixture", *shape, np.float32) for shape in BY_COLUMNS + BY_CENTERS + BY_ROWS),
         *(case(kind, *shape, np.float32) for kind in KINDS if kind != "mixture" for shape in BY_KIND),
         *(case(kind, *shape, np.float64) for kind in ("mixture", "far groups") for shape in BY_KIND),
-        *(sparse_case(*shape) for shape in SPARSE),
+        *(case(kind, *shape, np.float64) for kind in ("mixture", "far groups") for shape in SMALL),
+        *(sparse_case(*shape) for shape in SPARSE + WIDE_SPARSE),
     ]
 )

@@ -70,6 +70,9 @@ def cases():
         yield linkage("{n} x 8 mixture", rows_of(mixture, 8), n, "complete", sweep=True)
         for method in ("single", "average", "centroid"):
             yield linkage("given {n} mixture", distances_of(mixture, 8), n, method, sweep=True)
+    for method, most in (("single", 512), ("ward", 2200), ("centroid", 2800)):
+        for n in (most, most + 1):
+            yield linkage("given {n} mixture", distances_of(mixture, 8), n, method, sweep=True)
     for metric in ("cityblock", "cosine", "canberra"):
         yield linkage("{n} x 32 mixture", rows_of(mixture, 32), 5000, "weighted", metric, sweep=True)
     for name, kind in KINDS.items():

@@ -135,6 +135,8 @@ def sweep():
     for method in "single", "ward", "centroid":
         for n, d in (
             (30, 8),
+            (100, 1),
+            (192, 8),
             (200, 8),
             (400, 1),
             (1000, 2),
@@ -156,6 +158,10 @@ def sweep():
                 yield linkage(method, f"{{n}} x {d} {name}", rows_of(d, kind), 4000, sweep=True)
     yield mst("{n} x 3 with no-data values", with_no_data, 200_000, sweep=True)
     yield linkage("ward", "{n} x 3 with no-data values", with_no_data, 30_000, sweep=True)
+    yield linkage("ward", "{n} x 2 mixture", rows_of(2), 10, sweep=True)
+    for metric in "cosine", "correlation", "seuclidean", "mahalanobis":
+        for n in 30, 100:
+            yield linkage("single", "{n} x 8 mixture", rows_of(8), n, metric, sweep=True)
     for metric in "cityblock", "chebyshev", "cosine", "canberra", "hamming":
         for d in 3, 32:
             yield linkage("single", f"{{n}} x {d} mixture", rows_of(d), 5000, metric, sweep=True)

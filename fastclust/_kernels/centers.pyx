@@ -193,7 +193,7 @@ cdef class Centers:
                 from_seed[place] = dense_gap(
                     self.norm, self.values + seed * self.d, self.values + waiting[place] * self.d, self.d
                 )
-            nearest_first = gaps[first:].argsort(kind="stable")
+            nearest_first = gaps[first:].argpartition(size)
             order[first:], gaps[first:] = order[first:][nearest_first], gaps[first:][nearest_first]
             first += size
         return order
