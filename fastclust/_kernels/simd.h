@@ -121,10 +121,17 @@ HELPER f32v hold32(f32v a) { __asm__("" : "+v"(a)); return a; }
 #define BYTE_PRODUCTS 0
 #define dot4(sums, a, b) (sums)
 #endif
+#if defined(__x86_64__) && WIDTH == 16  /* GCC 12 can crash on a plain comparison that picks several times. */
+#define LESS32 _mm_cmplt_ps
+#define LESS64 _mm_cmplt_pd
+#else
+#define LESS32(a, b) (a < b)
+#define LESS64 LESS32
+#endif
 #define BITWISE(N) \
     HELPER f##N##v abs##N(f##N##v a) { return (f##N##v)((i##N##v)a & INT##N##_MAX); } \
     HELPER f##N##v pick##N(f##N##v a, f##N##v b, f##N##v yes, f##N##v no) \
-        { i##N##v less = (i##N##v)(a < b); return (f##N##v)((less & (i##N##v)yes) | (~less & (i##N##v)no)); }
+        { i##N##v less = (i##N##v)LESS##N(a, b); return (f##N##v)((less & (i##N##v)yes) | (~less & (i##N##v)no)); }
 BITWISE(32) BITWISE(64)
 #endif
 
