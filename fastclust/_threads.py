@@ -19,7 +19,7 @@ from ._kernels.bell import Bell
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Waking a thread takes some 50 microseconds, and Ctrl-C is seen only between tasks.
+# Handing out a step takes some 30 microseconds, and Ctrl-C is seen only between tasks.
 SHORTEST_TASK_NS = 150e3
 LONGEST_TASK_NS = 30e6
 USUAL_TASKS = 32

@@ -1,4 +1,4 @@
-/* Which instruction sets the running CPU and its operating system offer. */
+/* Which instruction sets the running CPU and its operating system offer, and how a thread yields it. */
 #if defined(__x86_64__) && defined(__GNUC__)
 #include <cpuid.h>
 #define HAS(feature) __builtin_cpu_supports(feature)

@@ -156,8 +156,7 @@ cdef class SparseTally:
         cdef double* mean = &self.mean_view[c, 0]
         cdef double count = self.members.starts[c + 1] - self.members.starts[c]
         cdef double weight, squares = self.accounts[c, 0]
-        # Neighbouring columns go to different sums, so that the compiler can take them in vectors.
-        cdef double[SUMS] costs, scatters
+        cdef double[SUMS] costs, scatters  # of neighbouring columns, so that the compiler can use vectors
         cdef const Column* column
         if count == 0:
             memcpy(mean, center, d * sizeof(double))
