@@ -18,12 +18,13 @@ from ._kernels.bell import Bell
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Job = Callable[[], None]
 
 # Handing out a step takes some 30 microseconds, and Ctrl-C is seen only between tasks.
 SHORTEST_TASK_NS = 150e3
 LONGEST_TASK_NS = 30e6
 USUAL_TASKS = 32
-# A call does this much work alone before it starts threads, which takes a quarter as long.
+# A call does this much work alone, since starting and ending a thread takes a quarter of a millisecond.
 UNAIDED_NS = 1e6
 
 
@@ -61,6 +62,7 @@ class Team:
         if threads is not None:
             self.size = check_int("threads", threads, 1)
         self._workers: list[Thread] = []
+        self._jobs: _Queue[Job | None] | None = None
         self._shareable_ns = 0.0
 
     @cached_property
@@ -71,15 +73,11 @@ class Team:
             return int(preset)
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
-    @cached_property
-    def _jobs(self) -> _Queue[Callable[[], None] | None]:
-        return _Queue()
-
     def __enter__(self) -> Team:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for _ in self._workers:
+        if self._jobs is not None:
             self._jobs.put(None)
         while self._workers:
             self._workers.pop().join()
@@ -87,11 +85,15 @@ class Team:
     def map(
         self, task: Callable[[Item], Result], items: Sequence[Item], total_ns: float = UNAIDED_NS
     ) -> list[Result]:
-        """`[task(item) for item in items]`, side by side. Of several errors, the first item's is raised."""
+        """`[task(item) for item in items]`, side by side. Of several errors, the first item's is raised.
+
+        `total_ns` is about how long all of them take.
+        """
         self._shareable_ns += total_ns * (len(items) > 1)
         if len(items) <= 1 or self._shareable_ns < UNAIDED_NS or self.size == 1:
             return [task(item) for item in items]
-        helpers = self._hire(min(self.size, len(items)) - 1)
+        jobs = self._jobs = self._jobs or _Queue()
+        helpers = self._hire(min(self.size, len(items)) - 1, jobs)
         results: list[Any] = [None] * len(items)
         errors: dict[int, BaseException] = {}
         waiting = iter(range(len(items)))
@@ -108,7 +110,7 @@ class Team:
 
         try:
             for _ in range(helpers):
-                self._jobs.put(work)
+                jobs.put(work)
             work()
             for _ in range(helpers + 1):
                 finished.get()
@@ -126,10 +128,10 @@ class Team:
             return [task(0, n)]
         return self.map(lambda span: task(*span), spans(n, row_ns, multiple), n * row_ns)
 
-    def _hire(self, count: int) -> int:
+    def _hire(self, count: int, jobs: _Queue[Job | None]) -> int:
         """Have `count` workers, or as many as the system allows."""
         while len(self._workers) < count:
-            worker = Thread(target=_serve, args=(self._jobs,), name="fastclust", daemon=True)
+            worker = Thread(target=_serve, args=(jobs,), name="fastclust", daemon=True)
             try:
                 worker.start()
             except RuntimeError:
@@ -138,10 +140,11 @@ class Team:
         return min(count, len(self._workers))
 
 
-def _serve(jobs: _Queue[Callable[[], None] | None]) -> None:
+def _serve(jobs: _Queue[Job | None]) -> None:
     for job in iter(jobs.get, None):
         job()
         del job  # or its buffers would live until the next one
+    jobs.put(None)  # for the next worker, even one whose start Ctrl-C cut short before it was listed
 
 
 def _discard(items: Iterator[int]) -> None:

@@ -11,6 +11,7 @@ from .._checks import check_choice, check_number, check_weights
 from .._kernels.small_tree import plain_tree, small_tree
 from .._memory import require_memory
 from .._metrics import PLAIN_NORMS, Metric, Space, as_space
+from .._metrics.given import refuse_lost_distances
 from .._progress import Progress, Report, reporting
 from .._threads import Team
 from .dendrogram import Dendrogram
@@ -97,6 +98,7 @@ def agglomerate(
                 f"method {method!r} works with means, so its metric must be Euclidean, not {metric!r}; "
                 "'average' takes any metric"
             )
+        refuse_lost_distances(space, squared=method in EUCLIDEAN_METHODS)
         if (
             weights is None
             and max_memory is None
@@ -189,9 +191,9 @@ def mst(
         if _stays_spread(X, metric):
             edges, lengths = _spread_merges(X, metric, params, missing, threads, report)
         else:
-            edges, lengths = spanning_tree(
-                as_space(X, metric, params, missing=missing, team=team), team, report
-            )
+            space = as_space(X, metric, params, missing=missing, team=team)
+            refuse_lost_distances(space, squared=False)
+            edges, lengths = spanning_tree(space, team, report)
         return edges, lengths
 
 

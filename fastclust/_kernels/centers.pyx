@@ -47,7 +47,9 @@ cdef inline LongSum size_of(Norm norm, const double* values, Py_ssize_t d) noexc
     for j in range(min(d, <Py_ssize_t>SUMS)):
         add_exactly(&total.high, &total.low, highs[j])
         total.low += lows[j]
-    return total
+    cdef LongSum size = LongSum(total.high, 0)  # so that the order of the sum leaves no trace in `high`
+    add_exactly(&size.high, &size.low, total.low)
+    return size
 
 
 cdef inline Py_ssize_t count_nonzeros(const double* values, Py_ssize_t d) noexcept nogil:

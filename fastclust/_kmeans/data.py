@@ -71,7 +71,7 @@ def open_data(
 def _without_empty_columns(data: LocalData, centers: Rows | None) -> LocalData:
     """Each step passes over all columns of all centres, and hashed features leave most of them empty."""
     points = data.points
-    # The steps toward a geometric median, and the moves on small tables, depend on the number of columns.
+    # These must go as on dense rows, and their steps depend on the number of columns.
     if points.objective.root or data.n * data.d <= DENSE_VALUES or data.d < 2 * MOST_COLUMNS:
         return data
     most = MOST_USED_SHARE * data.d
@@ -80,7 +80,7 @@ def _without_empty_columns(data: LocalData, centers: Rows | None) -> LocalData:
         return data
     if centers is not None:
         used |= centers.used_columns()
-    used[:MOST_COLUMNS] = True  # so that the default search takes the rows for as wide as they are
+    used[:MOST_COLUMNS] = True  # the default search plans alike for any width from there on
     units = replace(data.units, used=used)
     return LocalData(Points(points.rows.narrowed(used), units, points.weights), data.team)
 

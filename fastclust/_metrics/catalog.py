@@ -107,7 +107,7 @@ def correlation(table: Table, w: Any = None, centered: bool = True) -> Space:
         fault = "they share fewer than two columns, or one is constant in those that they share"
         return table.holding(values).formula_space(fault=fault)
     if weights is not None:
-        values, weights = np.ascontiguousarray(values[:, weights > 0]), weights[weights > 0]
+        values, weights = np.ascontiguousarray(values[:, weights > 0]), weights[weights > 0] / weights.max()
     shares = np.full(values.shape[1], 1 / values.shape[1]) if weights is None else weights / weights.sum()
     table.team.over(partial(center_rows, values, shares), len(values), 5 + values.shape[1])
     table.refuse_rows(~values.any(axis=1), "is constant")

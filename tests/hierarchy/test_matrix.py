@@ -200,3 +200,11 @@ def test_overflows_are_refused():
         fc.agglomerate(np.eye(9), "average", "canberra", w=np.full(9, 1.9e307))
     with pytest.raises(ValueError, match="weights must lie within"):
         fc.agglomerate([0, 1, 5], "average", weights=[1, 1e-200, 1])
+
+
+@pytest.mark.parametrize("method", ["single", *METHODS])
+def test_distances_that_vanish_beside_a_huge_one_are_refused(method):
+    small = np.array([3, 2, 0, 1, 0, 0]) * (1 if method in METHODS[3:] else 1e-200)
+    with pytest.raises(ValueError, match="may stand for no data, but that of row 0, column 1"):
+        fc.linkage(np.where(small, small, 1e300), method)
+    assert_allclose(fc.linkage([3, 2, 1e200, 1, 1e200, 1e200], method)[0], [1, 2, 1, 2])

@@ -240,3 +240,8 @@ def test_progress_ends_at_its_total():
     seen = []
     fc.pdist(np.eye(500), progress=lambda done, total: seen.append(done / total))
     assert seen[-1] == 1
+
+
+def test_correlation_takes_weights_of_any_size():
+    X = np.random.default_rng(0).random((5, 6))
+    np.testing.assert_allclose(fc.pdist(X, "correlation", w=[1e308] * 6), fc.pdist(X, "correlation"))
