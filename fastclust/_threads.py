@@ -20,7 +20,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Job = Callable[[], None]
 
-# Handing out a step takes some 30 microseconds, and Ctrl-C is seen only between tasks.
+# Handing out a step takes some 50 microseconds, and Ctrl-C is seen only between tasks.
 SHORTEST_TASK_NS = 150e3
 LONGEST_TASK_NS = 30e6
 USUAL_TASKS = 32

@@ -1,10 +1,9 @@
-/* Which instruction sets the running CPU and its operating system offer, and how a thread yields it. */
+/* Which instruction sets the running CPU and its operating system offer. */
 #if defined(__x86_64__) && defined(__GNUC__)
 #include <cpuid.h>
 #define HAS(feature) __builtin_cpu_supports(feature)
 /* Older compilers do not know this feature by name. */
-static inline int has_avxvnni(void)
-    { unsigned a, b, c, d; return __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & 16); }
+static int has_avxvnni(void) { unsigned a, b, c, d; return __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & 16); }
 #define HAS_AVXVNNI has_avxvnni()
 #else
 #define HAS(feature) 0
@@ -21,12 +20,4 @@ static inline int has_avxvnni(void)
 #define HAS_DOTPROD 1
 #else
 #define HAS_DOTPROD 0
-#endif
-
-#ifdef _WIN32
-#include <windows.h>
-#define give_way SwitchToThread
-#else
-#include <sched.h>
-#define give_way sched_yield
 #endif

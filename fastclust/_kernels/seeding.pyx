@@ -101,13 +101,15 @@ cdef class Seeder:
         """Fill the pool with a candidate for each pair of uniform numbers. False if no row has any cost."""
         cdef Py_ssize_t c, word, words = self.word_costs.shape[0]
         cdef int64_t[::1] rows = np.empty(uniforms.shape[0], np.int64)
-        for word in range(1, words):
-            self.word_costs[word] += self.word_costs[word - 1]
-        if self.word_costs[words - 1] == 0:
+        cdef double total = 0
+        for word in range(words):
+            total += self.word_costs[word]
+            self.word_costs[word] = total
+        if total == 0:
             return False
         self.size, self.used, self.winner, self.marked = rows.shape[0], 0, -1, False
         for c in range(self.size):
-            rows[c] = self.row_at(uniforms[c, 0] * self.word_costs[words - 1])
+            rows[c] = self.row_at(uniforms[c, 0] * total)
             self.candidates[c].row, self.candidates[c].cost = rows[c], cost(self, rows[c], self.gaps[rows[c]])
             self.candidates[c].floor = uniforms[c, 1] * self.candidates[c].cost
         values = np.empty((self.size, self.table.d))

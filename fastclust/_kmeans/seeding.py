@@ -128,7 +128,9 @@ class _InLeaves:
         )
         part_ns = self._points.n * (pair_ns + 3 * self._points.gap_ns / chosen) / self._kernel.parts
         parts = self._team.over(partial(self._kernel.weigh, trials, exact), self._kernel.parts, part_ns)
-        return parts[0] if len(parts) == 1 else np.sum(parts, axis=0).tolist()
+        if len(parts) == 1:
+            return parts[0]
+        return [[sum(ends) for ends in zip(*limits, strict=True)] for limits in zip(*parts, strict=True)]
 
     def cover(self, chosen: int) -> None:
         self._weigh([], chosen)
