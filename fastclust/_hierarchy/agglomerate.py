@@ -99,17 +99,7 @@ def agglomerate(
                 "'average' takes any metric"
             )
         refuse_lost_distances(space, squared=method in EUCLIDEAN_METHODS)
-        if (
-            weights is None
-            and max_memory is None
-            and (matrix := small_tree(space.source, method)) is not None
-        ):
-            space.restore(matrix[:, 2])
-            report(space.n - 1, space.n - 1)
-        else:
-            matrix = _merges(
-                space, method, _positive_weights(weights, space.n), max_memory, team, report
-            ).matrix()
+        matrix = _matrix(space, method, _positive_weights(weights, space.n), max_memory, team, report)
         return Dendrogram._trusted(matrix, space.index)
 
 
@@ -143,10 +133,8 @@ def linkage(
     """
     if _is_vector(y):
         metric = "precomputed"
-    if (
-        not (options or optimal_ordering)
-        and (matrix := plain_tree(y, method, metric, PLAIN_NORMS)) is not None
-    ):
+    matrix = None if options or optimal_ordering else plain_tree(y, method, metric, PLAIN_NORMS)
+    if matrix is not None:
         return matrix
     tree = agglomerate(y, method, metric, **options)
     if optimal_ordering:
@@ -197,22 +185,27 @@ def mst(
         return edges, lengths
 
 
-def _merges(
+def _matrix(
     space: Space,
     method: str,
     weights: np.ndarray | None,
     max_memory: float | None,
     team: Team,
     report: Report,
-) -> Merges:
-    """The merges in their final order, by the algorithm that suits the method and the metric."""
+) -> np.ndarray:
+    """SciPy's matrix, by the algorithm that suits the size, the method and the metric."""
+    if weights is None and max_memory is None and (matrix := small_tree(space.source, method)) is not None:
+        space.restore(matrix[:, 2])
+        report(space.n - 1, space.n - 1)
+        return matrix
     if method == "single" or space.n == 1:
-        return spanning_tree(space, team, report)
+        return spanning_tree(space, team, report).matrix()
     if has_means(space, method) and (max_memory is not None or not matrix_is_quicker(space)):
         merges = merge_means(space, method, weights, team, report)
     else:
         merges = matrix_merges(space, method, weights, max_memory, team, report)
-    return merges if method in INVERTING_METHODS else merges.by_height(team)
+    merges = merges if method in INVERTING_METHODS else merges.by_height(team)  # frees the unsorted
+    return merges.matrix()
 
 
 def _stays_spread(X: Any, metric: Metric) -> bool:

@@ -1,5 +1,5 @@
-import numpy as np
+from numpy import ndarray
 
 class Nests:
     parts: int
-    def __init__(self, leaf_boxes: np.ndarray) -> None: ...
+    def __init__(self, leaf_boxes: ndarray) -> None: ...

@@ -37,8 +37,12 @@ class LocalPartition(Partition):
         team: Team,
         labels: np.ndarray | None = None,
         once: bool = False,
+        afresh: bool = False,
     ) -> None:
-        """Assign the rows to `centers`, or take `labels` as they are. `once`: no `reassign` is planned."""
+        """Assign the rows to `centers`, or take `labels` as they are.
+
+        `once`: no `reassign` is planned. `afresh`: each `relabel` will be followed by a `recount`.
+        """
         self.points, self.team, self.objective = points, team, points.objective
         self.size, self.k = points.n * points.d, len(centers)
         self._centers = points.centers_at(centers)
@@ -46,6 +50,7 @@ class LocalPartition(Partition):
         self._tally: Tally | None = None
         self._medians: Medians | None = None
         self._search: Search
+        self._updates_sums = labels is None and not (once or afresh)
         self.masses = np.zeros(self.k)
         if labels is None:
             self.labels = no_labels(points.n, team)
@@ -84,7 +89,7 @@ class LocalPartition(Partition):
             self._means = self._tally.means
         elif self.objective.middle == "mean":
             room = max(SUM_BYTES_A_VALUE * points.rows.values.size, SUM_BYTES)
-            kept = self.centers.size * COLUMN_BYTES <= room
+            kept = self._updates_sums and self.centers.size * COLUMN_BYTES <= room
             self._sparse_tally = SparseTally(points.reader, points.weights, self.labels, self._centers, kept)
             self._means = self._sparse_tally.means
         self._appraise(points.n)

@@ -64,13 +64,9 @@ def tree_pays(points: Points, k: int) -> bool:
 
 
 def suits_leaves(points: Points, k: int, once: bool) -> bool:
-    if once:
-        columns, values = RUN_COLUMNS_ONCE, RUN_VALUES_ONCE
-    else:
-        columns, values = (
-            RUN_COLUMNS * (1 + (k <= FEW_CENTERS and not points.reader.plain_float32)),
-            RUN_VALUES,
-        )
+    columns, values = (RUN_COLUMNS_ONCE, RUN_VALUES_ONCE) if once else (RUN_COLUMNS, RUN_VALUES)
+    if k <= FEW_CENTERS and not (once or points.reader.plain_float32):
+        columns *= 2
     return k <= RUN_CENTERS and (points.d <= columns or points.n * points.d <= values)
 
 

@@ -73,7 +73,7 @@ class Block:
         with self._lock:
             partition, self._partition = self._partition, None  # an interrupted one is not used again
             if partition is None or partition.k != len(centers):
-                partition = LocalPartition(self._in(units), centers, ALONE)
+                partition = LocalPartition(self._in(units), centers, ALONE, afresh=True)
             elif not np.array_equal(partition.centers, centers):
                 partition.relabel(centers)
                 partition.recount()
