@@ -100,10 +100,11 @@ class Rows:
 
     def magnitude(self, team: Team = ALONE) -> float:
         """The largest absolute value. NaN and inf are refused, with their row and column."""
-        flat, values = self, self.values
+        values, n, d = self.values, self.n, self.d
         if values.flags.fnc:  # read Fortran arrays in the order of memory
-            flat = Rows(values.reshape(-1, 1, order="F"), values.size, 1)
-        largest = max(team.over(flat.reader().magnitude, flat.n, 0.3 * values.size / flat.n))
+            values, n, d = values.reshape(-1, 1, order="F"), values.size, 1
+        reader = Reader(values, d, self.starts, self.indices, 1.0, False)
+        largest = max(team.over(reader.magnitude, n, 0.3 * values.size / n))
         if largest == math.inf:
             raise self._not_finite()
         return largest

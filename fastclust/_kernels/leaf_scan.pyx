@@ -10,8 +10,8 @@ from .packing cimport LEAF, Leaves, row_at
 from .reader cimport Table, prefetch_row, read_row
 from .simd cimport (
     LANES32, LANES64, abs32, count_bits, f32v, f64v, first_bit, i32v, load32, load64, lowest32, max32, max64,
-    min32, min64, not_above32, not_above64, pick32, pick64, prefetch, rough_rsqrt32, splat32, splat64, sqrt32,
-    store32, store64, to_float,
+    min32, min64, not_above32, not_above64, pick32, pick64, prefetch, prefetch_to_write, rough_rsqrt32,
+    splat32, splat64, sqrt32, store32, store64, to_float,
 )
 from .tile cimport ABSOLUTES, SQUARES, Norm, add_gaps
 
@@ -196,7 +196,7 @@ cdef class LeafScan(LeafScorer):
         for move in range(self.waiting):
             rows[move] = self.leaves.order[self.moves[move]]
         for move in range(self.waiting):
-            prefetch(self.labels + rows[move])
+            prefetch_to_write(self.labels + rows[move])
         for move in range(self.waiting):
             self.labels[rows[move]] = self.placed[self.moves[move]]
         self.waiting = 0

@@ -13,7 +13,7 @@ from .bits cimport SPARE_PLACES, list_bits
 from .centers cimport Centers, gap, open_row
 from .reader cimport Reader, Table, prefetch_row, rows_ahead
 from .screen cimport Screen, Tile, code_of, raised, round_up, score_of, scratch_size
-from .simd cimport LANES32, f32v, load32, not_above32, prefetch, splat32
+from .simd cimport LANES32, f32v, load32, not_above32, prefetch, prefetch_to_write, splat32
 from .tile cimport PANEL32, SQUARES, TILE_ROWS, direct
 
 import numpy as np
@@ -47,6 +47,14 @@ cdef inline void find_takers(
             takers[r] |= <uint64_t>not_above32(load32(&tile.scores[r][v * LANES32]), reach) << v * LANES32
 
 
+cdef inline void fetch(const Table* table, const double* gaps, Py_ssize_t i, bint to_write) noexcept nogil:
+    prefetch_row(table, i)
+    if to_write:
+        prefetch_to_write(gaps + i)
+    else:
+        prefetch(gaps + i)
+
+
 cdef inline void transpose_bits(uint64_t* words) noexcept nogil:
     # Of a square of WORD by WORD bits: swap the two off-diagonal quarters, and so on within each quarter.
     cdef uint64_t swapped, low = 0xFFFFFFFF
@@ -78,18 +86,19 @@ cdef class Seeder:
         self.reader, self.table, self.weights, self.root = reader, &reader.table, weights, root
         self.pool = pool
         self.gaps, self.word_costs = np.empty(reader.table.n), np.empty(words)
-        self.gaps[:] = INFINITY
         self.marks = np.empty((pool.k, words | 8), np.uint64)  # no power of two, which would alias
         self.winner, self.uncovered = -1, True
 
     def add_up(self, Py_ssize_t start, Py_ssize_t stop):
-        """Sum the costs of these rows, once they are covered, for a `draw`."""
+        """Sum the costs of these rows, once they are covered, for a `draw`. The first call sets their gaps."""
         cdef bint plain = self.weights is None and not (self.root or self.uncovered)
         cdef double[WORD] costs
         cdef Py_ssize_t word, i, first
         with nogil:
             for word in range(start // WORD, (stop + WORD - 1) // WORD):
                 first = word * WORD
+                for i in range(first, min(first + WORD, stop) if self.uncovered else 0):
+                    self.gaps[i] = INFINITY
                 if plain and first + WORD <= stop:
                     self.word_costs[word] = word_total(&self.gaps[first])
                 else:
@@ -226,12 +235,10 @@ cdef class Seeder:
         cdef Py_ssize_t place, i, ahead = 2 * rows_ahead(&table)
         cdef double nearer, gain = 0
         for place in range(0 if visits.first else min(ahead, visits.known)):
-            prefetch_row(&table, visits.rows[place])
-            prefetch(gaps + visits.rows[place])
+            fetch(&table, gaps, visits.rows[place], adopt)
         for place in range(visits.first, visits.last):
             if place + ahead < visits.known:
-                prefetch_row(&table, visits.rows[place + ahead])
-                prefetch(gaps + visits.rows[place + ahead])
+                fetch(&table, gaps, visits.rows[place + ahead], adopt)
             i = visits.rows[place]
             if squares32:
                 nearer = direct(SQUARES, <const float*>(table.data + i * table.row_step), center, table.d)

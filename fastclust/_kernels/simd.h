@@ -27,6 +27,7 @@ typedef float f32half;
 #define dot4(sums, a, b) (sums)
 #define rough_rsqrt32(a) (1 / sqrt32(a))
 #define prefetch(address) ((void)(address))
+#define prefetch_to_write prefetch
 HELPER int first_bit(uint64_t bits) { int i = 0; while (!(bits >> i & 1)) i++; return i; }
 HELPER int count_bits(uint64_t bits) { int n = 0; for (; bits; bits &= bits - 1) n++; return n; }
 
@@ -47,6 +48,11 @@ typedef int32_t i32v VECTOR(WIDTH); typedef uint32_t u32v VECTOR(WIDTH); typedef
 #define CONVERT __builtin_convertvector
 /* Without the empty statement GCC drops a function that only prefetches. */
 HELPER void prefetch(const void *address) { __builtin_prefetch(address); __asm__ volatile(""); }
+#if defined(__AVX2__)
+HELPER void prefetch_to_write(const void *address) { __asm__ volatile("prefetchw (%0)" : : "r"(address)); }
+#else
+HELPER void prefetch_to_write(const void *address) { __builtin_prefetch(address, 1); __asm__ volatile(""); }
+#endif
 #define first_bit __builtin_ctzll
 #define count_bits __builtin_popcountll
 

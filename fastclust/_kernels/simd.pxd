@@ -61,6 +61,7 @@ cdef extern from "simd.h" nogil:
     int first_bit(uint64_t)
     int count_bits(uint64_t)
     void prefetch(const void*)
+    void prefetch_to_write(const void*)  # also takes the line from other cores
 
 
 # Loads and stores need no alignment.

@@ -60,8 +60,9 @@ class Points:
     def forget(self, key: Any) -> Any:
         return self._shared.pop(key, None)
 
-    def centers_at(self, values: np.ndarray) -> Centers:
-        return Centers(values.copy(), self.objective.manhattan, self.rows.sparse)
+    def centers_at(self, values: np.ndarray, fixed: bool = False) -> Centers:
+        """Centres that are `fixed` need no copy of the values."""
+        return Centers(values if fixed else values.copy(), self.objective.manhattan, self.rows.sparse)
 
     def pick(self, chosen: Any) -> np.ndarray:
         """These rows, dense and in the units."""

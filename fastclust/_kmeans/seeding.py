@@ -120,12 +120,9 @@ class _InLeaves:
 
     def _weigh(self, trials: Sequence[int], chosen: int, exact: bool = False) -> Sequence[Sequence[float]]:
         """The least and the most that each trial gains."""
-        pair_ns = (
-            (len(trials) + 2)
-            * (self._points.d + 10)
-            * VALUE_NS
-            * (min(5 / chosen, 1) if self._in_tree else 1)
-        )
+        # In a tree the work gathers in a few parts, so tasks are cut for several times the average.
+        share = min(40 / chosen, 1) if self._in_tree else 1
+        pair_ns = (len(trials) + 2) * (self._points.d + 10) * VALUE_NS * share
         part_ns = self._points.n * (pair_ns + 3 * self._points.gap_ns / chosen) / self._kernel.parts
         parts = self._team.over(partial(self._kernel.weigh, trials, exact), self._kernel.parts, part_ns)
         if len(parts) == 1:

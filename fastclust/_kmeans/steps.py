@@ -176,7 +176,7 @@ def _per_row(
 def _on_block(task: Task, centers: Rows, metric: str, threads: int | None, X: Any) -> tuple[np.ndarray, ...]:
     with Team(threads) as team:
         points = open_local(X, metric, None, team, centers).points
-        return task(points, points.centers_at(points.units.centers_in(centers)), team)
+        return task(points, points.centers_at(points.units.centers_in(centers), fixed=True), team)
 
 
 def _labels(points: Points, centers: Centers, team: Team) -> tuple[np.ndarray]:
