@@ -90,7 +90,7 @@ cdef class Seeder:
         self.winner, self.uncovered = -1, True
 
     def add_up(self, Py_ssize_t start, Py_ssize_t stop):
-        """Sum the costs of these rows, once they are covered, for a `draw`. The first call sets their gaps."""
+        """Sum the costs of these rows, once they are covered, for a `draw`. At first, set their gaps."""
         cdef bint plain = self.weights is None and not (self.root or self.uncovered)
         cdef double[WORD] costs
         cdef Py_ssize_t word, i, first
