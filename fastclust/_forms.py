@@ -68,8 +68,10 @@ def check_shape(shape: tuple[int, ...], name: str, most_rows: float = MOST_ROWS)
 
 def _library(X: Any) -> str:
     """The package that defines the class of `X`, or the frame class that it extends."""
-    packages = [kind.__module__.partition(".")[0] for kind in type(X).__mro__]
-    return next((package for package in packages if package in FRAME_LIBRARIES), packages[0])
+    for kind in type(X).__mro__:
+        if (package := kind.__module__.partition(".")[0]) in FRAME_LIBRARIES:
+            return package
+    return type(X).__module__.partition(".")[0]
 
 
 def _is_mapped(values: Any) -> bool:
@@ -128,8 +130,8 @@ def _frame_parts(X: Any, name: str) -> tuple[np.ndarray, tuple[Any, ...] | None,
                 raise _not_real(f"column {column!r} of {name}", dtype)
         casts = {column: float for column, dtype in frame.schema.items() if str(dtype).startswith(TOO_WIDE)}
         return (frame.cast(casts) if casts else frame).to_numpy(), columns, None
-    if all(isinstance(dtype, np.dtype) and dtype.kind in REAL_KINDS for dtype in frame.dtypes):
-        dtypes = set(frame.dtypes)
+    dtypes = set(frame.dtypes.tolist())
+    if all(isinstance(dtype, np.dtype) and dtype.kind in REAL_KINDS for dtype in dtypes):
         return frame.to_numpy(np.result_type(*dtypes) if dtypes else float), columns, frame.index
     values = np.empty(frame.shape, order="F")
     for j, (column, series) in enumerate(frame.items()):

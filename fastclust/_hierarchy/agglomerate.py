@@ -8,9 +8,10 @@ import numpy as np
 
 from .._blocks import is_dask
 from .._checks import check_choice, check_number, check_weights
-from .._kernels.small_tree import plain_tree, small_tree
+from .._kernels.plain import plain_source
+from .._kernels.small_tree import plain_tree, small_mst, small_tree
 from .._memory import require_memory
-from .._metrics import PLAIN_NORMS, Metric, Space, as_space
+from .._metrics import RECIPES, Metric, Space, as_space
 from .._metrics.given import refuse_lost_distances
 from .._progress import Progress, Report, reporting
 from .._threads import Team
@@ -76,9 +77,8 @@ def agglomerate(
     >>> tree.cut(2).tolist()
     [0, 0, 0, 1]
     """
-    usual = weights is None and max_memory is None and progress is False and missing == "raise" and not params
-    if usual and (matrix := plain_tree(X, method, metric, PLAIN_NORMS)) is not None:
-        Team(threads)  # checks it
+    usual = weights is max_memory is threads is None and progress is False and missing == "raise"
+    if usual and not params and (matrix := plain_tree(X, method, metric, RECIPES, False)) is not None:
         return Dendrogram._trusted(matrix, None)
     check_choice("method", method, METHODS)
     if max_memory is not None:
@@ -131,11 +131,11 @@ def linkage(
     array([[0. , 1. , 1. , 2. ],
            [2. , 3. , 4.5, 3. ]])
     """
-    if _is_vector(y):
-        metric = "precomputed"
-    matrix = None if options or optimal_ordering else plain_tree(y, method, metric, PLAIN_NORMS)
+    matrix = None if options or optimal_ordering else plain_tree(y, method, metric, RECIPES, True)
     if matrix is not None:
         return matrix
+    if _is_vector(y):
+        metric = "precomputed"
     tree = agglomerate(y, method, metric, **options)
     if optimal_ordering:
         shared = {name: value for name, value in options.items() if name not in ("weights", "max_memory")}
@@ -175,13 +175,19 @@ def mst(
     >>> edges.tolist(), lengths.tolist()
     ([[0, 2], [1, 2]], [3.0, 4.0])
     """
+    usual = threads is None and progress is False and missing == "raise" and not params
+    if usual and (found := small_mst(plain_source(X, metric, RECIPES))):
+        return found
     with Team(threads) as team, reporting(progress, "mst") as report:
         if _stays_spread(X, metric):
             edges, lengths = _spread_merges(X, metric, params, missing, threads, report)
-        else:
-            space = as_space(X, metric, params, missing=missing, team=team)
-            refuse_lost_distances(space, squared=False)
-            edges, lengths = spanning_tree(space, team, report)
+            return edges, lengths
+        space = as_space(X, metric, params, missing=missing, team=team)
+        refuse_lost_distances(space, squared=False)
+        if found := small_mst(space.source):
+            report(space.n - 1, space.n - 1)
+            return found[0], space.restore(found[1])
+        edges, lengths = spanning_tree(space, team, report)
         return edges, lengths
 
 

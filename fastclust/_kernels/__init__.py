@@ -43,6 +43,7 @@ _VECTOR_KERNELS = (
     "clusters",
     "merge_order",
     "lazy_matrix",
+    "plain",
     "small_closest",
     "small_single",
     "small_tree",

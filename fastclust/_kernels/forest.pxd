@@ -19,10 +19,3 @@ cdef class Forest:
 
     cdef void settle(self, Py_ssize_t i) noexcept nogil
     cdef void propose_row(self, Py_ssize_t i) noexcept nogil
-
-
-cdef inline int32_t find_root(int32_t* parent, int32_t i) noexcept nogil:
-    while parent[i] != i:
-        parent[i] = parent[parent[i]]
-        i = parent[i]
-    return i

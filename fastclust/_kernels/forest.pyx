@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from .candidates cimport Lists
 from .means cimport cost
+from .roots cimport find_root
 
 import numpy as np
 

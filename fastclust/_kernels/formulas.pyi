@@ -7,9 +7,9 @@ from .source import RowSource
 class FormulaSource(RowSource):
     def __init__(
         self,
-        name: str,
         points: ndarray,
-        weights: ndarray,
-        power: float,
+        name: str,
         refusal: Callable[[int, int], Exception],
+        weights: ndarray | None = None,
+        power: float = 0,
     ) -> None: ...

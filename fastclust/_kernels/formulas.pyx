@@ -4,13 +4,17 @@ A formula must give the same bits when x and y swap, also where the compiler fus
 It returns NaN or infinity for a pair that has no distance.
 """
 
-from libc.math cimport INFINITY, NAN, log, pow
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
+from .arrays cimport address_of
+from .powers cimport exp2_of, log2_of
 from .simd cimport LANES64, abs64, f64v, load64, max64, min64, pick64, splat64, sqrt64, store64
 from .source cimport LONGEST_SIDE, Block, RowSource, pack_panels, packed_rows
 from .tile cimport PANEL64
+
+import numpy as np
 
 
 cdef struct Pairs:
@@ -56,17 +60,14 @@ cdef f64v minkowski(const Pairs* pairs) noexcept nogil:
 
 
 cdef inline f64v raised(f64v base, double power) noexcept nogil:
-    cdef double[LANES64] lanes
     cdef f64v product = base
-    cdef Py_ssize_t lane, _
+    cdef Py_ssize_t _
     if power <= 16 and power == <int>power:
         for _ in range(1, <int>power):
             product *= base
         return product
-    store64(lanes, base)
-    for lane in range(LANES64):
-        lanes[lane] = pow(lanes[lane], power)
-    return load64(lanes)
+    product = exp2_of(splat64(power) * log2_of(base)) + base * splat64(0)  # NaN if the base overflowed
+    return pick64(splat64(0), base, product, base)
 
 
 cdef f64v canberra(const Pairs* pairs) noexcept nogil:
@@ -96,24 +97,22 @@ cdef f64v hamming(const Pairs* pairs) noexcept nogil:
 
 
 cdef f64v jensenshannon(const Pairs* pairs) noexcept nogil:
-    cdef double[LANES64] totals
-    cdef double x, y
-    cdef Py_ssize_t j, lane
-    store64(totals, splat64(0))
+    cdef f64v total = splat64(0), x, y
+    cdef Py_ssize_t j
     for j in range(pairs.d):
-        for lane in range(LANES64):
-            x, y = pairs.row[j], pairs.lanes[j * PANEL64 + lane]
-            totals[lane] += divergence(min(x, y), max(x, y))
-    return sqrt64(load64(totals) * splat64(0.5))
+        x, y = x_at(pairs, j), y_at(pairs, j)
+        total += divergence(min64(x, y), max64(x, y))
+    return sqrt64(total * splat64(0.5))
 
 
-cdef inline double divergence(double low, double high) noexcept nogil:
-    if low == 0:
-        return high * log(2)
-    cdef double total = low + high, t = (high - low) / total, tt = t * t
-    if t < 0.01:  # the two logarithms would cancel, so take their series
-        return total * tt * (1 / 2.0 + tt * (1 / 12.0 + tt * (1 / 30.0 + tt / 56)))
-    return low * log(2 * low / total) + high * log(1 + t)
+cdef inline f64v divergence(f64v low, f64v high) noexcept nogil:
+    # Where the two logarithms would cancel, it takes their series.
+    cdef f64v total = low + high, t = share(high - low, total), tt = t * t, series = splat64(0)
+    cdef f64v bits = low * log2_of(share(low + low, total)) + high * log2_of(splat64(1) + t)
+    cdef int k
+    for k in range(7, 0, -1):
+        series = (series + splat64(1.0 / (2 * k * (2 * k - 1)))) * tt
+    return pick64(t, splat64(0.1), total * series, bits * splat64(0.6931471805599453))
 
 
 cdef inline Counts count(const Pairs* pairs) noexcept nogil:
@@ -222,8 +221,8 @@ cdef dict FORMULAS = {
     "dice": (<size_t>dice, 0.3),
     "hamming": (<size_t>hamming, 0.3),
     "jaccard": (<size_t>jaccard, 0.3),
-    "jensenshannon": (<size_t>jensenshannon, 10),
-    "minkowski": (<size_t>minkowski, 10),
+    "jensenshannon": (<size_t>jensenshannon, 2),
+    "minkowski": (<size_t>minkowski, 2),
     "rogerstanimoto": (<size_t>rogerstanimoto, 0.3),
     "russellrao": (<size_t>russellrao, 0.3),
     "shared cityblock": (<size_t>shared_cityblock, 0.3),
@@ -234,21 +233,25 @@ cdef dict FORMULAS = {
     "sokalsneath": (<size_t>sokalsneath, 0.3),
     "yule": (<size_t>yule, 0.3),
 }
+cdef object ONES = np.ones(256)  # making them would double the time of a tiny tree
 
 
 cdef class FormulaSource(RowSource):
     """Dense rows under a named formula. `refusal(i, j)` gives the error for a pair without a distance."""
 
-    cdef const double[::1] weights
     cdef Pairs pairs
     cdef Formula formula
-    cdef object refusal
+    cdef object weights, refusal
 
-    def __init__(self, str name, points, weights, double power, refusal):
-        address, column_ns = FORMULAS[name]
-        self.hold(points, 2 + column_ns * points.shape[1])
-        self.formula, self.weights, self.refusal = <Formula><size_t>address, weights, refusal
-        self.pairs = Pairs(NULL, NULL, &self.weights[0], self.d, sum(weights.tolist()), power)
+    def __init__(self, points, str name, refusal, weights=None, double power=0):
+        cdef Py_ssize_t j
+        address, column_ns = <tuple>FORMULAS[name]
+        self.hold(points, 2, column_ns)
+        self.formula, self.refusal = <Formula><size_t>address, refusal
+        self.weights = weights if weights is not None else ONES if self.d <= len(ONES) else np.ones(self.d)
+        self.pairs = Pairs(NULL, NULL, <const double*>address_of(self.weights), self.d, 0, power)
+        for j in range(self.d):
+            self.pairs.total_weight += self.pairs.weights[j]
 
     cdef int fill(self, const Block* block) except -1 nogil:
         cdef double[LONGEST_SIDE] found
@@ -256,7 +259,7 @@ cdef class FormulaSource(RowSource):
         cdef Py_ssize_t first = 0, count, skip, r
         while first < block.n_others:
             count = min(packed_rows(self.d), block.n_others - first)
-            pack_panels(&self.points[0, 0], self.d, block.others + first, count, block.scratch)
+            pack_panels(self.points, self.d, block.others + first, count, block.scratch)
             for r in range(first + count if block.upper else block.n_rows):
                 skip = max(r - first, 0) // PANEL64 * PANEL64 if block.upper else 0
                 panels = block.scratch + skip * self.d
@@ -270,7 +273,7 @@ cdef class FormulaSource(RowSource):
     ) except -1 nogil:
         cdef Pairs pairs = self.pairs
         cdef Py_ssize_t v, c, faults = 0
-        pairs.row = &self.points[row, 0]
+        pairs.row = self.points + row * self.d
         for v in range((count + LANES64 - 1) // LANES64):
             pairs.lanes = panels + v // 2 * PANEL64 * pairs.d + v % 2 * LANES64
             store64(out + v * LANES64, self.formula(&pairs))

@@ -123,7 +123,7 @@ cdef class RowPrim(Prim):
     def __init__(self, RowSource source):
         Prim.__init__(self, source.n)
         self.source, self.panels = source, np.empty((source.n + PANEL64) * source.d)
-        pack_panels(&source.points[0, 0], source.d, &self.rows[0], source.n, &self.panels[0])
+        pack_panels(source.points, source.d, &self.rows[0], source.n, &self.panels[0])
 
     cdef int measure(self, double* line) except -1 nogil:
         return self.source.measure(self.newest, &self.panels[0], &self.rows[0], self.left, line)

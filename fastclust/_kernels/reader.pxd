@@ -24,6 +24,7 @@ cdef class Reader:
 
 
 cdef void convert_row(const Table* table, Py_ssize_t i, double* out) noexcept nogil
+cdef bint normalize(double* values, Py_ssize_t count) noexcept nogil  # False if all are 0
 
 
 cdef inline Py_ssize_t row_size(const Table* table, Py_ssize_t i) noexcept nogil:

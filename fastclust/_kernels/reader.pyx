@@ -70,13 +70,14 @@ cdef inline void multiply(double* values, Py_ssize_t count, double factor) noexc
         values[j] *= factor
 
 
-cdef inline void normalize(double* values, Py_ssize_t count) noexcept nogil:
+cdef bint normalize(double* values, Py_ssize_t count) noexcept nogil:
     cdef double squares = sum_of_squares(values, count)
     if not 1e-280 < squares < 1e280:
         multiply(values, count, ldexp(1, 600 if squares < 1 else -600))
         squares = sum_of_squares(values, count)
     if squares > 0:
         multiply(values, count, 1 / sqrt(squares))
+    return squares > 0
 
 
 cdef void convert_row(const Table* table, Py_ssize_t i, double* out) noexcept nogil:

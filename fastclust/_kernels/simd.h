@@ -7,7 +7,7 @@
 
 #if !defined(__GNUC__) || !(defined(__x86_64__) || defined(__aarch64__)) || defined(FASTCLUST_ONE_LANE)
 /* One lane: any C compiler, any CPU. */
-typedef float f32v; typedef double f64v; typedef int32_t i32v; typedef uint32_t u32v;
+typedef float f32v; typedef double f64v; typedef int32_t i32v; typedef uint32_t u32v; typedef uint64_t u64v;
 #define BYTE_PRODUCTS 0
 #define HELPERS(N, T) \
     HELPER T min##N(T a, T b) { return a < b ? a : b; } \
@@ -45,6 +45,7 @@ HELPER int count_bits(uint64_t bits) { int n = 0; for (; bits; bits &= bits - 1)
 #define VECTOR(bytes) __attribute__((vector_size(bytes), aligned(4), may_alias))
 typedef float f32v VECTOR(WIDTH); typedef double f64v VECTOR(WIDTH); typedef float f32half VECTOR(WIDTH / 2);
 typedef int32_t i32v VECTOR(WIDTH); typedef uint32_t u32v VECTOR(WIDTH); typedef long long i64v VECTOR(WIDTH);
+typedef uint64_t u64v VECTOR(WIDTH);
 #define CONVERT __builtin_convertvector
 /* Without the empty statement GCC drops a function that only prefetches. */
 HELPER void prefetch(const void *address) { __builtin_prefetch(address); __asm__ volatile(""); }

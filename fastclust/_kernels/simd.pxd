@@ -7,6 +7,7 @@ cdef extern from "simd.h" nogil:
     ctypedef float f32v
     ctypedef double f64v
     ctypedef int32_t i32v
+    ctypedef uint64_t u64v
 
     enum:
         LANES32

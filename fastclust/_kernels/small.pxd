@@ -1,3 +1,5 @@
+from libc.stdint cimport int64_t
+
 from .merge_order cimport STRETCH
 from .simd cimport LANES64, splat64, store64
 
@@ -11,6 +13,7 @@ cdef struct Tree:
     Py_ssize_t n, merges
     double* matrix
     Cluster* clusters  # at the place of its lowest row
+    int64_t* edges     # of the spanning tree, or NULL
 
 
 cdef inline void note_merge(Tree* tree, Py_ssize_t low, Py_ssize_t high, double height) noexcept nogil:

@@ -1,28 +1,27 @@
 """Single linkage of a few items. In the order of Prim's algorithm, each may as well join the one before."""
 
 from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
 
 from .merge_order cimport Link, least
 from .simd cimport LANES64, count_bits, f64v, first_bit, load64, max64, min64, not_above64, splat64, store64
+from .roots cimport find_root
 from .small cimport Tree, filled, note_merge, stride_for, width_for
 from .square cimport complete_square
 
 
-cdef inline int place_of(int* joined, int row) noexcept nogil:
-    while joined[row] != row:
-        joined[row] = joined[joined[row]]
-        row = joined[row]
-    return row
-
-
-cdef inline void link(Tree* tree, int* joined, int i, int j, double height) noexcept nogil:
-    cdef int a = place_of(joined, i), b = place_of(joined, j)
+cdef inline void link(Tree* tree, int32_t* joined, int i, int j, double height) noexcept nogil:
+    cdef int a = find_root(joined, i), b = find_root(joined, j)
     if a != b:
         joined[max(a, b)] = min(a, b)
+        if tree.edges != NULL:
+            tree.edges[2 * tree.merges], tree.edges[2 * tree.merges + 1] = i, j
         note_merge(tree, min(a, b), max(a, b), height)
 
 
-cdef void link_ties(Tree* tree, const double* square, int* joined, double height, int count) noexcept nogil:
+cdef void link_ties(
+    Tree* tree, const double* square, int32_t* joined, double height, int count
+) noexcept nogil:
     # By the lower row and then the higher, as the edges of the spanning tree go.
     cdef Py_ssize_t v, i = 0, merges = tree.merges + count
     cdef f64v some
@@ -45,7 +44,7 @@ cdef void merge_single(Tree* tree, double* square, double* room) noexcept nogil:
     cdef int* by_length = <int*>filled(room + 3 * stride, width, 0)
     cdef int* equals = by_length + n
     cdef int* path = <int*>(room + 4 * stride)
-    cdef int* joined = path + n
+    cdef int32_t* joined = <int32_t*>(path + n)
     cdef const double* row
     cdef Link nearest = Link(0, 0)
     for i in range(n):
@@ -70,7 +69,7 @@ cdef void merge_single(Tree* tree, double* square, double* room) noexcept nogil:
         by_length[rank], equals[rank] = i, equals[rank] + 1
     while tree.merges < n - 1:
         i = by_length[tree.merges]
-        if equals[tree.merges] == 1:
+        if equals[tree.merges] == 1 and tree.edges == NULL:
             link(tree, joined, path[i], path[i + 1], lengths[i])
         else:
             link_ties(tree, square, joined, lengths[i], equals[tree.merges])

@@ -34,10 +34,11 @@ cdef class Source:
 
 
 cdef class RowSource(Source):
-    cdef const double[:, ::1] points
+    cdef const double* points
+    cdef object owner
     cdef readonly Py_ssize_t d
 
-    cdef void hold(self, const double[:, ::1] points, double pair_ns) noexcept
+    cdef int hold(self, points, double fixed_ns, double column_ns) except -1
 
     # What orders the distances from one row to `count` packed others: the sums of a norm, or else themselves.
     # Writes whole panels.

@@ -6,6 +6,7 @@ A pair gets the same bits in either order and in any block, and an item is at di
 from libc.math cimport asin, sqrt
 from libc.stdint cimport int64_t
 
+from .arrays cimport Grid, grid_of
 from .extent cimport Extent, extent_of
 from .leaves cimport leaf_sums
 from .simd cimport LANES64, f64v, load64, min64, splat64, sqrt64, store64
@@ -105,13 +106,16 @@ def apply_shape(Shape shape, double[::1] sums):
 
 
 cdef class RowSource(Source):
-    """Distances between dense rows."""
+    """Distances between rows of C-ordered float64."""
 
-    cdef void hold(self, const double[:, ::1] points, double pair_ns) noexcept:
+    cdef int hold(self, points, double fixed_ns, double column_ns) except -1:
         # In place of `__init__`, whose calls would be a third of the time of a tiny tree.
-        self.points, self.n, self.d = points, points.shape[0], points.shape[1]
+        cdef Grid grid = grid_of(points)
+        assert grid.packed
+        self.owner, self.points, self.n, self.d = points, <const double*>grid.data, grid.n, grid.d
         self.scratch_size = packed_rows(self.d) * self.d
-        self.set_cost(pair_ns)
+        self.set_cost(fixed_ns + column_ns * self.d)
+        return 0
 
     cdef int measure(
         self, int64_t row, const double* panels, const int64_t* others, Py_ssize_t count, double* out
@@ -126,26 +130,26 @@ cdef class NormSource(RowSource):
     cdef Norm norm
     cdef Shape shape
 
-    def __init__(self, const double[:, ::1] points, int norm, Shape shape):
+    def __init__(self, points, int norm, Shape shape):
         self.norm, self.shape = <Norm>norm, shape
-        self.hold(points, (8 if shape == ARC else 0.7) + 0.05 * points.shape[1])
+        self.hold(points, 8 if shape == ARC else 0.7, 0.05)
 
     cdef int measure(
         self, int64_t row, const double* panels, const int64_t* others, Py_ssize_t count, double* out
     ) except -1 nogil:
         if self.norm == SQUARES:
-            write_sums(SQUARES, &self.points[row, 0], panels, self.d, count, out)
+            write_sums(SQUARES, self.points + row * self.d, panels, self.d, count, out)
         elif self.norm == ABSOLUTES:
-            write_sums(ABSOLUTES, &self.points[row, 0], panels, self.d, count, out)
+            write_sums(ABSOLUTES, self.points + row * self.d, panels, self.d, count, out)
         else:
-            write_sums(LARGEST, &self.points[row, 0], panels, self.d, count, out)
+            write_sums(LARGEST, self.points + row * self.d, panels, self.d, count, out)
         return 0
 
     cdef int fill(self, const Block* block) except -1 nogil:
-        cdef Py_ssize_t d = self.points.shape[1], first = 0, count, r
+        cdef Py_ssize_t d = self.d, first = 0, count, r
         while first < block.n_others:
             count = min(packed_rows(d), block.n_others - first)
-            pack_panels(&self.points[0, 0], d, block.others + first, count, block.scratch)
+            pack_panels(self.points, d, block.others + first, count, block.scratch)
             for r in range((block.n_rows + TILE_ROWS - 1) // TILE_ROWS):
                 self.fill_strip(block, r * TILE_ROWS, first, count)
             first += count
@@ -155,7 +159,7 @@ cdef class NormSource(RowSource):
         self, const Block* block, Py_ssize_t top, Py_ssize_t first, Py_ssize_t count
     ) noexcept nogil:
         # One tile's rows against the `count` packed others, which start at `first`.
-        cdef Py_ssize_t d = self.points.shape[1], r, c
+        cdef Py_ssize_t d = self.d, r, c
         cdef Py_ssize_t height = min(<Py_ssize_t>TILE_ROWS, block.n_rows - top)
         cdef Py_ssize_t left = max(top - first, 0) // PANEL64 * PANEL64 if block.upper else 0
         cdef const double* rows[TILE_ROWS]
@@ -164,7 +168,7 @@ cdef class NormSource(RowSource):
         cdef double* out
         cdef double* target
         for r in range(TILE_ROWS):
-            rows[r] = &self.points[block.rows[top + min(r, height - 1)], 0]
+            rows[r] = self.points + block.rows[top + min(r, height - 1)] * d
         while left < count:
             if self.norm == SQUARES:
                 tile_differences(SQUARES, block.scratch + left * d, rows, d, sums)

@@ -8,11 +8,12 @@ from typing import Any
 from .._checks import check_choice
 from .._forms import as_rows
 from .._threads import ALONE, Team
-from .catalog import PLAIN_NORMS, callable_space, named_space
+from .catalog import callable_space, named_space
 from .given import given_space, is_distance_matrix
+from .recipes import RECIPES
 from .space import ABSOLUTES, LARGEST, SQUARES, Space
 
-__all__ = ["ABSOLUTES", "LARGEST", "PLAIN_NORMS", "SQUARES", "Metric", "Space", "as_space"]
+__all__ = ["ABSOLUTES", "LARGEST", "RECIPES", "SQUARES", "Metric", "Space", "as_space"]
 
 Metric = str | Callable[..., float] | None
 

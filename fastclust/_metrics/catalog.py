@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from inspect import signature
 from typing import Any
 
 import numpy as np
 
 from .._checks import check_number
-from .._kernels.leveling import center_rows, standardize_columns
 from .._kernels.source import CallableSource, Shape
+from .._kernels.transforms import Transform, standardize
 from .._rows import Rows
 from .._threads import ALONE, Team
 from .given import ROUNDING
@@ -22,6 +22,7 @@ from .table import Table
 
 EPSILON = 2.0**-52
 LARGEST_RETURNED = 1e280  # by a callable: sums over all pairs must not overflow
+OPPOSITE = "one is the negative of the other"
 
 
 def norm_metric(norm: int, shape: Shape, degree: int, table: Table, w: Any = None) -> Space:
@@ -59,7 +60,8 @@ def mahalanobis(table: Table, VI: Any = None) -> Space:
         if n <= d:
             raise ValueError(f"the covariance of {n} rows in {d} columns is singular; pass VI, or more rows")
         values, scale = _standardized(table), 1.0
-        spreads, axes = np.linalg.eigh(values.T @ values / (n - 1))
+        means = values.sum(axis=0) / n  # within about one standard deviation of 0, so little cancels
+        spreads, axes = np.linalg.eigh((values.T @ values - n * means[:, None] * means) / (n - 1))
         if spreads[0] <= d * EPSILON * spreads[-1]:
             raise ValueError(
                 "the covariance of X is singular; pass VI, or drop columns that others determine"
@@ -83,7 +85,7 @@ def mahalanobis(table: Table, VI: Any = None) -> Space:
 
 def _standardized(table: Table) -> np.ndarray:
     values, _ = table.centered()
-    if (column := standardize_columns(values)) is not None:
+    if (column := standardize(values)) >= 0:
         label = column if table.rows.columns is None else repr(table.rows.columns[column])
         raise ValueError(f"column {label} of X is constant, so {table.metric} cannot divide by its variance")
     return values
@@ -91,10 +93,10 @@ def _standardized(table: Table) -> np.ndarray:
 
 def cosine(table: Table, w: Any = None) -> Space:
     if (weights := table.weights(w)) is not None:
-        table = table.holding(table.leveled() * np.sqrt(weights))
+        table = table.holding(table.transformed(Transform.LEVELED) * np.sqrt(weights))
     if table.incomplete:
         fault = "they share no column, or one is zero in all that they share"
-        return table.holding(table.leveled()).formula_space(fault=fault)
+        return table.holding(table.transformed(Transform.LEVELED)).formula_space(fault=fault)
     table.rows.refuse_zero_rows(table.team)
     return table.norm_space(SQUARES, Shape.HALF, 0)
 
@@ -102,18 +104,15 @@ def cosine(table: Table, w: Any = None) -> Space:
 def correlation(table: Table, w: Any = None, centered: bool = True) -> Space:
     if not centered:
         return cosine(replace(table, metric="cosine"), w)
-    values, weights = table.leveled(), table.weights(w)
+    weights = table.weights(w)
     if table.incomplete:
         fault = "they share fewer than two columns, or one is constant in those that they share"
-        return table.holding(values).formula_space(fault=fault)
-    if weights is not None:
-        values, weights = np.ascontiguousarray(values[:, weights > 0]), weights[weights > 0] / weights.max()
-    shares = np.full(values.shape[1], 1 / values.shape[1]) if weights is None else weights / weights.sum()
-    table.team.over(partial(center_rows, values, shares), len(values), 5 + values.shape[1])
-    table.refuse_rows(~values.any(axis=1), "is constant")
-    if weights is not None:
-        values *= np.sqrt(weights)
-    return table.holding(values).norm_space(SQUARES, Shape.HALF, 0)
+        return table.holding(table.transformed(Transform.LEVELED)).formula_space(fault=fault)
+    if weights is None:
+        return table.holding(table.transformed(Transform.CENTERED)).norm_space(SQUARES, Shape.HALF, 0)
+    table, weights = table.holding(table.dense()[:, weights > 0]), weights[weights > 0] / weights.max()
+    values = table.transformed(Transform.CENTERED, weights / weights.sum())
+    return cosine(table.holding(values * np.sqrt(weights)))
 
 
 def spearman(table: Table) -> Space:
@@ -131,7 +130,8 @@ def spearman(table: Table) -> Space:
         np.put_along_axis(ranks[start:stop], order, middles.reshape(-1, d), axis=1)
 
     table.team.over(rank, len(values), 50 * d)
-    table.refuse_rows(~ranks.any(axis=1), "is constant")
+    if not (varied := ranks.any(axis=1)).all():
+        raise table.bad_row(np.argmin(varied), "is constant")
     return table.holding(ranks).norm_space(SQUARES, Shape.HALF, 0)
 
 
@@ -139,22 +139,21 @@ def haversine(table: Table) -> Space:
     if table.rows.d != 2:
         raise ValueError(f"haversine needs two columns, latitude and longitude, but X has {table.rows.d}")
     latitude, longitude = table.dense().T
-    beyond = np.abs(latitude) > math.pi / 2 * (1 + ROUNDING)
-    table.refuse_rows(beyond, "has a latitude beyond pi/2", "convert degrees with numpy.radians")
+    if (beyond := np.abs(latitude) > math.pi / 2 * (1 + ROUNDING)).any():
+        raise table.bad_row(
+            beyond.argmax(), "has a latitude beyond pi/2", "convert degrees with numpy.radians"
+        )
     ring = np.cos(latitude)
     points = np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])
     return table.holding(points).norm_space(SQUARES, Shape.ARC, 1)
 
 
 def jensenshannon(table: Table) -> Space:
-    values = table.leveled()
-    table.refuse_rows(values.min(axis=1) < 0, "has a negative value")
-    table.refuse_rows(~values.any(axis=1), "is all zeros")
-    return table.holding(values / values.sum(axis=1, keepdims=True)).formula_space()
+    return table.holding(table.transformed(Transform.SHARES)).formula_space()
 
 
 def braycurtis(table: Table, w: Any = None) -> Space:
-    return table.formula_space(table.weights(w), fault="one is the negative of the other")
+    return table.formula_space(table.weights(w), fault=OPPOSITE)
 
 
 def formula_metric(table: Table, w: Any = None) -> Space:
@@ -162,35 +161,31 @@ def formula_metric(table: Table, w: Any = None) -> Space:
 
 
 def boolean_metric(table: Table, w: Any = None) -> Space:
-    return formula_metric(table.holding(table.dense() != 0), w)
+    return formula_metric(table.holding(table.transformed(Transform.TRUTHS)), w)
 
 
 # The metrics of the rows as they are: a norm, its shape, and the power to which a factor enters.
-PLAIN_NORMS = {
+NORMS = {
     "chebyshev": (LARGEST, Shape.SUM, 1),
     "cityblock": (ABSOLUTES, Shape.SUM, 1),
     "euclidean": (SQUARES, Shape.ROOT, 1),
     "sqeuclidean": (SQUARES, Shape.SUM, 2),
 }
+BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 METRICS: dict[str, Callable[..., Space]] = {
-    **{name: partial(norm_metric, *norm) for name, norm in PLAIN_NORMS.items()},
+    **{name: partial(norm_metric, *norm) for name, norm in NORMS.items()},
+    **dict.fromkeys(BOOLEAN, boolean_metric),
     "braycurtis": braycurtis,
     "canberra": formula_metric,
     "correlation": correlation,
     "cosine": cosine,
-    "dice": boolean_metric,
     "hamming": formula_metric,
     "haversine": haversine,
-    "jaccard": boolean_metric,
     "jensenshannon": jensenshannon,
     "mahalanobis": mahalanobis,
     "minkowski": minkowski,
-    "rogerstanimoto": boolean_metric,
-    "russellrao": boolean_metric,
     "seuclidean": seuclidean,
-    "sokalsneath": boolean_metric,
     "spearman": spearman,
-    "yule": boolean_metric,
 }
 OTHER_NAMES = {
     "chebyshev": "ch cheb cheby chebychev",
@@ -211,6 +206,11 @@ ALIASES = {alias: name for name, aliases in OTHER_NAMES.items() for alias in ali
 TAKE_MISSING = ("cityblock", "correlation", "cosine", "euclidean", "sqeuclidean")
 
 
+@cache
+def _parameters(name: str) -> list[str]:
+    return list(signature(METRICS[name]).parameters)[1:]
+
+
 def named_space(rows: Rows, metric: object, params: Mapping[str, Any], pairwise: bool, team: Team) -> Space:
     if not isinstance(metric, str):
         raise TypeError(f"metric must be a name or a callable, not {metric!r}")
@@ -223,7 +223,7 @@ def named_space(rows: Rows, metric: object, params: Mapping[str, Any], pairwise:
             f"missing='pairwise' needs one of the metrics {', '.join(TAKE_MISSING)}, not {metric!r}"
         )
     for parameter in params:
-        if parameter not in (taken := list(signature(METRICS[name]).parameters)[1:]):
+        if parameter not in (taken := _parameters(name)):
             raise TypeError(
                 f"unexpected argument {parameter!r}: the {name} metric takes {', '.join(taken) or 'none'}"
             )

@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 
 from .._kernels.formulas import FormulaSource
-from .._kernels.leveling import level_rows
 from .._kernels.source import NormSource, Shape
 from .._kernels.sparse_source import SparseSource
+from .._kernels.transforms import Transform, centered, transform_rows
 from .._memory import require_memory
 from .._rows import Rows, safe_scale
 from .._threads import Team
@@ -21,7 +21,11 @@ from .space import LARGEST, SQUARES, Space
 # bench/test_distances.py.
 DENSE_SHARE = 1 / 6
 CHEAP_PAIR_VALUES = 1e8
-ORIGIN_SAMPLE = 255
+OVERFLOWS = "it overflows"
+
+
+def no_distance(name: str, metric: str, fault: str, i: int, j: int) -> ValueError:
+    return ValueError(f"rows {i} and {j} of {name} have no {metric} distance: {fault}")
 
 
 @dataclass(eq=False, slots=True)
@@ -66,9 +70,7 @@ class Table:
         """The rows less a point amid them, so that products lose no digits to an offset, and their scale."""
         scale = safe_scale(self.magnitude)
         self.rows.refuse_lost_values(scale, self.magnitude)
-        values = self.dense(scale)
-        sample = np.sort(values[:: len(values) // ORIGIN_SAMPLE + 1], axis=0)
-        return values - sample[len(sample) // 2], scale
+        return centered(self.dense(scale)), scale
 
     def norm_space(self, norm: int, shape: Shape, degree: int, scale: float = 1.0) -> Space:
         """Distances by a norm. Degree 0 takes the rows at unit length. They already have this `scale`."""
@@ -93,40 +95,36 @@ class Table:
         weights: np.ndarray | None = None,
         degree: int = 0,
         power: float = 0,
-        fault: str = "it overflows",
+        fault: str = OVERFLOWS,
     ) -> Space:
         """Distances by this metric's formula in formulas.pyx. `fault` says why a pair may have none."""
-        metric, name = self.metric, self.rows.name
-
-        def refusal(i: int, j: int) -> ValueError:
-            return ValueError(f"rows {i} and {j} of {name} have no {metric} distance: {fault}")
-
         # Ratios square nothing, and a stronger scale would erase the small columns.
         scale = safe_scale(self.magnitude) if degree else 1.0 if self.magnitude < 2.0**960 else 2.0**-64
         points = self.dense(scale)
-        if weights is None:
-            weights = np.ones(self.rows.d)
-        elif not weights.all():
+        if weights is not None and not weights.all():
             points, weights = np.ascontiguousarray(points[:, weights > 0]), weights[weights > 0]
-        formula = f"shared {metric}" if self.incomplete else metric
-        source = FormulaSource(formula, points, weights, power, refusal)
-        return Space(metric, source, self.rows.index, scale, degree)
+        formula = f"shared {self.metric}" if self.incomplete else self.metric
+        refusal = partial(no_distance, self.rows.name, self.metric, fault)
+        source = FormulaSource(points, formula, refusal, weights, power)
+        return Space(self.metric, source, self.rows.index, scale, degree)
 
-    def leveled(self) -> np.ndarray:
-        """Each row times the power of two that brings its largest value near 1."""
+    def transformed(self, transform: Transform, shares: np.ndarray | None = None) -> np.ndarray:
+        """A copy of the rows under this transform. `shares` are those of the columns in a row's mean."""
         values = self.dense()
         out = np.empty_like(values)
-        self.team.over(partial(level_rows, values, out), self.rows.n, 15 + self.rows.d)
+        task = partial(transform_rows, transform, values, shares, out)
+        for row in self.team.over(task, self.rows.n, 20 + 2 * self.rows.d):
+            if row >= 0 and transform == Transform.CENTERED:
+                raise self.bad_row(row, "is constant")
+            if row >= 0:
+                raise self.bad_row(row, "has a negative value" if values[row].any() else "is all zeros")
         return out
 
-    def refuse_rows(
-        self, bad: np.ndarray | np.bool_, fault: str, advice: str = "drop such rows or choose another metric"
-    ) -> None:
-        if bad.any():
-            row = self.rows.first_row + np.argmax(bad)
-            raise ValueError(
-                f"row {row} of {self.rows.name} {fault}, so it has no {self.metric} distance; {advice}"
-            )
+    def bad_row(
+        self, row: int | np.integer, fault: str, advice: str = "drop such rows or choose another metric"
+    ) -> ValueError:
+        place = f"row {self.rows.first_row + row} of {self.rows.name}"
+        return ValueError(f"{place} {fault}, so it has no {self.metric} distance; {advice}")
 
     def parameter(self, name: str, value: object, dimensions: int = 1) -> np.ndarray:
         """A parameter with one finite number for each column, or for each pair of columns."""

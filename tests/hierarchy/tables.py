@@ -11,7 +11,8 @@ ROUTES = ("all pairs", "kd-tree", "tile")
 
 
 def without_small_trees():
-    return patch.multiple(agglomerate, plain_tree=lambda *_: None, small_tree=lambda *_: None)
+    declined = dict.fromkeys(("plain_tree", "small_tree", "small_mst"), lambda *_: None)
+    return patch.multiple(agglomerate, **declined)
 
 
 @contextmanager

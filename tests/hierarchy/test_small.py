@@ -13,17 +13,18 @@ from scipy.spatial.distance import pdist, squareform
 import fastclust as fc
 from fastclust._hierarchy.agglomerate import EUCLIDEAN_METHODS, METHODS
 from fastclust._kernels.small_tree import plain_tree
-from fastclust._metrics import PLAIN_NORMS
+from fastclust._metrics import RECIPES
+from fastclust._metrics.catalog import NORMS
 
 from ..naive import distances as naive
-from ..naive.linkage import replay
+from ..naive.linkage import kruskal, replay
 from .tables import TIED, UNTIED, blobs, without_small_trees
 
 each_method = pytest.mark.parametrize("method", METHODS)
 
 
 def plain(values, method, metric):
-    matrix = plain_tree(values, method, metric, PLAIN_NORMS)
+    matrix = plain_tree(values, method, metric, RECIPES, False)
     assert matrix is not None
     return matrix
 
@@ -42,7 +43,7 @@ def test_equals_scipy_around_the_widths_of_vectors(kind, method):
 def test_equals_scipy_on_both_sides_of_the_limit(method, most):
     for n in most, most + 1:
         y = pdist(blobs(n, 4))
-        assert (plain_tree(y, method, "precomputed", PLAIN_NORMS) is None) == (n > most)
+        assert (plain_tree(y, method, "precomputed", RECIPES, False) is None) == (n > most)
         assert_allclose(fc.linkage(y, method), hierarchy.linkage(y, method), rtol=1e-9)
 
 
@@ -57,7 +58,7 @@ def test_tied_merges_replay(kind, method):
 @given(
     arrays(np.int8, st.tuples(st.integers(2, 70), st.integers(1, 9)), elements=st.integers(-3, 3)),
     st.sampled_from(METHODS),
-    st.sampled_from(list(PLAIN_NORMS)),
+    st.sampled_from(list(NORMS)),
 )
 def test_any_table_replays_and_gives_the_same_bits_in_each_form(X, method, metric):
     metric = "euclidean" if method in EUCLIDEAN_METHODS else metric
@@ -76,6 +77,13 @@ def test_single_linkage_breaks_ties_as_the_spanning_tree_does(data, n):
     with without_small_trees():
         expected = fc.linkage(y)
     assert_array_equal(fc.linkage(y), expected)
+
+
+@given(st.data(), st.integers(2, 52), st.sampled_from([3, 40, 4000]))
+def test_spanning_tree_is_kruskals(data, n, most):
+    y = data.draw(arrays(float, n * (n - 1) // 2, elements=st.integers(0, most), fill=st.nothing()))
+    for found, expected in zip(fc.mst(y, "precomputed"), kruskal(y), strict=True):
+        assert_array_equal(found, expected)
 
 
 @pytest.mark.parametrize("metric", naive.METRICS)

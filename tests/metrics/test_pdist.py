@@ -1,4 +1,5 @@
 import threading
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -142,6 +143,32 @@ def test_an_offset_costs_no_digits(metric):
     X = np.random.default_rng(0).integers(1000, size=(30, 4))
     params = {"w": [0.1, 0.7, 0.3, 1]} if metric == "minkowski" else {}
     assert_close(fc.pdist(X + 1.7e12, metric, **params), naive.pdist(X, metric, **params))
+
+
+@pytest.mark.parametrize(("metric", "d"), [("seuclidean", 3), ("seuclidean", 1), ("mahalanobis", 1)])
+@pytest.mark.parametrize("n", [20, 400])
+def test_a_no_data_row_leaves_the_others_apart(metric, n, d):
+    X = np.random.default_rng(0).integers(10**6, size=(n, d)).astype(float)
+    X[0] = -3.4e38
+    assert_allclose(fc.pdist(X, metric), naive.pdist(X, metric), rtol=1e-9)
+
+
+@pytest.mark.parametrize("p", [0.01, 0.5, 2.5, 17, 1000.5])
+def test_powers_keep_their_digits_over_the_range_of_floats(p):
+    gaps = 10 ** np.append(np.linspace(-320, 0, 81), np.linspace(-1, 0, 60))
+    found = fc.pdist([[0, 0], *([1, gap] for gap in gaps)], "minkowski", p=p)[: len(gaps)]
+    expected = [float((1 + Decimal(gap) ** Decimal(p)) ** (1 / Decimal(p))) for gap in gaps]
+    assert_allclose(found, expected, rtol=2e-15 * max(1, 1 / p))
+
+
+def test_jensenshannon_keeps_its_digits_at_any_ratio():
+    def exact(x):
+        pairs = (x, Decimal("0.5")), (1 - x, Decimal("0.5"))
+        return (sum(a * (2 * a / (p + q)).ln() for p, q in pairs for a in (p, q)) / 2).sqrt()
+
+    shares = [*np.arange(1, 128) / 256, *2.0 ** -np.arange(9, 1074, 50), *0.5 - 2.0 ** -np.arange(9, 20)]
+    found = fc.pdist([[1, 1], *([x, 1 - x] for x in shares)], "jensenshannon")[: len(shares)]
+    assert_allclose(found, [float(exact(Decimal(x))) for x in shares], rtol=1e-13)
 
 
 def test_nearly_equal_rows_keep_their_digits():
