@@ -18,11 +18,11 @@ def check_int(name: str, value: Any, lowest: int) -> int:
     return int(value)
 
 
-def check_number(name: str, value: Any, lowest: float = 0) -> float:
+def check_number(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, (float, numbers.Real)):
         raise TypeError(f"{name} must be a number, not {value!r}")
-    if math.isnan(value) or value < lowest:
-        raise ValueError(f"{name} must be at least {lowest}, not {value}")
+    if math.isnan(value) or value < 0:
+        raise ValueError(f"{name} must be at least 0, not {value}")
     return float(value)
 
 

@@ -39,18 +39,25 @@ def as_rows(X: Any, name: str = "X") -> Rows:
     )
 
 
+def column_names(X: Any) -> tuple[Any, ...] | None:
+    is_frame = hasattr(type(X), "columns") and _library(X) in (*FRAME_LIBRARIES, "dask")
+    return tuple(X.columns) if is_frame else None
+
+
 def match_columns(X: Any, columns: tuple[Any, ...] | None, name: str = "X") -> Any:
-    """If `X` is a frame, and a model was fitted on `columns`, those columns of `X` in that order."""
-    if columns is None or not hasattr(type(X), "columns") or _library(X) not in (*FRAME_LIBRARIES, "dask"):
+    """If `X` is a frame, and a model is fitted on `columns`, those columns of `X` in that order."""
+    if columns is None or (present := column_names(X)) is None or present == columns:
         return X
-    if tuple(X.columns) == columns:
-        return X
-    present = list(X.columns)
     if len(set(columns)) < len(columns) or len(set(present)) < len(present):
         raise ValueError(f"the columns of {name} cannot be matched to the fitted ones, since names repeat")
     if absent := [column for column in columns if column not in X.columns]:
-        raise ValueError(f"{name} lacks the fitted columns {absent}; it has {present}")
+        raise ValueError(f"{name} lacks the fitted columns {absent}; it has {list(present)}")
     return X[list(columns)]
+
+
+def as_start(init: Any, X: Any) -> Rows:
+    """Starting centres for a fit of `X`. A frame's columns are put in the order of those of `X`."""
+    return as_rows(init if type(init) is np.ndarray else match_columns(init, column_names(X), "init"), "init")
 
 
 def check_shape(shape: tuple[int, ...], name: str, most_rows: float = MOST_ROWS) -> tuple[int, int]:

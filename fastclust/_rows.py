@@ -27,6 +27,11 @@ def safe_scale(magnitude: float) -> float:
     return math.ldexp(1.0, min(LARGEST_SAFE_EXPONENT - exponent, 1000))
 
 
+def smallest_kept(scale: float, squared: bool) -> float:
+    """Smaller values, or their squares, would lose digits in this `scale`."""
+    return math.ldexp(1 / scale, LOST_EXPONENT if squared else 2 * LOST_EXPONENT)
+
+
 @dataclass(eq=False, slots=True)
 class Rows:
     """A table with at least one row and one column. `_forms.as_rows` makes one from the user's input."""
@@ -117,19 +122,19 @@ class Rows:
                     "drop such rows or choose another metric"
                 )
 
-    def refuse_lost_values(self, scale: float, magnitude: float) -> None:
-        """Refuse values whose squares would vanish in the `scale` that a huge `magnitude` needs."""
+    def refuse_lost_values(self, scale: float, magnitude: float, squared: bool) -> None:
+        """Refuse values that would vanish, or whose squares would, in the `scale` of a huge `magnitude`."""
         if scale >= 1:
             return
-        floor = math.ldexp(1 / scale, LOST_EXPONENT)
+        floor = smallest_kept(scale, squared)
         step = 2**20 // self.d + 1
         for start in range(0, self.n, step):
             values = self.dense(np.arange(start, min(start + step, self.n)))
             for row, column in np.argwhere((values != 0) & (np.abs(values) < floor))[:1].tolist():
                 raise ValueError(
                     f"{self.name} has {values[row, column]:.3g} in {self._place(start + row, column)}, "
-                    f"and float64 cannot square that beside values as large as {magnitude:.3g}; "
-                    "drop any that stand for no data"
+                    f"and float64 cannot {'square' if squared else 'keep'} that beside values as large as "
+                    f"{magnitude:.3g}; drop any that stand for no data"
                 )
 
     def _place(self, row: int, column: int) -> str:

@@ -159,13 +159,18 @@ def _encode_names(names: Any) -> np.ndarray:
     import json
 
     def plain(name: Any) -> Any:
-        if isinstance(name, (np.integer, np.bool_, np.float32)):
+        if name is None or isinstance(name, (str, int, float)):
+            return name
+        if isinstance(name, (tuple, list)):
+            return [plain(part) for part in name]
+        if isinstance(name, (np.integer, np.bool_, np.float32)) and not isinstance(name, np.timedelta64):
             return name.item()
         if isinstance(name, date) and name == name:  # pandas' NaT is a date, but not equal to itself
-            return {"datetime" if isinstance(name, datetime) else "date": name.isoformat()}
+            kind = datetime if isinstance(name, datetime) else date  # pandas' own form has nanoseconds
+            return {kind.__name__: kind.isoformat(name)}
         return str(name)
 
-    return np.frombuffer(json.dumps(names, default=plain).encode(), np.uint8)
+    return np.frombuffer(json.dumps(plain(names)).encode(), np.uint8)
 
 
 def _decode_names(arrays: dict[str, np.ndarray], field: str) -> tuple[Any, ...] | None:

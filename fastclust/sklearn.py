@@ -11,7 +11,7 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, check_memory, validate_data
 
 from ._checks import check_choice, check_int, check_number, check_weights
-from ._forms import REAL_KINDS, as_rows
+from ._forms import REAL_KINDS, as_rows, as_start
 from ._hierarchy.agglomerate import METHODS, agglomerate
 from ._kmeans import steps
 from ._kmeans.api import fit_kmeans
@@ -270,7 +270,7 @@ class MiniBatchKMeans(_Centers):
         [start] = self._drawn_starts(X, weights, 1) or [self.init]
         if isinstance(start, str):
             return steps.seed_centers(X, self._k(X), init=start, weights=weights, seed=self._seed())
-        given = as_rows(start, "init")
+        given = as_start(start, X)
         if given.n != self.n_clusters:
             raise ValueError(f"init has {given.n} centres, but n_clusters is {self.n_clusters}")
         return given.dense()

@@ -216,3 +216,15 @@ def test_masks_and_text_are_refused(kind):
         kind().fit(np.ma.masked_equal(X, X[3, 1]))
     with pytest.raises(TypeError, match="'code'"):
         kind().fit(pd.DataFrame(X).rename(columns=str).assign(code="12"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "call"), [(KMeans, "fit"), (MiniBatchKMeans, "fit"), (MiniBatchKMeans, "partial_fit")]
+)
+def test_a_frame_of_starting_centers_is_matched_by_name(kind, call):
+    frame = pd.DataFrame({"a": [0, 0, 9, 9], "b": [7, 7, 0, 0]})
+    model = getattr(kind(2, init=frame.loc[[0, 2], ["b", "a"]]), call)(frame)
+    assert model.cluster_centers_.tolist() == [[0, 7], [9, 0]]
+    assert model.labels_.tolist() == model.predict(frame).tolist() == [0, 0, 1, 1]
+    with pytest.raises(ValueError, match=r"init lacks the fitted columns \['b'\]"):
+        getattr(kind(2, init=frame.loc[[0, 2], ["a"]]), call)(frame)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._blocks import is_dask
-from .._checks import check_choice, check_number, check_weights
+from .._checks import check_choice, check_number
 from .._kernels.plain import plain_source
 from .._kernels.small_tree import plain_tree, small_mst, small_tree
 from .._memory import require_memory
@@ -20,6 +20,7 @@ from .matrix import matrix_merges
 from .means import has_means, matrix_is_quicker, merge_means
 from .merges import Merges
 from .spanning import spanning_tree
+from .weights import restore_unit, tree_weights
 
 METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")
 EUCLIDEAN_METHODS = ("ward", "centroid", "median")
@@ -86,7 +87,7 @@ def agglomerate(
     with Team(threads) as team, reporting(progress, "agglomerate") as report:
         if method == "single" and _stays_spread(X, metric):
             merges = _spread_merges(X, metric, params, missing, threads, report)
-            _positive_weights(weights, len(merges.heights) + 1)
+            tree_weights(weights, len(merges.heights) + 1, method)  # checks them
             return Dendrogram._trusted(merges.matrix(), None)
         if is_dask(X) and hasattr(X, "chunks"):
             require_memory(
@@ -99,7 +100,9 @@ def agglomerate(
                 "'average' takes any metric"
             )
         refuse_lost_distances(space, squared=method in EUCLIDEAN_METHODS)
-        matrix = _matrix(space, method, _positive_weights(weights, space.n), max_memory, team, report)
+        weights, unit = tree_weights(weights, space.n, method)
+        matrix = _matrix(space, method, weights, max_memory, team, report)
+        restore_unit(matrix[:, 2], method, unit)
         return Dendrogram._trusted(matrix, space.index)
 
 
@@ -234,12 +237,3 @@ def _is_vector(y: Any) -> bool:
     if hasattr(y, "shape"):
         return len(y.shape) == 1
     return (not y or np.ndim(y[0]) == 0) if isinstance(y, (list, tuple)) else np.ndim(y) == 1
-
-
-def _positive_weights(weights: Any, n: int) -> np.ndarray | None:
-    checked = check_weights(weights, n)
-    if checked is not None and not checked.all():
-        raise ValueError(
-            f"weights must be above 0 in a tree, but row {checked.argmin()} has 0; drop such rows"
-        )
-    return checked

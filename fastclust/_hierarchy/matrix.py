@@ -31,7 +31,6 @@ DEFAULT_SHARE = 0.5  # of the memory that the process may use
 MATRIX_SHARE = 0.9  # of the budget; the rest is for the threads' blocks and the allocator
 ROW_BYTES = 200  # the records, the merges and the order of one row
 ENTRY_BYTES = 12  # of a list
-WIDEST_WEIGHTS = 1e100  # products of two must not underflow
 
 # The sweep of bench/test_matrix_linkage.py sets these.
 LIST_WIDTHS = 24, 64
@@ -54,21 +53,18 @@ def matrix_merges(
 ) -> Merges:
     """The merges of two rows or more, with children before their parents."""
     linkage, budget = METHODS[method], _budget(space.n, method, max_memory)
-    masses, unit = scaled_weights(weights if linkage not in BY_HALVES else None)
 
     def merge(space: Space, masses: np.ndarray | None) -> Merges:
         clusters = Clusters(space.source, linkage, None if linkage in BY_HALVES else masses)
         return _Agglomeration(space, clusters, budget, team, report).run()
 
     if space.points is None or space.n < FEWEST_ROWS_FOR_COPIES:
-        pairs, heights = merge(space, masses)
+        pairs, heights = merge(space, weights)
     else:
         pairs, heights = merge_copies_first(
-            space.points, masses, lambda points, masses: merge(space.holding(points), masses), team
+            space.points, weights, lambda points, masses: merge(space.holding(points), masses), team
         )
-    if linkage >= Method.WARD:
-        heights = np.sqrt(heights) * (math.sqrt(unit) if linkage == Method.WARD else 1)
-    return Merges(pairs, space.restore(heights))
+    return Merges(pairs, space.restore(np.sqrt(heights) if linkage >= Method.WARD else heights))
 
 
 def _budget(n: int, method: str, max_memory: float | None) -> float:
@@ -80,16 +76,6 @@ def _budget(n: int, method: str, max_memory: float | None) -> float:
     advice = "raise max_memory, or use single linkage"
     require_memory((least + n * ROW_BYTES) / MATRIX_SHARE, f"{method} linkage of {n} rows", advice, limit)
     return max(limit * MATRIX_SHARE - n * ROW_BYTES, least)
-
-
-def scaled_weights(weights: np.ndarray | None) -> tuple[np.ndarray | None, float]:
-    """The weights in a unit, a power of two, that brings the largest near 1."""
-    if weights is None:
-        return None, 1.0
-    if weights.min() < weights.max() / WIDEST_WEIGHTS:
-        raise ValueError(f"weights must lie within a factor of {WIDEST_WEIGHTS:g} of each other")
-    unit = math.ldexp(1, math.frexp(weights.max())[1] - 1)
-    return weights / unit, unit
 
 
 def _scrambled(items: np.ndarray) -> np.ndarray:

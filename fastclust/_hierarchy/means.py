@@ -23,7 +23,6 @@ from .._metrics import SQUARES, Space
 from .._progress import Report
 from .._rows import Rows
 from .._threads import ALONE, LONGEST_TASK_NS, Team
-from .matrix import scaled_weights
 from .merges import Merges, merge_copies_first
 from .neighbors import NeighborSearch
 from .probe import kdtree_prunes
@@ -75,7 +74,6 @@ def has_means(space: Space, method: str) -> bool:
 def merge_means(space: Space, method: str, weights: np.ndarray | None, team: Team, report: Report) -> Merges:
     """Ward, centroid or median under the Euclidean metric, or average under a linear one."""
     rule = Rule[method.upper()]
-    weights, unit = scaled_weights(weights)
 
     def merge_distinct(points: np.ndarray, weights: np.ndarray | None) -> Merges:
         means = DenseMeans(rule, points, weights)
@@ -89,12 +87,7 @@ def merge_means(space: Space, method: str, weights: np.ndarray | None, team: Tea
     else:
         assert space.points is not None
         pairs, costs = merge_copies_first(space.points, weights, merge_distinct, team, report)
-    heights = space.finish(costs)
-    if rule == Rule.WARD and unit != 1:
-        if float(heights.max()) * math.sqrt(unit) == math.inf:
-            raise ValueError("Ward heights are beyond the range of float64; scale X or the weights down")
-        heights *= math.sqrt(unit)
-    return Merges(pairs, heights)
+    return Merges(pairs, space.finish(costs))
 
 
 def _in_parts(team: Team, task: Callable[[np.ndarray], Any], items: np.ndarray, item_ns: float) -> list[Any]:

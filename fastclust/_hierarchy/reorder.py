@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from .._kernels.leaf_paths import LeafPaths
+from .._kernels.leaf_paths import BAND_ROWS, STRIP_ROWS, LeafPaths
 from .._memory import require_memory
 from .._metrics import Space
 from .._progress import Report
@@ -16,7 +16,6 @@ from .layout import Layout
 # Set by "optimal leaf order" in bench/test_dendrogram.py.
 STEP_NS = 0.1  # one sum and one minimum in the tile
 QUICK_MERGES = 100  # merges too quick to share among threads run this many to a call
-TASK_ROWS = 96  # rows that share the packing of one factor
 
 
 def optimal_children(tree: Layout, space: Space, team: Team, report: Report) -> np.ndarray:
@@ -55,7 +54,7 @@ def _distances(space: Space, leaves: np.ndarray, team: Team) -> np.ndarray:
         block = square[start:stop, :stop] = space.block(leaves[start:stop], leaves[:stop])
         return block.max()
 
-    if max(team.over(fill, n, n * (space.pair_ns + 2), 6)) > np.finfo(float).max / n:
+    if max(team.over(fill, n, n * (space.pair_ns + 2), STRIP_ROWS)) > np.finfo(float).max / n:
         for row in range(n):
             square[row, :row] /= 2 ** n.bit_length()
     np.fill_diagonal(square, 0)
@@ -76,6 +75,6 @@ def _join_all(paths: LeafPaths, tree: Layout, team: Team, report: Report) -> Non
         paths.join(merges[first:merge], 0, n)
         first, rows, columns = merge + 1, int(lefts[merge]), int(rights[merge])
         row_ns = STEP_NS * (columns + 8) * (rows + columns) / 2
-        multiple = max(min(int(3 * LONGEST_TASK_NS / row_ns), TASK_ROWS) // 6, 1) * 6
+        multiple = max(min(int(3 * LONGEST_TASK_NS / row_ns), BAND_ROWS) // STRIP_ROWS, 1) * STRIP_ROWS
         team.over(partial(paths.join, merges[merge:first]), rows, row_ns, multiple)
         report(done[merge], done[-1])

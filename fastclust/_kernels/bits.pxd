@@ -4,8 +4,14 @@ from .simd cimport LANES32, compress, count_bits, first_bit, i32v, splat_int
 
 
 cdef enum:
+    WORD_BITS = 64
     SPARE_PLACES = 16   # past the end of a list, which `list_bits` may overwrite
     LISTED_BLINDLY = 4  # bits at a time, since a test of each would be a coin toss
+
+
+cdef inline uint64_t first_bits(Py_ssize_t count) noexcept nogil:
+    # At least one, and as many as fit.
+    return <uint64_t>-1 >> max(WORD_BITS - count, 0)
 
 
 cdef inline Py_ssize_t list_bits(uint64_t bits, Py_ssize_t first, int32_t* out) noexcept nogil:

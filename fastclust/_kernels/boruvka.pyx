@@ -9,13 +9,14 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
+from .bits cimport first_bits
 from .candidates cimport Lists, offer
 from .forest cimport Forest
 from .kdtree cimport KdTree, Node
-from .leaves cimport MOST_COLUMNS, MOST_LEAF_ROWS, box_sum, first_bits, leaf_sums, sibling_of
+from .leaves cimport MOST_COLUMNS, MOST_LEAF_ROWS, box_sum, leaf_sums, sibling_of
 from .simd cimport (
-    LANES32, LANES64, abs32, abs64, f64v, first_bit, i32v, load64, max64, min64, not_above32, not_above64,
-    pick64, prefetch, splat32, splat64, splat_int, store64, to_float,
+    LANES32, LANES64, abs64, equal_lanes, f64v, first_bit, i32v, load64, max64, min64, not_above64, outside64,
+    pick64, prefetch, splat64, splat_int, store64,
 )
 from .tile cimport PANEL64, SQUARES, Norm, add_gaps
 
@@ -55,9 +56,7 @@ cdef inline uint64_t having_label(const int32_t* labels, Py_ssize_t count, int32
     cdef uint64_t bits = 0
     cdef Py_ssize_t v
     for v in range((count + LANES32 - 1) // LANES32):
-        bits |= <uint64_t>not_above32(
-            abs32(to_float((<const i32v*>labels)[v] - splat_int(label))), splat32(0)
-        ) << v * LANES32
+        bits |= <uint64_t>equal_lanes((<const i32v*>labels)[v], splat_int(label)) << v * LANES32
     return bits
 
 
@@ -75,7 +74,7 @@ cdef inline uint64_t reaching(
         sums = splat64(0)
         for j in range(d):
             value = load64(walk.columns + j * MOST_LEAF_ROWS + at)
-            sums = add_gaps(norm, sums, value - min64(max64(value, splat64(box[j])), splat64(box[d + j])))
+            sums = add_gaps(norm, sums, outside64(value, splat64(box[j]), splat64(box[d + j])))
         limit = load64(walk.limit + at)
         near |= <uint64_t>not_above64(sums, limit) << at
         if not walk.listing:

@@ -9,6 +9,7 @@ cimport cython
 from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport int32_t, uint16_t, uint64_t
 
+from .bits cimport WORD_BITS, first_bits
 from .centers cimport Centers, Effort, closest, open_row
 from .reader cimport Table, prefetch_row
 from .screen cimport (
@@ -29,7 +30,7 @@ cdef enum:
     ROWS_A_GROUP = 48      # in a batch, so that few tiles are part empty
     STAGING_BYTES = 200000  # so that a batch's codes stay in the second-level cache
 
-MOST_GROUPS = 64  # one bit each
+MOST_GROUPS = WORD_BITS  # one bit each
 
 
 # A row in the middle of a search. Its nearest centre is a rival, or has not been scanned.
@@ -99,7 +100,7 @@ cdef inline uint64_t groups_within(const float* lower, Py_ssize_t groups, float 
     while g < groups:
         found |= <uint64_t>not_above32(load32(lower + g), splat32(reach)) << g
         g += LANES32
-    return found & (<uint64_t>-1 >> (64 - groups))
+    return found & first_bits(groups)
 
 
 cdef inline float least_of(const float* scores, Py_ssize_t width) noexcept nogil:
@@ -122,7 +123,7 @@ cdef class Batch:
     cdef char* staging
     cdef double* scratch
     cdef uint16_t* queues  # for each group, places in `contests`
-    cdef Py_ssize_t[64] queued
+    cdef Py_ssize_t[WORD_BITS] queued
     cdef float unkept      # stands in for the lower bound where none is kept
     cdef Effort effort
     cdef object room

@@ -13,9 +13,9 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from .kdtree cimport KdTree, Node
 from .leaves cimport MOST_COLUMNS, MOST_LEAF_ROWS
 from .means cimport WARD, DenseMeans, cost, offset_of
-from .merging cimport Clusters, is_stale, set_nearest
+from .merging cimport Clusters, is_nearer, is_stale, set_nearest
 from .simd cimport (
-    LANES64, f64v, first_bit, load64, lowest64, max64, min64, not_above64, prefetch, splat64,
+    LANES64, f64v, first_bit, load64, lowest64, max64, min64, not_above64, outside64, prefetch, splat64,
     store64,
 )
 
@@ -250,10 +250,7 @@ cdef class BoxedClusters(Clusters):
             done |= waiting & (~waiting + 1)
             if node.is_leaf:
                 exact = cost(self.dense, query.item, j)
-                if exact < query.best or (
-                    exact == query.best
-                    and (query.nearest < 0 or self.cluster[j].row < self.cluster[query.nearest].row)
-                ):
+                if is_nearer(self.cluster, j, exact, query.nearest, query.best):
                     query.best, query.nearest = exact, j
             else:
                 self.visit(query, &self.nodes[j], -1)
@@ -288,7 +285,7 @@ cdef inline f64v bound_vector(
         if is_leaf:
             value -= load64(column)
         else:
-            value -= min64(max64(value, load64(column)), load64(column + d * count))
+            value = outside64(value, load64(column), load64(column + d * count))
         low += value * value
     return low / (splat64(query.ease) + load64(values + count)) if query.uneven else low * splat64(SHRINK)
 

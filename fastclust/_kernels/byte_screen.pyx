@@ -10,10 +10,10 @@ from libc.string cimport memcpy
 
 from .screen cimport Code, Screen, Tile, is_clamped, round_up
 from .simd cimport (
-    BYTE_OFFSET, BYTE_PRODUCTS, LANES32, abs32, dot4, f32v, i32v, load32, lowest32, max32, rough_rsqrt32,
+    BYTE_OFFSET, BYTE_PRODUCTS, LANES32, abs32, dot4, f32v, highest32, i32v, load32, max32, rough_rsqrt32,
     splat32, splat_int, store32, to_float, total32,
 )
-from .tile cimport PANEL32, TILE_ROWS, TILE_SUMS
+from .tile cimport PANEL32, TILE_ROWS, TILE_SUMS, lane_of
 
 import numpy as np
 
@@ -30,7 +30,7 @@ cdef inline int32_t round_to_bytes(
     cdef int32_t byte, total = 0, squares = 0
     for v in range(padded_d // LANES32):
         largest = max32(largest, abs32(load32(values + v * LANES32)))
-    cdef float step = -lowest32(-largest) / most
+    cdef float step = highest32(largest) / most
     cdef f32v steps_per_unit = splat32(1 / step), rounder = splat32(3 << 22)
     for v in range(padded_d // LANES32):
         some = load32(values + v * LANES32)
@@ -86,7 +86,7 @@ cdef class ByteScreen(Screen):
         round_to_bytes(values, self.padded_d, size, 127, BYTE_OFFSET, code, <uint8_t*>(code + 1))
 
     cdef void pack(self, Py_ssize_t slot, const double* center, double* scratch) noexcept nogil:
-        cdef int32_t* lane = <int32_t*>self.panels + slot // PANEL32 * PANEL32 * self.words + slot % PANEL32
+        cdef int32_t* lane = <int32_t*>self.panels + lane_of(slot, PANEL32, self.words)
         cdef uint8_t* rounded = <uint8_t*>(scratch + self.padded_d)
         cdef float size = self.frame_values(center, <float*>scratch)
         cdef int most = 63 if BYTE_PRODUCTS == 2 else 127

@@ -1,13 +1,14 @@
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from .source cimport Block, Source
 
 
+# Kernels test `>= WARD` for squared distances, and `>= CENTROID` for heights that may fall.
 cpdef enum Method:
     AVERAGE
     COMPLETE
     WEIGHTED
-    # These three work with squared distances.
     WARD
     CENTROID
     MEDIAN
@@ -26,6 +27,10 @@ cdef struct Record:
 # and `distance` is already multiplied by both.
 cdef struct Merge:
     double kept_mass, dropped_mass, distance
+
+cdef struct Logged:
+    int kept, dropped
+    Merge merge
 
 
 cdef class Clusters(Source):
@@ -88,3 +93,26 @@ cdef inline void update_row(
     else:
         for p in range(count):
             row[p] = updated(AVERAGE, merge, row[p], other[p], 0)
+
+
+cdef inline void replay_as(
+    Method method, const Logged* log, Py_ssize_t count, double* row, double mass
+) noexcept nogil:
+    cdef Py_ssize_t e
+    for e in range(count):
+        row[log[e].kept] = updated(method, log[e].merge, row[log[e].kept], row[log[e].dropped], mass)
+        row[log[e].dropped] = INFINITY
+
+
+cdef inline void replay(
+    Method method, const Logged* log, Py_ssize_t count, double* row, double mass
+) noexcept nogil:
+    # Brings the distances of a cluster of this `mass` up to date with the merges of others.
+    if method == COMPLETE:
+        replay_as(COMPLETE, log, count, row, mass)
+    elif method == WARD:
+        replay_as(WARD, log, count, row, mass)
+    elif method == CENTROID or method == MEDIAN:
+        replay_as(CENTROID, log, count, row, mass)
+    else:
+        replay_as(AVERAGE, log, count, row, mass)

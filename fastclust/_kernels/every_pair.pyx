@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t
 from .centers cimport Centers, Effort, closest
 from .reader cimport Reader, Table, read_row
 from .simd cimport LANES64, f64v, first_bit, load64, lowest64, min64, not_above64, splat64, store64
-from .tile cimport ABSOLUTES, SQUARES, Norm, add_gaps
+from .tile cimport ABSOLUTES, SQUARES, Norm, add_gaps, lane_of, with_rounding
 
 import numpy as np
 
@@ -28,7 +28,7 @@ cdef inline Py_ssize_t list_nearest(
             sums = add_gaps(norm, sums, splat64(row[j]) - load64(panels + (v * d + j) * LANES64))
         store64(gaps + v * LANES64, sums)
         least = min64(least, sums)
-    least = splat64(lowest64(least) * (1 + (d + 2) * 2.0 ** -50) + 1e-300)
+    least = with_rounding(splat64(lowest64(least)), d)
     for v in range(vectors):
         lanes = not_above64(load64(gaps + v * LANES64), least)
         while lanes:
@@ -67,7 +67,7 @@ cdef class EveryPairSearch:
                 listed[c] = c
             for c in range(self.vectors * LANES64):
                 for j in range(d):
-                    panels[(c // LANES64 * d + j) * LANES64 + c % LANES64] = (
+                    panels[lane_of(c, LANES64, d) + j * LANES64] = (
                         self.centers.values[c * d + j] if c < k else INFINITY
                     )
             for i in range(table.n):

@@ -13,7 +13,8 @@ cdef struct Node:
 
 
 cdef class KdTree:
-    cdef readonly Py_ssize_t n, d, n_nodes
+    cdef readonly Py_ssize_t n, d
+    cdef Py_ssize_t n_nodes
     cdef readonly object order   # int32 (n,): the rows, leaf after leaf, ascending within each
     cdef readonly object nodes   # int32 (n_nodes, 4): the fields of Node
     cdef readonly object boxes   # float64 (n_nodes, 2, d): the least and greatest values of each node's rows

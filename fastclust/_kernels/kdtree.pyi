@@ -20,7 +20,6 @@ class KdTree:
     DEEPEST: int
     n: int
     d: int
-    n_nodes: int
     order: ndarray
     nodes: ndarray
     boxes: ndarray

@@ -11,7 +11,7 @@ from libc.stdint cimport int32_t, uint8_t, uint16_t
 from libc.string cimport memcpy, memset
 
 from .reader cimport Reader, Table, prefetch_row, read_row
-from .simd cimport LANES64, f64v, load64, lowest64, max64, min64, splat64
+from .simd cimport LANES64, f64v, highest64, load64, lowest64, max64, min64, splat64
 
 import numpy as np
 
@@ -75,7 +75,7 @@ cdef class Columns:
                 high = max64(high, load64(column + r * LANES64))
             for r in range(self.count - self.count % LANES64, self.count):
                 low, high = min64(low, splat64(column[r])), max64(high, splat64(column[r]))
-            box[j], box[d + j] = lowest64(low), -lowest64(-high)
+            box[j], box[d + j] = lowest64(low), highest64(high)
 
     cdef void box_of(self, const int32_t* places, Py_ssize_t count, double* box) noexcept nogil:
         cdef Py_ssize_t r, j, d = self.values.shape[0]

@@ -7,7 +7,7 @@ read. So memory is never written down a column, and seldom read that way.
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from .clusters cimport AVERAGE, CENTROID, COMPLETE, MEDIAN, WARD, Merge, Method, update_row, updated
+from .clusters cimport Logged, Merge, replay, update_row
 from .merge_order cimport NOT_YET, Finder, Link, least
 
 import numpy as np
@@ -17,10 +17,6 @@ cdef enum:
     # The sweep of bench/test_matrix_linkage.py sets these.
     CACHED_SIDE = 1200   # a smaller matrix stays in the cache
     MISS_IN_UPDATES = 6  # what a read down a column of a larger one costs
-
-cdef struct Entry:
-    int kept, dropped
-    Merge merge
 
 
 cdef class LazyMatrix(Finder):
@@ -33,7 +29,7 @@ cdef class LazyMatrix(Finder):
     cdef int64_t[::1] slots, replayed, last_read
     cdef double[::1] masses
     cdef object storage
-    cdef Entry* log
+    cdef Logged* log
     cdef readonly Py_ssize_t log_size, wanted, latest
     cdef Py_ssize_t first  # all earlier positions are gone
     cdef int64_t reads
@@ -44,10 +40,10 @@ cdef class LazyMatrix(Finder):
         """`replayed` and `last_read` have one entry for each slot."""
         Finder.__init__(self, clusters, items)
         self.rows, self.slots, self.replayed, self.last_read = rows, slots, replayed, last_read
-        self.masses, self.storage = np.empty(self.n), np.empty(self.n * sizeof(Entry), np.uint8)
+        self.masses, self.storage = np.empty(self.n), np.empty(self.n * sizeof(Logged), np.uint8)
         self.is_young = np.zeros(self.n, np.uint8)
         cdef unsigned char[::1] storage = self.storage
-        self.log = <Entry*>&storage[0]
+        self.log = <Logged*>&storage[0]
         cdef Py_ssize_t p
         for p in range(self.n):
             self.masses[p] = self.clusters.records[self.items[p]].mass
@@ -58,7 +54,7 @@ cdef class LazyMatrix(Finder):
             self.wanted = position
             return NULL
         cdef double* row = &self.rows[slot, 0]
-        cdef const Entry* entries = self.log + self.replayed[slot]
+        cdef const Logged* entries = self.log + self.replayed[slot]
         cdef Py_ssize_t count = self.log_size - self.replayed[slot]
         if self.rows.shape[0] == self.n and (self.n <= CACHED_SIDE or self.young * MISS_IN_UPDATES < count):
             self.look_up(entries, count, position)
@@ -68,7 +64,7 @@ cdef class LazyMatrix(Finder):
         self.replayed[slot], self.last_read[slot], self.latest = self.log_size, self.reads, position
         return row
 
-    cdef void look_up(self, const Entry* entries, Py_ssize_t count, Py_ssize_t position) noexcept nogil:
+    cdef void look_up(self, const Logged* entries, Py_ssize_t count, Py_ssize_t position) noexcept nogil:
         # A younger cluster's row has the distance already. One that is gone reads the diagonal instead.
         cdef double* row = &self.rows[position, 0]
         cdef const double* column = &self.rows[0, position]
@@ -80,22 +76,14 @@ cdef class LazyMatrix(Finder):
             row[entries[e].dropped] = INFINITY
 
     cdef void recompute(
-        self, const Entry* entries, Py_ssize_t count, double* row, double mass
+        self, const Logged* entries, Py_ssize_t count, double* row, double mass
     ) noexcept nogil:
-        cdef Method method = self.clusters.method
         cdef volatile double _fetched
         cdef Py_ssize_t line
         if count > self.n // 64:  # much of the row is needed, and it comes quicker in order
             for line in range(self.first // 8, self.n // 8):
                 _fetched = row[8 * line]
-        if method == COMPLETE:
-            replay(COMPLETE, entries, count, row, mass)
-        elif method == WARD:
-            replay(WARD, entries, count, row, mass)
-        elif method == CENTROID or method == MEDIAN:
-            replay(CENTROID, entries, count, row, mass)
-        else:
-            replay(AVERAGE, entries, count, row, mass)
+        replay(self.clusters.method, entries, count, row, mass)
 
     cdef int nearest(self, Py_ssize_t position, Link* link) except -1 nogil:
         cdef const double* row = self.row(position)
@@ -114,7 +102,7 @@ cdef class LazyMatrix(Finder):
         cdef Py_ssize_t first = self.first, count = self.n - first
         update_row(self.clusters.method, merge, row + first, other + first, &self.masses[first], count)
         self.masses[kept] = self.clusters.records[self.items[kept]].mass
-        cdef Entry* entry = self.log + self.log_size
+        cdef Logged* entry = self.log + self.log_size
         entry.kept, entry.dropped, entry.merge = kept, dropped, merge
         self.log_size += 1
         self.young += 1 - self.is_young[kept] - self.is_young[dropped]
@@ -123,12 +111,3 @@ cdef class LazyMatrix(Finder):
         while self.clusters.records[self.items[self.first]].count == 0:
             self.first += 1
         return 1
-
-
-cdef inline void replay(
-    Method method, const Entry* log, Py_ssize_t count, double* row, double mass
-) noexcept nogil:
-    cdef Py_ssize_t e
-    for e in range(count):
-        row[log[e].kept] = updated(method, log[e].merge, row[log[e].kept], row[log[e].dropped], mass)
-        row[log[e].dropped] = INFINITY

@@ -1,5 +1,8 @@
 from numpy import ndarray
 
+BAND_ROWS: int
+STRIP_ROWS: int
+
 class LeafPaths:
     def __init__(self, square: ndarray, children: ndarray, sizes: ndarray, starts: ndarray) -> None: ...
     def join(self, merges: ndarray, start: int, stop: int) -> None: ...

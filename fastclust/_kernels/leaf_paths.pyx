@@ -17,6 +17,8 @@ cdef enum:
     DEPTH = 192  # of a packed panel, which stays in the first-level cache
     BAND = 96    # rows that share each packing
 
+BAND_ROWS, STRIP_ROWS = BAND, TILE_ROWS
+
 
 cdef struct Run:
     Py_ssize_t start, size

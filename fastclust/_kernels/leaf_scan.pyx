@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 
-from .bits cimport SPARE_PLACES, list_bits
+from .bits cimport SPARE_PLACES, first_bits, list_bits
 from .centers cimport Centers, Effort, closest, open_row
 from .leaf_scores cimport LeafScorer, most_behind
 from .packing cimport LEAF, Leaves, row_at
@@ -13,7 +13,7 @@ from .simd cimport (
     min32, min64, not_above32, not_above64, pick32, pick64, prefetch, prefetch_to_write, rough_rsqrt32,
     splat32, splat64, sqrt32, store32, store64, to_float,
 )
-from .tile cimport ABSOLUTES, SQUARES, Norm, add_gaps
+from .tile cimport ABSOLUTES, SQUARES, Norm, add_gaps, with_rounding
 
 import numpy as np
 
@@ -90,7 +90,7 @@ cdef inline unsigned rank_exactly(
             best = min64(best, sums[c])
         first += EXACT
     store64(winners, winner)
-    return not_above64(second, best * splat64(1 + (d + 2) * 2.0 ** -50) + splat64(1e-300))
+    return not_above64(second, with_rounding(best, d))
 
 
 cdef uint64_t decide_in_lanes(
@@ -132,7 +132,7 @@ cdef inline void settle(
     cdef uint64_t doubts, waiting, same, present
     cdef f32v gaps
     while first < size:
-        doubts, same, present = 0, 0, <uint64_t>-1 >> max(first + 64 - size, 0)
+        doubts, same, present = 0, 0, first_bits(size - first)
         for v in range(64 // LANES32):
             r = first + v * LANES32
             doubts |= <uint64_t>task.doubts[r // LANES32] << v * LANES32

@@ -14,8 +14,8 @@ from .nests cimport FAN, FAN_BITS, MOST_LEVELS, NEST_COLUMNS, Nest, Nests, child
 from .packing cimport Leaves, row_at
 from .screen cimport raised, round_up
 from .simd cimport (
-    LANES32, LANES64, f32v, f64v, first_bit, load32, load64, lowest32, max32, min64, not_above32, not_above64,
-    pick32, pick64, splat32, splat64, store32,
+    LANES32, LANES64, f32v, f64v, first_bit, highest32, load32, load64, max32, min64, not_above32,
+    not_above64, pick32, pick64, splat32, splat64, store32,
 )
 from .tile cimport ABSOLUTES, SQUARES, Norm, add_gaps
 
@@ -144,7 +144,7 @@ cdef class MarginSearch(RunSearch):
         for v in range(self.margins.shape[1] // LANES32):
             some = pick32(zero, load32(margins + v * LANES32), zero, load32(drift + v * LANES32))
             own_drift = max32(own_drift, some)
-        own_drift = splat32(-lowest32(-own_drift))
+        own_drift = splat32(highest32(own_drift))
         for v in range(self.margins.shape[1] // LANES32):
             some = load32(margins + v * LANES32) * splat32(1 - 2.0 ** -20)
             some -= load32(drift + v * LANES32) + own_drift

@@ -7,7 +7,7 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 
-from .bits cimport SPARE_PLACES, list_bits
+from .bits cimport SPARE_PLACES, first_bits, list_bits
 from .centers cimport Centers
 from .leaf_scores cimport LeafScorer, most_behind
 from .nests cimport FAN, Nest, Nests, child_of, number_of
@@ -15,8 +15,8 @@ from .packing cimport LEAF, Leaves, row_at
 from .screen cimport raised
 from .seeding cimport WORD, Seeder, Visits
 from .simd cimport (
-    LANES32, LANES64, f32v, f64v, first_bit, load32, load64, lowest32, max32, max64, min64, not_above32,
-    not_above64, pick32, prefetch, splat32, splat64, sqrt32, store32, total32,
+    LANES32, LANES64, f32v, f64v, first_bit, highest32, load32, load64, max32, not_above32, not_above64,
+    outside64, pick32, prefetch, splat32, splat64, sqrt32, store32, total32,
 )
 from .tile cimport SQUARES, add_gaps
 
@@ -70,15 +70,14 @@ cdef inline unsigned boxes_in_reach(
 ) noexcept nogil:
     # A bit for each box of a nest in which this candidate may take a row.
     cdef Py_ssize_t v, j, d = pool.d
-    cdef f64v value, inside, gaps
+    cdef f64v value, low, high, gaps
     cdef unsigned reached = 0
     for v in range(FAN // LANES64):
         gaps = splat64(0)
         for j in range(d):
             value = splat64(pool.values[c * d + j])
-            inside = max64(value, load64(boxes + j * FAN + v * LANES64))
-            inside = min64(inside, load64(boxes + (d + j) * FAN + v * LANES64))
-            gaps = add_gaps(pool.norm, gaps, value - inside)
+            low, high = load64(boxes + j * FAN + v * LANES64), load64(boxes + (d + j) * FAN + v * LANES64)
+            gaps = add_gaps(pool.norm, gaps, outside64(value, low, high))
         reached |= not_above64(gaps * splat64(factor), load64(widest + v * LANES64)) << v * LANES64
     return reached
 
@@ -198,7 +197,7 @@ cdef class LeafWeigher:
             if self.weights is not None:
                 present *= load32(&self.weights[lanes.start + r])
             store32(lanes.weights + r, present)
-        lanes.widest = -lowest32(-widest)
+        lanes.widest = highest32(widest)
 
     cdef double read_exactly(
         self, LeafScorer task, int32_t candidate, bint adopt, const Lanes* lanes, const float* scores
@@ -213,7 +212,7 @@ cdef class LeafWeigher:
             takers |= <uint64_t>not_above32(load32(scores + r), reach) << r % 64
             if (r + LANES32) % 64 == 0 or v == lanes.vectors - 1:
                 r -= r % 64
-                takers &= <uint64_t>-1 >> max(r + 64 - task.size, 0)
+                takers &= first_bits(task.size - r)
                 count += list_bits(takers, lanes.start + r, &places[count])
                 takers = 0
         if count == 0:

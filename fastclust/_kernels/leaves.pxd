@@ -1,7 +1,5 @@
 # Searches of a kd-tree keep each leaf's rows column after column, so that a vector holds several rows:
 # value j of row r of a leaf of `count` rows is `block[j * count + r]`. Reads may run a panel past the end.
-from libc.stdint cimport uint64_t
-
 from .kdtree cimport Node
 from .simd cimport LANES64, f64v, load64, splat64
 from .tile cimport Norm, add_gap, add_gaps
@@ -10,10 +8,6 @@ from .tile cimport Norm, add_gap, add_gaps
 cdef enum:
     MOST_LEAF_ROWS = 64  # one bit each
     MOST_COLUMNS = 24
-
-
-cdef inline uint64_t first_bits(Py_ssize_t count) noexcept nogil:
-    return ~(<uint64_t>0) >> (64 - count)
 
 
 cdef inline Py_ssize_t sibling_of(const Node* nodes, Py_ssize_t node) noexcept nogil:

@@ -13,7 +13,7 @@ from .means cimport WARD, Means, cost
 from .merging cimport GONE, Clusters, is_stale, set_nearest
 from .neighbors cimport Screen
 from .scanner cimport PANEL, Scanner, keys_within
-from .simd cimport first_bit, lowest32
+from .simd cimport first_bit, highest32
 
 import numpy as np
 
@@ -101,7 +101,7 @@ cdef class ListedClusters(Clusters):
             self.drop_absorbed()
             for place in range(self.count):
                 self.scanner.add(self.scanned[place])
-        cdef float reach = max(-lowest32(-self.scanner.scan(i)), 0)
+        cdef float reach = max(highest32(self.scanner.scan(i)), 0)
         clear(lists, i)
         for panel in range((self.count + PANEL - 1) // PANEL):
             hits = keys_within(self.scanner, panel * PANEL, reach)

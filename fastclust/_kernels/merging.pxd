@@ -48,6 +48,13 @@ cdef inline bint is_stale(const Cluster* cluster, Py_ssize_t i) noexcept nogil:
     return cluster[i].nearest < 0 or cluster[cluster[i].nearest].born > cluster[i].searched
 
 
+cdef inline bint is_nearer(
+    const Cluster* cluster, Py_ssize_t j, double cost, Py_ssize_t nearest, double best
+) noexcept nogil:
+    # Ties go to the lowest row.
+    return cost < best or (cost == best and (nearest < 0 or cluster[j].row < cluster[nearest].row))
+
+
 cdef inline void set_nearest(Clusters clusters, Py_ssize_t i, Py_ssize_t nearest, double key) noexcept nogil:
     cdef Cluster* cluster = &clusters.cluster[i]
     cluster.nearest, cluster.key, cluster.searched = nearest, key, clusters.now

@@ -2,7 +2,7 @@ cdef enum:
     FAN_BITS = 3
     FAN = 1 << FAN_BITS
     MOST_LEVELS = 3
-    NEST_COLUMNS = 4  # at most
+    NEST_COLUMNS = 4  # at most: the sweep in bench/test_kmeans_sweep.py
 
 
 # Nest i of level 0 holds leaves `FAN * i` and on. One of a higher level holds nests of the next lower.

@@ -1,5 +1,7 @@
 from numpy import ndarray
 
+TREE_COLUMNS: int
+
 class Nests:
     parts: int
     def __init__(self, leaf_boxes: ndarray) -> None: ...

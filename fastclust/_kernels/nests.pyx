@@ -5,6 +5,8 @@ import numpy as np
 cdef enum:
     FEWEST_PARTS = 16  # each starts from all centres, so they are as large as keeps the threads busy
 
+TREE_COLUMNS = NEST_COLUMNS
+
 
 cdef class Nests:
     def __init__(self, const double[:, :, ::1] leaf_boxes):

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint64_t
 
 from .means cimport DenseMeans, cost
-from .merging cimport Clusters, set_nearest
+from .merging cimport Clusters, is_nearer, set_nearest
 from .scanner cimport PANEL, Scanner, keys_within
 from .simd cimport first_bit, lowest32
 
@@ -49,9 +49,6 @@ cdef class PackedClusters(Clusters):
                 j = self.scanner.item_at[panel * PANEL + first_bit(hits)]
                 hits &= hits - 1
                 exact = cost(self.means, i, j)
-                if j != i and (
-                    nearest < 0 or exact < best
-                    or (exact == best and self.cluster[j].row < self.cluster[nearest].row)
-                ):
+                if j != i and (nearest < 0 or is_nearer(self.cluster, j, exact, nearest, best)):
                     nearest, best = j, exact
         set_nearest(self, i, nearest, best)

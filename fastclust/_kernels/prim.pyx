@@ -8,7 +8,7 @@ from .simd cimport (
     LANES64, f64v, first_bit, load64, lowest64, max64, min64, not_above64, pick64, splat64, store64,
 )
 from .source cimport Block, RowSource, Source, pack_panels
-from .tile cimport PANEL64
+from .tile cimport PANEL64, lane_of
 
 import numpy as np
 
@@ -130,7 +130,7 @@ cdef class RowPrim(Prim):
 
     cdef void vacate(self, Py_ssize_t place) noexcept nogil:
         cdef Py_ssize_t j, d = self.source.d
-        cdef double* target = &self.panels[place // PANEL64 * PANEL64 * d + place % PANEL64]
-        cdef const double* source = &self.panels[self.left // PANEL64 * PANEL64 * d + self.left % PANEL64]
+        cdef double* target = &self.panels[lane_of(place, PANEL64, d)]
+        cdef const double* source = &self.panels[lane_of(self.left, PANEL64, d)]
         for j in range(d):
             target[j * PANEL64] = source[j * PANEL64]

@@ -1,13 +1,12 @@
 """Reads rows of any dtype and layout as float64, one at a time, so that X is never copied whole."""
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
-from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, NAN, fabs, ldexp, sqrt
+from libc.math cimport INFINITY, NAN, ldexp, sqrt
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from .simd cimport LANES64, abs64, f64v, load64, lowest64, max64, splat64, total64
-from .tile cimport Real, load_wide
+from .extent cimport largest_size
+from .simd cimport LANES64, f64v, load64, splat64, total64
 
 import numpy as np
 
@@ -113,30 +112,6 @@ cdef void convert_row(const Table* table, Py_ssize_t i, double* out) noexcept no
         normalize(out, count)
     elif table.scale != 1:
         multiply(out, count, table.scale)
-
-
-cdef inline double largest_size(const Real* values, Py_ssize_t count) noexcept nogil:
-    # inf if a value is NaN or infinite: only those leave a trace when multiplied by zero.
-    cdef f64v[4] largest, trace
-    cdef f64v some
-    cdef Py_ssize_t j, v, whole = count - count % (4 * LANES64)
-    cdef double result = 0
-    if whole:
-        for v in range(4):
-            largest[v] = trace[v] = splat64(0)
-        for j in range(count // (4 * LANES64)):
-            for v in range(4):
-                some = load_wide(values + (4 * j + v) * LANES64)
-                largest[v] = max64(largest[v], abs64(some))
-                trace[v] += some * splat64(0)
-        if total64(trace[0] + trace[1] + trace[2] + trace[3]) != 0:
-            return INFINITY
-        result = -lowest64(-max64(max64(largest[0], largest[1]), max64(largest[2], largest[3])))
-    for j in range(whole, count):
-        if not fabs(values[j]) <= DBL_MAX:
-            return INFINITY
-        result = max(result, fabs(values[j]))
-    return result
 
 
 cdef class Reader:

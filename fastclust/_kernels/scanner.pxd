@@ -1,5 +1,6 @@
 from libc.stdint cimport int32_t, uint64_t
 
+from .bits cimport first_bits
 from .means cimport DenseMeans
 from .simd cimport LANES32, f32v, load32, not_above32, splat32
 
@@ -35,4 +36,4 @@ cdef inline uint64_t keys_within(Scanner scanner, Py_ssize_t first, float reach)
     cdef Py_ssize_t v
     for v in range(VECTORS):
         hits |= <uint64_t>not_above32(load32(keys + v * LANES32), splat32(reach)) << v * LANES32
-    return hits & <uint64_t>-1 >> max(first + 64 - scanner.count, 0)
+    return hits & first_bits(scanner.count - first)

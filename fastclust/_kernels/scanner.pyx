@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t
 
 from .means cimport WARD, DenseMeans, offset_of
 from .simd cimport LANES32, f32v, load32, min32, splat32, store32
-from .tile cimport middle_of_three
+from .tile cimport lane_of, middle_of_three
 
 import numpy as np
 
@@ -94,7 +94,7 @@ cdef class Scanner:
 
 
 cdef inline float* lane_at(Scanner scanner, size_t place) noexcept nogil:
-    return scanner.panels + place // PANEL * PANEL * (scanner.means.d + 2) + place % PANEL
+    return scanner.panels + lane_of(place, PANEL, scanner.means.d + 2)
 
 
 cdef void choose_frame(Scanner scanner) noexcept nogil:

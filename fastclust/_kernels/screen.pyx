@@ -10,7 +10,7 @@ from .simd cimport (
     LANES32, LANES64, f32v, f64v, hold32, load32, min32, narrow, prefetch, splat32, splat64, store32, total32,
 )
 from .tile cimport (
-    ABSOLUTES, PANEL32, PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, product_slack, tile_differences,
+    ABSOLUTES, PANEL32, PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, lane_of, product_slack, tile_differences,
     tile_products,
 )
 
@@ -197,7 +197,7 @@ cdef class FloatScreen(Screen):
         split_size(size, is_clamped(size), product_slack(self.d), &code.offset, &code.error)
 
     cdef void pack(self, Py_ssize_t slot, const double* center, double* scratch) noexcept nogil:
-        cdef float* lane = <float*>self.panels + slot // PANEL32 * PANEL32 * self.d + slot % PANEL32
+        cdef float* lane = <float*>self.panels + lane_of(slot, PANEL32, self.d)
         cdef float* row = <float*>self.panels + slot * self.padded_d
         cdef float* framed = <float*>scratch
         cdef float factor = -2 * (self.scale if self.in_place else 1)
@@ -271,7 +271,7 @@ cdef class DirectScreen(Screen):
         code.error = 0
 
     cdef void pack(self, Py_ssize_t slot, const double* center, double* scratch) noexcept nogil:
-        cdef double* lane = <double*>self.panels + slot // PANEL64 * PANEL64 * self.d + slot % PANEL64
+        cdef double* lane = <double*>self.panels + lane_of(slot, PANEL64, self.d)
         cdef Py_ssize_t j
         for j in range(self.d):
             lane[j * PANEL64] = center[j]

@@ -1,4 +1,3 @@
-from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from .centers cimport Centers

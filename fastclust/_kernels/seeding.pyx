@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
-from .bits cimport SPARE_PLACES, list_bits
+from .bits cimport SPARE_PLACES, first_bits, list_bits
 from .centers cimport Centers, gap, open_row
 from .reader cimport Reader, Table, prefetch_row, rows_ahead
 from .screen cimport Screen, Tile, code_of, raised, round_up, score_of, scratch_size
@@ -219,7 +219,7 @@ cdef class Seeder:
         cdef Py_ssize_t count = 0
         cdef uint64_t bits
         while start < stop:
-            bits = marks[start // WORD] if self.marked else <uint64_t>-1 >> max(start + WORD - stop, 0)
+            bits = marks[start // WORD] if self.marked else first_bits(stop - start)
             count += list_bits(bits, start, rows + count)
             start += WORD
         return count

@@ -7,7 +7,7 @@ from .screen cimport Code, Screen, Tile, is_clamped, split_size
 from .simd cimport (
     LANES32, dot2, f32v, hold_pairs, i32v, load32, lowest32, splat32, splat_int, store32, to_float,
 )
-from .tile cimport PANEL32, TILE_ROWS, TILE_SUMS, product_slack
+from .tile cimport PANEL32, TILE_ROWS, TILE_SUMS, lane_of, product_slack
 
 import numpy as np
 
@@ -45,7 +45,7 @@ cdef class ShortScreen(Screen):
         round_to_pairs(self, values, self.frame_row(i, values, scratch), code, <int32_t*>(code + 1), 1)
 
     cdef void pack(self, Py_ssize_t slot, const double* center, double* scratch) noexcept nogil:
-        cdef int32_t* lane = <int32_t*>self.panels + slot // PANEL32 * PANEL32 * self.pairs + slot % PANEL32
+        cdef int32_t* lane = <int32_t*>self.panels + lane_of(slot, PANEL32, self.pairs)
         cdef Code code
         cdef float size = self.frame_values(center, <float*>scratch)
         round_to_pairs(self, <float*>scratch, size, &code, lane, PANEL32)

@@ -10,6 +10,7 @@ from .candidates cimport Candidates, Lists, clear, offer
 from .clusters cimport AVERAGE, COMPLETE, Merge, updated
 from .merge_order cimport UNKNOWN, Finder, Link
 from .source cimport Block
+from .roots cimport find_root
 
 import numpy as np
 
@@ -69,9 +70,7 @@ cdef class Shortlists(Finder):
             cluster = self.lists.items[entry]
             if cluster < 0:
                 break
-            while self.heirs[cluster] != cluster:
-                self.heirs[cluster] = self.heirs[self.heirs[cluster]]
-                cluster = self.heirs[cluster]
+            cluster = find_root(&self.heirs[0], cluster)
             if cluster != owner and not self.is_found[cluster]:
                 self.is_found[cluster], self.found[count] = True, cluster
                 count += 1

@@ -65,6 +65,23 @@ cdef extern from "simd.h" nogil:
     void prefetch_to_write(const void*)  # also takes the line from other cores
 
 
+cdef inline float highest32(f32v a) noexcept nogil:
+    return -lowest32(-a)
+
+
+cdef inline double highest64(f64v a) noexcept nogil:
+    return -lowest64(-a)
+
+
+cdef inline f64v outside64(f64v value, f64v low, f64v high) noexcept nogil:
+    # The gap from the nearest point between `low` and `high`.
+    return value - min64(max64(value, low), high)
+
+
+cdef inline unsigned equal_lanes(i32v a, i32v b) noexcept nogil:
+    return not_above32(abs32(to_float(a - b)), splat32(0))
+
+
 # Loads and stores need no alignment.
 cdef inline f32v load32(const float* source) noexcept nogil:
     return (<const f32v*>source)[0]

@@ -27,7 +27,7 @@ cdef class Source:
     cdef readonly Py_ssize_t n
     cdef readonly double pair_ns  # about what one distance costs in a full block
     cdef readonly Py_ssize_t side  # of the square blocks that suit the cache and Ctrl-C
-    cdef readonly Py_ssize_t scratch_size
+    cdef Py_ssize_t scratch_size
 
     cdef void set_cost(self, double pair_ns) noexcept nogil
     cdef int fill(self, const Block* block) except -1 nogil

@@ -13,7 +13,6 @@ class Source:
     n: int
     pair_ns: float
     side: int
-    scratch_size: int
     def new_scratch(self) -> ndarray: ...
     def block(self, rows: ndarray, others: ndarray) -> ndarray: ...
 

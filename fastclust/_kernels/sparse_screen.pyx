@@ -7,7 +7,7 @@ from .screen cimport Code, Screen, Tile, clamped, is_clamped, split_size
 from .simd cimport (
     LANES32, LANES64, abs32, f32v, f64v, load32, prefetch, splat32, splat64, store32, total64, widen,
 )
-from .tile cimport PANEL32, Norm, Real, add_gap, add_gaps, product_slack
+from .tile cimport PANEL32, Norm, Real, add_gap, add_gaps, lane_of, product_slack
 
 
 cdef inline void frame(const Real* values, Py_ssize_t count, double scale, float* out) noexcept nogil:
@@ -119,7 +119,7 @@ cdef class SparseScreen(Screen):
         self.measure(values, row_size(self.table, i), &code.offset, &code.error)
 
     cdef void pack(self, Py_ssize_t slot, const double* center, double* scratch) noexcept nogil:
-        cdef float* lane = <float*>self.panels + slot // PANEL32 * PANEL32 * self.d + slot % PANEL32
+        cdef float* lane = <float*>self.panels + lane_of(slot, PANEL32, self.d)
         cdef float* values = <float*>scratch
         cdef Py_ssize_t j, pitch = pitch_of(self)
         frame(center, self.d, self.scale, values)

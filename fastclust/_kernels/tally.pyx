@@ -13,8 +13,7 @@ from .centers cimport Centers
 from .reader cimport Reader, Table, prefetch_row, read_row, row_address, rows_ahead
 from .share cimport BLOCK, MOST_TURNOVER, SWEEP, Share, anchored_mean, book_of, count_books, serves
 from .simd cimport (
-    LANES32, LANES64, abs32, f64v, i32v, load64, multiply_add, not_above32, prefetch, splat32,
-    splat64, store64, to_float, total64,
+    LANES32, LANES64, equal_lanes, f64v, i32v, load64, multiply_add, prefetch, splat64, store64, total64,
 )
 from .tile cimport Real, load_wide
 
@@ -130,9 +129,7 @@ cdef inline uint64_t differing(const int32_t* a, const int32_t* b, Py_ssize_t co
             same |= <uint64_t>(a[v] == b[v]) << v
         return same ^ ((<uint64_t>1 << count) - 1)
     for v in range(64 // LANES32):
-        same |= <uint64_t>not_above32(
-            abs32(to_float((<const i32v*>a)[v] - (<const i32v*>b)[v])), splat32(0)
-        ) << v * LANES32
+        same |= <uint64_t>equal_lanes((<const i32v*>a)[v], (<const i32v*>b)[v]) << v * LANES32
     return ~same
 
 

@@ -5,8 +5,8 @@
 from libc.math cimport fabs
 
 from .simd cimport (
-    LANES32, LANES64, abs64, f32v, f64v, load32, load64, lowest64, max64, multiply_add, splat32,
-    splat64, total64, widen,
+    LANES32, LANES64, abs64, f32v, f64v, load32, load64, max64, multiply_add, splat32, splat64, total64,
+    widen,
 )
 
 
@@ -21,6 +21,16 @@ cdef enum Norm:
     SQUARES
     ABSOLUTES
     LARGEST
+
+
+cdef inline Py_ssize_t lane_of(size_t row, size_t width, Py_ssize_t columns) noexcept nogil:
+    # Where a row starts, in panels of this `width`.
+    return row // width * width * columns + row % width
+
+
+cdef inline f64v with_rounding(f64v sums, Py_ssize_t columns) noexcept nogil:
+    # A larger sum of gaps stays larger in whatever order the columns are added.
+    return sums * splat64(1 + (columns + 2) * 2.0 ** -50) + splat64(1e-300)
 
 
 cdef inline double product_slack(Py_ssize_t columns) noexcept nogil:
@@ -89,7 +99,7 @@ cdef inline f64v load_wide(const Real* source) noexcept nogil:
 
 
 cdef inline double direct(Norm norm, const Real* x, const double* y, Py_ssize_t columns) noexcept nogil:
-    # One pair, with the columns in lanes. Swapping x and y gives the same bits.
+    # One pair under SQUARES or ABSOLUTES, with the columns in lanes. Swapping x and y gives the same bits.
     cdef f64v even = splat64(0), odd = splat64(0)
     cdef double total = 0
     cdef Py_ssize_t j = 0
@@ -98,7 +108,7 @@ cdef inline double direct(Norm norm, const Real* x, const double* y, Py_ssize_t 
             even = add_gaps(norm, even, load_wide(x + j) - load64(y + j))
             odd = add_gaps(norm, odd, load_wide(x + j + LANES64) - load64(y + j + LANES64))
             j += PANEL64
-        total = -lowest64(-max64(even, odd)) if norm == LARGEST else total64(even + odd)
+        total = total64(even + odd)
     while j < columns:
         total = add_gap(norm, total, x[j] - y[j])
         j += 1

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import check_choice, check_int
-from .._forms import as_rows
+from .._forms import as_start
 from .._progress import Progress, Report, portion, reporting, silent
 from .._threads import ALONE, Team
 from .auto import Searcher
@@ -102,7 +102,7 @@ def fit_kmeans(
 ) -> KMeansResult:
     """`kmeans`, with the size of a batch as well."""
     check_choice("algorithm", algorithm, ALGORITHMS)
-    given = None if isinstance(init, str) and check_choice("init", init, INITS) else as_rows(init, "init")
+    given = None if isinstance(init, str) and check_choice("init", init, INITS) else as_start(init, X)
     restarts = None if restarts is None else check_int("restarts", restarts, 1)
     # Plain Lloyd from given centres draws nothing, and a generator takes as long as several small iterations.
     drawing = given is None or algorithm == "minibatch" or not (type(seed) is int and seed >= 0)

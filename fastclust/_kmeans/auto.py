@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from .._kernels.nests import TREE_COLUMNS
 from .._memory import memory_limit
 from .._progress import Report, portion
 from .budget import MOST_COLUMNS, Budget
@@ -16,7 +17,6 @@ from .local import LocalPartition
 from .moves import moved_means
 from .partition import Partition
 from .sampling import sample_or_all
-from .search import TREE_COLUMNS
 from .seeding import seed_rows
 from .swaps import merge, split
 

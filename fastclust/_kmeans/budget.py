@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 
-from .search import TREE_COLUMNS
+from .._kernels.nests import TREE_COLUMNS
 
 # The share of the time of a plain single start that the search may spend on attempts that gain nothing.
 SHARE = 0.5

@@ -36,7 +36,7 @@ class InTree:
         self._ns = effort["screened"] * self._pair_ns + 10 * (effort["decided"] + effort["moved"])
         return effort
 
-    def is_blunt(self, effort: Effort) -> bool:
+    def is_blunt(self) -> bool:
         return False  # a leaf has few candidates, even if all are decided in float64
 
 
@@ -50,7 +50,7 @@ class InPassing:
     def run(self, team: Team) -> Effort:
         return combined(team.over(self._kernel.search, self._kernel.parts, self._leaf_ns))
 
-    def is_blunt(self, effort: Effort) -> bool:
+    def is_blunt(self) -> bool:
         return False
 
 
@@ -110,7 +110,7 @@ class InRuns:
         self._moved += self._last_moved
         return effort
 
-    def is_blunt(self, effort: Effort) -> bool:
+    def is_blunt(self) -> bool:
         if blunt := self._sorted and self._blurred:
             self._points.forget("runs")
         return blunt

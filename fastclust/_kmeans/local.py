@@ -19,7 +19,7 @@ from .labels import count_labels, no_labels, row_ranges
 from .medians import Medians
 from .middles import Balance, Ranks, add_balances, add_ranks, bisected_medians
 from .nearest import row_gaps
-from .partition import Partition, largest_distinct
+from .partition import Partition, farthest_of, largest_distinct
 from .points import Points
 from .screen_route import ThroughScreens
 from .search import Search, choose_search
@@ -70,7 +70,7 @@ class LocalPartition(Partition):
             self._centers.place(centers, 0, self.k)
         else:
             self.team.over(partial(self._centers.place, centers), self.k, self.points.d)
-        if self._search.is_blunt(self._effort):
+        if self._search.is_blunt():
             del self._search
             self._search = ThroughScreens(self.points, self._centers, self.labels, self.team, once=False)
         self._run_search()
@@ -197,9 +197,8 @@ class LocalPartition(Partition):
                 gaps[self.points.weights[start:stop] == 0] = 0
             places = largest_distinct(gaps, count)
             found.append((gaps[places], start + places))
-        gaps, rows = map(np.concatenate, zip(*found, strict=True))
-        places = largest_distinct(gaps, count)
-        return gaps[places], self.points.pick(rows[places])
+        gaps, rows = farthest_of(count, found)
+        return gaps, self.points.pick(rows)
 
     def each_block(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
         return [task(self, *arguments)]

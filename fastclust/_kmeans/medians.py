@@ -37,7 +37,7 @@ class Medians:
             team.over(partial(members.sparse_medians, self._medians), k, cluster_ns)
             return self._medians
         dense = partial(members.dense_medians, self._medians, self._spacings, turnover)
-        if (step := max(TASK_VALUES // members.largest(), 1)) >= d:
+        if (step := max(TASK_VALUES // max(members.largest(), 1), 1)) >= d:
             team.over(lambda first, last: dense(first, last, 0, d), k, cluster_ns)
         else:
             tasks = [(c, c + 1, j, min(j + step, d)) for c in range(k) for j in range(0, d, step)]

@@ -119,6 +119,13 @@ class Partition(ABC):
         return self.centers, self.final_labels(None), sizes
 
 
+def farthest_of(count: int, parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """The `largest_distinct` of several parts' gaps, with their rows."""
+    gaps, rows = map(np.concatenate, zip(*parts, strict=True))
+    places = largest_distinct(gaps, count)
+    return gaps[places], rows[places]
+
+
 def largest_distinct(gaps: np.ndarray, count: int) -> np.ndarray:
     """The first places of up to `count` of the largest different values above 0, largest first."""
     ascending = np.sort(gaps)

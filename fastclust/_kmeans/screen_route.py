@@ -120,7 +120,7 @@ class ThroughScreens:
             self._sharpen(effort, n, team)
         return effort
 
-    def is_blunt(self, effort: Effort) -> bool:
+    def is_blunt(self) -> bool:
         return False  # it has finer screens of its own
 
     def _sharpen(self, effort: Effort, rows: int, team: Team) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._kernels.centers import Centers
 from .._kernels.every_pair import LANES, EveryPairSearch
+from .._kernels.nests import TREE_COLUMNS
 from .._kernels.packing import LEAF_ROWS
 from .._threads import Team
 from .effort import Effort
@@ -22,7 +23,6 @@ DIRECT_NS = 3e3
 DIRECT_COLUMN_NS = 20
 SPARSE_VALUE_NS = 0.4  # for each value of a centre
 DIRECT_ROWS = 8
-TREE_COLUMNS = 4  # no more than NEST_COLUMNS of _kernels/nests.pxd
 TREE_PAIRS = 150_000
 TREE_CENTERS = {1: 3, 2: 3, 3: 12, 4: 24}
 TREE_CENTERS_ONCE = 150
@@ -42,7 +42,7 @@ class Search(Protocol):
     def run(self, team: Team) -> Effort:
         """Bring the labels up to date with the centres, which have been placed once since the last run."""
 
-    def is_blunt(self, effort: Effort) -> bool:
+    def is_blunt(self) -> bool:
         """Whether it leaves so much to float64 that `ThroughScreens` should take over."""
 
 
@@ -55,7 +55,7 @@ class EveryPair:
     def run(self, team: Team) -> Effort:
         return self._kernel.search()
 
-    def is_blunt(self, effort: Effort) -> bool:
+    def is_blunt(self) -> bool:
         return False
 
 

@@ -21,7 +21,7 @@ import numpy as np
 
 from .._blocks import block_rows, combined_in_tree, in_row_blocks
 from .._checks import check_weights
-from .._forms import match_columns
+from .._forms import column_names, match_columns
 from .._memory import memory_limit
 from .._rows import Rows
 from .._threads import ALONE, Team
@@ -30,7 +30,7 @@ from .local import LocalPartition
 from .middles import Balance, add_balances, add_ranks, bisected_medians
 from .nearest import label_once
 from .objective import Objective, find_objective
-from .partition import Partition, largest_distinct
+from .partition import Partition, farthest_of
 from .points import Points
 from .units import Units
 
@@ -176,7 +176,7 @@ class SpreadPartition(Partition):
         return self._ask(add_balances, LocalPartition.survey_balance, centers, pivots)
 
     def farthest(self, centers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        return self._ask(partial(_farthest_of, count), LocalPartition.farthest, centers, count)
+        return self._ask(partial(farthest_of, count), LocalPartition.farthest, centers, count)
 
     def sizes(self) -> np.ndarray:
         return self._ask(sum, LocalPartition.sizes)
@@ -218,12 +218,6 @@ def add_totals(parts: list[Totals]) -> Totals:
     return Totals(
         np.sum(masses, axis=0), np.sum(costs, axis=0), any(tied), hash(checksums), total_sums, balance
     )
-
-
-def _farthest_of(count: int, parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
-    gaps, rows = map(np.concatenate, zip(*parts, strict=True))
-    places = largest_distinct(gaps, count)
-    return gaps[places], rows[places]
 
 
 def _listed(task: Callable[..., Any], *arguments: Any) -> list[Any]:
@@ -272,7 +266,7 @@ def _map_block(values: Any, first_row: int, arguments: _Arguments) -> Any:
 
 def _array_and_columns(X: Any, centers: Rows | None) -> tuple[da.Array, tuple[Any, ...] | None]:
     X = X if centers is None else match_columns(X, centers.columns)
-    return in_row_blocks(X), tuple(X.columns) if hasattr(X, "columns") else None
+    return in_row_blocks(X), column_names(X)
 
 
 def _first_rows(array: da.Array) -> list[int]:

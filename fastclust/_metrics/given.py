@@ -11,7 +11,7 @@ import numpy as np
 from .._forms import as_rows
 from .._kernels.source import GivenSource, extent
 from .._memory import require_memory
-from .._rows import LOST_EXPONENT, Rows, safe_scale
+from .._rows import Rows, safe_scale, smallest_kept
 from .._threads import Team
 from .space import Space
 
@@ -77,7 +77,7 @@ def refuse_lost_distances(space: Space, squared: bool) -> None:
     """Refuse given distances that would vanish, or whose squares would, in the scale that huge ones need."""
     if space.given is None or space.scale >= 1:
         return
-    floor = math.ldexp(1 / space.scale, LOST_EXPONENT * (1 if squared else 2))
+    floor = smallest_kept(space.scale, squared)
     if (lost := (space.given > 0) & (space.given < floor)).any():
         rule = f"0 or above {floor:.3g} beside one of {space.given.max():.3g}, which may stand for no data"
         raise _bad_value(space.given, space.n, lost, rule)

@@ -69,15 +69,14 @@ class Table:
     def centered(self) -> tuple[np.ndarray, float]:
         """The rows less a point amid them, so that products lose no digits to an offset, and their scale."""
         scale = safe_scale(self.magnitude)
-        self.rows.refuse_lost_values(scale, self.magnitude)
+        self.rows.refuse_lost_values(scale, self.magnitude, squared=True)
         return centered(self.dense(scale)), scale
 
     def norm_space(self, norm: int, shape: Shape, degree: int, scale: float = 1.0) -> Space:
         """Distances by a norm. Degree 0 takes the rows at unit length. They already have this `scale`."""
         rows, unit = self.rows, degree == 0
         further = 1.0 if unit else safe_scale(self.magnitude)
-        if norm == SQUARES:
-            rows.refuse_lost_values(further, self.magnitude)
+        rows.refuse_lost_values(further, self.magnitude, squared=norm == SQUARES)
         space = (rows.index, scale * further, degree)
         values = rows.n * rows.d
         thin = rows.values.size < DENSE_SHARE * values and rows.n * values > CHEAP_PAIR_VALUES
@@ -100,6 +99,8 @@ class Table:
         """Distances by this metric's formula in formulas.pyx. `fault` says why a pair may have none."""
         # Ratios square nothing, and a stronger scale would erase the small columns.
         scale = safe_scale(self.magnitude) if degree else 1.0 if self.magnitude < 2.0**960 else 2.0**-64
+        if degree:
+            self.rows.refuse_lost_values(scale, self.magnitude, squared=self.metric.endswith("euclidean"))
         points = self.dense(scale)
         if weights is not None and not weights.all():
             points, weights = np.ascontiguousarray(points[:, weights > 0]), weights[weights > 0]

@@ -166,3 +166,9 @@ def test_forms_give_the_result_of_the_clean_array(form, method):
 def test_refusals_name_the_cause(X, options, message):
     with pytest.raises(ValueError, match=message):
         fc.agglomerate(X, **options)
+
+
+@pytest.mark.parametrize("method", ["single", "complete", "weighted", "median"])
+def test_weights_that_do_not_count_may_span_any_range(method):
+    X, weights = blobs(300, 2), np.resize([1e-60, 1, 1e60], 300)
+    assert_array_equal(fc.linkage(X, method, weights=weights), fc.linkage(X, method))

@@ -213,3 +213,17 @@ def test_weights_of_a_wide_range(form):
     for k in (1, 4):
         fit = fc.kmeans(form(X), k, weights=weights)
         assert fit.cost == pytest.approx(naive.cost(X, fit.centers, weights=weights), rel=1e-11)
+
+
+def test_manhattan_refuses_values_that_a_huge_one_would_erase():
+    fit = fc.kmeans([1e-100, 2e-100, 1e300], 3, metric="manhattan")
+    assert sorted(fit.centers[:, 0]) == [1e-100, 2e-100, 1e300]
+    with pytest.raises(ValueError, match="1e-200 in row 0, column 0"):
+        fc.kmeans([1e-200, 2e-200, 1e300], 3, metric="manhattan")
+
+
+def test_a_batch_of_medians_may_weigh_nothing():
+    X, weights = planted(5000, 2, 3)[0], np.zeros(5000)
+    weights[[5, 2000, 4000]] = 1
+    fit = fc.kmeans(X, 3, metric="manhattan", algorithm="minibatch", weights=weights)
+    assert fit.cost == 0

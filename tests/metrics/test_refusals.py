@@ -95,3 +95,20 @@ def test_what_cannot_fit_is_refused():
         fc.pdist(np.zeros(5_000_000))
     with pytest.raises(MemoryError, match="dense copy"):
         fc.pdist(sparse.csr_array((10_000, 2**30)), "canberra")
+
+
+@pytest.mark.parametrize(
+    ("metric", "arguments"), [("cityblock", {}), ("chebyshev", {}), ("minkowski", {"p": 3}), ("l1", PAIRWISE)]
+)
+def test_values_that_a_huge_one_would_erase(metric, arguments):
+    def rows(small):
+        return [[0, 0], [small, 0], [1e300, nan if arguments is PAIRWISE else 0]]
+
+    assert fc.pdist(rows(1e-100), metric, **arguments)[0] == 1e-100
+    with pytest.raises(ValueError, match=r"1e-200 in row 1, column 0.*as large as 1e\+300"):
+        fc.pdist(rows(1e-200), metric, **arguments)
+
+
+def test_squares_that_a_huge_value_would_erase_beside_missing_ones():
+    with pytest.raises(ValueError, match="cannot square that"):
+        fc.pdist([[0, 0], [1, 0], [1e300, nan]], **PAIRWISE)
