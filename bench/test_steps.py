@@ -1,0 +1,144 @@
+"""The single steps of k-means and its options, on tiny, usual and large input."""
+
+import numpy as np
+
+import fastclust as fc
+
+from .cases import Case, Peer, suite
+from .data import documents, mixture
+from .kmeans_peers import cost_of, our_lloyd, with_start
+
+SIZES = 100, 10_000, 100_000
+ITERATIONS = 10
+VQ = "scipy.cluster.vq"
+
+
+def case(name, rows, d, k, ours, peers, data=mixture, **options):
+    return Case(
+        f"{name} {{n}} x {d}, k={k}",
+        table="steps",
+        data=lambda n: with_start(data(n, d), k),
+        rows=rows,
+        warm=min(rows, 3000),
+        ours=ours,
+        peers=peers,
+        sweep=True,
+        **{"score": cost_of} | options,
+    )
+
+
+def searches(finish):
+    """The peers' distances to the nearest centre, and what `finish` makes of them."""
+    return [
+        Peer("SciPy vq", VQ, lambda m, X, C: finish(m.vq(X, C)[1])),
+        Peer("SciPy KDTree", "scipy.spatial", lambda m, X, C: finish(m.KDTree(C).query(X, workers=2)[0])),
+        Peer(
+            "scikit-learn",
+            "sklearn.metrics",
+            lambda m, X, C: finish(m.pairwise_distances_argmin_min(X, C)[1]),
+        ),
+    ]
+
+
+def total(values, *data):
+    return np.sum(values)
+
+
+def assign(*shape):
+    return case("assign", *shape, lambda X, C: fc.assign(X, C)[1], searches(np.square), score=total)
+
+
+def cost(*shape):
+    return case("cost", *shape, fc.cost, searches(lambda distances: distances @ distances), score=total)
+
+
+def update(rows, d, k):
+    labels = np.arange(rows) % k
+
+    def by_columns(numpy, X, C):
+        some = labels[: len(X)]
+        return numpy.array([numpy.bincount(some, column) for column in X.T]).T / numpy.bincount(some)[:, None]
+
+    def by_product(sparse, X, C):
+        some = labels[: len(X)]
+        members = sparse.csc_array((np.ones(len(X)), some, np.arange(len(X) + 1)))
+        return members @ X / np.bincount(some)[:, None]
+
+    peers = [Peer("NumPy bincount", "numpy", by_columns), Peer("SciPy product", "scipy.sparse", by_product)]
+    return case("update_centers", rows, d, k, lambda X, C: fc.update_centers(X, labels[: len(X)], k), peers)
+
+
+def seed(*shape):
+    def theirs(cluster, X, C, seed):
+        return cluster.kmeans_plusplus(X, len(C), random_state=seed)[0]
+
+    def ours(X, C, seed):
+        return fc.seed_centers(X, len(C), seed=seed)
+
+    return case(
+        "seed_centers", *shape, ours, [Peer("scikit-learn", "sklearn.cluster", theirs)], seeds=5, rtol=0.2
+    )
+
+
+def lloyd(*shape):
+    peer = Peer("SciPy kmeans2", VQ, lambda m, X, C: m.kmeans2(X, C, ITERATIONS, minit="matrix")[0])
+    return case("Lloyd", *shape, lambda X, C: our_lloyd(X, C, ITERATIONS), [peer])
+
+
+def weighted(*shape):
+    def theirs(cluster, X, C):
+        model = cluster.KMeans(len(C), init=C, max_iter=ITERATIONS, tol=0)
+        return model.fit(X, sample_weight=np.abs(X[:, 0])).cluster_centers_
+
+    def ours(X, C):
+        return our_lloyd(X, C, ITERATIONS, weights=np.abs(X[:, 0]))
+
+    return case("weighted Lloyd", *shape, ours, [Peer("scikit-learn", "sklearn.cluster", theirs)])
+
+
+def restarts(*shape):
+    def theirs(cluster, X, C):
+        return cluster.KMeans(len(C), n_init=10, random_state=0).fit(X).cluster_centers_
+
+    def ours(X, C):
+        return fc.kmeans(X, len(C), algorithm="lloyd", restarts=10).centers
+
+    peers = [Peer("scikit-learn", "sklearn.cluster", theirs)]
+    return case("ten restarts", *shape, ours, peers, agree="lower", rtol=0.03)
+
+
+def elbow(*shape):
+    def theirs(cluster, X, C):
+        return [cluster.KMeans(k, random_state=0).fit(X).inertia_ for k in range(1, len(C) + 1)]
+
+    def ours(X, C):
+        return fc.elbow(X, range(1, len(C) + 1)).costs
+
+    peers = [Peer("scikit-learn", "sklearn.cluster", theirs)]
+    return case("elbow", *shape, ours, peers, score=total, agree="lower", rtol=1e-3)
+
+
+def sparse_metric(metric, rows):
+    """No peer has these metrics, so the yardstick is scikit-learn under its own."""
+
+    def theirs(cluster, X, C):
+        return cluster.KMeans(len(C), init=C, max_iter=ITERATIONS, tol=0).fit(X).cluster_centers_
+
+    def ours(X, C):
+        return our_lloyd(X, C, ITERATIONS, metric=metric)
+
+    peers = [Peer("scikit-learn, squared", "sklearn.cluster", theirs, approximate=True)]
+    return case(f"Lloyd {metric} sparse", rows, 5000, 20, ours, peers, documents)
+
+
+def cases():
+    for step in assign, cost, update, seed, lloyd, weighted, restarts, elbow:
+        for rows in SIZES:
+            yield step(rows, 8, 10)
+    yield assign(200_000, 2, 1000)
+    for metric in "cosine", "euclidean", "manhattan":
+        for rows in 3000, 30_000:
+            yield sparse_metric(metric, rows)
+
+
+test_steps = suite(cases())
