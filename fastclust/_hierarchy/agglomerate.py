@@ -209,7 +209,7 @@ def _matrix(
         return matrix
     if method == "single" or space.n == 1:
         return spanning_tree(space, team, report).matrix()
-    if has_means(space, method) and (max_memory is not None or not matrix_is_quicker(space)):
+    if has_means(space, method) and (max_memory is not None or not matrix_is_quicker(space, method)):
         merges = merge_means(space, method, weights, team, report)
     else:
         merges = matrix_merges(space, method, weights, max_memory, team, report)

@@ -19,6 +19,7 @@ from .._kernels.packed import PackedClusters
 from .._kernels.source import Shape
 from .._kernels.sparse_means import SparseMeans
 from .._kernels.sparse_source import SparseSource
+from .._memory import memory_limit
 from .._metrics import SQUARES, Space
 from .._progress import Report
 from .._rows import Rows
@@ -31,6 +32,7 @@ SPARSE_SHAPES = {"euclidean": Shape.ROOT, "sqeuclidean": Shape.SUM, "cosine": Sh
 
 # The sweep of bench/test_trees.py sets these, and the four choices below.
 PACKED_COLUMNS = 40
+SPARSE_MATRIX_SHARE = 0.25  # of the memory that the process may use
 # A round that merges less than this share of the clusters gives way to merging the closest pair first.
 LEAST_ROUND_SHARE = 0.02
 FEW_CLUSTERS = 300  # merge in one go, the closest pair first
@@ -47,8 +49,11 @@ def suits_kdtree(points: np.ndarray, rule: Rule, team: Team) -> bool:
     return points.shape[1] <= 6 or kdtree_prunes(points, SQUARES, most_share, team)
 
 
-def matrix_is_quicker(space: Space) -> bool:
-    d = math.inf if space.points is None else space.points.shape[1]
+def matrix_is_quicker(space: Space, method: str) -> bool:
+    if space.points is None:  # sparse means fill up, and centroid and median scan them for each merge
+        most = 30_000 if method in ("centroid", "median") else 12_000
+        return space.n <= 2000 or (space.n <= most and 8 * space.n**2 <= SPARSE_MATRIX_SHARE * memory_limit())
+    d = space.points.shape[1]
     return d > PACKED_COLUMNS and space.n <= (1000 if d <= 64 else 2000)
 
 

@@ -36,6 +36,7 @@ _VECTOR_KERNELS = (
     "leaf_search",
     "leaf_seeding",
     "hartigan",
+    "random_swaps",
     "leaf_paths",
     "source",
     "formulas",

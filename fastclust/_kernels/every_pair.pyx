@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t
 from .centers cimport Centers, Effort, closest
 from .reader cimport Reader, Table, read_row
 from .simd cimport LANES64, f64v, first_bit, load64, lowest64, min64, not_above64, splat64, store64
-from .tile cimport ABSOLUTES, SQUARES, Norm, add_gaps, lane_of, with_rounding
+from .tile cimport ABSOLUTES, SQUARES, Norm, lane_gaps, lane_of, with_rounding
 
 import numpy as np
 
@@ -20,12 +20,10 @@ cdef inline Py_ssize_t list_nearest(
 ) noexcept nogil:
     # Lists the centres that may be nearest, whatever the order in which the columns are summed.
     cdef f64v sums, least = splat64(INFINITY)
-    cdef Py_ssize_t v, j, count = 0
+    cdef Py_ssize_t v, count = 0
     cdef unsigned lanes
     for v in range(vectors):
-        sums = splat64(0)
-        for j in range(d):
-            sums = add_gaps(norm, sums, splat64(row[j]) - load64(panels + (v * d + j) * LANES64))
+        sums = lane_gaps(norm, row, panels + v * d * LANES64, d)
         store64(gaps + v * LANES64, sums)
         least = min64(least, sums)
     least = with_rounding(splat64(lowest64(least)), d)

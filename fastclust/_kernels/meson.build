@@ -36,6 +36,7 @@ fastclust_vector_kernels = [
   'leaf_search',
   'leaf_seeding',
   'hartigan',
+  'random_swaps',
   'leaf_paths',
   'source',
   'formulas',

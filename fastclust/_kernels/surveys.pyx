@@ -44,8 +44,9 @@ cdef class Survey:
         self.reader, self.table, self.weights, self.labels = reader, &reader.table, weights, labels
         self.centers = centers
         self.books = count_books(labels.shape[0], centers.k) if self.table.starts == NULL else 1
-        # A spare cache line parts the threads.
-        self.records = records = np.zeros((self.books, centers.k, size + 8))
+        # A spare cache line parts the threads. Zeros are written here, since a page that threads
+        # first read and then write is faulted twice, and stops every core.
+        self.records = records = np.full((self.books, centers.k, size + 8), 0.0)
         self.findings = records[:, :, :size]
 
     cdef void add(self, const Entry* entries, Py_ssize_t count) noexcept nogil:

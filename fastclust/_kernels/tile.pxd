@@ -69,6 +69,15 @@ cdef inline double add_gap(Norm norm, double total, double gap) noexcept nogil:
     return total + fabs(gap) if norm == ABSOLUTES else max(total, fabs(gap))
 
 
+cdef inline f64v lane_gaps(Norm norm, const double* row, const double* lanes, Py_ssize_t d) noexcept nogil:
+    # One row against a panel that is one vector wide.
+    cdef f64v sums = splat64(0)
+    cdef Py_ssize_t j
+    for j in range(d):
+        sums = add_gaps(norm, sums, splat64(row[j]) - load64(lanes + j * LANES64))
+    return sums
+
+
 cdef inline void tile_differences(
     Norm norm, const double* panel, const double** rows, Py_ssize_t columns, f64v* sums
 ) noexcept nogil:

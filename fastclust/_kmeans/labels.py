@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from .._threads import Team
@@ -12,8 +10,8 @@ from .._threads import Team
 RANGE_ROWS = 2**18
 
 
-def row_ranges(n: int) -> Iterator[tuple[int, int]]:
-    return ((start, min(start + RANGE_ROWS, n)) for start in range(0, n, RANGE_ROWS))
+def row_ranges(n: int) -> list[tuple[int, int]]:
+    return [(start, min(start + RANGE_ROWS, n)) for start in range(0, n, RANGE_ROWS)]
 
 
 def no_labels(n: int, team: Team) -> np.ndarray:

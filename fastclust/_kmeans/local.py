@@ -101,7 +101,7 @@ class LocalPartition(Partition):
         elif self.objective.middle == "mean":
             tally, points = self._sparse_tally, self.points
             tally.note_labels()
-            row_ns = points.gap_ns if not tally.kept else 2 + 2 * points.gap_ns * moved / points.n
+            row_ns = points.gap_ns if not tally.kept else 2 + points.gap_ns * moved / points.n
             self.team.over(tally.appraise, self.k, points.d + points.n * row_ns / self.k)
             self.masses, self.costs = tally.masses, tally.costs
         elif self.objective.root:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._kernels.hartigan import Hartigan
+from .._kernels.random_swaps import RandomSwaps
 from .._rows import Rows
 from .._threads import spans
 from .labels import row_ranges
@@ -45,7 +46,7 @@ def moved_means(partition: LocalPartition, rng: np.random.Generator) -> np.ndarr
     mover = Hartigan(reader, points.weights, labels, means, partition.masses.copy(), neighbors)
     if swap_sweeps >= LEAST_SWAP_SWEEPS:
         swap_sweeps = min(swap_sweeps, max(10 * k**2, k**4 // 4))  # few centres have few local optima
-        mover.swap(rng.random((swap_sweeps // 2, 2)), swap_sweeps)
+        RandomSwaps(mover).run(rng.random((swap_sweeps // 2, 2)), swap_sweeps)
         return means
     rows = np.concatenate(
         [start + np.flatnonzero(small[labels[start:stop]]) for start, stop in row_ranges(points.n)]

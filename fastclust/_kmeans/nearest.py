@@ -42,7 +42,10 @@ def row_costs(
 
 
 def total_cost(points: Points, centers: Centers, labels: np.ndarray, team: Team) -> float:
-    return float(sum(row_costs(points, centers, labels, team, *rows).sum() for rows in row_ranges(points.n)))
+    total = 0.0
+    for start, stop in row_ranges(points.n):
+        total += float(np.add.reduce(row_costs(points, centers, labels, team, start, stop)))
+    return total
 
 
 def all_gaps(points: Points, centers: Centers, team: Team) -> np.ndarray:

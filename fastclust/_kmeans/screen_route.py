@@ -72,7 +72,9 @@ def keep_codes(points: Points, screen: Screen, team: Team, bound_bytes: int = 8)
     def encode() -> tuple[type[Screen], np.ndarray]:
         points.forget("runs")  # there is room for one packing
         codes = np.empty((points.n, screen.stride), np.uint8)
-        team.over(partial(screen.encode_rows, codes), points.n, 3 * points.gap_ns)
+        team.over(
+            partial(screen.encode_rows, codes), points.n, points.gap_ns * (0.3 if points.rows.sparse else 3)
+        )
         return type(screen), codes
 
     while (kept := points.shared("codes", encode))[0] is not type(screen):
@@ -110,6 +112,8 @@ class ThroughScreens:
             probing = self._sharpen(efforts[-1], probed, team)
         # A search can take many times as long as the last, and a task must still be short.
         pairs = max(self._screened / n, self._centers.k / 8)
+        if self._points.rows.sparse:  # the lanes past the last centre cost no reads
+            pairs = min(pairs, self._centers.k + 2)
         row_ns = 5 + pairs * (0.3 + self._points.gap_ns / 12)
         efforts += team.over(
             lambda start, stop: kernel.search(self._fresh, done + start, done + stop), n - done, row_ns

@@ -149,7 +149,8 @@ def update_centers(
         k = check_k(k, data)
         labels = _check_labels(labels, data.n, k)
         members = np.zeros(k, np.int64)
-        members[labels] = np.arange(data.n)  # a row of each cluster, for the search to start from
+        if data.units.objective.name != "sqeuclidean":  # start from a row of each cluster
+            members[labels] = np.arange(data.n)
         partition = LocalPartition(data.points, data.points.pick(members), team, labels)
         return data.units.centers_out(partition.middles())
 
@@ -194,7 +195,7 @@ def _distances(points: Points, centers: Centers, team: Team) -> tuple[np.ndarray
 
 
 def _block_cost(points: Points, team: Team, centers: np.ndarray) -> float:
-    placed = points.centers_at(centers)
+    placed = points.centers_at(centers, fixed=True)
     return total_cost(points, placed, label_once(points, placed, team), team)
 
 

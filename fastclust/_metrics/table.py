@@ -18,9 +18,9 @@ from .._threads import Team
 from .space import LARGEST, SQUARES, Space
 
 # Sparse rows are made dense if they are this full, or if all their pairs have no more values than this:
-# bench/test_distances.py.
-DENSE_SHARE = 1 / 6
-CHEAP_PAIR_VALUES = 1e8
+# bench/test_other_distances.py.
+DENSE_SHARE = 0.1
+CHEAP_PAIR_VALUES = 3e6
 OVERFLOWS = "it overflows"
 
 
