@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ._kernels.canonical import is_canonical
 from ._rows import Rows
 
 REAL_KINDS = "biuf"
@@ -157,20 +158,32 @@ def _sparse_rows(X: Any, name: str) -> Rows:
     if X.dtype.kind not in REAL_KINDS:
         raise _not_real(name, X.dtype)
     n, d = check_shape(X.shape if len(X.shape) != 1 else (X.shape[0], 1), name)
+    is_csr = X.format == "csr" and len(X.shape) == 2
+    if is_csr and (rows := _canonical_rows(X.data, X.indices, X.indptr, n, d, name)):
+        return rows
     if fault := _structure_fault(X):
         raise ValueError(f"{name} is a malformed {X.format} matrix: {fault}")
-    if X.format != "csr" or len(X.shape) == 1:
+    if not is_csr:
         return _sparse_rows(X.reshape((n, d)).tocsr(), name)
-    starts = np.require(X.indptr, np.int64, ["C", "A"])
-    indices = np.require(X.indices[: starts[-1]], np.int32, ["C", "A"])
-    in_order = np.ones(len(indices) + 1, bool)
-    np.greater(indices[1:], indices[:-1], out=in_order[1:-1])
-    in_order[starts] = True
-    if not in_order.all():
-        tidy = type(X)((X.data, X.indices, X.indptr), shape=X.shape, copy=True)
-        tidy.sum_duplicates()
-        return _sparse_rows(tidy, name)
-    return Rows(X.data[: starts[-1]], n, d, starts, indices, name)
+    size = X.indptr[-1]
+    parts = X.data[:size], X.indices[:size].astype(np.int32), X.indptr.astype(np.int64), n, d, name
+    if rows := _canonical_rows(*parts):
+        return rows
+    tidy = type(X)((X.data, X.indices, X.indptr), shape=X.shape, copy=True)
+    tidy.sum_duplicates()
+    return _sparse_rows(tidy, name)
+
+
+def _canonical_rows(
+    values: np.ndarray, indices: np.ndarray, indptr: np.ndarray, n: int, d: int, name: str
+) -> Rows | None:
+    fits = indices.ndim == 1 and indices.shape == values.shape and indptr.shape == (n + 1,)
+    if not (fits and indices.dtype == np.int32 and indptr.dtype.kind == "i"):
+        return None
+    starts, indices = indptr.astype(np.int64), np.require(indices, None, ["C", "A"])
+    if not is_canonical(starts, indices, d):
+        return None
+    return Rows(values[: starts[-1]], n, d, starts, indices[: starts[-1]], name)
 
 
 def _structure_fault(X: Any) -> str | None:

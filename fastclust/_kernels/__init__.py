@@ -16,11 +16,13 @@ from .cpu import supported_variants
 # A kernel stands after those that it cimports.
 _VECTOR_KERNELS = (
     "reader",
+    "canonical",
     "centers",
     "every_pair",
     "screen",
     "byte_screen",
     "sparse_screen",
+    "sparse_lanes",
     "bounds",
     "seeding",
     "tally",

@@ -6,13 +6,15 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcmp, memcpy
 
 from .reader cimport Reader, Table, read_row, row_size
-from .tile cimport ABSOLUTES, SQUARES, Norm, add_gap
+from .simd cimport LANES64, abs64, count_bits, f64v, load64, min64, not_above64, splat64, store64, total64
+from .tile cimport ABSOLUTES, SQUARES, Norm, add_gap, add_gaps
 
 import numpy as np
 
 
 cdef enum:
     SUMS = 64
+    FEWEST_FOR_LANES = 16  # stored values
 
 # Of a centre's size. A smaller gap would keep too few digits if it were found by subtraction from that.
 cdef double LEAST_SHARE = 1e-19
@@ -33,10 +35,18 @@ cdef inline double term_of(Norm norm, double value) noexcept nogil:
     return min(add_gap(norm, 0, value), DBL_MAX)  # bare, the product might fuse with one sum only
 
 
+cdef inline LongSum long_total(const double* highs, const double* lows, Py_ssize_t count) noexcept nogil:
+    cdef LongSum total = LongSum(0, 0)
+    cdef Py_ssize_t j
+    for j in range(count):
+        add_exactly(&total.high, &total.low, highs[j])
+        total.low += lows[j]
+    return total
+
+
 cdef inline LongSum size_of(Norm norm, const double* values, Py_ssize_t d) noexcept nogil:
     # Neighbouring columns go to different sums, so that the compiler can take them in vectors.
     cdef double[SUMS] highs, lows
-    cdef LongSum total = LongSum(0, 0)
     cdef Py_ssize_t j, first = 0
     for j in range(SUMS):
         highs[j] = lows[j] = 0
@@ -44,9 +54,7 @@ cdef inline LongSum size_of(Norm norm, const double* values, Py_ssize_t d) noexc
         for j in range(min(d - first, <Py_ssize_t>SUMS)):
             add_exactly(&highs[j], &lows[j], term_of(norm, values[first + j]))
         first += SUMS
-    for j in range(min(d, <Py_ssize_t>SUMS)):
-        add_exactly(&total.high, &total.low, highs[j])
-        total.low += lows[j]
+    cdef LongSum total = long_total(highs, lows, min(d, <Py_ssize_t>SUMS))
     cdef LongSum size = LongSum(total.high, 0)  # so that the order of the sum leaves no trace in `high`
     add_exactly(&size.high, &size.low, total.low)
     return size
@@ -66,22 +74,57 @@ cdef void measure(Centers centers, Py_ssize_t c) noexcept nogil:
     centers.nonzeros[c] = count_nonzeros(center, centers.d)
 
 
+# Over the stored values of a sparse row: their gaps from a centre, and the centre's size and nonzeros there.
+cdef struct Overlap:
+    double gaps
+    LongSum size
+    Py_ssize_t nonzeros
+
+
+cdef inline Overlap overlap_of(
+    Norm norm, const double* values, const int32_t* columns, Py_ssize_t count, const double* center
+) noexcept nogil:
+    cdef Overlap found = Overlap(0, LongSum(0, 0), 0)
+    cdef double[LANES64] picked, highs, lows
+    cdef f64v some, term, total, taken, zero = splat64(0), gaps = zero, high = zero, low = zero
+    cdef Py_ssize_t j, lane, whole = count - count % LANES64 if count >= FEWEST_FOR_LANES else 0
+    for j in range(whole // LANES64):
+        for lane in range(LANES64):
+            picked[lane] = center[columns[j * LANES64 + lane]]
+        some = load64(picked)
+        gaps = add_gaps(norm, gaps, load64(values + j * LANES64) - some)
+        term = min64(add_gaps(norm, zero, some), splat64(DBL_MAX))  # `term_of`, and then `add_exactly`
+        total = high + term
+        taken = total - high
+        high, low = total, low + ((high - (total - taken)) + (term - taken))
+        found.nonzeros += LANES64 - count_bits(not_above64(abs64(some), zero))
+    if whole:
+        store64(highs, high)
+        store64(lows, low)
+        found.gaps, found.size = total64(gaps), long_total(highs, lows, LANES64)
+    for j in range(whole, count):
+        found.gaps = add_gap(norm, found.gaps, values[j] - center[columns[j]])
+        add_exactly(&found.size.high, &found.size.low, term_of(norm, center[columns[j]]))
+        found.nonzeros += center[columns[j]] != 0
+    return found
+
+
 cdef double sparse_gap(
     Centers centers, Py_ssize_t c, const Table* table, Py_ssize_t i, const double* values
 ) noexcept nogil:
     # The columns that the row lacks count as the centre's whole size less its size in the others.
     cdef const int32_t* columns = table.columns + table.starts[i]
     cdef const double* center = centers.values + c * centers.d
-    cdef LongSum shared = LongSum(0, 0)
-    cdef double rest, total = 0
-    cdef Py_ssize_t j, place = 0, count = row_size(table, i), lacking = centers.nonzeros[c]
-    for j in range(count):
-        total = add_gap(centers.norm, total, values[j] - center[columns[j]])
-        add_exactly(&shared.high, &shared.low, term_of(centers.norm, center[columns[j]]))
-        lacking -= center[columns[j]] != 0
-    if lacking == 0:
+    cdef Py_ssize_t j, place = 0, count = row_size(table, i)
+    cdef Overlap shared
+    if centers.norm == SQUARES:
+        shared = overlap_of(SQUARES, values, columns, count, center)
+    else:
+        shared = overlap_of(ABSOLUTES, values, columns, count, center)
+    cdef double rest, total = shared.gaps
+    if shared.nonzeros == centers.nonzeros[c]:
         return total
-    rest = max(0.0, (centers.sizes[c, 0] - shared.high) + (centers.sizes[c, 1] - shared.low))
+    rest = max(0.0, (centers.sizes[c, 0] - shared.size.high) + (centers.sizes[c, 1] - shared.size.low))
     if total + rest > LEAST_SHARE * centers.sizes[c, 0]:
         return total + rest
     for j in range(centers.d):

@@ -133,7 +133,7 @@ cdef class Windows:
         cdef Table table = self.reader.table
         cdef Py_ssize_t j, r, count, place = 0, ahead = every * 4 * BATCH
         table.data, table.d = table.data + first * table.column_step, width
-        table.plain64 = False  # each row goes to the batch, which can be read past its end
+        table.plain64 = table.plain_size = 0  # each row goes to the batch, which can be read past its end
         for j in range(width):
             self.counts[j], self.below[j] = 0, 0
         while place < self.size:

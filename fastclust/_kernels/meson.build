@@ -16,11 +16,13 @@ fastclust_plain_kernels = [
 # The others are built for each CPU variant, into a folder of that name. __init__.py lists them too.
 fastclust_vector_kernels = [
   'reader',
+  'canonical',
   'centers',
   'every_pair',
   'screen',
   'byte_screen',
   'sparse_screen',
+  'sparse_lanes',
   'bounds',
   'seeding',
   'tally',

@@ -44,6 +44,8 @@ cdef inline const double* read_row(const Table* table, Py_ssize_t i, double* scr
     if table.plain32:
         for j in range(table.d):
             scratch[j] = (<const float*>row)[j]
+    elif table.plain_size == 8:
+        return <const double*>row_address(table, i)
     else:
         convert_row(table, i, scratch)
     return scratch

@@ -7,12 +7,9 @@ from libc.string cimport memcpy
 from .means cimport Means, Rule, cost_of
 from .simd cimport LANES64, f64v, load64, splat64, store64
 from .source cimport Block
-from .tile cimport PANEL64
+from .tile cimport CANCELLING, PANEL64
 
 import numpy as np
-
-# A squared gap below this share of the two squared lengths has lost too many digits to their difference.
-cdef double CANCELLED = 1.0 / 64
 
 
 cdef enum:
@@ -83,7 +80,7 @@ cdef class SparseMeans(Means):
 
     cdef inline double gap_from(self, double product, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
         cdef double squares = self.spans[i].squares + self.spans[j].squares, gap = squares - 2 * product
-        return gap if gap >= CANCELLED * squares else walked_gap(&self.pool, self.spans[i], self.spans[j])
+        return gap if gap * CANCELLING >= squares else walked_gap(&self.pool, self.spans[i], self.spans[j])
 
     cdef void move(self, Py_ssize_t i, Py_ssize_t j, double share) noexcept nogil:
         if self.used + size_of(self.spans[i]) + size_of(self.spans[j]) >= self.capacity:

@@ -5,12 +5,10 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from .reader cimport Reader, convert_row
 from .source cimport HALF, ROOT, Block, Shape, Source
-from .tile cimport SQUARES, Norm, add_gap
+from .tile cimport CANCELLING, SQUARES, Norm, add_gap
 
 import numpy as np
 
-# A difference below this share of its terms has lost too many digits, so the pair is summed directly.
-cdef double CANCELLED = 1.0 / 64
 
 cdef enum:
     POSTINGS = 32768  # in one index, unless a row is longer
@@ -117,7 +115,7 @@ cdef class SparseSource(Source):
     cdef inline double distance(self, int64_t i, int64_t j, double common) noexcept nogil:
         cdef double sizes = 2 if self.shape == HALF else self.sizes[i] + self.sizes[j]
         cdef double total = sizes - 2 * common
-        if total < CANCELLED * sizes:
+        if total * CANCELLING < sizes:
             total = self.direct(i, j)
         return sqrt(total) if self.shape == ROOT else min(total / 2, 2) if self.shape == HALF else total
 

@@ -15,6 +15,8 @@ cdef enum:
     TILE_SUMS = 2 * TILE_ROWS
     PANEL32 = 2 * LANES32
     PANEL64 = 2 * LANES64
+    # A gap from a difference of sizes has lost too many digits if they are over this many times as large.
+    CANCELLING = 64
 
 # How the differences of two rows add up. Pass a constant, and the compiler drops the other branches.
 cdef enum Norm:

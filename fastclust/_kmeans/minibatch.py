@@ -28,6 +28,8 @@ BATCH_ROWS_A_CENTER = 3
 LEAST_BATCH_ROWS = 1024
 ROWS_A_CENTER = 40  # in all batches together
 LEAST_ROWS = 30_000
+FEW_PASSES = 4  # over fewer rows are enough, unless more would read no more values than this:
+CHEAP_VALUES = 2e6
 SEED_ROWS_A_CENTER = 4
 SPARE_SHARE = 0.1  # centres that are seeded beyond k, and merged away half way
 FIRST_RATE = 0.5  # the share of the past that a batch displaces
@@ -48,7 +50,8 @@ def minibatch(
     report: Report,
 ) -> tuple[Run, int]:
     """Learn from at most `most` batches, then assign all rows. Also returns how many batches there were."""
-    wanted = math.ceil(max(ROWS_A_CENTER * k, LEAST_ROWS) / batch_rows)
+    least = min(LEAST_ROWS, max(FEW_PASSES * data.n, CHEAP_VALUES / data.d))
+    wanted = math.ceil(max(ROWS_A_CENTER * k, least) / batch_rows)
     count, team = min(wanted, most), data.team
     points = sample_or_all(data, min(k, 32), wanted * batch_rows, rng)
     if isinstance(start, str):

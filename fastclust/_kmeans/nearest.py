@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from .._kernels.centers import Centers
+from .._kernels.sparse_lanes import SparseLanes
 from .._threads import Team
 from .labels import no_labels, row_ranges
 from .points import Points
-from .search import choose_search
+from .search import choose_search, sparse_lanes_ns
 
 
 def label_once(points: Points, centers: Centers, team: Team) -> np.ndarray:
@@ -50,6 +53,11 @@ def total_cost(points: Points, centers: Centers, labels: np.ndarray, team: Team)
 
 def all_gaps(points: Points, centers: Centers, team: Team) -> np.ndarray:
     gaps = np.empty((points.n, centers.k))
+    if points.rows.sparse and points.rows.values.size > points.d:  # or packing the centres takes longer
+        lanes = SparseLanes(points.reader, centers)
+        team.over(lanes.pack, points.d, centers.k)
+        team.over(partial(lanes.all_gaps, gaps), points.n, sparse_lanes_ns(points, centers.k) + centers.k)
+        return gaps
     team.over(
         lambda start, stop: centers.all_gaps(points.reader, gaps, start, stop),
         points.n,

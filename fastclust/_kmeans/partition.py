@@ -97,7 +97,10 @@ class Partition(ABC):
             middles = middles.copy()
             middles[empty[: len(rows)]] = rows
         elif stretch != 1 and self.objective.middle == "mean":
-            middles = on_sphere(self.centers + stretch * (middles - self.centers), self.objective)
+            middles = middles - self.centers
+            middles *= stretch
+            middles += self.centers
+            middles = on_sphere(middles, self.objective)
         return middles
 
     def _directions(self) -> np.ndarray:

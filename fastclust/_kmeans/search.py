@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -11,8 +12,9 @@ from .._kernels.centers import Centers
 from .._kernels.every_pair import LANES, EveryPairSearch
 from .._kernels.nests import TREE_COLUMNS
 from .._kernels.packing import LEAF_ROWS
+from .._kernels.sparse_lanes import SparseLanes
 from .._threads import Team
-from .effort import Effort
+from .effort import Effort, combined
 from .leaf_routes import InPassing, InRuns, InTree, blurs_leaves
 from .leaves import row_bytes
 from .points import Points
@@ -23,6 +25,7 @@ DIRECT_NS = 3e3
 DIRECT_COLUMN_NS = 20
 SPARSE_VALUE_NS = 0.4  # for each value of a centre
 DIRECT_ROWS = 8
+SHORT_SPARSE_ROW = 24  # for longer ones bounds pay, from the second search on
 TREE_PAIRS = 150_000
 TREE_CENTERS = {1: 3, 2: 3, 3: 12, 4: 24}
 TREE_CENTERS_ONCE = 150
@@ -59,6 +62,27 @@ class EveryPair:
         return False
 
 
+class InSparseLanes:
+    """Tries every centre on sparse rows. For a few centres this beats a screen and its bounds."""
+
+    def __init__(self, points: Points, centers: Centers, labels: np.ndarray) -> None:
+        self._points, self._k, self._labels = points, centers.k, labels
+        self._kernel = SparseLanes(points.reader, centers)
+
+    def run(self, team: Team) -> Effort:
+        points, search = self._points, partial(self._kernel.search, self._labels)
+        team.over(self._kernel.pack, points.d, self._k)
+        return combined(team.over(search, points.n, sparse_lanes_ns(points, self._k)))
+
+    def is_blunt(self) -> bool:
+        return False
+
+
+def sparse_lanes_ns(points: Points, k: int) -> float:
+    """About what a row takes."""
+    return (5 + 0.7 * points.rows.row_size) * math.ceil(k / LANES)
+
+
 def tree_pays(points: Points, k: int) -> bool:
     return points.d <= TREE_COLUMNS and k > TREE_CENTERS[points.d] and points.n >= max(TREE_PAIRS / k, 4 * k)
 
@@ -78,6 +102,8 @@ def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Te
     preparing_ns = DIRECT_NS + d * (SPARSE_VALUE_NS * k if points.rows.sparse else DIRECT_COLUMN_NS)
     if n <= DIRECT_ROWS or min(singly_ns, lanes_ns) < preparing_ns * (4 if once else 1):
         return EveryPair(points, centers, labels, lanes_ns < singly_ns)
+    if points.rows.sparse and k <= max(LANES, 4) and (once or points.rows.row_size <= SHORT_SPARSE_ROW):
+        return InSparseLanes(points, centers, labels)
     in_lanes = not points.rows.sparse and k < 2**24  # leaves hold labels in float32
     tree_fits = in_lanes and 1.5 * row_bytes(d, 0) <= points.spare_row_bytes
     if tree_fits and tree_pays(points, k) and (k > TREE_CENTERS_ONCE or not once):

@@ -99,6 +99,8 @@ def _square_fault(square: np.ndarray, tolerance: float, team: Team) -> str | Non
         band = slice(top, top + COMPARED_SIDE)
         for left in range(top, len(square), COMPARED_SIDE):
             other = slice(left, left + COMPARED_SIDE)
+            if (square[band, other] == square[other, band].T).all():
+                continue
             with np.errstate(all="ignore"):
                 gaps = np.abs(np.subtract(square[band, other], square[other, band].T, dtype=np.float64))
             if not gaps.max() <= tolerance:

@@ -29,7 +29,8 @@ SCREENS = {
 }
 if byte_screen.SPEEDUP:
     SCREENS["bytes"] = byte_screen.ByteScreen
-ROUTES = ["every pair", "every pair in lanes", "tree", "passing", "runs", "margins", *SCREENS, "sparse"]
+ROUTES = ["every pair", "every pair in lanes", "tree", "passing", "runs", "margins", *SCREENS]
+ROUTES += ["sparse", "sparse lanes", "sparse pairs"]
 
 seeds = st.integers(0, 2**32 - 1)
 # Around the edges of vectors, panels, tiles and leaves.
@@ -84,8 +85,10 @@ def take_route(patch, route, X):
     """Make every search take this route, and return X in the form that it needs."""
 
     def choose(points, centers, labels, team, once):
-        if route.startswith("every pair"):
+        if route.startswith("every pair") or route == "sparse pairs":
             return search.EveryPair(points, centers, labels, route.endswith("lanes"))
+        if route == "sparse lanes":
+            return search.InSparseLanes(points, centers, labels)
         if route == "tree":
             return leaf_routes.InTree(points, centers, labels, team)
         if route == "passing":
@@ -111,4 +114,4 @@ def take_route(patch, route, X):
     patch.setattr(leaf_routes, "SORTED_ROWS", 100)
     if route in SCREENS:
         patch.setattr(screen_route, "screen_kinds", kinds)
-    return sp.csr_array(X) if route == "sparse" else X
+    return sp.csr_array(X) if route.startswith("sparse") else X

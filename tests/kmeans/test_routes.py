@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import fastclust as fc
 from fastclust._forms import as_rows
 from fastclust._kernels.sparse_screen import SparseScreen
-from fastclust._kmeans import screen_route
+from fastclust._kmeans import screen_route, steps
 from fastclust._kmeans.data import open_local
 from fastclust._kmeans.search import TREE_COLUMNS
 from fastclust._threads import ALONE
@@ -42,7 +42,7 @@ def test_each_iteration_is_exact_and_never_raises_the_cost(route, kind, n, d, k,
         min(d, TREE_COLUMNS) if route == "tree" else d,
         seed,
         single or route == "in place",
-        holes=route == "sparse",
+        holes=route.startswith("sparse"),
     )
     start = X[np.random.default_rng(seed).integers(n, size=k)]
     with pytest.MonkeyPatch.context() as patch:
@@ -166,3 +166,17 @@ def test_far_groups_are_kept_out_of_leaves_that_would_blur_them(kind, route):
     partition = open_local(X, "sqeuclidean", None, ALONE).partition(X[:100], once=True)
     assert type(partition._search).__name__ == route
     naive.assert_nearest(X, X[:100], partition.labels, "sqeuclidean")
+
+
+@given(
+    st.sampled_from(KINDS), row_counts, column_counts, center_counts, st.sampled_from(naive.METRICS), seeds
+)
+def test_sparse_transform_keeps_its_digits_and_agrees_with_predict(kind, n, d, k, metric, seed):
+    X = rows_for(kind, n, d, seed, single=False, holes=True)
+    centers = as_rows(X[np.random.default_rng(seed).integers(n, size=k)])
+    distances = steps.transform(sp.csr_array(X), centers, metric, None)
+    expected = steps.transform(X, centers, metric, None)
+    # Unit rows are rounded a little differently from sparse ones.
+    np.testing.assert_allclose(distances, expected, rtol=1e-12, atol=1e-15 * (metric == "cosine"))
+    labels = steps.predict(sp.csr_array(X), centers, metric, None)
+    np.testing.assert_array_equal(distances[np.arange(n), labels], distances.min(axis=1))

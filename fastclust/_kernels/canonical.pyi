@@ -1,0 +1,3 @@
+from numpy import ndarray
+
+def is_canonical(starts: ndarray, columns: ndarray, d: int) -> bool: ...
