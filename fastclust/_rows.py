@@ -109,6 +109,7 @@ class Rows:
         if values.flags.fnc:  # read Fortran arrays in the order of memory
             values, n, d = values.reshape(-1, 1, order="F"), values.size, 1
         reader = Reader(values, d, self.starts, self.indices, 1.0, False)
+        team.expect(0.5 * values.size)  # whatever the call, it reads them again
         largest = max(team.over(reader.magnitude, n, 0.3 * values.size / n))
         if largest == math.inf:
             raise self._not_finite()

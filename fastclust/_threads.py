@@ -82,6 +82,10 @@ class Team:
         while self._workers:
             self._workers.pop().join()
 
+    def expect(self, ns: float) -> None:
+        """Learn of work that will follow, so that threads which it needs can start sooner."""
+        self._shareable_ns += ns
+
     def map(
         self, task: Callable[[Item], Result], items: Sequence[Item], total_ns: float = UNAIDED_NS
     ) -> list[Result]:
