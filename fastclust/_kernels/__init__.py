@@ -41,6 +41,7 @@ _VECTOR_KERNELS = (
     "random_swaps",
     "leaf_paths",
     "source",
+    "tiled_gaps",
     "formulas",
     "silhouette",
     "clusters",

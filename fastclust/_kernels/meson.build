@@ -41,6 +41,7 @@ fastclust_vector_kernels = [
   'random_swaps',
   'leaf_paths',
   'source',
+  'tiled_gaps',
   'formulas',
   'silhouette',
   'clusters',

@@ -1,5 +1,6 @@
 """The screen for sparse rows: the sizes of row and centre, corrected at each stored value, in float32."""
 
+cimport cython
 from libc.stdint cimport int32_t
 
 from .reader cimport Table, read_row, row_address, row_size
@@ -8,6 +9,12 @@ from .simd cimport (
     LANES32, LANES64, abs32, f32v, f64v, load32, prefetch, splat32, splat64, store32, total64, widen,
 )
 from .tile cimport PANEL32, Norm, Real, add_gap, add_gaps, lane_of, product_slack
+
+import numpy as np
+
+
+cdef enum:
+    STRETCH = 256
 
 
 cdef inline void frame(const Real* values, Py_ssize_t count, double scale, float* out) noexcept nogil:
@@ -86,6 +93,7 @@ cdef inline void scan_row(
         slot += PANEL32
 
 
+@cython.final
 cdef class SparseScreen(Screen):
     """Ignores the frame's origin, which would make the rows dense."""
 
@@ -100,9 +108,7 @@ cdef class SparseScreen(Screen):
         self.stride = sizeof(Code)
         self.panels = self.allocate((self.d * pitch_of(self) // PANEL32 + 2) * sizeof(float))
 
-    cdef void measure(
-        self, const float* values, Py_ssize_t count, float* offset, float* error
-    ) noexcept nogil:
+    cdef inline double size_of(self, const float* values, Py_ssize_t count) noexcept nogil:
         cdef Norm norm = self.centers.norm
         cdef f64v lanes = splat64(0)
         cdef Py_ssize_t j
@@ -111,21 +117,34 @@ cdef class SparseScreen(Screen):
         cdef double size = total64(lanes)
         for j in range(count - count % LANES64, count):
             size = add_gap(norm, size, values[j])
+        return size
+
+    cdef inline void split(self, double size, float* offset, float* error) noexcept nogil:
         split_size(size, is_clamped(size if self.squared else size * size), self.slack, offset, error)
 
     cdef void encode(self, Py_ssize_t i, Code* code, double* scratch) noexcept nogil:
         cdef float* values = <float*>(scratch + self.d)
         frame_stored(self, i, values, scratch)
-        self.measure(values, row_size(self.table, i), &code.offset, &code.error)
+        self.split(self.size_of(values, row_size(self.table, i)), &code.offset, &code.error)
 
-    cdef void pack(self, Py_ssize_t slot, const double* center, double* scratch) noexcept nogil:
-        cdef float* lane = <float*>self.panels + lane_of(slot, PANEL32, self.d)
-        cdef float* values = <float*>scratch
-        cdef Py_ssize_t j, pitch = pitch_of(self)
-        frame(center, self.d, self.scale, values)
-        self.measure(values, self.d, &self.offsets[slot], &self.errors[slot])
-        for j in range(self.d):
-            lane[j * pitch] = values[j]
+    def pack_centers(self, bint moved_only, Py_ssize_t first, Py_ssize_t last):
+        # A stretch of columns at a time, so that its part of the panel stays in the cache for all centres.
+        cdef double[::1] sizes = np.zeros(last - first)
+        cdef float[STRETCH] values
+        cdef float* lane
+        cdef Py_ssize_t slot, j, count, left = 0, d = self.d, pitch = pitch_of(self)
+        with nogil:
+            while left < d:
+                count = min(<Py_ssize_t>STRETCH, d - left)
+                for slot in range(first, last):
+                    frame(self.centers.values + self.slots[slot] * d + left, count, self.scale, values)
+                    sizes[slot - first] += self.size_of(values, count)
+                    lane = <float*>self.panels + lane_of(slot, PANEL32, d) + left * pitch
+                    for j in range(count):
+                        lane[j * pitch] = values[j]
+                left += count
+            for slot in range(first, last):
+                self.split(sizes[slot - first], &self.offsets[slot], &self.errors[slot])
 
     cdef void scan(self, Tile* tile, Py_ssize_t first, Py_ssize_t last, double* scratch) noexcept nogil:
         cdef float* values = <float*>(scratch + self.d)

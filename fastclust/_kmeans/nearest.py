@@ -8,6 +8,7 @@ import numpy as np
 
 from .._kernels.centers import Centers
 from .._kernels.sparse_lanes import SparseLanes
+from .._kernels.tiled_gaps import PANEL_CENTERS, TiledGaps
 from .._threads import Team
 from .labels import no_labels, row_ranges
 from .points import Points
@@ -52,15 +53,13 @@ def total_cost(points: Points, centers: Centers, labels: np.ndarray, team: Team)
 
 
 def all_gaps(points: Points, centers: Centers, team: Team) -> np.ndarray:
-    gaps = np.empty((points.n, centers.k))
-    if points.rows.sparse and points.rows.values.size > points.d:  # or packing the centres takes longer
+    gaps, k, d = np.empty((points.n, centers.k)), centers.k, points.d
+    if points.rows.sparse and points.rows.values.size > d:  # or packing the centres takes longer
         lanes = SparseLanes(points.reader, centers)
-        team.over(lanes.pack, points.d, centers.k)
-        team.over(partial(lanes.all_gaps, gaps), points.n, sparse_lanes_ns(points, centers.k) + centers.k)
-        return gaps
-    team.over(
-        lambda start, stop: centers.all_gaps(points.reader, gaps, start, stop),
-        points.n,
-        centers.k * points.gap_ns,
-    )
+        team.over(lanes.pack, d, k)
+        team.over(partial(lanes.all_gaps, gaps), points.n, sparse_lanes_ns(points, k) + k)
+    elif not points.rows.sparse and 2 * k >= PANEL_CENTERS:
+        team.over(partial(TiledGaps(points.reader, centers).all_gaps, gaps), points.n, k * (1 + 0.07 * d))
+    else:
+        team.over(partial(centers.all_gaps, points.reader, gaps), points.n, k * points.gap_ns)
     return gaps

@@ -83,6 +83,13 @@ def sparse_lanes_ns(points: Points, k: int) -> float:
     return (5 + 0.7 * points.rows.row_size) * math.ceil(k / LANES)
 
 
+def suits_sparse_lanes(points: Points, k: int, once: bool) -> bool:
+    size = points.rows.row_size
+    if once:
+        return sparse_lanes_ns(points, k) <= 30 + size
+    return k <= max(LANES, 4) and size <= SHORT_SPARSE_ROW
+
+
 def tree_pays(points: Points, k: int) -> bool:
     return points.d <= TREE_COLUMNS and k > TREE_CENTERS[points.d] and points.n >= max(TREE_PAIRS / k, 4 * k)
 
@@ -102,7 +109,7 @@ def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Te
     preparing_ns = DIRECT_NS + d * (SPARSE_VALUE_NS * k if points.rows.sparse else DIRECT_COLUMN_NS)
     if n <= DIRECT_ROWS or min(singly_ns, lanes_ns) < preparing_ns * (4 if once else 1):
         return EveryPair(points, centers, labels, lanes_ns < singly_ns)
-    if points.rows.sparse and k <= max(LANES, 4) and (once or points.rows.row_size <= SHORT_SPARSE_ROW):
+    if points.rows.sparse and suits_sparse_lanes(points, k, once):
         return InSparseLanes(points, centers, labels)
     in_lanes = not points.rows.sparse and k < 2**24  # leaves hold labels in float32
     tree_fits = in_lanes and 1.5 * row_bytes(d, 0) <= points.spare_row_bytes

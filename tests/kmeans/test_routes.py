@@ -168,15 +168,15 @@ def test_far_groups_are_kept_out_of_leaves_that_would_blur_them(kind, route):
     naive.assert_nearest(X, X[:100], partition.labels, "sqeuclidean")
 
 
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
 @given(
     st.sampled_from(KINDS), row_counts, column_counts, center_counts, st.sampled_from(naive.METRICS), seeds
 )
-def test_sparse_transform_keeps_its_digits_and_agrees_with_predict(kind, n, d, k, metric, seed):
-    X = rows_for(kind, n, d, seed, single=False, holes=True)
-    centers = as_rows(X[np.random.default_rng(seed).integers(n, size=k)])
-    distances = steps.transform(sp.csr_array(X), centers, metric, None)
-    expected = steps.transform(X, centers, metric, None)
-    # Unit rows are rounded a little differently from sparse ones.
-    np.testing.assert_allclose(distances, expected, rtol=1e-12, atol=1e-15 * (metric == "cosine"))
-    labels = steps.predict(sp.csr_array(X), centers, metric, None)
+def test_transform_keeps_its_digits_and_agrees_with_predict(form, kind, n, d, k, metric, seed):
+    X = rows_for(kind, n, d, seed, single=seed % 2, holes=True)
+    centers = X[np.random.default_rng(seed).integers(n, size=k)]
+    distances = steps.transform(form(X), as_rows(centers), metric, None)
+    rounding = 1e-15 * (metric == "cosine")  # of unit rows
+    np.testing.assert_allclose(distances, naive.distances(X, centers, metric), rtol=1e-12, atol=rounding)
+    labels = steps.predict(form(X), as_rows(centers), metric, None)
     np.testing.assert_array_equal(distances[np.arange(n), labels], distances.min(axis=1))

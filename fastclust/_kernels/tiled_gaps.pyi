@@ -1,0 +1,10 @@
+from numpy import ndarray
+
+from .centers import Centers
+from .reader import Reader
+
+PANEL_CENTERS: int
+
+class TiledGaps:
+    def __init__(self, reader: Reader, centers: Centers) -> None: ...
+    def all_gaps(self, out: ndarray, start: int, stop: int) -> None: ...
