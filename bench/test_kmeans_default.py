@@ -1,5 +1,7 @@
 """The default call: its time, at a cost no higher than the peer's."""
 
+from importlib import import_module
+
 import numpy as np
 
 import fastclust as fc
@@ -76,6 +78,14 @@ test_default = suite(
         public("skin", 25),
         made(mixture, 500_000, 32, 100, target=8, quick=30_000, dtype=np.float32, headline=True),
         made(mixture, 2000, 10, 5),
+        Case(
+            "default, iris, k=10",
+            data=lambda: (import_module("sklearn.datasets").load_iris().data, 10),
+            ours=ours,
+            peers=[Peer("bkmeans", "bkmeans", breathing), sklearn_default(rival=False)],
+            seeds=5,
+            **LOWER,
+        ),
         made(uniform, 50_000, 8, 30, quick=0),
         made(heavy_tailed, 50_000, 16, 20, quick=0),
         Case(

@@ -40,6 +40,10 @@ def with_labels(X, start):
     return fit.centers
 
 
+def medians(X, start):
+    return our_lloyd(X, start, 3, metric="manhattan")
+
+
 def dask_ml(cluster, X, start):
     model = cluster.KMeans(len(start), init=start, max_iter=ITERATIONS, tol=0).fit(X)
     model.labels_.compute()
@@ -73,6 +77,15 @@ if find_spec("dask"):
                 target=0.5,
                 **DASK,
                 **SCALE,
+            ),
+            Case(
+                "Dask manhattan {n} x 32, k=100, against memory",
+                prepare=in_blocks,
+                ours=medians,
+                peers=[Peer("ours in memory", "fastclust", lambda _, *data: medians(*data))],
+                target=0,
+                sweep=True,
+                **SCALE | {"rows": 400_000},
             ),
         ]
     )

@@ -1,5 +1,8 @@
 """The single steps of k-means and its options, on tiny, usual and large input."""
 
+from functools import partial
+from importlib import import_module
+
 import numpy as np
 
 import fastclust as fc
@@ -55,29 +58,30 @@ def cost(*shape):
 def update(rows, d, k):
     labels = np.arange(rows) % k
 
-    def by_columns(numpy, X, C):
-        some = labels[: len(X)]
-        return numpy.array([numpy.bincount(some, column) for column in X.T]).T / numpy.bincount(some)[:, None]
+    def theirs(neighbors, X, C):
+        return neighbors.NearestCentroid().fit(X, labels[: len(X)]).centroids_
 
     def by_product(sparse, X, C):
         some = labels[: len(X)]
         members = sparse.csc_array((np.ones(len(X)), some, np.arange(len(X) + 1)))
         return members @ X / np.bincount(some)[:, None]
 
-    peers = [Peer("NumPy bincount", "numpy", by_columns), Peer("SciPy product", "scipy.sparse", by_product)]
+    peers = [
+        Peer("scikit-learn NearestCentroid", "sklearn.neighbors", theirs),
+        Peer("a sparse product, with no checks", "scipy.sparse", by_product, rival=False),
+    ]
     return case("update_centers", rows, d, k, lambda X, C: fc.update_centers(X, labels[: len(X)], k), peers)
 
 
-def seed(*shape):
+def seed(*shape, name="", **options):
     def theirs(cluster, X, C, seed):
         return cluster.kmeans_plusplus(X, len(C), random_state=seed)[0]
 
     def ours(X, C, seed):
         return fc.seed_centers(X, len(C), seed=seed)
 
-    return case(
-        "seed_centers", *shape, ours, [Peer("scikit-learn", "sklearn.cluster", theirs)], seeds=5, rtol=0.2
-    )
+    peers = [Peer("scikit-learn", "sklearn.cluster", theirs)]
+    return case(f"seed_centers{name}", *shape, ours, peers, seeds=5, rtol=0.2, **options)
 
 
 def lloyd(*shape):
@@ -107,19 +111,40 @@ def restarts(*shape):
     return case("ten restarts", *shape, ours, peers, agree="lower", rtol=0.03)
 
 
-def elbow(*shape):
+def elbow(rows, d, k):
     def theirs(cluster, X, C):
-        return [cluster.KMeans(k, random_state=0).fit(X).inertia_ for k in range(1, len(C) + 1)]
+        # Tiny data gets a search for the optimum, which ten starts come near.
+        starts, sample = 10 if rows < 1000 else 1, 2500 if len(X) > 5000 else None
+        fits = [cluster.KMeans(size, n_init=starts, random_state=0).fit(X) for size in range(1, k + 1)]
+        for fit in fits[1:]:
+            import_module("sklearn.metrics").silhouette_score(X, fit.labels_, sample_size=sample)
+        return [fit.inertia_ for fit in fits]
 
     def ours(X, C):
-        return fc.elbow(X, range(1, len(C) + 1)).costs
+        return fc.elbow(X, range(1, k + 1)).costs
 
-    peers = [Peer("scikit-learn", "sklearn.cluster", theirs)]
-    return case("elbow", *shape, ours, peers, score=total, agree="lower", rtol=1e-3)
+    peers = [Peer("scikit-learn, with silhouettes", "sklearn.cluster", theirs)]
+    return case("elbow", rows, d, k, ours, peers, score=total, agree="lower", rtol=1e-3)
+
+
+def fitted(method, name, rows, d, k, data=mixture):
+    """A method of the estimator, once it is fitted."""
+
+    def prepare(module, X, C):
+        return getattr(module.KMeans(k, init=C, max_iter=1).fit(C), method), X
+
+    def score(result, X, C):  # labels may differ where centres tie
+        if method == "predict":
+            result = fc.kmeans(C, k, init=C, max_iter=0).transform(X)[np.arange(len(result)), result]
+        return total(result)
+
+    peer = Peer("scikit-learn", "sklearn.cluster", lambda _, call, X: call(X), prepare=prepare)
+    options = {"prepare": lambda *data: prepare(import_module("fastclust.sklearn"), *data), "rtol": 1e-6}
+    return case(f"{method}{name}", rows, d, k, lambda call, X: call(X), [peer], data, score=score, **options)
 
 
 def sparse_metric(metric, rows):
-    """No peer has these metrics, so the yardstick is scikit-learn under its own."""
+    """No peer has these metrics, so scikit-learn under its own is only a yardstick."""
 
     def theirs(cluster, X, C):
         return cluster.KMeans(len(C), init=C, max_iter=ITERATIONS, tol=0).fit(X).cluster_centers_
@@ -128,7 +153,7 @@ def sparse_metric(metric, rows):
         return our_lloyd(X, C, ITERATIONS, metric=metric)
 
     peers = [Peer("scikit-learn, squared", "sklearn.cluster", theirs, approximate=True)]
-    return case(f"Lloyd {metric} sparse", rows, 5000, 20, ours, peers, documents)
+    return case(f"Lloyd {metric} sparse", rows, 5000, 20, ours, peers, documents, target=0)
 
 
 def cases():
@@ -136,6 +161,15 @@ def cases():
         for rows in SIZES:
             yield step(rows, 8, 10)
     yield assign(200_000, 2, 1000)
+    for k in 7, 8, 200:
+        yield fitted("transform", "", 10_000, 100, k)
+    for name, d, values in (" sparse", 20_000, 56), (" short sparse", 300, 10):
+        data = partial(documents, values_per_row=values)
+        for k in 3, 20:
+            yield seed(30_000, d, k, name=name, data=data)
+            for rows in 1000, 30_000:
+                yield fitted("predict", name, rows, d, k, data)
+                yield fitted("transform", name, rows, d, k, data)
     for metric in "cosine", "euclidean", "manhattan":
         for rows in 3000, 30_000:
             yield sparse_metric(metric, rows)

@@ -38,7 +38,7 @@ def suits_prim(space: Space) -> bool:
     if space.given is not None:
         return source.n <= 2200
     if not (isinstance(source, RowSource) and source.d <= PRIM_COLUMNS):
-        return source.n <= 900
+        return source.n <= 2000
     if space.norm is None:  # a formula has neither kd-tree nor screen, but the tile has threads
         return source.n <= max(12_000 / (source.pair_ns - 1.7), 900)
     return source.n <= min(400 + 250 * source.d, 2000)

@@ -13,7 +13,7 @@ from .bits cimport WORD_BITS, first_bits
 from .centers cimport Centers, Effort, closest, open_row
 from .reader cimport Table, prefetch_row
 from .screen cimport (
-    SLICE, Code, Screen, Tile, ceiling, code_of, lowered, raised, round_up, score_of, scratch_size,
+    SLICE, Code, Screen, Tile, ceiling, code_of, lowered, raised, round_up, score_of, scratch_size, shrinkage,
 )
 from .simd cimport (
     LANES32, f32v, first_bit, load32, lowest32, max32, min32, not_above32, pick32, prefetch, splat32, store32,
@@ -183,7 +183,7 @@ cdef class Batch:
         while start < stop and size + STRIP <= self.capacity:
             end, strip = min(start + STRIP, stop), lower + start * groups
             for i in range((end - start) * groups):
-                strip[i] = (strip[i] - group_drift[i]) * <float>(1 - 2.0 ** -20)
+                strip[i] = (strip[i] - group_drift[i]) * shrinkage()
             for i in range(start, end):
                 upper[i] = raised(upper[i] + center_drift[labels[i]])
             for i in range(start, end):

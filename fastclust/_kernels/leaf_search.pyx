@@ -12,7 +12,7 @@ from .centers cimport Centers, Effort
 from .leaf_scan cimport LeafScan
 from .nests cimport FAN, FAN_BITS, MOST_LEVELS, NEST_COLUMNS, Nest, Nests, child_of, count_children, number_of
 from .packing cimport Leaves, row_at
-from .screen cimport raised, round_up
+from .screen cimport raised, round_up, shrinkage
 from .simd cimport (
     LANES32, LANES64, f32v, f64v, first_bit, highest32, load32, load64, max32, min64, not_above32,
     not_above64, pick32, pick64, splat32, splat64, store32,
@@ -146,7 +146,7 @@ cdef class MarginSearch(RunSearch):
             own_drift = max32(own_drift, some)
         own_drift = splat32(highest32(own_drift))
         for v in range(self.margins.shape[1] // LANES32):
-            some = load32(margins + v * LANES32) * splat32(1 - 2.0 ** -20)
+            some = load32(margins + v * LANES32) * splat32(shrinkage())
             some -= load32(drift + v * LANES32) + own_drift
             store32(margins + v * LANES32, some)
             lanes = not_above32(some, zero)

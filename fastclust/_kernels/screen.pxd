@@ -87,8 +87,12 @@ cdef inline float raised(float bound) noexcept nogil:
     return bound * <float>(1 + 2.0 ** -20) + <float>1e-36
 
 
+cdef inline float shrinkage() noexcept nogil:
+    return 1 - 2.0 ** -20
+
+
 cdef inline float lowered(float bound) noexcept nogil:
-    return min(bound, <float>1e36) * <float>(1 - 2.0 ** -20) - <float>1e-36
+    return min(bound, <float>1e36) * shrinkage() - <float>1e-36
 
 
 cdef inline bint is_clamped(float size) noexcept nogil:

@@ -3,6 +3,8 @@ from enum import IntEnum
 
 from numpy import ndarray
 
+NORMS: tuple[int, int, int]
+
 class Shape(IntEnum):
     SUM = 0
     ROOT = 1

@@ -19,6 +19,8 @@ cdef enum:
     PACKED_VALUES = 16384  # panels of 128 KB
     LONGEST_BLOCK_NS = 4000000
 
+NORMS = <int>SQUARES, <int>ABSOLUTES, <int>LARGEST
+
 
 cdef class Source:
     def __init__(self, Py_ssize_t n, double pair_ns, Py_ssize_t scratch_size=1):

@@ -1,11 +1,12 @@
 """Distances between sparse rows: the sizes of the two rows, less what they have in common."""
 
+cimport cython
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from .reader cimport Reader, convert_row
 from .source cimport HALF, ROOT, Block, Shape, Source
-from .tile cimport CANCELLING, SQUARES, Norm, add_gap
+from .tile cimport ABSOLUTES, CANCELLING, SQUARES, Norm, add_gap
 
 import numpy as np
 
@@ -22,6 +23,7 @@ cdef struct Run:
     uint32_t start, stop
 
 
+@cython.final
 cdef class SparseSource(Source):
     """The rows of a sparse `reader`, with their `columns` numbered below `d`. The norm is not LARGEST.
 
@@ -67,9 +69,12 @@ cdef class SparseSource(Source):
                 out = block.out + r * block.stride + first
                 for c in range(count):
                     out[c] = 0
-                self.overlap(block.rows[r], runs, postings, out)
-                for c in range(max(r - first, 0) if block.upper else 0, count):
-                    out[c] = self.distance(block.rows[r], block.others[first + c], out[c])
+                if self.norm == SQUARES:
+                    self.overlap(SQUARES, block.rows[r], runs, postings, out)
+                else:
+                    self.overlap(ABSOLUTES, block.rows[r], runs, postings, out)
+                c = min(max(r - first, 0), count) if block.upper else 0
+                self.finish(block.rows[r], block.others + first + c, count - c, out + c)
             for c in range(first, first + count):
                 for at in range(self.starts[block.others[c]], self.starts[block.others[c] + 1]):
                     runs[self.columns[at]] = Run(0, 0)
@@ -96,8 +101,8 @@ cdef class SparseSource(Source):
                 run.stop += 1
         return count
 
-    cdef void overlap(
-        self, int64_t i, const Run* runs, const Posting* postings, double* common
+    cdef inline void overlap(
+        self, Norm norm, int64_t i, const Run* runs, const Posting* postings, double* common
     ) noexcept nogil:
         # Shared columns are added in their order, so it does not matter which row is in the index.
         cdef Py_ssize_t at, p
@@ -107,17 +112,24 @@ cdef class SparseSource(Source):
             x, run = self.values[at], runs[self.columns[at]]
             for p in range(<Py_ssize_t>run.start - 1, <Py_ssize_t>run.stop - 1):
                 y = postings[p].value
-                if self.norm == SQUARES:
+                if norm == SQUARES:
                     common[postings[p].row] += x * y
                 else:
                     common[postings[p].row] += max(min(x, y), 0) - min(max(x, y), 0)
 
-    cdef inline double distance(self, int64_t i, int64_t j, double common) noexcept nogil:
-        cdef double sizes = 2 if self.shape == HALF else self.sizes[i] + self.sizes[j]
-        cdef double total = sizes - 2 * common
-        if total * CANCELLING < sizes:
-            total = self.direct(i, j)
-        return sqrt(total) if self.shape == ROOT else min(total / 2, 2) if self.shape == HALF else total
+    cdef void finish(self, int64_t i, const int64_t* others, Py_ssize_t count, double* out) noexcept nogil:
+        # Turns what row i has in common with each of the others into their distance.
+        cdef Py_ssize_t c
+        cdef double sizes
+        for c in range(count):
+            sizes = 2 if self.shape == HALF else self.sizes[i] + self.sizes[others[c]]
+            out[c] = sizes - 2 * out[c]
+            if out[c] * CANCELLING < sizes:
+                out[c] = self.direct(i, others[c])
+        for c in range(count if self.shape == ROOT else 0):
+            out[c] = sqrt(out[c])
+        for c in range(count if self.shape == HALF else 0):
+            out[c] = min(out[c] / 2, 2)
 
     cdef double direct(self, int64_t i, int64_t j) noexcept nogil:
         cdef int64_t a = self.starts[i], a_stop = self.starts[i + 1]

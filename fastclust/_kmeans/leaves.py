@@ -34,6 +34,10 @@ def row_bytes(d: int, k: int) -> float:
     return 2 * d + 16 + (d / 2 + 4 * k) / LEAF_ROWS
 
 
+def tree_row_bytes(d: int) -> float:
+    return 1.5 * row_bytes(d, 0)
+
+
 def tree_leaves(points: Points, team: Team) -> Tree:
     return points.shared("tree", lambda: _plant(points, team))
 

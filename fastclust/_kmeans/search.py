@@ -16,7 +16,7 @@ from .._kernels.sparse_lanes import SparseLanes
 from .._threads import Team
 from .effort import Effort, combined
 from .leaf_routes import InPassing, InRuns, InTree, blurs_leaves
-from .leaves import row_bytes
+from .leaves import row_bytes, tree_row_bytes
 from .points import Points
 from .screen_route import ThroughScreens
 
@@ -112,7 +112,7 @@ def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Te
     if points.rows.sparse and suits_sparse_lanes(points, k, once):
         return InSparseLanes(points, centers, labels)
     in_lanes = not points.rows.sparse and k < 2**24  # leaves hold labels in float32
-    tree_fits = in_lanes and 1.5 * row_bytes(d, 0) <= points.spare_row_bytes
+    tree_fits = in_lanes and tree_row_bytes(d) <= points.spare_row_bytes
     if tree_fits and tree_pays(points, k) and (k > TREE_CENTERS_ONCE or not once):
         return InTree(points, centers, labels, team)
     probed = k >= (PROBED_CENTERS_ONCE if once else PROBED_CENTERS) and n >= PROBED_ROWS

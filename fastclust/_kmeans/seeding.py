@@ -14,7 +14,7 @@ from .._kernels.screen import Screen
 from .._kernels.seeding import MOST_CANDIDATES, WORD_ROWS, Seeder
 from .._progress import Report, silent
 from .._threads import Team
-from .leaves import VALUE_NS, row_bytes, run_leaves, tree_leaves
+from .leaves import VALUE_NS, row_bytes, run_leaves, tree_leaves, tree_row_bytes
 from .points import Points
 from .screen_route import keep_codes, new_screen, screen_kinds
 from .search import tree_pays
@@ -74,7 +74,7 @@ def _pool_size(chosen: int, trials: int, wanted: int) -> int:
 
 
 def _choose_weigher(points: Points, k: int) -> type[_Marked | _InLeaves]:
-    kept = row_bytes(points.d, 0) * (1.5 if tree_pays(points, k) else 1) + 8
+    kept = (tree_row_bytes(points.d) if tree_pays(points, k) else row_bytes(points.d, 0)) + 8
     fits = not points.rows.sparse and kept <= points.spare_row_bytes
     return _InLeaves if fits and k > 2 and points.d <= LEAF_COLUMNS else _Marked
 

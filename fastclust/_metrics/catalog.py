@@ -165,7 +165,7 @@ def boolean_metric(table: Table, w: Any = None) -> Space:
 
 
 # The metrics of the rows as they are: a norm, its shape, and the power to which a factor enters.
-NORMS = {
+NORM_METRICS = {
     "chebyshev": (LARGEST, Shape.SUM, 1),
     "cityblock": (ABSOLUTES, Shape.SUM, 1),
     "euclidean": (SQUARES, Shape.ROOT, 1),
@@ -173,7 +173,7 @@ NORMS = {
 }
 BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 METRICS: dict[str, Callable[..., Space]] = {
-    **{name: partial(norm_metric, *norm) for name, norm in NORMS.items()},
+    **{name: partial(norm_metric, *norm) for name, norm in NORM_METRICS.items()},
     **dict.fromkeys(BOOLEAN, boolean_metric),
     "braycurtis": braycurtis,
     "canberra": formula_metric,

@@ -11,7 +11,7 @@ from typing import Any
 from .._kernels.formulas import FormulaSource
 from .._kernels.source import NormSource, Shape
 from .._kernels.transforms import Transform
-from .catalog import ALIASES, BOOLEAN, NORMS, OPPOSITE
+from .catalog import ALIASES, BOOLEAN, NORM_METRICS, OPPOSITE
 from .space import SQUARES
 from .table import OVERFLOWS, no_distance
 
@@ -28,7 +28,7 @@ def _formula(name: str, transform: Transform = Transform.UNCHANGED, fault: str =
 
 
 RECIPES = {
-    **{name: _norm(norm, shape) for name, (norm, shape, _) in NORMS.items()},
+    **{name: _norm(norm, shape) for name, (norm, shape, _) in NORM_METRICS.items()},
     **{name: _formula(name, Transform.TRUTHS) for name in BOOLEAN},
     "braycurtis": _formula("braycurtis", fault=OPPOSITE),
     "canberra": _formula("canberra"),

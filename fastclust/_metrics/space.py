@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.source import NormSource, Shape, Source, apply_shape
+from .._kernels.source import NORMS, NormSource, Shape, Source, apply_shape
 
-SQUARES, ABSOLUTES, LARGEST = range(3)  # the Norm of tile.pxd
+SQUARES, ABSOLUTES, LARGEST = NORMS
 
 
 @dataclass(eq=False, slots=True)

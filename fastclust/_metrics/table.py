@@ -82,7 +82,7 @@ class Table:
         thin = rows.values.size < DENSE_SHARE * values and rows.n * values > CHEAP_PAIR_VALUES
         if rows.indices is not None and thin and norm != LARGEST:
             columns, d = rows.indices, rows.d
-            if d > len(columns):  # the kernel's index need not hold columns that no row uses
+            if d > max(len(columns), 2**16):  # the kernel's index need not hold columns that no row uses
                 columns, d = np.unique(columns, return_inverse=True)[1].astype(np.int32), len(columns) + 1
             sparse = SparseSource(rows.reader(further, unit), columns, d, norm, shape)
             return Space(self.metric, sparse, *space)

@@ -14,7 +14,7 @@ import fastclust as fc
 from fastclust._hierarchy.agglomerate import EUCLIDEAN_METHODS, METHODS
 from fastclust._kernels.small_tree import plain_tree
 from fastclust._metrics import RECIPES
-from fastclust._metrics.catalog import NORMS
+from fastclust._metrics.catalog import NORM_METRICS
 
 from ..naive import distances as naive
 from ..naive.linkage import kruskal, replay
@@ -58,7 +58,7 @@ def test_tied_merges_replay(kind, method):
 @given(
     arrays(np.int8, st.tuples(st.integers(2, 70), st.integers(1, 9)), elements=st.integers(-3, 3)),
     st.sampled_from(METHODS),
-    st.sampled_from(list(NORMS)),
+    st.sampled_from(list(NORM_METRICS)),
 )
 def test_any_table_replays_and_gives_the_same_bits_in_each_form(X, method, metric):
     metric = "euclidean" if method in EUCLIDEAN_METHODS else metric
