@@ -1,6 +1,6 @@
 """Compiled loops, loaded in the best variant that this CPU runs.
 
-Kernels take checked input, a range of rows and output buffers. They never validate and never start a thread.
+Kernels take checked input, a range of rows and output buffers. They never start a thread.
 """
 
 import os

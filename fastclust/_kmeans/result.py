@@ -32,11 +32,11 @@ class KMeansResult:
     sizes : int64 array of shape (k,)
         The rows in each cluster.
     n_iter : int
-        Centre updates in the last run of Lloyd's loop.
+        Centre updates in the last run of Lloyd's loop, or the batches of ``"minibatch"``.
     converged : bool
         Whether that run met `tol`.
     history : float64 array of shape (n_iter + 1,)
-        Its cost at the start and after each update.
+        Its cost at the start and after each update. After batches it holds only the final cost.
     restart_costs : float64 array
         The cost that each restart reached.
     metric : str
