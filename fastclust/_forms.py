@@ -6,6 +6,7 @@ Only the form is checked here, in constant time where no conversion is needed. `
 from __future__ import annotations
 
 import mmap
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -57,8 +58,14 @@ def match_columns(X: Any, columns: tuple[Any, ...] | None, name: str = "X") -> A
 
 
 def as_start(init: Any, X: Any) -> Rows:
-    """Starting centres for a fit of `X`. A frame's columns are put in the order of those of `X`."""
-    return as_rows(init if type(init) is np.ndarray else match_columns(init, column_names(X), "init"), "init")
+    """Starting centres for a fit of `X`. If both are frames that name their columns, in the order of `X`."""
+    names = None if type(init) is np.ndarray else column_names(init)
+    if names is None:
+        return as_rows(init, "init")
+    columns = column_names(X)
+    if not any(labels == tuple(range(len(labels))) for labels in (names, columns or ())):
+        init = match_columns(init, columns, "init")
+    return replace(as_rows(init, "init"), columns=None)
 
 
 def check_shape(shape: tuple[int, ...], name: str, most_rows: float = MOST_ROWS) -> tuple[int, int]:
@@ -165,8 +172,8 @@ def _sparse_rows(X: Any, name: str) -> Rows:
         raise ValueError(f"{name} is a malformed {X.format} matrix: {fault}")
     if not is_csr:
         return _sparse_rows(X.reshape((n, d)).tocsr(), name)
-    size = X.indptr[-1]
-    parts = X.data[:size], X.indices[:size].astype(np.int32), X.indptr.astype(np.int64), n, d, name
+    size = X.indptr[-1]  # the indices may have another dtype, or spare room
+    parts = X.data[:size], np.asarray(X.indices[:size], np.int32), X.indptr, n, d, name
     if rows := _canonical_rows(*parts):
         return rows
     tidy = type(X)((X.data, X.indices, X.indptr), shape=X.shape, copy=True)
@@ -178,7 +185,7 @@ def _canonical_rows(
     values: np.ndarray, indices: np.ndarray, indptr: np.ndarray, n: int, d: int, name: str
 ) -> Rows | None:
     fits = indices.ndim == 1 and indices.shape == values.shape and indptr.shape == (n + 1,)
-    if not (fits and indices.dtype == np.int32 and indptr.dtype.kind == "i"):
+    if not (fits and indices.dtype == np.int32 and indptr.dtype.kind in "iu"):
         return None
     starts, indices = indptr.astype(np.int64), np.require(indices, None, ["C", "A"])
     if not is_canonical(starts, indices, d):

@@ -128,12 +128,16 @@ class Rows:
         if scale >= 1:
             return
         floor = smallest_kept(scale, squared)
-        step = 2**20 // self.d + 1
-        for start in range(0, self.n, step):
-            values = self.dense(np.arange(start, min(start + step, self.n)))
+        table = self.values[:, None] if self.sparse else self.values
+        step = 2**20 // table.shape[1] + 1
+        for start in range(0, len(table), step):
+            values = table[start : start + step].astype(np.float64)
             for row, column in np.argwhere((values != 0) & (np.abs(values) < floor))[:1].tolist():
+                value, row = values[row, column], start + row
+                if self.starts is not None and self.indices is not None:
+                    row, column = self.starts.searchsorted(row, "right") - 1, self.indices[row]
                 raise ValueError(
-                    f"{self.name} has {values[row, column]:.3g} in {self._place(start + row, column)}, "
+                    f"{self.name} has {value:.3g} in {self._place(row, column)}, "
                     f"and float64 cannot {'square' if squared else 'keep'} that beside values as large as "
                     f"{magnitude:.3g}; drop any that stand for no data"
                 )

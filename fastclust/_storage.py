@@ -165,9 +165,9 @@ def _encode_names(names: Any) -> np.ndarray:
             return [plain(part) for part in name]
         if isinstance(name, (np.integer, np.bool_, np.float32)) and not isinstance(name, np.timedelta64):
             return name.item()
-        if isinstance(name, date) and name == name:  # pandas' NaT is a date, but not equal to itself
-            kind = datetime if isinstance(name, datetime) else date  # pandas' own form has nanoseconds
-            return {kind.__name__: kind.isoformat(name)}
+        # pandas has dates that Python lacks: NaT, which is not equal to itself, and those with nanoseconds.
+        if isinstance(name, date) and name == name and not getattr(name, "nanosecond", 0):
+            return {"datetime" if isinstance(name, datetime) else "date": name.isoformat()}
         return str(name)
 
     return np.frombuffer(json.dumps(plain(names)).encode(), np.uint8)

@@ -228,3 +228,10 @@ def test_a_frame_of_starting_centers_is_matched_by_name(kind, call):
     assert model.labels_.tolist() == model.predict(frame).tolist() == [0, 0, 1, 1]
     with pytest.raises(ValueError, match=r"init lacks the fitted columns \['b'\]"):
         getattr(kind(2, init=frame.loc[[0, 2], ["a"]]), call)(frame)
+
+
+def test_a_frame_of_starting_centers_without_names_is_matched_by_position():
+    named = pd.DataFrame({"a": [0, 0, 9, 9], "b": [7, 7, 0, 0]})
+    unnamed = pd.DataFrame(named.to_numpy())
+    for X, start in (named, unnamed), (unnamed, named), (named.to_numpy(), named):
+        assert KMeans(2, init=start.loc[[0, 2]]).fit(X).cluster_centers_.tolist() == [[0, 7], [9, 0]]

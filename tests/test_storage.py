@@ -163,6 +163,4 @@ def test_damage_is_refused_or_changes_nothing(name, tmp_path_factory, data):
 def test_names_that_json_or_datetime_would_misread(path):
     names = [{"id": 1}, ({"date": 2},), np.timedelta64(5, "D"), pd.Timestamp("2020-01-02 03:04:05.123456789")]
     fc.Dendrogram(fc.agglomerate(np.arange(len(names))), names).save(path)
-    moment = datetime.datetime(2020, 1, 2, 3, 4, 5, 123456)
-    assert fc.load(path).names == ["{'id': 1}", ("{'date': 2}",), "5 days", moment]
-    assert b"123456789" not in np.load(path)["names"].tobytes()  # which Python 3.10 cannot read
+    assert fc.load(path).names == ["{'id': 1}", ("{'date': 2}",), "5 days", "2020-01-02 03:04:05.123456789"]

@@ -14,6 +14,16 @@ cdef inline uint64_t first_bits(Py_ssize_t count) noexcept nogil:
     return <uint64_t>-1 >> max(WORD_BITS - count, 0)
 
 
+cdef inline Py_ssize_t list_few_bits(unsigned bits, Py_ssize_t first, int32_t* out) noexcept nogil:
+    # As `list_bits`, where most often none or one is set. It needs no spare places.
+    cdef Py_ssize_t count = 0
+    while bits:
+        out[count] = first + first_bit(bits)
+        count += 1
+        bits &= bits - 1
+    return count
+
+
 cdef inline Py_ssize_t list_bits(uint64_t bits, Py_ssize_t first, int32_t* out) noexcept nogil:
     # Writes `first` plus the place of each set bit, and counts them.
     cdef Py_ssize_t r, count = count_bits(bits)

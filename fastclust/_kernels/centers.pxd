@@ -19,7 +19,9 @@ cdef class Centers:
     cdef readonly object array
     cdef double* values
     cdef double[::1] shifts    # how far each centre went when it was last placed
-    cdef double[:, ::1] sizes  # for sparse rows, each centre's gap from the origin, as two parts of one sum
+    # For sparse rows, each centre's gap from the origin, as two parts of one sum, and the same in its
+    # light columns alone.
+    cdef double[:, ::1] sizes
     cdef int32_t[::1] nonzeros
     cdef Norm norm
 

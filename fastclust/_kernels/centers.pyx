@@ -18,6 +18,8 @@ cdef enum:
 
 # Of a centre's size. A smaller gap would keep too few digits if it were found by subtraction from that.
 cdef double LEAST_SHARE = 1e-19
+# A column with a smaller share of the size is light. A row with such a small gap lacks no other.
+cdef double LIGHT_SHARE = 1e-12
 
 
 # A sum with what rounding took from it, good to some 30 digits.
@@ -44,7 +46,11 @@ cdef inline LongSum long_total(const double* highs, const double* lows, Py_ssize
     return total
 
 
-cdef inline LongSum size_of(Norm norm, const double* values, Py_ssize_t d) noexcept nogil:
+cdef inline double term_below(Norm norm, double value, double ceiling) noexcept nogil:
+    return term_of(norm, value) if term_of(norm, value) < ceiling else 0
+
+
+cdef inline LongSum size_of(Norm norm, const double* values, Py_ssize_t d, double ceiling) noexcept nogil:
     # Neighbouring columns go to different sums, so that the compiler can take them in vectors.
     cdef double[SUMS] highs, lows
     cdef Py_ssize_t j, first = 0
@@ -52,7 +58,7 @@ cdef inline LongSum size_of(Norm norm, const double* values, Py_ssize_t d) noexc
         highs[j] = lows[j] = 0
     while first < d:
         for j in range(min(d - first, <Py_ssize_t>SUMS)):
-            add_exactly(&highs[j], &lows[j], term_of(norm, values[first + j]))
+            add_exactly(&highs[j], &lows[j], term_below(norm, values[first + j], ceiling))
         first += SUMS
     cdef LongSum total = long_total(highs, lows, min(d, <Py_ssize_t>SUMS))
     cdef LongSum size = LongSum(total.high, 0)  # so that the order of the sum leaves no trace in `high`
@@ -60,18 +66,28 @@ cdef inline LongSum size_of(Norm norm, const double* values, Py_ssize_t d) noexc
     return size
 
 
-cdef inline Py_ssize_t count_nonzeros(const double* values, Py_ssize_t d) noexcept nogil:
-    cdef Py_ssize_t j, count = 0
+cdef inline void measure_under(Norm norm, Centers centers, Py_ssize_t c) noexcept nogil:
+    cdef Py_ssize_t j, d = centers.d, nonzeros = 0, heavy = 0
+    cdef const double* center = centers.values + c * d
+    cdef LongSum* sizes = <LongSum*>&centers.sizes[c, 0]
+    sizes[0] = size_of(norm, center, d, INFINITY)
+    cdef double ceiling = LIGHT_SHARE * sizes[0].high
     for j in range(d):
-        count += values[j] != 0
-    return count
+        nonzeros += center[j] != 0
+        heavy += term_of(norm, center[j]) >= ceiling
+    centers.nonzeros[c] = nonzeros
+    sizes[1] = size_of(norm, center, d, ceiling) if heavy < nonzeros else LongSum(0, 0)
 
 
 cdef void measure(Centers centers, Py_ssize_t c) noexcept nogil:
-    cdef const double* center = centers.values + c * centers.d
-    cdef LongSum size = size_of(centers.norm, center, centers.d)
-    centers.sizes[c, 0], centers.sizes[c, 1] = size.high, size.low
-    centers.nonzeros[c] = count_nonzeros(center, centers.d)
+    if centers.norm == SQUARES:
+        measure_under(SQUARES, centers, c)
+    else:
+        measure_under(ABSOLUTES, centers, c)
+
+
+cdef inline double difference(LongSum whole, LongSum part) noexcept nogil:
+    return max(0.0, (whole.high - part.high) + (whole.low - part.low))
 
 
 # Over the stored values of a sparse row: their gaps from a centre, and the centre's size and nonzeros there.
@@ -121,11 +137,19 @@ cdef double sparse_gap(
         shared = overlap_of(SQUARES, values, columns, count, center)
     else:
         shared = overlap_of(ABSOLUTES, values, columns, count, center)
-    cdef double rest, total = shared.gaps
+    cdef const LongSum* sizes = <const LongSum*>&centers.sizes[c, 0]
+    cdef double total = shared.gaps, rest = difference(sizes[0], shared.size)
     if shared.nonzeros == centers.nonzeros[c]:
         return total
-    rest = max(0.0, (centers.sizes[c, 0] - shared.size.high) + (centers.sizes[c, 1] - shared.size.low))
-    if total + rest > LEAST_SHARE * centers.sizes[c, 0]:
+    if total + rest > LEAST_SHARE * sizes[0].high:
+        return total + rest
+    # As beside a column with a large offset.
+    cdef double ceiling = LIGHT_SHARE * sizes[0].high
+    cdef LongSum light = LongSum(0, 0)
+    for j in range(count):
+        add_exactly(&light.high, &light.low, term_below(centers.norm, center[columns[j]], ceiling))
+    rest = difference(sizes[1], light)
+    if total + rest > LEAST_SHARE * sizes[1].high:
         return total + rest
     for j in range(centers.d):
         if place < count and columns[place] == j:
@@ -145,7 +169,7 @@ cdef class Centers:
         self.norm = ABSOLUTES if manhattan else SQUARES
         self.shifts, self.sizes = np.zeros(self.k), None
         if sparse:
-            self.sizes, self.nonzeros = np.empty((self.k, 2)), np.empty(self.k, np.int32)
+            self.sizes, self.nonzeros = np.empty((self.k, 4)), np.empty(self.k, np.int32)
             with nogil:
                 for c in range(self.k):
                     measure(self, c)

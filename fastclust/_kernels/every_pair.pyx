@@ -4,9 +4,10 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
+from .bits cimport list_few_bits
 from .centers cimport Centers, Effort, closest
 from .reader cimport Reader, Table, read_row
-from .simd cimport LANES64, f64v, first_bit, load64, lowest64, min64, not_above64, splat64, store64
+from .simd cimport LANES64, f64v, load64, lowest64, min64, not_above64, splat64, store64
 from .tile cimport ABSOLUTES, SQUARES, Norm, lane_gaps, lane_of, with_rounding
 
 import numpy as np
@@ -21,18 +22,13 @@ cdef inline Py_ssize_t list_nearest(
     # Lists the centres that may be nearest, whatever the order in which the columns are summed.
     cdef f64v sums, least = splat64(INFINITY)
     cdef Py_ssize_t v, count = 0
-    cdef unsigned lanes
     for v in range(vectors):
         sums = lane_gaps(norm, row, panels + v * d * LANES64, d)
         store64(gaps + v * LANES64, sums)
         least = min64(least, sums)
     least = with_rounding(splat64(lowest64(least)), d)
     for v in range(vectors):
-        lanes = not_above64(load64(gaps + v * LANES64), least)
-        while lanes:
-            listed[count] = v * LANES64 + first_bit(lanes)
-            count += 1
-            lanes &= lanes - 1
+        count += list_few_bits(not_above64(load64(gaps + v * LANES64), least), v * LANES64, listed + count)
     return count
 
 

@@ -8,9 +8,10 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
+from .bits cimport list_few_bits
 from .centers cimport Centers, Effort, closest, sparse_gap
 from .reader cimport Reader, Table, read_row, row_size
-from .simd cimport LANES64, abs64, f64v, first_bit, load64, lowest64, min64, not_above64, splat64, store64
+from .simd cimport LANES64, abs64, f64v, load64, lowest64, min64, not_above64, splat64, store64
 from .tile cimport ABSOLUTES, CANCELLING, SQUARES, Norm
 
 import numpy as np
@@ -86,10 +87,7 @@ cdef class SparseLanes:
         for v in range(self.vectors):
             some = load64(gaps + v * LANES64)
             lanes = not_above64(some - rounding * (abs64(some) + load64(sizes + v * LANES64)), least)
-            while lanes:
-                listed[count] = v * LANES64 + first_bit(lanes)
-                count += 1
-                lanes &= lanes - 1
+            count += list_few_bits(lanes, v * LANES64, listed + count)
         return count
 
     def search(self, int32_t[::1] labels, Py_ssize_t start, Py_ssize_t stop):

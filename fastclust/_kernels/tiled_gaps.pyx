@@ -24,12 +24,16 @@ cdef class TiledGaps:
     cdef double[::1] panels
 
     def __init__(self, Reader reader, Centers centers):
-        cdef const int64_t[::1] everyone = np.arange(centers.k, dtype=np.int64)
         self.reader, self.centers = reader, centers
         self.width = (centers.k + PANEL64 - 1) // PANEL64 * PANEL64
         self.panels = np.empty(self.width * centers.d)
+
+    def pack(self, Py_ssize_t first, Py_ssize_t last):
+        """Take in these centres, of which the first starts a panel."""
+        cdef const int64_t[::1] chosen = np.arange(first, last, dtype=np.int64)
+        cdef Py_ssize_t d = self.centers.d
         with nogil:
-            pack_panels(centers.values, centers.d, &everyone[0], centers.k, &self.panels[0])
+            pack_panels(self.centers.values, d, &chosen[0], last - first, &self.panels[first * d])
 
     def all_gaps(self, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
         """As `Centers.all_gaps`. Those that decide a close call are its very own."""

@@ -7,12 +7,11 @@ from functools import partial
 import numpy as np
 
 from .._kernels.centers import Centers
-from .._kernels.sparse_lanes import SparseLanes
 from .._kernels.tiled_gaps import PANEL_CENTERS, TiledGaps
 from .._threads import Team
 from .labels import no_labels, row_ranges
 from .points import Points
-from .search import choose_search, sparse_lanes_ns
+from .search import InSparseLanes, choose_search
 
 
 def label_once(points: Points, centers: Centers, team: Team) -> np.ndarray:
@@ -55,11 +54,11 @@ def total_cost(points: Points, centers: Centers, labels: np.ndarray, team: Team)
 def all_gaps(points: Points, centers: Centers, team: Team) -> np.ndarray:
     gaps, k, d = np.empty((points.n, centers.k)), centers.k, points.d
     if points.rows.sparse and points.rows.values.size > d:  # or packing the centres takes longer
-        lanes = SparseLanes(points.reader, centers)
-        team.over(lanes.pack, d, k)
-        team.over(partial(lanes.all_gaps, gaps), points.n, sparse_lanes_ns(points, k) + k)
+        InSparseLanes(points, centers, no_labels(0, team)).all_gaps(gaps, team)
     elif not points.rows.sparse and 2 * k >= PANEL_CENTERS:
-        team.over(partial(TiledGaps(points.reader, centers).all_gaps, gaps), points.n, k * (1 + 0.07 * d))
+        tiles = TiledGaps(points.reader, centers)
+        team.over(tiles.pack, k, d, PANEL_CENTERS)
+        team.over(partial(tiles.all_gaps, gaps), points.n, k * (1 + 0.07 * d))
     else:
         team.over(partial(centers.all_gaps, points.reader, gaps), points.n, k * points.gap_ns)
     return gaps

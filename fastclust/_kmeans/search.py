@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Protocol
 
@@ -13,7 +14,7 @@ from .._kernels.every_pair import LANES, EveryPairSearch
 from .._kernels.nests import TREE_COLUMNS
 from .._kernels.packing import LEAF_ROWS
 from .._kernels.sparse_lanes import SparseLanes
-from .._threads import Team
+from .._threads import Result, Team
 from .effort import Effort, combined
 from .leaf_routes import InPassing, InRuns, InTree, blurs_leaves
 from .leaves import row_bytes, tree_row_bytes
@@ -70,12 +71,17 @@ class InSparseLanes:
         self._kernel = SparseLanes(points.reader, centers)
 
     def run(self, team: Team) -> Effort:
-        points, search = self._points, partial(self._kernel.search, self._labels)
-        team.over(self._kernel.pack, points.d, self._k)
-        return combined(team.over(search, points.n, sparse_lanes_ns(points, self._k)))
+        return combined(self._over_rows(partial(self._kernel.search, self._labels), team))
+
+    def all_gaps(self, out: np.ndarray, team: Team) -> None:
+        self._over_rows(partial(self._kernel.all_gaps, out), team)
 
     def is_blunt(self) -> bool:
         return False
+
+    def _over_rows(self, task: Callable[[int, int], Result], team: Team) -> list[Result]:
+        team.over(self._kernel.pack, self._points.d, self._k)
+        return team.over(task, self._points.n, sparse_lanes_ns(self._points, self._k))
 
 
 def sparse_lanes_ns(points: Points, k: int) -> float:

@@ -37,8 +37,7 @@ class Units:
         return cls(objective, scale, weight_scale, magnitude * scale)
 
     def refuse_lost_values(self, rows: Rows) -> None:
-        if self.scale < 1:
-            rows.refuse_lost_values(self.scale, self.magnitude / self.scale, not self.objective.manhattan)
+        rows.refuse_lost_values(self.scale, self.magnitude / self.scale, not self.objective.manhattan)
 
     def weights_in(self, weights: np.ndarray | None) -> np.ndarray | None:
         return weights if weights is None or self.weight_scale == 1 else weights * self.weight_scale

@@ -26,13 +26,13 @@ OPPOSITE = "one is the negative of the other"
 
 
 def norm_metric(norm: int, shape: Shape, degree: int, table: Table, w: Any = None) -> Space:
-    weights = table.weights(w)
+    table, weights = table.weighted(w)
     if table.incomplete:
         return table.formula_space(degree=degree, fault="they share no column")
     if weights is None:
         return table.norm_space(norm, shape, degree)
-    values, scale = table.centered()
-    values *= {SQUARES: np.sqrt(weights), ABSOLUTES: weights, LARGEST: weights > 0}[norm]
+    values, scale = table.centered(squared=norm == SQUARES)
+    values *= {SQUARES: np.sqrt(weights), ABSOLUTES: weights, LARGEST: 1}[norm]
     return table.holding(values).norm_space(norm, shape, degree, scale)
 
 
@@ -41,7 +41,8 @@ def minkowski(table: Table, p: float = 2, w: Any = None) -> Space:
         raise ValueError("p must be above 0")
     if same := {1: "cityblock", 2: "euclidean", math.inf: "chebyshev"}.get(p):
         return METRICS[same](replace(table, metric=same), w)
-    return table.formula_space(table.weights(w), degree=1, power=p)
+    table, weights = table.weighted(w)
+    return table.formula_space(weights, degree=1, power=p)
 
 
 def seuclidean(table: Table, V: Any = None) -> Space:
@@ -60,8 +61,9 @@ def mahalanobis(table: Table, VI: Any = None) -> Space:
         if n <= d:
             raise ValueError(f"the covariance of {n} rows in {d} columns is singular; pass VI, or more rows")
         values, scale = _standardized(table), 1.0
-        means = values.sum(axis=0) / n  # within about one standard deviation of 0, so little cancels
-        spreads, axes = np.linalg.eigh((values.T @ values - n * means[:, None] * means) / (n - 1))
+        gaps = values - values.sum(axis=0) / n
+        spreads, axes = np.linalg.eigh(gaps.T @ gaps / (n - 1))
+        del gaps
         if spreads[0] <= d * EPSILON * spreads[-1]:
             raise ValueError(
                 "the covariance of X is singular; pass VI, or drop columns that others determine"
@@ -92,7 +94,8 @@ def _standardized(table: Table) -> np.ndarray:
 
 
 def cosine(table: Table, w: Any = None) -> Space:
-    if (weights := table.weights(w)) is not None:
+    table, weights = table.weighted(w)
+    if weights is not None:
         table = table.holding(table.transformed(Transform.LEVELED) * np.sqrt(weights))
     if table.incomplete:
         fault = "they share no column, or one is zero in all that they share"
@@ -104,13 +107,13 @@ def cosine(table: Table, w: Any = None) -> Space:
 def correlation(table: Table, w: Any = None, centered: bool = True) -> Space:
     if not centered:
         return cosine(replace(table, metric="cosine"), w)
-    weights = table.weights(w)
+    table, weights = table.weighted(w)
     if table.incomplete:
         fault = "they share fewer than two columns, or one is constant in those that they share"
         return table.holding(table.transformed(Transform.LEVELED)).formula_space(fault=fault)
     if weights is None:
         return table.holding(table.transformed(Transform.CENTERED)).norm_space(SQUARES, Shape.HALF, 0)
-    table, weights = table.holding(table.dense()[:, weights > 0]), weights[weights > 0] / weights.max()
+    weights /= weights.max()
     values = table.transformed(Transform.CENTERED, weights / weights.sum())
     return cosine(table.holding(values * np.sqrt(weights)))
 
@@ -153,11 +156,13 @@ def jensenshannon(table: Table) -> Space:
 
 
 def braycurtis(table: Table, w: Any = None) -> Space:
-    return table.formula_space(table.weights(w), fault=OPPOSITE)
+    table, weights = table.weighted(w)
+    return table.formula_space(weights, fault=OPPOSITE)
 
 
 def formula_metric(table: Table, w: Any = None) -> Space:
-    return table.formula_space(table.weights(w))
+    table, weights = table.weighted(w)
+    return table.formula_space(weights)
 
 
 def boolean_metric(table: Table, w: Any = None) -> Space:

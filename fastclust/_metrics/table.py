@@ -66,10 +66,10 @@ class Table:
         )
         return out
 
-    def centered(self) -> tuple[np.ndarray, float]:
+    def centered(self, squared: bool = True) -> tuple[np.ndarray, float]:
         """The rows less a point amid them, so that products lose no digits to an offset, and their scale."""
         scale = safe_scale(self.magnitude)
-        self.rows.refuse_lost_values(scale, self.magnitude, squared=True)
+        self.rows.refuse_lost_values(scale, self.magnitude, squared)
         return centered(self.dense(scale)), scale
 
     def norm_space(self, norm: int, shape: Shape, degree: int, scale: float = 1.0) -> Space:
@@ -101,12 +101,9 @@ class Table:
         scale = safe_scale(self.magnitude) if degree else 1.0 if self.magnitude < 2.0**960 else 2.0**-64
         if degree:
             self.rows.refuse_lost_values(scale, self.magnitude, squared=self.metric.endswith("euclidean"))
-        points = self.dense(scale)
-        if weights is not None and not weights.all():
-            points, weights = np.ascontiguousarray(points[:, weights > 0]), weights[weights > 0]
         formula = f"shared {self.metric}" if self.incomplete else self.metric
         refusal = partial(no_distance, self.rows.name, self.metric, fault)
-        source = FormulaSource(points, formula, refusal, weights, power)
+        source = FormulaSource(self.dense(scale), formula, refusal, weights, power)
         return Space(self.metric, source, self.rows.index, scale, degree)
 
     def transformed(self, transform: Transform, shares: np.ndarray | None = None) -> np.ndarray:
@@ -138,12 +135,18 @@ class Table:
             raise ValueError(f"{name} must be finite")
         return values.astype(np.float64)
 
-    def weights(self, w: object) -> np.ndarray | None:
+    def weighted(self, w: object) -> tuple[Table, np.ndarray | None]:
+        """The columns that weigh more than 0, and their weights."""
         if w is None:
-            return None
+            return self, None
         if self.incomplete:
             raise ValueError("w cannot be combined with missing values; scale the columns instead")
         weights = self.parameter("w", w)
         if weights.min() < 0 or not weights.any():
             raise ValueError("w must not be negative, nor all zero")
-        return weights
+        if weights.all():
+            return self, weights
+        kept = np.flatnonzero(weights)
+        table = self.holding(self.dense().take(kept, axis=1))
+        table.rows.columns = tuple((self.rows.columns or range(self.rows.d))[j] for j in kept.tolist())
+        return table, weights[kept]

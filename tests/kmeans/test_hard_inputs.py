@@ -227,3 +227,15 @@ def test_a_batch_of_medians_may_weigh_nothing():
     weights[[5, 2000, 4000]] = 1
     fit = fc.kmeans(X, 3, metric="manhattan", algorithm="minibatch", weights=weights)
     assert fit.cost == 0
+
+
+@pytest.mark.parametrize("metric", ["sqeuclidean", "manhattan"])
+@pytest.mark.parametrize("offsets", [[1e12], [1e22], [1e40, 1e22], [1e9, 1e3]], ids=str)
+def test_sparse_rows_beside_constant_columns(offsets, metric):
+    X = sp.random(200, 300, 0.1, random_state=0).toarray()
+    centers = X.reshape(8, 25, -1).mean(axis=1)
+    X[:, : len(offsets)] = centers[:, : len(offsets)] = offsets
+    labels, distances = fc.assign(sp.csr_array(X), centers, metric=metric)
+    expected = naive.distances(X, centers, metric)
+    np.testing.assert_array_equal(labels, expected.argmin(axis=1))
+    np.testing.assert_allclose(distances, expected.min(axis=1), rtol=1e-12)

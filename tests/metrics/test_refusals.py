@@ -112,3 +112,25 @@ def test_values_that_a_huge_one_would_erase(metric, arguments):
 def test_squares_that_a_huge_value_would_erase_beside_missing_ones():
     with pytest.raises(ValueError, match="cannot square that"):
         fc.pdist([[0, 0], [1, 0], [1e300, nan]], **PAIRWISE)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_column_that_others_determine_in_periodic_rows(seed):
+    parts = np.random.default_rng(seed).integers(100, size=(1000, 2))
+    parts[::4] += 1000
+    with pytest.raises(ValueError, match="singular"):
+        fc.pdist(np.column_stack([parts, parts.sum(axis=1)]), "mahalanobis")
+
+
+@pytest.mark.parametrize("arguments", [{"metric": "cityblock"}, {}, {"metric": "minkowski", "p": 3}])
+def test_a_column_that_weighs_nothing_erases_nothing(arguments):
+    found = fc.pdist([[1e300, 0], [1, 1e-100], [2, 5]], w=[0, 1], **arguments)
+    np.testing.assert_allclose(found, [1e-100, 5, 5])
+
+
+def test_erased_values_are_sought_among_the_stored_ones():
+    rows = sparse.csr_array(
+        ([1e300, 1, 1e-200], [0, 5, 10**9 - 1], [0, 1, 1, 3, *[3] * 9997]), (10_000, 10**9)
+    )
+    with pytest.raises(ValueError, match="1e-200 in row 2, column 999999999"):
+        fc.mst(rows, "cityblock")
