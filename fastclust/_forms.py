@@ -140,11 +140,7 @@ def _frame_parts(X: Any, name: str) -> tuple[np.ndarray, tuple[Any, ...] | None,
     columns = tuple(X.columns) if hasattr(type(X), "columns") else None
     frame = X if columns is not None else X.to_frame()
     if not pandas:
-        for column, dtype in frame.schema.items():
-            if not (dtype.is_numeric() or dtype.to_python() is bool):
-                raise _not_real(f"column {column!r} of {name}", dtype)
-        casts = {column: float for column, dtype in frame.schema.items() if str(dtype).startswith(TOO_WIDE)}
-        return (frame.cast(casts) if casts else frame).to_numpy(), columns, None
+        return _polars_values(frame, name), columns, None
     dtypes = set(frame.dtypes.tolist())
     if all(isinstance(dtype, np.dtype) and dtype.kind in REAL_KINDS for dtype in dtypes):
         return frame.to_numpy(np.result_type(*dtypes) if dtypes else float), columns, frame.index
@@ -158,6 +154,16 @@ def _frame_parts(X: Any, name: str) -> tuple[np.ndarray, tuple[Any, ...] | None,
         else:
             raise _not_real(what, series.dtype)
     return values, columns, frame.index
+
+
+def _polars_values(frame: Any, name: str) -> np.ndarray:
+    dtypes = frame.dtypes
+    for dtype in dict.fromkeys(dtypes):
+        if not (dtype.is_numeric() or dtype.to_python() is bool):
+            raise _not_real(f"column {frame.columns[dtypes.index(dtype)]!r} of {name}", dtype)
+        if str(dtype).startswith(TOO_WIDE):
+            frame = frame.cast({column: float for column, own in frame.schema.items() if own == dtype})
+    return frame.to_numpy()
 
 
 def _sparse_rows(X: Any, name: str) -> Rows:

@@ -51,13 +51,14 @@ cdef object plain_array(values, Py_ssize_t longest_vector, Grid* grid):
     if type(values) is not ndarray:
         return None
     dtype = values.dtype
-    if dtype is not FLOAT64 and not (dtype.kind in "biuf" and dtype.itemsize <= 8):
+    cdef bint doubles = dtype is FLOAT64 or dtype == FLOAT64  # a pickle brings its own
+    if not doubles and not (dtype.kind in "biuf" and dtype.itemsize <= 8):
         return None
     grid[0] = grid_of(values)
     cdef bint few_rows = grid.n <= LONGEST_SIDE and grid.n * grid.d <= MOST_VALUES
     if not (grid.dimensions == 1 and grid.n <= longest_vector or 1 <= grid.dimensions <= 2 and few_rows):
         return None
-    if dtype is not FLOAT64 or not grid.packed:
+    if not (doubles and grid.packed):
         values = values.astype(FLOAT64, "C")
         grid.data = address_of(values)
     return values
