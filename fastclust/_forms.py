@@ -62,8 +62,9 @@ def as_start(init: Any, X: Any) -> Rows:
     names = None if type(init) is np.ndarray else column_names(init)
     if names is None:
         return as_rows(init, "init")
-    columns = column_names(X)
-    if not any(labels == tuple(range(len(labels))) for labels in (names, columns or ())):
+    columns = column_names(X) or ()
+    unnamed = any(labels == tuple(range(len(labels))) for labels in (names, columns))
+    if not unnamed or set(names) == set(columns):
         init = match_columns(init, columns, "init")
     return replace(as_rows(init, "init"), columns=None)
 

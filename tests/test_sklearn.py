@@ -233,5 +233,5 @@ def test_a_frame_of_starting_centers_is_matched_by_name(kind, call):
 def test_a_frame_of_starting_centers_without_names_is_matched_by_position():
     named = pd.DataFrame({"a": [0, 0, 9, 9], "b": [7, 7, 0, 0]})
     unnamed = pd.DataFrame(named.to_numpy())
-    for X, start in (named, unnamed), (unnamed, named), (named.to_numpy(), named):
+    for X, start in (named, unnamed), (unnamed, named), (named.to_numpy(), named), (unnamed, unnamed[[1, 0]]):
         assert KMeans(2, init=start.loc[[0, 2]]).fit(X).cluster_centers_.tolist() == [[0, 7], [9, 0]]
