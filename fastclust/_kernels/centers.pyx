@@ -125,10 +125,10 @@ cdef inline Overlap overlap_of(
     return found
 
 
-cdef double sparse_gap(
+cdef double close_sparse_gap(
     Centers centers, Py_ssize_t c, const Table* table, Py_ssize_t i, const double* values
 ) noexcept nogil:
-    # The columns that the row lacks count as the centre's whole size less its size in the others.
+    # As `plain_sparse_gap`, where its subtraction would lose digits.
     cdef const int32_t* columns = table.columns + table.starts[i]
     cdef const double* center = centers.values + c * centers.d
     cdef Py_ssize_t j, place = 0, count = row_size(table, i)
@@ -157,6 +157,40 @@ cdef double sparse_gap(
         else:
             total = add_gap(centers.norm, total, center[j])
     return total
+
+
+cdef inline double plain_sparse_gap(
+    Norm norm, const double* values, const int32_t* columns, Py_ssize_t count, const double* center, double size
+) noexcept nogil:
+    # The columns that the row lacks count as the centre's whole size less its size in the others.
+    cdef double[LANES64] picked
+    cdef f64v gap_lanes = splat64(0), size_lanes = splat64(0)
+    cdef double gaps = 0, shared = 0
+    cdef Py_ssize_t j, lane, whole = count - count % LANES64 if count >= FEWEST_FOR_LANES else 0
+    for j in range(whole // LANES64):
+        for lane in range(LANES64):
+            picked[lane] = center[columns[j * LANES64 + lane]]
+        gap_lanes = add_gaps(norm, gap_lanes, load64(values + j * LANES64) - load64(picked))
+        size_lanes = add_gaps(norm, size_lanes, load64(picked))
+    if whole:
+        gaps, shared = total64(gap_lanes), total64(size_lanes)
+    for j in range(whole, count):
+        gaps = add_gap(norm, gaps, values[j] - center[columns[j]])
+        shared = add_gap(norm, shared, center[columns[j]])
+    return gaps + (size - shared)
+
+
+cdef double sparse_gap(
+    Centers centers, Py_ssize_t c, const Table* table, Py_ssize_t i, const double* values
+) noexcept nogil:
+    cdef const int32_t* columns = table.columns + table.starts[i]
+    cdef const double* center = centers.values + c * centers.d
+    cdef double found, size = centers.sizes[c, 0]
+    if centers.norm == SQUARES:
+        found = plain_sparse_gap(SQUARES, values, columns, row_size(table, i), center, size)
+    else:
+        found = plain_sparse_gap(ABSOLUTES, values, columns, row_size(table, i), center, size)
+    return found if 4 * found > size else close_sparse_gap(centers, c, table, i, values)
 
 
 cdef class Centers:

@@ -1,7 +1,7 @@
 """Sparse rows against all centres at once, a vector of centres at a time, in float64.
 
-A gap is the centre's size, changed at each stored value. Unlike `sparse_gap` this takes plain sums, so it is
-only an estimate, to within the rounding of that size.
+A gap is the centre's size, changed at each stored value. That is only an estimate, to within the rounding of
+that size.
 """
 
 cimport cython
@@ -10,38 +10,91 @@ from libc.stdint cimport int32_t
 
 from .bits cimport list_few_bits
 from .centers cimport Centers, Effort, closest, sparse_gap
-from .reader cimport Reader, Table, read_row, row_size
-from .simd cimport LANES64, abs64, f64v, load64, lowest64, min64, not_above64, splat64, store64
-from .tile cimport ABSOLUTES, CANCELLING, SQUARES, Norm
+from .reader cimport Reader, Table, read_row, row_address, row_size
+from .screen cimport round_up
+from .simd cimport (
+    LANES64, abs64, count_bits, f64v, first_bit, load64, lowest64, min64, not_above64, splat64, store64,
+)
+from .tile cimport ABSOLUTES, CANCELLING, SQUARES, Norm, Real
 
 import numpy as np
 
 
-cdef struct Row:
-    const double* values
-    const int32_t* columns
-    Py_ssize_t count
+cdef enum:
+    BATCH = 32  # rows that are estimated before any is ranked, so that their waits overlap
+    PADDED_VALUES = 1 << 15  # of the centres: up to here whole vectors for each column stay in the cache
 
 
-cdef inline f64v add_change(
-    Norm norm, f64v sums, Row row, Py_ssize_t j, const double* lanes, Py_ssize_t pitch
-) noexcept nogil:
-    cdef f64v value = splat64(row.values[j]), center = load64(lanes + row.columns[j] * pitch)
+cdef struct Panel:
+    double* columns
+    double* sizes  # lanes past the last centre read any finite values, and have a huge size
+    Py_ssize_t pitch, vectors
+
+
+cdef inline f64v add_change(Norm norm, f64v sums, double stored, const double* lanes) noexcept nogil:
+    # The terms' sizes add up to at most five times the gap and the centre's size.
+    cdef f64v value = splat64(stored), center = load64(lanes)
     if norm == SQUARES:
         return sums + value * (value - splat64(2) * center)
     return sums + (abs64(value - center) - abs64(center))
 
 
-cdef inline f64v change_of_size(Norm norm, Row row, const double* lanes, Py_ssize_t pitch) noexcept nogil:
-    # The terms' sizes add up to at most five times the gap and the centre's size.
-    cdef f64v even = splat64(0), odd = splat64(0)
-    cdef Py_ssize_t j
-    for j in range(row.count // 2):
-        even = add_change(norm, even, row, 2 * j, lanes, pitch)
-        odd = add_change(norm, odd, row, 2 * j + 1, lanes, pitch)
-    if row.count % 2:
-        even = add_change(norm, even, row, row.count - 1, lanes, pitch)
-    return even + odd
+cdef inline void estimate(
+    Norm norm, Panel panel, const Real* values, const int32_t* columns, Py_ssize_t count, double* gaps
+) noexcept nogil:
+    cdef const double* lanes
+    cdef f64v one, other
+    cdef Py_ssize_t j, c = 0
+    while c + LANES64 < panel.vectors * LANES64:
+        one, other = load64(panel.sizes + c), load64(panel.sizes + c + LANES64)
+        for j in range(count):
+            lanes = panel.columns + c + columns[j] * panel.pitch
+            one = add_change(norm, one, values[j], lanes)
+            other = add_change(norm, other, values[j], lanes + LANES64)
+        store64(gaps + c, one)
+        store64(gaps + c + LANES64, other)
+        c += 2 * LANES64
+    if panel.vectors % 2:
+        one, other = load64(panel.sizes + c), splat64(0)
+        for j in range(count):  # in turn, so that neither sum waits
+            one, other = other, add_change(norm, one, values[j], panel.columns + c + columns[j] * panel.pitch)
+        store64(gaps + c, one + other)
+
+
+cdef inline void estimate_row(
+    Norm norm, Panel panel, const Table* table, Py_ssize_t i, double* gaps, double* scratch
+) noexcept nogil:
+    cdef const int32_t* columns = table.columns + table.starts[i]
+    if table.plain_size == 4:
+        estimate(norm, panel, <const float*>row_address(table, i), columns, row_size(table, i), gaps)
+    else:
+        estimate(norm, panel, read_row(table, i, scratch), columns, row_size(table, i), gaps)
+
+
+cdef inline f64v with_error(Panel panel, const double* gaps, Py_ssize_t v, double rounding) noexcept nogil:
+    cdef f64v some = load64(gaps + v * LANES64)
+    return some + splat64(rounding) * (abs64(some) + load64(panel.sizes + v * LANES64))
+
+
+cdef inline Py_ssize_t list_rivals(
+    Panel panel, const double* gaps, Py_ssize_t stored, int32_t* listed
+) noexcept nogil:
+    # The centres that may be nearest. A single one is found without a branch, which would be a coin toss.
+    cdef double rounding = (stored + 4) * 2.0 ** -49
+    cdef f64v limit = splat64(INFINITY)
+    cdef Py_ssize_t v, count = 0, single = 0
+    cdef unsigned lanes
+    for v in range(panel.vectors):
+        limit = min64(limit, with_error(panel, gaps, v, rounding))
+    limit = splat64(lowest64(limit) + 1e-300)
+    for v in range(panel.vectors):
+        lanes = not_above64(with_error(panel, gaps, v, -rounding), limit)
+        count += count_bits(lanes)
+        single += (v * LANES64 + first_bit(lanes | 1 << LANES64)) * (lanes != 0)
+    listed[0] = single
+    for v in range(panel.vectors if count > 1 else 0):
+        listed += list_few_bits(not_above64(with_error(panel, gaps, v, -rounding), limit), v * LANES64, listed)
+    return count
 
 
 @cython.final
@@ -50,83 +103,82 @@ cdef class SparseLanes:
 
     cdef Reader reader
     cdef Centers centers
-    cdef Py_ssize_t k, vectors
-    cdef double[::1] columns, sizes  # lanes past the last centre read the next column, and have a huge size
+    cdef double[::1] room
+    cdef Panel panel
 
     def __init__(self, Reader reader, Centers centers):
-        self.reader, self.centers, self.k = reader, centers, centers.k
-        self.vectors = (self.k + LANES64 - 1) // LANES64
-        self.columns, self.sizes = np.empty(centers.d * self.k + LANES64), np.full(self.k + LANES64, 1e305)
-        self.columns[centers.d * self.k:] = 0
+        cdef Py_ssize_t width = round_up(centers.k, LANES64), d = centers.d
+        cdef Py_ssize_t pitch = width if d * width <= PADDED_VALUES else centers.k
+        self.reader, self.centers, self.room = reader, centers, np.empty(width + d * pitch + 2 * LANES64)
+        cdef double* sizes = &self.room[-<size_t>&self.room[0] % sizeof(f64v) // 8]
+        self.panel = Panel(sizes + width, sizes, pitch, width // LANES64)
+        store64(sizes + width - LANES64, splat64(1e305))
+        store64(sizes + width + d * pitch, splat64(0))
 
     def pack(self, Py_ssize_t first, Py_ssize_t last):
-        cdef Py_ssize_t c, j, k = self.k, d = self.centers.d
-        cdef double* columns = &self.columns[0]
+        cdef Py_ssize_t c, j, k = self.centers.k, d = self.centers.d
+        cdef Panel panel = self.panel
         with nogil:
             for c in range(k if first == 0 else 0):
-                self.sizes[c] = self.centers.sizes[c, 0]
+                panel.sizes[c] = self.centers.sizes[c, 0]
             for j in range(first, last):
+                if panel.pitch > k:
+                    store64(panel.columns + (j + 1) * panel.pitch - LANES64, splat64(0))
                 for c in range(k):
-                    columns[j * k + c] = self.centers.values[c * d + j]
+                    panel.columns[j * panel.pitch + c] = self.centers.values[c * d + j]
 
-    cdef inline Py_ssize_t estimate(self, Row row, double* gaps, int32_t* listed) noexcept nogil:
-        # Also lists the centres that may be nearest, and counts them.
-        cdef f64v some, rounding = splat64((row.count + 4) * 2.0 ** -49), least = splat64(INFINITY)
-        cdef const double* sizes = &self.sizes[0]
-        cdef Py_ssize_t c, v, count = 0
-        cdef unsigned lanes
-        for v in range(self.vectors):
-            c = v * LANES64
-            if self.centers.norm == SQUARES:
-                some = load64(sizes + c) + change_of_size(SQUARES, row, &self.columns[c], self.k)
-            else:
-                some = load64(sizes + c) + change_of_size(ABSOLUTES, row, &self.columns[c], self.k)
-            store64(gaps + c, some)
-            least = min64(least, some + rounding * (abs64(some) + load64(sizes + c)))
-        least = splat64(lowest64(least) + 1e-300)
-        for v in range(self.vectors):
-            some = load64(gaps + v * LANES64)
-            lanes = not_above64(some - rounding * (abs64(some) + load64(sizes + v * LANES64)), least)
-            count += list_few_bits(lanes, v * LANES64, listed + count)
-        return count
-
-    def search(self, int32_t[::1] labels, Py_ssize_t start, Py_ssize_t stop):
-        cdef const Table* table = &self.reader.table
-        cdef double[::1] room = np.empty(2 * self.k + LANES64 + table.d)
-        cdef int32_t* listed = <int32_t*>&room[0]
-        cdef double* gaps = &room[self.k]
+    def search(self, int32_t[::1] labels, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
+        """Write these rows' `labels`, or if there is an `out`, their gaps from all centres instead."""
+        cdef Table table = self.reader.table
+        cdef Panel panel = self.panel, narrow = Panel(panel.columns, panel.sizes, panel.pitch, 1)
+        cdef Py_ssize_t i, end, count, width = panel.vectors * LANES64
+        cdef double[::1] room = np.empty((BATCH + 1) * width + LANES64 + table.d)
+        cdef double* batch = &room[-<size_t>&room[0] % sizeof(f64v) // 8]
+        cdef int32_t* rivals = <int32_t*>(batch + BATCH * width)
+        cdef double* scratch = batch + (BATCH + 1) * width
+        cdef double* gaps
         cdef Effort effort = Effort(0, 0, 0, 0)
-        cdef Py_ssize_t i, count, place
-        cdef Row row
         with nogil:
-            for i in range(start, stop):
-                row = row_of(table, i, gaps + self.k + LANES64)
-                count, place = self.estimate(row, gaps, listed), 0
-                if count > 1:
-                    place = closest(self.centers, listed, count, table, i, row.values, gaps, &effort)
-                effort.moved += listed[place] != labels[i]
-                labels[i] = listed[place]
+            while start < stop:
+                end = min(start + BATCH, stop)
+                for i in range(start, end):
+                    if self.centers.norm == SQUARES:
+                        estimate_row(SQUARES, panel, &table, i, batch + (i - start) * width, scratch)
+                    else:
+                        estimate_row(ABSOLUTES, panel, &table, i, batch + (i - start) * width, scratch)
+                for i in range(start, end):
+                    gaps = batch + (i - start) * width
+                    if panel.vectors == 1:  # a constant drops the loops
+                        count = list_rivals(narrow, gaps, row_size(&table, i), rivals)
+                    else:
+                        count = list_rivals(panel, gaps, row_size(&table, i), rivals)
+                    if out is not None:
+                        self.settle(i, gaps, rivals, count, scratch, &out[i, 0])
+                        continue
+                    if count > 1:
+                        rivals[0] = self.decide(i, gaps, rivals, count, scratch, &effort)
+                    effort.moved += rivals[0] != labels[i]
+                    labels[i] = rivals[0]
+                start = end
         return effort
 
-    def all_gaps(self, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
-        """As `Centers.all_gaps`. Those that have lost digits, or decide a close call, are its very own."""
+    cdef int32_t decide(
+        self, Py_ssize_t i, double* gaps, const int32_t* rivals, Py_ssize_t count, double* scratch, Effort* effort
+    ) noexcept nogil:
         cdef const Table* table = &self.reader.table
-        cdef double[::1] room = np.empty(2 * self.k + LANES64 + table.d)
-        cdef int32_t* listed = <int32_t*>&room[0]
-        cdef double* gaps = &room[self.k]
-        cdef Py_ssize_t i, c, count
-        cdef Row row
-        with nogil:
-            for i in range(start, stop):
-                row = row_of(table, i, gaps + self.k + LANES64)
-                count = self.estimate(row, gaps, listed)
-                for c in range(count if count > 1 else 0):
-                    gaps[listed[c]] = -1
-                for c in range(self.k):
-                    if gaps[c] * CANCELLING < self.sizes[c]:
-                        gaps[c] = sparse_gap(self.centers, c, table, i, row.values)
-                    out[i, c] = gaps[c]
+        return rivals[closest(self.centers, rivals, count, table, i, read_row(table, i, scratch), gaps, effort)]
 
-
-cdef inline Row row_of(const Table* table, Py_ssize_t i, double* scratch) noexcept nogil:
-    return Row(read_row(table, i, scratch), table.columns + table.starts[i], row_size(table, i))
+    cdef inline void settle(
+        self, Py_ssize_t i, double* gaps, const int32_t* rivals, Py_ssize_t count, double* scratch, double* out
+    ) noexcept nogil:
+        # Gaps that have lost digits, or decide a close call, are those of `Centers.all_gaps`.
+        cdef const Table* table = &self.reader.table
+        cdef const double* values = NULL
+        cdef Py_ssize_t c
+        for c in range(count if count > 1 else 0):
+            gaps[rivals[c]] = -1
+        for c in range(self.centers.k):
+            if gaps[c] * CANCELLING < self.panel.sizes[c]:
+                values = read_row(table, i, scratch) if values == NULL else values
+                gaps[c] = sparse_gap(self.centers, c, table, i, values)
+            out[c] = gaps[c]

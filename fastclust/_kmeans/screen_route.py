@@ -20,7 +20,8 @@ from .points import Points
 # Set by the sweep in bench/test_kmeans_sweep.py.
 ROUNDED_COLUMNS = 24
 ROUNDED_ROWS = 1000
-ROUNDED_CENTERS = 128  # from here rounding a row pays even for one search
+ROUNDED_CENTERS = 128  # from here it pays to round a row anew for each search
+ROUNDED_CENTERS_ONCE = 56  # and for one that tries all centres
 GROUP_COLUMNS = 32  # a group holds panels enough for this many columns
 PROBE_ROWS = 384
 PROBED_WORK = 3e6  # rows times centres times columns
@@ -49,7 +50,9 @@ def screen_kinds(points: Points, k: int, once: bool) -> list[type[Screen]]:
 
 def _rounding_pays(points: Points, k: int, once: bool, value_bytes: int) -> bool:
     kept = not once and value_bytes * points.d + 48 <= points.spare_row_bytes and points.n >= ROUNDED_ROWS
-    return k >= ROUNDED_CENTERS or (kept and (k > PANEL_WIDTH or not _reads_in_place(points)))
+    if kept and (k > PANEL_WIDTH or not _reads_in_place(points)):
+        return True
+    return k >= (ROUNDED_CENTERS_ONCE if once else ROUNDED_CENTERS)
 
 
 def _reads_in_place(points: Points) -> bool:

@@ -10,11 +10,11 @@ from typing import Protocol
 import numpy as np
 
 from .._kernels.centers import Centers
-from .._kernels.every_pair import LANES, EveryPairSearch
+from .._kernels.every_pair import LANES, STRIP_ROWS, EveryPairSearch
 from .._kernels.nests import TREE_COLUMNS
 from .._kernels.packing import LEAF_ROWS
 from .._kernels.sparse_lanes import SparseLanes
-from .._threads import Result, Team
+from .._threads import SHORTEST_TASK_NS, Result, Team
 from .effort import Effort, combined
 from .leaf_routes import InPassing, InRuns, InTree, blurs_leaves
 from .leaves import row_bytes, tree_row_bytes
@@ -24,9 +24,11 @@ from .screen_route import ThroughScreens
 # Set by the sweep in bench/test_kmeans_sweep.py.
 DIRECT_NS = 3e3
 DIRECT_COLUMN_NS = 20
-SPARSE_VALUE_NS = 0.4  # for each value of a centre
+SPARSE_VALUE_NS = 0.5  # to pack a value of a centre
+SPARSE_VECTORS_ONCE = 5
 DIRECT_ROWS = 8
 SHORT_SPARSE_ROW = 24  # for longer ones bounds pay, from the second search on
+LEAF_CENTERS = 2**24  # leaves hold labels in float32
 TREE_PAIRS = 150_000
 TREE_CENTERS = {1: 3, 2: 3, 3: 12, 4: 24}
 TREE_CENTERS_ONCE = 150
@@ -51,13 +53,16 @@ class Search(Protocol):
 
 
 class EveryPair:
-    """Tries every centre in float64, which for a few rows beats any preparation."""
+    """Tries every centre in float64, which for few rows or few centres beats any preparation."""
 
-    def __init__(self, points: Points, centers: Centers, labels: np.ndarray, in_lanes: bool) -> None:
+    def __init__(self, points: Points, centers: Centers, labels: np.ndarray, in_lanes: bool, ns: float) -> None:
         self._kernel = EveryPairSearch(points.reader, centers, labels, in_lanes)
+        self._n, self._row_ns = points.n, ns / points.n
 
     def run(self, team: Team) -> Effort:
-        return self._kernel.search()
+        if self._n * self._row_ns < SHORTEST_TASK_NS:
+            return self._kernel.search(0, self._n)
+        return combined(team.over(self._kernel.search, self._n, self._row_ns, STRIP_ROWS))
 
     def is_blunt(self) -> bool:
         return False
@@ -71,10 +76,10 @@ class InSparseLanes:
         self._kernel = SparseLanes(points.reader, centers)
 
     def run(self, team: Team) -> Effort:
-        return combined(self._over_rows(partial(self._kernel.search, self._labels), team))
+        return combined(self._over_rows(partial(self._kernel.search, self._labels, None), team))
 
     def all_gaps(self, out: np.ndarray, team: Team) -> None:
-        self._over_rows(partial(self._kernel.all_gaps, out), team)
+        self._over_rows(partial(self._kernel.search, None, out), team)
 
     def is_blunt(self) -> bool:
         return False
@@ -86,14 +91,7 @@ class InSparseLanes:
 
 def sparse_lanes_ns(points: Points, k: int) -> float:
     """About what a row takes."""
-    return (5 + 0.7 * points.rows.row_size) * math.ceil(k / LANES)
-
-
-def suits_sparse_lanes(points: Points, k: int, once: bool) -> bool:
-    size = points.rows.row_size
-    if once:
-        return sparse_lanes_ns(points, k) <= 30 + size
-    return k <= max(LANES, 4) and size <= SHORT_SPARSE_ROW
+    return (5 + 0.35 * points.rows.row_size) * math.ceil(k / LANES)
 
 
 def tree_pays(points: Points, k: int) -> bool:
@@ -109,22 +107,38 @@ def suits_leaves(points: Points, k: int, once: bool) -> bool:
 
 def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Team, once: bool) -> Search:
     """The quickest route for this shape. `labels` start as -1, and `once` says that one search is all."""
+    if points.rows.sparse:
+        return _sparse_search(points, centers, labels, team, once)
     n, d, k = points.n, points.d, centers.k
-    singly_ns = n * k * (points.gap_ns if points.rows.sparse else 5 + 0.5 * d / LANES)
-    lanes_ns = math.inf if points.rows.sparse else k * d + n * (7 + math.ceil(k / LANES) * (1 + 0.5 * d))
-    preparing_ns = DIRECT_NS + d * (SPARSE_VALUE_NS * k if points.rows.sparse else DIRECT_COLUMN_NS)
-    if n <= DIRECT_ROWS or min(singly_ns, lanes_ns) < preparing_ns * (4 if once else 1):
-        return EveryPair(points, centers, labels, lanes_ns < singly_ns)
-    if points.rows.sparse and suits_sparse_lanes(points, k, once):
-        return InSparseLanes(points, centers, labels)
-    in_lanes = not points.rows.sparse and k < 2**24  # leaves hold labels in float32
-    tree_fits = in_lanes and tree_row_bytes(d) <= points.spare_row_bytes
+    singly_ns = n * k * (5 + 0.6 * d / LANES)
+    lanes_ns = (n + STRIP_ROWS // 2) * (1 + 0.12 * d + k * (0.55 + 0.17 * d) / LANES)
+    screening_ns = DIRECT_NS + d * DIRECT_COLUMN_NS
+    if once:  # all is prepared for this one search, each row too
+        screening_ns = 4 * screening_ns + n * (6 + 0.25 * d)
+    if n <= DIRECT_ROWS or min(singly_ns, lanes_ns) < screening_ns:
+        return EveryPair(points, centers, labels, lanes_ns < singly_ns, min(singly_ns, lanes_ns))
+    tree_fits = k < LEAF_CENTERS and tree_row_bytes(d) <= points.spare_row_bytes
     if tree_fits and tree_pays(points, k) and (k > TREE_CENTERS_ONCE or not once):
         return InTree(points, centers, labels, team)
     probed = k >= (PROBED_CENTERS_ONCE if once else PROBED_CENTERS) and n >= PROBED_ROWS
-    if in_lanes and suits_leaves(points, k, once) and not (probed and blurs_leaves(points, centers)):
+    if suits_leaves(points, k, once):
+        blurred = probed and blurs_leaves(points, centers)
+        if once and blurred:
+            return EveryPair(points, centers, labels, True, lanes_ns)
         if once:
             return InPassing(points, centers, labels)
-        if row_bytes(d, k) <= points.spare_row_bytes:
+        if not blurred and row_bytes(d, k) <= points.spare_row_bytes:
             return InRuns(points, centers, labels, team)
+    return ThroughScreens(points, centers, labels, team, once)
+
+
+def _sparse_search(points: Points, centers: Centers, labels: np.ndarray, team: Team, once: bool) -> Search:
+    n, k, size = points.n, centers.k, points.rows.row_size
+    in_lanes = k <= SPARSE_VECTORS_ONCE * LANES if once else k <= max(2 * LANES, 4) and size <= SHORT_SPARSE_ROW
+    row_ns = sparse_lanes_ns(points, k) if in_lanes else 15 + 0.3 * size
+    singly_ns = n * k * (5 + 0.3 * size)
+    if singly_ns < DIRECT_NS + points.d * k * SPARSE_VALUE_NS + n * row_ns:
+        return EveryPair(points, centers, labels, False, singly_ns)
+    if in_lanes:
+        return InSparseLanes(points, centers, labels)
     return ThroughScreens(points, centers, labels, team, once)

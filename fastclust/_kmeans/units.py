@@ -53,12 +53,11 @@ class Units:
         return on_sphere(values, self.objective)
 
     def centers_out(self, centers: np.ndarray) -> np.ndarray:
-        centers = centers.copy() if self.scale == 1 else centers / self.scale
         if self.used is None:
-            return centers
+            return centers / self.scale
         whole, columns = np.zeros((len(centers), len(self.used))), np.flatnonzero(self.used)
         for center, values in zip(whole, centers, strict=True):  # several times quicker than all at once
-            center[columns] = values
+            center[columns] = values / self.scale
         return whole
 
     def distances_out(self, gaps: np.ndarray) -> np.ndarray:

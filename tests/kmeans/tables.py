@@ -86,7 +86,7 @@ def take_route(patch, route, X):
 
     def choose(points, centers, labels, team, once):
         if route.startswith("every pair") or route == "sparse pairs":
-            return search.EveryPair(points, centers, labels, route.endswith("lanes"))
+            return search.EveryPair(points, centers, labels, route.endswith("lanes"), 1e6)
         if route == "sparse lanes":
             return search.InSparseLanes(points, centers, labels)
         if route == "tree":

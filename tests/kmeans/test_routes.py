@@ -160,7 +160,7 @@ def test_large_fits_follow_the_textbook(kind, n, d, k):
     np.testing.assert_allclose(fit.centers, steps[-1][0], rtol=1e-12, atol=1e-12)
 
 
-@pytest.mark.parametrize("kind, route", [("blobs", "InPassing"), ("far groups", "ThroughScreens")])
+@pytest.mark.parametrize("kind, route", [("blobs", "InPassing"), ("far groups", "EveryPair")])
 def test_far_groups_are_kept_out_of_leaves_that_would_blur_them(kind, route):
     X = table(kind, 12_000, 8)
     partition = open_local(X, "sqeuclidean", None, ALONE).partition(X[:100], once=True)
