@@ -37,6 +37,7 @@ _VECTOR_KERNELS = (
     "leaf_scan",
     "leaf_search",
     "leaf_seeding",
+    "sparse_seeding",
     "hartigan",
     "random_swaps",
     "leaf_paths",

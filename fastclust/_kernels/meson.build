@@ -37,6 +37,7 @@ fastclust_vector_kernels = [
   'leaf_scan',
   'leaf_search',
   'leaf_seeding',
+  'sparse_seeding',
   'hartigan',
   'random_swaps',
   'leaf_paths',

@@ -1,8 +1,4 @@
-"""Sparse rows against all centres at once, a vector of centres at a time, in float64.
-
-A gap is the centre's size, changed at each stored value. That is only an estimate, to within the rounding of
-that size.
-"""
+"""The nearest centres of sparse rows, or all their gaps, from the estimates of sparse_panel.pxd."""
 
 cimport cython
 from libc.math cimport INFINITY
@@ -10,65 +6,19 @@ from libc.stdint cimport int32_t
 
 from .bits cimport list_few_bits
 from .centers cimport Centers, Effort, closest, sparse_gap
-from .reader cimport Reader, Table, read_row, row_address, row_size
+from .reader cimport Reader, Table, read_row, row_size
 from .screen cimport round_up
 from .simd cimport (
     LANES64, abs64, count_bits, f64v, first_bit, load64, lowest64, min64, not_above64, splat64, store64,
 )
-from .tile cimport ABSOLUTES, CANCELLING, SQUARES, Norm, Real
+from .sparse_panel cimport BATCH, Panel, estimate_rows, no_size
+from .tile cimport CANCELLING
 
 import numpy as np
 
 
 cdef enum:
-    BATCH = 32  # rows that are estimated before any is ranked, so that their waits overlap
     PADDED_VALUES = 1 << 15  # of the centres: up to here whole vectors for each column stay in the cache
-
-
-cdef struct Panel:
-    double* columns
-    double* sizes  # lanes past the last centre read any finite values, and have a huge size
-    Py_ssize_t pitch, vectors
-
-
-cdef inline f64v add_change(Norm norm, f64v sums, double stored, const double* lanes) noexcept nogil:
-    # The terms' sizes add up to at most five times the gap and the centre's size.
-    cdef f64v value = splat64(stored), center = load64(lanes)
-    if norm == SQUARES:
-        return sums + value * (value - splat64(2) * center)
-    return sums + (abs64(value - center) - abs64(center))
-
-
-cdef inline void estimate(
-    Norm norm, Panel panel, const Real* values, const int32_t* columns, Py_ssize_t count, double* gaps
-) noexcept nogil:
-    cdef const double* lanes
-    cdef f64v one, other
-    cdef Py_ssize_t j, c = 0
-    while c + LANES64 < panel.vectors * LANES64:
-        one, other = load64(panel.sizes + c), load64(panel.sizes + c + LANES64)
-        for j in range(count):
-            lanes = panel.columns + c + columns[j] * panel.pitch
-            one = add_change(norm, one, values[j], lanes)
-            other = add_change(norm, other, values[j], lanes + LANES64)
-        store64(gaps + c, one)
-        store64(gaps + c + LANES64, other)
-        c += 2 * LANES64
-    if panel.vectors % 2:
-        one, other = load64(panel.sizes + c), splat64(0)
-        for j in range(count):  # in turn, so that neither sum waits
-            one, other = other, add_change(norm, one, values[j], panel.columns + c + columns[j] * panel.pitch)
-        store64(gaps + c, one + other)
-
-
-cdef inline void estimate_row(
-    Norm norm, Panel panel, const Table* table, Py_ssize_t i, double* gaps, double* scratch
-) noexcept nogil:
-    cdef const int32_t* columns = table.columns + table.starts[i]
-    if table.plain_size == 4:
-        estimate(norm, panel, <const float*>row_address(table, i), columns, row_size(table, i), gaps)
-    else:
-        estimate(norm, panel, read_row(table, i, scratch), columns, row_size(table, i), gaps)
 
 
 cdef inline f64v with_error(Panel panel, const double* gaps, Py_ssize_t v, double rounding) noexcept nogil:
@@ -112,7 +62,7 @@ cdef class SparseLanes:
         self.reader, self.centers, self.room = reader, centers, np.empty(width + d * pitch + 2 * LANES64)
         cdef double* sizes = &self.room[-<size_t>&self.room[0] % sizeof(f64v) // 8]
         self.panel = Panel(sizes + width, sizes, pitch, width // LANES64)
-        store64(sizes + width - LANES64, splat64(1e305))
+        store64(sizes + width - LANES64, splat64(no_size()))
         store64(sizes + width + d * pitch, splat64(0))
 
     def pack(self, Py_ssize_t first, Py_ssize_t last):
@@ -141,11 +91,7 @@ cdef class SparseLanes:
         with nogil:
             while start < stop:
                 end = min(start + BATCH, stop)
-                for i in range(start, end):
-                    if self.centers.norm == SQUARES:
-                        estimate_row(SQUARES, panel, &table, i, batch + (i - start) * width, scratch)
-                    else:
-                        estimate_row(ABSOLUTES, panel, &table, i, batch + (i - start) * width, scratch)
+                estimate_rows(self.centers.norm, panel, &table, start, end, batch, scratch)
                 for i in range(start, end):
                     gaps = batch + (i - start) * width
                     if panel.vectors == 1:  # a constant drops the loops

@@ -12,18 +12,20 @@ from .._kernels.centers import Centers
 from .._kernels.leaf_seeding import LeafWeigher
 from .._kernels.screen import Screen
 from .._kernels.seeding import MOST_CANDIDATES, WORD_ROWS, Seeder
+from .._kernels.sparse_seeding import SparseWeigher
 from .._progress import Report, silent
 from .._threads import Team
 from .leaves import VALUE_NS, row_bytes, run_leaves, tree_leaves, tree_row_bytes
 from .points import Points
 from .screen_route import keep_codes, new_screen, screen_kinds
-from .search import tree_pays
+from .search import sparse_lanes_ns, tree_pays
 
 # A pool serves a round for each few centres so far: more would soon be rejected, and mark too many rows.
 CENTERS_A_ROUND = 3
 SPARE_CANDIDATES = 1.25
 # With more columns, reading every row in every round takes longer than marking (the seeding benchmarks).
 LEAF_COLUMNS = 24
+SPARSE_LANE_CENTERS = 32  # and so it does on sparse rows with more centres
 
 
 def seed_rows(
@@ -49,7 +51,7 @@ def plus_plus(
     trials = 2 + int(math.log(k))
     pool = points.centers_at(np.zeros((_pool_size(k, trials, k), points.d)))
     seeder = Seeder(points.reader, points.weights, points.objective.root, pool)
-    weigher = _choose_weigher(points, k)(points, seeder, pool, team)
+    weigher = _choose_weigher(points, k)(points, seeder, pool, team, trials)
     chosen: list[int] = []
     while len(chosen) < k:
         while not seeder.accept(trials if chosen else 1):
@@ -73,16 +75,20 @@ def _pool_size(chosen: int, trials: int, wanted: int) -> int:
     return min(math.ceil(rounds * trials * SPARE_CANDIDATES), MOST_CANDIDATES)
 
 
-def _choose_weigher(points: Points, k: int) -> type[_Marked | _InLeaves]:
+def _choose_weigher(points: Points, k: int) -> type[_Marked | _InLeaves | _InSparseLanes]:
+    if points.rows.sparse:
+        # Rows that seldom share a column are about equally far from all, and a screen would mark most of them.
+        strangers = points.d > 4 * points.rows.row_size**3
+        return _InSparseLanes if strangers or k <= SPARSE_LANE_CENTERS else _Marked
     kept = (tree_row_bytes(points.d) if tree_pays(points, k) else row_bytes(points.d, 0)) + 8
-    fits = not points.rows.sparse and kept <= points.spare_row_bytes
+    fits = kept <= points.spare_row_bytes
     return _InLeaves if fits and k > 2 and points.d <= LEAF_COLUMNS else _Marked
 
 
 class _Marked:
     """Finds the best trial through a screen of the whole pool: see _kernels/seeding.pyx."""
 
-    def __init__(self, points: Points, seeder: Seeder, pool: Centers, team: Team) -> None:
+    def __init__(self, points: Points, seeder: Seeder, pool: Centers, team: Team, trials: int) -> None:
         self._points, self._seeder, self._pool, self._team = points, seeder, pool, team
 
     @cached_property
@@ -113,7 +119,7 @@ class _Marked:
 class _InLeaves:
     """Finds the same trial with the rows in lanes: see _kernels/leaf_seeding.pyx."""
 
-    def __init__(self, points: Points, seeder: Seeder, pool: Centers, team: Team) -> None:
+    def __init__(self, points: Points, seeder: Seeder, pool: Centers, team: Team, trials: int) -> None:
         self._points, self._team, self._in_tree = points, team, tree_pays(points, pool.k)
         leaves = tree_leaves(points, team) if self._in_tree else run_leaves(points, team)[:1]
         self._kernel = LeafWeigher(seeder, *leaves)
@@ -142,6 +148,28 @@ class _InLeaves:
         if len(rivals) == 1:
             return rivals[0]
         return rivals[_first_largest([gain for gain, _ in self._weigh(rivals, chosen, exact=True)])]
+
+
+class _InSparseLanes:
+    """Finds the same trial by reading all rows once a round: see _kernels/sparse_seeding.pyx."""
+
+    def __init__(self, points: Points, seeder: Seeder, pool: Centers, team: Team, trials: int) -> None:
+        self._n, self._team, self._row_ns = points.n, team, sparse_lanes_ns(points, trials + 1)
+        self._kernel = SparseWeigher(seeder, trials)
+
+    def _weigh(self, trials: int) -> list[float]:
+        self._kernel.pack(trials)
+        parts = self._team.over(partial(self._kernel.weigh, trials), self._n, self._row_ns, WORD_ROWS)
+        return [sum(gains) for gains in zip(*parts, strict=True)]
+
+    def cover(self, chosen: int) -> None:
+        self._weigh(0)
+
+    def prepare(self, size: int) -> None:
+        """A pool needs no marks here."""
+
+    def best(self, trials: int, chosen: int) -> int:
+        return _first_largest(self._weigh(trials))
 
 
 def _first_largest(gains: list[float]) -> int:
