@@ -41,9 +41,16 @@ def as_rows(X: Any, name: str = "X") -> Rows:
     )
 
 
+def is_frame(X: Any, libraries: tuple[str, ...] = FRAME_LIBRARIES) -> bool:
+    return hasattr(type(X), "columns") and _library(X) in libraries
+
+
 def column_names(X: Any) -> tuple[Any, ...] | None:
-    is_frame = hasattr(type(X), "columns") and _library(X) in (*FRAME_LIBRARIES, "dask")
-    return tuple(X.columns) if is_frame else None
+    return _names(X.columns) if is_frame(X, (*FRAME_LIBRARIES, "dask")) else None
+
+
+def _names(columns: Any) -> tuple[Any, ...]:
+    return tuple(columns if type(columns) is list else columns.tolist())  # an Index is slow to iterate
 
 
 def match_columns(X: Any, columns: tuple[Any, ...] | None, name: str = "X") -> Any:
@@ -138,7 +145,7 @@ def _frame_parts(X: Any, name: str) -> tuple[np.ndarray, tuple[Any, ...] | None,
     pandas = _library(X) == "pandas"
     if not hasattr(X, "to_numpy"):
         raise TypeError(f"{name} must be a frame or a series that holds its values, not {type(X).__name__}")
-    columns = tuple(X.columns) if hasattr(type(X), "columns") else None
+    columns = _names(X.columns) if hasattr(type(X), "columns") else None
     frame = X if columns is not None else X.to_frame()
     if not pandas:
         return _polars_values(frame, name), columns, None
@@ -159,11 +166,12 @@ def _frame_parts(X: Any, name: str) -> tuple[np.ndarray, tuple[Any, ...] | None,
 
 def _polars_values(frame: Any, name: str) -> np.ndarray:
     dtypes = frame.dtypes
-    for dtype in dict.fromkeys(dtypes):
-        if not (dtype.is_numeric() or dtype.to_python() is bool):
-            raise _not_real(f"column {frame.columns[dtypes.index(dtype)]!r} of {name}", dtype)
-        if str(dtype).startswith(TOO_WIDE):
-            frame = frame.cast({column: float for column, own in frame.schema.items() if own == dtype})
+    kinds = list(map(type, dtypes))
+    for kind in dict.fromkeys(kinds):
+        if not (kind.is_numeric() or kind.__name__ == "Boolean"):
+            raise _not_real(f"column {frame.columns[kinds.index(kind)]!r} of {name}", dtypes[kinds.index(kind)])
+        if kind.__name__ in TOO_WIDE:
+            frame = frame.cast({column: float for column, own in frame.schema.items() if type(own) is kind})
     return frame.to_numpy()
 
 

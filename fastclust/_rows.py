@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ._kernels.reader import Reader
-from ._threads import ALONE, Team
+from ._threads import ALONE, SHORTEST_TASK_NS, Team
 
 # Squares of values between these sizes, and sums of 2^100 of them, neither overflow nor lose digits.
 SMALLEST_SAFE_EXPONENT = -300
@@ -109,8 +109,11 @@ class Rows:
         if values.flags.fnc:  # read Fortran arrays in the order of memory
             values, n, d = values.reshape(-1, 1, order="F"), values.size, 1
         reader = Reader(values, d, self.starts, self.indices, 1.0, False)
-        team.expect(0.5 * values.size)  # whatever the call, it reads them again
-        largest = max(team.over(reader.magnitude, n, 0.3 * values.size / n))
+        if values.size < SHORTEST_TASK_NS:  # a value takes less than a nanosecond
+            largest = reader.magnitude(0, n)
+        else:
+            team.expect(0.5 * values.size)  # whatever the call, it reads them again
+            largest = max(team.over(reader.magnitude, n, 0.3 * values.size / n))
         if largest == math.inf:
             raise self._not_finite()
         return largest

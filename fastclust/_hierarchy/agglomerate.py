@@ -8,6 +8,7 @@ import numpy as np
 
 from .._blocks import is_dask
 from .._checks import check_choice, check_number
+from .._forms import as_rows, is_frame
 from .._kernels.plain import plain_source
 from .._kernels.small_tree import plain_tree, small_mst, small_tree
 from .._memory import require_memory
@@ -79,8 +80,13 @@ def agglomerate(
     [0, 0, 0, 1]
     """
     usual = weights is max_memory is threads is None and progress is False and missing == "raise"
-    if usual and not params and (matrix := plain_tree(X, method, metric, RECIPES, False)) is not None:
-        return Dendrogram._trusted(matrix, None)
+    if usual and not params:
+        values, index = X, None
+        if type(X) is not np.ndarray and is_frame(X):
+            X = as_rows(X)
+            values, index = X.values, X.index
+        if (matrix := plain_tree(values, method, metric, RECIPES, False)) is not None:
+            return Dendrogram._trusted(matrix, index)
     check_choice("method", method, METHODS)
     if max_memory is not None:
         check_number("max_memory", max_memory)

@@ -5,6 +5,7 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcmp, memcpy
 
+from .arrays cimport Grid, address_of, grid_of
 from .reader cimport Reader, Table, read_row, row_size
 from .simd cimport LANES64, abs64, count_bits, f64v, load64, min64, not_above64, splat64, store64, total64
 from .tile cimport ABSOLUTES, SQUARES, Norm, add_gap, add_gaps
@@ -226,14 +227,17 @@ cdef class Centers:
                 if self.sizes is not None:
                     measure(self, c)
 
-    def gaps(self, Reader reader, const int32_t[::1] labels, Py_ssize_t start, double[::1] out):
+    def gaps(self, Reader reader, labels, Py_ssize_t start, out):
         """Fill `out` with the gap from each row, beginning at `start`, to the centre of its label."""
-        cdef double[::1] scratch = np.empty(self.d)
         cdef const Table* table = &reader.table
+        room = out if table.plain32 or table.plain64 else np.empty(self.d)  # plain rows leave it unused
+        cdef const int32_t* label_at = <int32_t*>address_of(labels)
+        cdef double* scratch = <double*>address_of(room)
+        cdef Grid gaps = grid_of(out)
         cdef Py_ssize_t i
         with nogil:
-            for i in range(start, start + out.shape[0]):
-                out[i - start] = gap(self, labels[i], table, i, open_row(table, i, &scratch[0]))
+            for i in range(start, start + gaps.n):
+                (<double*>gaps.data)[i - start] = gap(self, label_at[i], table, i, open_row(table, i, scratch))
 
     def all_gaps(self, Reader reader, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
         """Write the gap from each of these rows to every centre."""

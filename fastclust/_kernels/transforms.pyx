@@ -4,6 +4,7 @@ from libc.math cimport fabs, frexp, ldexp, sqrt
 
 from .arrays cimport address_of
 from .medians cimport select
+from .reader cimport normalize
 
 import numpy as np
 
@@ -68,9 +69,9 @@ cdef bint transform_row(
 
 def transform_rows(
     Transform transform, const double[:, ::1] values, const double[::1] shares, double[:, ::1] out,
-    Py_ssize_t start, Py_ssize_t stop,
+    bint unit, Py_ssize_t start, Py_ssize_t stop,
 ):
-    """Returns the first of these rows that has no such transform, or -1."""
+    """Returns the first of these rows that has no such transform, or -1. `unit` then gives them length 1."""
     cdef const double* weights = NULL
     if shares is not None:
         weights = &shares[0]
@@ -80,6 +81,8 @@ def transform_rows(
             if not transform_row(transform, &values[i, 0], values.shape[1], weights, &out[i, 0]):
                 failed = i
                 break
+            if unit:
+                normalize(&out[i, 0], values.shape[1])
     return failed
 
 

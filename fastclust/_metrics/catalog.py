@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import check_number
-from .._kernels.source import CallableSource, Shape
+from .._kernels.source import CallableSource, NormSource, Shape
 from .._kernels.transforms import Transform, standardize
 from .._rows import Rows
 from .._threads import ALONE, Team
@@ -112,7 +112,9 @@ def correlation(table: Table, w: Any = None, centered: bool = True) -> Space:
         fault = "they share fewer than two columns, or one is constant in those that they share"
         return table.holding(table.transformed(Transform.LEVELED)).formula_space(fault=fault)
     if weights is None:
-        return table.holding(table.transformed(Transform.CENTERED)).norm_space(SQUARES, Shape.HALF, 0)
+        points = table.transformed(Transform.CENTERED, unit=True)
+        source = NormSource(points, SQUARES, Shape.HALF)
+        return Space(table.metric, source, table.rows.index, 1.0, 0, points, SQUARES, Shape.HALF)
     weights /= weights.max()
     values = table.transformed(Transform.CENTERED, weights / weights.sum())
     return cosine(table.holding(values * np.sqrt(weights)))

@@ -106,11 +106,11 @@ class Table:
         source = FormulaSource(self.dense(scale), formula, refusal, weights, power)
         return Space(self.metric, source, self.rows.index, scale, degree)
 
-    def transformed(self, transform: Transform, shares: np.ndarray | None = None) -> np.ndarray:
+    def transformed(self, transform: Transform, shares: np.ndarray | None = None, unit: bool = False) -> np.ndarray:
         """A copy of the rows under this transform. `shares` are those of the columns in a row's mean."""
         values = self.dense()
         out = np.empty_like(values)
-        task = partial(transform_rows, transform, values, shares, out)
+        task = partial(transform_rows, transform, values, shares, out, unit)
         for row in self.team.over(task, self.rows.n, 20 + 2 * self.rows.d):
             if row >= 0 and transform == Transform.CENTERED:
                 raise self.bad_row(row, "is constant")
