@@ -54,11 +54,11 @@ class InPassing:
         return False
 
 
-def blurs_leaves(points: Points, centers: Centers) -> bool:
-    """Whether the rows lie in groups so far apart that a leaf with some of each leaves much to float64."""
+def doubts_in_leaves(points: Points, centers: Centers) -> float:
+    """The gaps that a row leaves to float64, in two leaves. They are many if a leaf spans far-apart groups."""
     kernel = LeafSearch(passing_leaves(points), centers, np.zeros(points.n, np.int32))
     effort = combined([kernel.search(leaf, leaf + 1) for leaf in (0, kernel.parts - 1)])
-    return effort["decided"] > effort["screened"] / 8
+    return effort["decided"] * centers.k / effort["screened"]
 
 
 class InRuns:

@@ -16,7 +16,7 @@ from .._kernels.packing import LEAF_ROWS
 from .._kernels.sparse_lanes import SparseLanes
 from .._threads import SHORTEST_TASK_NS, Result, Team
 from .effort import Effort, combined
-from .leaf_routes import InPassing, InRuns, InTree, blurs_leaves
+from .leaf_routes import InPassing, InRuns, InTree, doubts_in_leaves
 from .leaves import row_bytes, tree_row_bytes
 from .points import Points
 from .screen_route import ThroughScreens
@@ -40,8 +40,8 @@ RUN_VALUES = 400_000  # with so few, preparing a screen takes longer, at any wid
 RUN_VALUES_ONCE = 30_000
 # From here a first search of blurred leaves takes longer than leaves can make up for.
 PROBED_CENTERS = 256
-PROBED_CENTERS_ONCE = 48
 PROBED_ROWS = 10_000
+PROBED_NS = 150e3  # for a single search: ten times what the probe takes
 
 
 class Search(Protocol):
@@ -120,14 +120,12 @@ def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Te
     tree_fits = k < LEAF_CENTERS and tree_row_bytes(d) <= points.spare_row_bytes
     if tree_fits and tree_pays(points, k) and (k > TREE_CENTERS_ONCE or not once):
         return InTree(points, centers, labels, team)
-    probed = k >= (PROBED_CENTERS_ONCE if once else PROBED_CENTERS) and n >= PROBED_ROWS
-    if suits_leaves(points, k, once):
-        blurred = probed and blurs_leaves(points, centers)
-        if once and blurred:
+    if once and suits_leaves(points, k, once):
+        if lanes_ns > PROBED_NS and n * doubts_in_leaves(points, centers) * (20 + k / 2 + d / 8) > lanes_ns:
             return EveryPair(points, centers, labels, True, lanes_ns)
-        if once:
-            return InPassing(points, centers, labels)
-        if not blurred and row_bytes(d, k) <= points.spare_row_bytes:
+        return InPassing(points, centers, labels)
+    if not once and suits_leaves(points, k, once) and row_bytes(d, k) <= points.spare_row_bytes:
+        if k < PROBED_CENTERS or n < PROBED_ROWS or doubts_in_leaves(points, centers) <= k / 8:
             return InRuns(points, centers, labels, team)
     return ThroughScreens(points, centers, labels, team, once)
 
