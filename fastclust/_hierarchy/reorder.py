@@ -32,11 +32,8 @@ def optimal_children(tree: Layout, space: Space, team: Team, report: Report) -> 
     square = _distances(space, tree.leaves.astype(np.int64), team)
     paths = LeafPaths(square, tree.children, tree.sizes, tree.starts)
     _join_all(paths, tree, team, report)
-
-    seam = tree.seams(slice(-1, None))[0]
-    first = square[:seam, seam:n].min(axis=1).argmin()
     flipped = np.empty(n - 1, np.uint8)
-    paths.trace(first, seam + square[first, seam:n].argmin(), flipped)
+    paths.trace(flipped)
     return _flipped(tree.children, flipped)
 
 
@@ -48,7 +45,7 @@ def _distances(space: Space, leaves: np.ndarray, team: Team) -> np.ndarray:
     """The lower triangle, scaled so that no path's length overflows."""
     n = len(leaves)
     # Rows a power of two apart would fight for the same cache sets.
-    square = np.empty((n, n | 8))
+    square = np.empty((n, (n + 1) | 8))
 
     def fill(start: int, stop: int) -> float:
         block = square[start:stop, :stop] = space.block(leaves[start:stop], leaves[:stop])
@@ -57,7 +54,6 @@ def _distances(space: Space, leaves: np.ndarray, team: Team) -> np.ndarray:
     if max(team.over(fill, n, n * (space.pair_ns + 2), STRIP_ROWS)) > np.finfo(float).max / n:
         for row in range(n):
             square[row, :row] /= 2 ** n.bit_length()
-    np.fill_diagonal(square, 0)
     return square
 
 

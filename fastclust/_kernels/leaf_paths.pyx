@@ -1,13 +1,13 @@
 """The shortest path through the leaves of a tree, by dynamic programming (Bar-Joseph and others, 2001).
 
-Leaves go by their places. One square array holds, below its diagonal, the distance of two leaves, and above
-it the length of the shortest path from one to the other through all leaves of their lowest common node.
+Leaves go by their places. Row i of one square array starts with the distances of leaf i to the leaves before
+it, and row n - 1 - i ends with the lengths of its paths to them.
 """
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint8_t
 
-from .simd cimport LANES64, f64v, load64, min64, splat64, store64
+from .simd cimport LANES64, f64v, load64, lowest64, min64, splat64, store64
 from .tile cimport PANEL64, TILE_ROWS, TILE_SUMS
 
 import numpy as np
@@ -16,6 +16,7 @@ import numpy as np
 cdef enum:
     DEPTH = 192  # of a packed panel, which stays in the first-level cache
     BAND = 96    # rows that share each packing
+    THIN = LANES64  # with so few columns half the tile would be idle
 
 BAND_ROWS, STRIP_ROWS = BAND, TILE_ROWS
 
@@ -56,15 +57,47 @@ cdef inline void tile_min_plus(
         store64(out + r * LANES64, held[r])
 
 
+cdef inline double least_sum(const double* a, const double* b, Py_ssize_t count) noexcept nogil:
+    cdef f64v lanes = splat64(INFINITY)
+    cdef Py_ssize_t k
+    for k in range(count // LANES64):
+        lanes = min64(lanes, load64(a + k * LANES64) + load64(b + k * LANES64))
+    cdef double least = lowest64(lanes)
+    for k in range(count - count % LANES64, count):
+        least = min(least, a[k] + b[k])
+    return least
+
+
+cdef void thin_min_plus(
+    Block out, Block a, Block b, Py_ssize_t rows, Py_ssize_t depth, Py_ssize_t columns
+) noexcept nogil:
+    # Either the columns of `a` are contiguous, or its rows and the columns of `b`.
+    cdef const double* column
+    cdef double* target
+    cdef double value
+    cdef Py_ssize_t i, j, k
+    for j in range(columns):
+        target = entry(out, 0, j)
+        for i in range(rows):
+            target[i] = INFINITY if a.row_step == 1 else least_sum(entry(a, i, 0), entry(b, 0, j), depth)
+        for k in range(depth if a.row_step == 1 else 0):
+            column, value = entry(a, 0, k), entry(b, k, j)[0]
+            for i in range(rows):
+                target[i] = min(target[i], column[i] + value)
+
+
 cdef void min_plus(
     Block out, Block a, Block b, Py_ssize_t rows, Py_ssize_t depth, Py_ssize_t columns
 ) noexcept nogil:
-    # out[i, j] = the least a[i, k] + b[k, j].
+    # out[i, j] = the least a[i, k] + b[k, j]. The columns of `out` are contiguous.
     cdef double[DEPTH * PANEL64] panel
     cdef double[TILE_ROWS * PANEL64] tile
     cdef const double* starts[TILE_ROWS]
     cdef double* target
     cdef Py_ssize_t i, j, k, r, c, q, layer, strip, band, width, deep
+    if columns <= THIN:
+        thin_min_plus(out, a, b, rows, depth, columns)
+        return
     for layer in range((depth + DEPTH - 1) // DEPTH):
         k = layer * DEPTH
         deep = min(DEPTH, depth - k)
@@ -79,14 +112,14 @@ cdef void min_plus(
                 for r in range(TILE_ROWS):
                     starts[r] = entry(a, min(i + r, rows - 1), k)
                 tile_min_plus(panel, starts, a.column_step, deep, tile)
-                for r in range(min(TILE_ROWS, rows - i)):
-                    target = entry(out, i + r, j)
-                    for c in range(width):
-                        target[c] = min(target[c], tile[r * PANEL64 + c]) if k else tile[r * PANEL64 + c]
+                for c in range(width):
+                    target = entry(out, i, j + c)
+                    for r in range(min(TILE_ROWS, rows - i)):
+                        target[r] = min(target[r], tile[r * PANEL64 + c]) if k else tile[r * PANEL64 + c]
 
 
 cdef class LeafPaths:
-    """`square` comes with the distances below a diagonal of zeros. No right child is larger than its left."""
+    """`square` has the distances, and more columns than rows. No right child is larger than its left."""
 
     cdef double[:, ::1] square
     cdef const int64_t[:, ::1] children
@@ -96,6 +129,7 @@ cdef class LeafPaths:
     def __init__(self, square, children, sizes, starts):
         self.square, self.children, self.sizes, self.starts = square, children, sizes, starts
         self.n = len(square)
+        self.square[:, self.n] = 0  # the paths from a leaf to itself
 
     cdef Run run(self, Py_ssize_t node) noexcept nogil:
         cdef Run run
@@ -110,10 +144,11 @@ cdef class LeafPaths:
         return self.half(node, place < self.half(node, 1).start)
 
     cdef Block paths(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
-        cdef Py_ssize_t step = self.square.shape[1]
-        if row < column:
-            return block_at(&self.square[row, column], step, 1)
-        return block_at(&self.square[column, row], 1, step)
+        # The shortest between two leaves through all leaves of their lowest common node. Those to the leaves
+        # before a leaf lie side by side, since a chain of merges reads and writes just those.
+        cdef Py_ssize_t step = -self.square.shape[1] - 1, late = max(row, column)
+        cdef double* data = &self.square[self.n - 1 - late, self.n - late + min(row, column)]
+        return block_at(data, 1, step) if row <= column else block_at(data, step, 1)
 
     cdef Block distances(self, Py_ssize_t left, Py_ssize_t right) noexcept nogil:
         return block_at(&self.square[right, left], 1, self.square.shape[1])
@@ -124,14 +159,14 @@ cdef class LeafPaths:
         cdef Run across = self.run(right), ends, entrances
         cdef Py_ssize_t side
         min_plus(
-            block_at(scratch, across.size, 1), self.paths(band.start, exits.start),
+            block_at(scratch, 1, BAND), self.paths(band.start, exits.start),
             self.distances(exits.start, across.start), band.size, exits.size, across.size,
         )
         for side in range(min(across.size, 2)):
             ends, entrances = self.half(right, side), self.half(right, 1 - side)
             min_plus(
                 self.paths(band.start, ends.start),
-                block_at(scratch + entrances.start - across.start, across.size, 1),
+                block_at(scratch + (entrances.start - across.start) * BAND, 1, BAND),
                 self.paths(entrances.start, ends.start), band.size, entrances.size, ends.size,
             )
 
@@ -160,26 +195,42 @@ cdef class LeafPaths:
         # Where the shortest path from `first`, on the left, to `last` leaves one child and enters the other.
         cdef Run exits = self.far_half(self.children[merge, 0], first)
         cdef Run entrances = self.far_half(self.children[merge, 1], last)
-        cdef Py_ssize_t e, k, best_exit = exits.start, best_entrance = entrances.start
-        cdef double rest, length, best = INFINITY
+        cdef Block to_exits = self.paths(first, exits.start), from_entrances = self.paths(entrances.start, last)
+        cdef Py_ssize_t e, k, way_out = 0, way_in = 0
+        cdef const double* across
+        cdef double length, best = INFINITY
         for e in range(exits.size):
-            to_exit[e] = self.paths(first, exits.start + e).data[0]
-        for k in range(entrances.start, entrances.start + entrances.size):
-            rest = self.paths(k, last).data[0]
-            for e in range(exits.size):
-                length = to_exit[e] + self.square[k, exits.start + e] + rest
-                if length < best:
-                    best, best_exit, best_entrance = length, exits.start + e, k
-        return best_exit, best_entrance
+            to_exit[e] = entry(to_exits, 0, e)[0]
+        for k in range(entrances.size):
+            length = least_sum(to_exit, &self.square[entrances.start + k, exits.start], exits.size)
+            length += entry(from_entrances, k, 0)[0]
+            if length < best:
+                best, way_in = length, k
+        across = &self.square[entrances.start + way_in, exits.start]
+        best = least_sum(to_exit, across, exits.size)
+        while to_exit[way_out] + across[way_out] > best:
+            way_out += 1
+        return exits.start + way_out, entrances.start + way_in
 
-    def trace(self, Py_ssize_t first, Py_ssize_t last, uint8_t[::1] flipped):
-        """Mark the merges whose right child comes first on the shortest path from `first` to `last`."""
+    cdef (Py_ssize_t, Py_ssize_t) best_ends(self) noexcept nogil:
+        cdef Run left = self.half(2 * self.n - 2, 0), right = self.half(2 * self.n - 2, 1)
+        cdef Block lengths = self.paths(left.start, right.start)
+        cdef Py_ssize_t i, j, first = 0, last = 0
+        cdef double best = INFINITY
+        for j in range(right.size):
+            for i in range(left.size):
+                if entry(lengths, i, j)[0] < best:
+                    best, first, last = entry(lengths, i, j)[0], i, j
+        return left.start + first, right.start + last
+
+    def trace(self, uint8_t[::1] flipped):
+        """Mark the merges whose right child comes first on the shortest path through all leaves."""
         cdef int64_t[:, ::1] ends = np.empty((2 * self.n - 1, 2), np.int64)
         cdef double[::1] scratch = np.empty(self.n)
-        cdef Py_ssize_t merge, left, right, way_out, way_in
+        cdef Py_ssize_t merge, first, last, left, right, way_out, way_in
         cdef bint flip
-        ends[2 * self.n - 2, 0], ends[2 * self.n - 2, 1] = first, last
         with nogil:
+            ends[2 * self.n - 2, 0], ends[2 * self.n - 2, 1] = self.best_ends()
             for merge in range(self.n - 2, -1, -1):
                 left, right = self.children[merge, 0], self.children[merge, 1]
                 flip = flipped[merge] = ends[self.n + merge, 0] > ends[self.n + merge, 1]
