@@ -166,10 +166,12 @@ def _frame_parts(X: Any, name: str) -> tuple[np.ndarray, tuple[Any, ...] | None,
 
 def _polars_values(frame: Any, name: str) -> np.ndarray:
     dtypes = frame.dtypes
-    kinds = list(map(type, dtypes))
+    kinds: list[Any] = list(map(type, dtypes))
     for kind in dict.fromkeys(kinds):
         if not (kind.is_numeric() or kind.__name__ == "Boolean"):
-            raise _not_real(f"column {frame.columns[kinds.index(kind)]!r} of {name}", dtypes[kinds.index(kind)])
+            raise _not_real(
+                f"column {frame.columns[kinds.index(kind)]!r} of {name}", dtypes[kinds.index(kind)]
+            )
         if kind.__name__ in TOO_WIDE:
             frame = frame.cast({column: float for column, own in frame.schema.items() if type(own) is kind})
     return frame.to_numpy()

@@ -19,14 +19,12 @@ from .._threads import Team
 from .dendrogram import Dendrogram
 from .matrix import matrix_merges
 from .means import has_means, matrix_is_quicker, merge_means
-from .merges import Merges
+from .merges import INVERTING_METHODS, Merges
 from .spanning import spanning_tree
 from .weights import restore_unit, tree_weights
 
 METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")
 EUCLIDEAN_METHODS = ("ward", "centroid", "median")
-# A later merge may be lower than an earlier one, so their merges stay in the order that they came in.
-INVERTING_METHODS = ("centroid", "median")
 
 
 def agglomerate(

@@ -24,7 +24,7 @@ from .._metrics import SQUARES, Space
 from .._progress import Report
 from .._rows import Rows
 from .._threads import ALONE, LONGEST_TASK_NS, Team
-from .merges import Merges, merge_copies_first
+from .merges import INVERTING_METHODS, Merges, merge_copies_first
 from .neighbors import NeighborSearch
 from .probe import kdtree_prunes
 
@@ -51,7 +51,7 @@ def suits_kdtree(points: np.ndarray, rule: Rule, team: Team) -> bool:
 
 def matrix_is_quicker(space: Space, method: str) -> bool:
     if space.points is None:  # sparse means fill up, and centroid and median scan them for each merge
-        most = 30_000 if method in ("centroid", "median") else 12_000
+        most = 30_000 if method in INVERTING_METHODS else 12_000
         return space.n <= 2000 or (space.n <= most and 8 * space.n**2 <= SPARSE_MATRIX_SHARE * memory_limit())
     d = space.points.shape[1]
     return d > PACKED_COLUMNS and space.n <= (1000 if d <= 64 else 2000)

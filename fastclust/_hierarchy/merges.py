@@ -13,6 +13,8 @@ from .._kernels.numbering import Numbering
 from .._progress import Report, silent
 from .._threads import ALONE, Team
 
+# A later merge may be lower than an earlier one, so their merges stay in the order that they came in.
+INVERTING_METHODS = ("centroid", "median")
 # Below this many, NumPy's stable argsort is as quick as the sort of packed keys.
 FEW_HEIGHTS = 1000
 # With fewer, looking for equal rows takes longer than they can cost: the sweep of bench/test_trees.py.

@@ -5,9 +5,9 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcmp, memcpy
 
-from .arrays cimport Grid, address_of, grid_of
+from .arrays cimport address_of
 from .reader cimport Reader, Table, read_row, row_size
-from .simd cimport LANES64, abs64, count_bits, f64v, load64, min64, not_above64, splat64, store64, total64
+from .simd cimport LANES64, f64v, load64, splat64, total64
 from .tile cimport ABSOLUTES, SQUARES, Norm, add_gap, add_gaps
 
 import numpy as np
@@ -91,64 +91,31 @@ cdef inline double difference(LongSum whole, LongSum part) noexcept nogil:
     return max(0.0, (whole.high - part.high) + (whole.low - part.low))
 
 
-# Over the stored values of a sparse row: their gaps from a centre, and the centre's size and nonzeros there.
-cdef struct Overlap:
-    double gaps
-    LongSum size
-    Py_ssize_t nonzeros
-
-
-cdef inline Overlap overlap_of(
-    Norm norm, const double* values, const int32_t* columns, Py_ssize_t count, const double* center
-) noexcept nogil:
-    cdef Overlap found = Overlap(0, LongSum(0, 0), 0)
-    cdef double[LANES64] picked, highs, lows
-    cdef f64v some, term, total, taken, zero = splat64(0), gaps = zero, high = zero, low = zero
-    cdef Py_ssize_t j, lane, whole = count - count % LANES64 if count >= FEWEST_FOR_LANES else 0
-    for j in range(whole // LANES64):
-        for lane in range(LANES64):
-            picked[lane] = center[columns[j * LANES64 + lane]]
-        some = load64(picked)
-        gaps = add_gaps(norm, gaps, load64(values + j * LANES64) - some)
-        term = min64(add_gaps(norm, zero, some), splat64(DBL_MAX))  # `term_of`, and then `add_exactly`
-        total = high + term
-        taken = total - high
-        high, low = total, low + ((high - (total - taken)) + (term - taken))
-        found.nonzeros += LANES64 - count_bits(not_above64(abs64(some), zero))
-    if whole:
-        store64(highs, high)
-        store64(lows, low)
-        found.gaps, found.size = total64(gaps), long_total(highs, lows, LANES64)
-    for j in range(whole, count):
-        found.gaps = add_gap(norm, found.gaps, values[j] - center[columns[j]])
-        add_exactly(&found.size.high, &found.size.low, term_of(norm, center[columns[j]]))
-        found.nonzeros += center[columns[j]] != 0
-    return found
-
-
 cdef double close_sparse_gap(
     Centers centers, Py_ssize_t c, const Table* table, Py_ssize_t i, const double* values
 ) noexcept nogil:
     # As `plain_sparse_gap`, where its subtraction would lose digits.
+    cdef Norm norm = centers.norm
     cdef const int32_t* columns = table.columns + table.starts[i]
     cdef const double* center = centers.values + c * centers.d
-    cdef Py_ssize_t j, place = 0, count = row_size(table, i)
-    cdef Overlap shared
-    if centers.norm == SQUARES:
-        shared = overlap_of(SQUARES, values, columns, count, center)
-    else:
-        shared = overlap_of(ABSOLUTES, values, columns, count, center)
+    cdef Py_ssize_t j, place = 0, nonzeros = 0, count = row_size(table, i)
     cdef const LongSum* sizes = <const LongSum*>&centers.sizes[c, 0]
-    cdef double total = shared.gaps, rest = difference(sizes[0], shared.size)
-    if shared.nonzeros == centers.nonzeros[c]:
+    cdef LongSum shared = LongSum(0, 0)
+    cdef double total = 0
+    for j in range(count):
+        total = add_gap(norm, total, values[j] - center[columns[j]])
+        add_exactly(&shared.high, &shared.low, term_of(norm, center[columns[j]]))
+        nonzeros += center[columns[j]] != 0
+    if nonzeros == centers.nonzeros[c]:
         return total
+    cdef double rest = difference(sizes[0], shared)
     if total + rest > LEAST_SHARE * sizes[0].high:
         return total + rest
     # As beside a column with a large offset.
     cdef double ceiling = LIGHT_SHARE * sizes[0].high
     cdef LongSum light = LongSum(0, 0)
     for j in range(count):
-        add_exactly(&light.high, &light.low, term_below(centers.norm, center[columns[j]], ceiling))
+        add_exactly(&light.high, &light.low, term_below(norm, center[columns[j]], ceiling))
     rest = difference(sizes[1], light)
     if total + rest > LEAST_SHARE * sizes[1].high:
         return total + rest
@@ -156,12 +123,13 @@ cdef double close_sparse_gap(
         if place < count and columns[place] == j:
             place += 1
         else:
-            total = add_gap(centers.norm, total, center[j])
+            total = add_gap(norm, total, center[j])
     return total
 
 
 cdef inline double plain_sparse_gap(
-    Norm norm, const double* values, const int32_t* columns, Py_ssize_t count, const double* center, double size
+    Norm norm, const double* values, const int32_t* columns, Py_ssize_t count, const double* center,
+    double size,
 ) noexcept nogil:
     # The columns that the row lacks count as the centre's whole size less its size in the others.
     cdef double[LANES64] picked
@@ -233,11 +201,11 @@ cdef class Centers:
         room = out if table.plain32 or table.plain64 else np.empty(self.d)  # plain rows leave it unused
         cdef const int32_t* label_at = <int32_t*>address_of(labels)
         cdef double* scratch = <double*>address_of(room)
-        cdef Grid gaps = grid_of(out)
-        cdef Py_ssize_t i
+        cdef double* gaps = <double*>address_of(out)
+        cdef Py_ssize_t i, stop = start + len(out)
         with nogil:
-            for i in range(start, start + gaps.n):
-                (<double*>gaps.data)[i - start] = gap(self, label_at[i], table, i, open_row(table, i, scratch))
+            for i in range(start, stop):
+                gaps[i - start] = gap(self, label_at[i], table, i, open_row(table, i, scratch))
 
     def all_gaps(self, Reader reader, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
         """Write the gap from each of these rows to every centre."""

@@ -83,7 +83,9 @@ cdef inline void measure(Norm norm, Centers centers, const double* strip, double
                 store64(gaps + (first + c) * STRIP + v * LANES64, sums[c][v])
 
 
-cdef inline uint64_t rank(Centers centers, const double* gaps, double* nearest, double* limits) noexcept nogil:
+cdef inline uint64_t rank(
+    Centers centers, const double* gaps, double* nearest, double* limits
+) noexcept nogil:
     # Returns a bit for each row on which another order of the sums might choose another centre.
     cdef f64v[VECTORS] least, second, chosen
     cdef f64v some

@@ -195,7 +195,8 @@ cdef class LeafPaths:
         # Where the shortest path from `first`, on the left, to `last` leaves one child and enters the other.
         cdef Run exits = self.far_half(self.children[merge, 0], first)
         cdef Run entrances = self.far_half(self.children[merge, 1], last)
-        cdef Block to_exits = self.paths(first, exits.start), from_entrances = self.paths(entrances.start, last)
+        cdef Block to_exits = self.paths(first, exits.start)
+        cdef Block from_entrances = self.paths(entrances.start, last)
         cdef Py_ssize_t e, k, way_out = 0, way_in = 0
         cdef const double* across
         cdef double length, best = INFINITY

@@ -70,6 +70,10 @@ cdef inline float squared_length(const float* values, Py_ssize_t padded_d) noexc
     return total32((squares[0] + squares[1]) + (squares[2] + squares[3]))
 
 
+cdef inline bint is_stale(Screen screen, Py_ssize_t slot, bint moved_only) noexcept nogil:
+    return not moved_only or screen.centers.shifts[screen.slots[slot]] > 0
+
+
 cdef inline Py_ssize_t scratch_size(Screen screen) noexcept nogil:
     # Doubles that `encode`, `pack` and `scan` may use.
     return 2 * screen.padded_d

@@ -101,7 +101,7 @@ cdef class Screen:
         cdef Py_ssize_t slot
         with nogil:
             for slot in range(first, last):
-                if not moved_only or self.centers.shifts[self.slots[slot]] > 0:
+                if is_stale(self, slot, moved_only):
                     self.pack(slot, self.centers.values + self.slots[slot] * self.d, &scratch[0])
 
     def bracket(self, Py_ssize_t i):

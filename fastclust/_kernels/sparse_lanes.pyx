@@ -43,7 +43,8 @@ cdef inline Py_ssize_t list_rivals(
         single += (v * LANES64 + first_bit(lanes | 1 << LANES64)) * (lanes != 0)
     listed[0] = single
     for v in range(panel.vectors if count > 1 else 0):
-        listed += list_few_bits(not_above64(with_error(panel, gaps, v, -rounding), limit), v * LANES64, listed)
+        lanes = not_above64(with_error(panel, gaps, v, -rounding), limit)
+        listed += list_few_bits(lanes, v * LANES64, listed)
     return count
 
 
@@ -109,13 +110,16 @@ cdef class SparseLanes:
         return effort
 
     cdef int32_t decide(
-        self, Py_ssize_t i, double* gaps, const int32_t* rivals, Py_ssize_t count, double* scratch, Effort* effort
+        self, Py_ssize_t i, double* gaps, const int32_t* rivals, Py_ssize_t count, double* scratch,
+        Effort* effort,
     ) noexcept nogil:
         cdef const Table* table = &self.reader.table
-        return rivals[closest(self.centers, rivals, count, table, i, read_row(table, i, scratch), gaps, effort)]
+        cdef const double* values = read_row(table, i, scratch)
+        return rivals[closest(self.centers, rivals, count, table, i, values, gaps, effort)]
 
     cdef inline void settle(
-        self, Py_ssize_t i, double* gaps, const int32_t* rivals, Py_ssize_t count, double* scratch, double* out
+        self, Py_ssize_t i, double* gaps, const int32_t* rivals, Py_ssize_t count, double* scratch,
+        double* out,
     ) noexcept nogil:
         # Gaps that have lost digits, or decide a close call, are those of `Centers.all_gaps`.
         cdef const Table* table = &self.reader.table

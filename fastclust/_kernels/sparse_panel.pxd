@@ -64,7 +64,8 @@ cdef inline void estimate_row(
 
 
 cdef inline void estimate_rows(
-    Norm norm, Panel panel, const Table* table, Py_ssize_t start, Py_ssize_t stop, double* gaps, double* scratch
+    Norm norm, Panel panel, const Table* table, Py_ssize_t start, Py_ssize_t stop, double* gaps,
+    double* scratch,
 ) noexcept nogil:
     # Each row gets `panel.vectors` vectors of `gaps`.
     cdef Py_ssize_t i

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from .reader cimport Table, read_row, row_address, row_size
-from .screen cimport Code, Screen, Tile, clamped, is_clamped, split_size
+from .screen cimport Code, Screen, Tile, clamped, is_clamped, is_stale, split_size
 from .simd cimport (
     LANES32, LANES64, abs32, f32v, f64v, load32, prefetch, splat32, splat64, store32, total64, widen,
 )
@@ -137,6 +137,8 @@ cdef class SparseScreen(Screen):
             while left < d:
                 count = min(<Py_ssize_t>STRETCH, d - left)
                 for slot in range(first, last):
+                    if not is_stale(self, slot, moved_only):
+                        continue
                     frame(self.centers.values + self.slots[slot] * d + left, count, self.scale, values)
                     sizes[slot - first] += self.size_of(values, count)
                     lane = <float*>self.panels + lane_of(slot, PANEL32, d) + left * pitch
@@ -144,7 +146,8 @@ cdef class SparseScreen(Screen):
                         lane[j * pitch] = values[j]
                 left += count
             for slot in range(first, last):
-                self.split(sizes[slot - first], &self.offsets[slot], &self.errors[slot])
+                if is_stale(self, slot, moved_only):
+                    self.split(sizes[slot - first], &self.offsets[slot], &self.errors[slot])
 
     cdef void scan(self, Tile* tile, Py_ssize_t first, Py_ssize_t last, double* scratch) noexcept nogil:
         cdef float* values = <float*>(scratch + self.d)

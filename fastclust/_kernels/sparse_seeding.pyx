@@ -9,6 +9,7 @@ from .screen cimport round_up
 from .seeding cimport WORD, Seeder
 from .simd cimport LANES64, f64v, first_bit, load64, min64, not_above64, splat64, sqrt64, store64
 from .sparse_panel cimport BATCH, Panel, estimate_rows, no_size
+from .tile cimport CANCELLING
 
 import numpy as np
 
@@ -73,13 +74,15 @@ cdef class SparseWeigher:
     cdef inline void mend(self, Py_ssize_t i, double* gaps, double* scratch) noexcept nogil:
         # Replaces the estimates that have lost digits.
         cdef const Table* table = self.seeder.table
+        cdef const double* values
         cdef Py_ssize_t v, lane
         cdef unsigned lost
         for v in range(self.panel.vectors):
-            lost = not_above64(load64(gaps + v * LANES64) * splat64(16), load64(self.panel.sizes + v * LANES64))
+            lane = v * LANES64
+            lost = not_above64(load64(gaps + lane) * splat64(CANCELLING), load64(self.panel.sizes + lane))
             while lost:
-                lane = v * LANES64 + first_bit(lost)
-                gaps[lane] = sparse_gap(self.seeder.pool, self.candidates[lane], table, i, read_row(table, i, scratch))
+                lane, values = v * LANES64 + first_bit(lost), read_row(table, i, scratch)
+                gaps[lane] = sparse_gap(self.seeder.pool, self.candidates[lane], table, i, values)
                 lost &= lost - 1
 
     cdef inline void add_gains(

@@ -11,7 +11,13 @@ class Transform(IntEnum):
     STANDARD = 5
 
 def transform_rows(
-    transform: Transform, values: ndarray, shares: ndarray | None, out: ndarray, unit: bool, start: int, stop: int
+    transform: Transform,
+    values: ndarray,
+    shares: ndarray | None,
+    out: ndarray,
+    unit: bool,
+    start: int,
+    stop: int,
 ) -> int: ...
 def centered(values: ndarray) -> ndarray: ...
 def standardize(values: ndarray) -> int: ...

@@ -55,7 +55,7 @@ class InPassing:
 
 
 def doubts_in_leaves(points: Points, centers: Centers) -> float:
-    """The gaps that a row leaves to float64, in two leaves. They are many if a leaf spans far-apart groups."""
+    """How many gaps of a row go to float64, judged by two leaves. Many do if a leaf spans far groups."""
     kernel = LeafSearch(passing_leaves(points), centers, np.zeros(points.n, np.int32))
     effort = combined([kernel.search(leaf, leaf + 1) for leaf in (0, kernel.parts - 1)])
     return effort["decided"] * centers.k / effort["screened"]

@@ -55,7 +55,9 @@ class Search(Protocol):
 class EveryPair:
     """Tries every centre in float64, which for few rows or few centres beats any preparation."""
 
-    def __init__(self, points: Points, centers: Centers, labels: np.ndarray, in_lanes: bool, ns: float) -> None:
+    def __init__(
+        self, points: Points, centers: Centers, labels: np.ndarray, in_lanes: bool, ns: float
+    ) -> None:
         self._kernel = EveryPairSearch(points.reader, centers, labels, in_lanes)
         self._n, self._row_ns = points.n, ns / points.n
 
@@ -120,19 +122,24 @@ def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Te
     tree_fits = k < LEAF_CENTERS and tree_row_bytes(d) <= points.spare_row_bytes
     if tree_fits and tree_pays(points, k) and (k > TREE_CENTERS_ONCE or not once):
         return InTree(points, centers, labels, team)
-    if once and suits_leaves(points, k, once):
-        if lanes_ns > PROBED_NS and n * doubts_in_leaves(points, centers) * (20 + k / 2 + d / 8) > lanes_ns:
+    if not suits_leaves(points, k, once):
+        return ThroughScreens(points, centers, labels, team, once)
+    if once:
+        doubt_ns = 20 + k / 2 + d / 8
+        if lanes_ns > PROBED_NS and n * doubts_in_leaves(points, centers) * doubt_ns > lanes_ns:
             return EveryPair(points, centers, labels, True, lanes_ns)
         return InPassing(points, centers, labels)
-    if not once and suits_leaves(points, k, once) and row_bytes(d, k) <= points.spare_row_bytes:
-        if k < PROBED_CENTERS or n < PROBED_ROWS or doubts_in_leaves(points, centers) <= k / 8:
-            return InRuns(points, centers, labels, team)
+    blurred = k >= PROBED_CENTERS and n >= PROBED_ROWS and doubts_in_leaves(points, centers) > k / 8
+    if not blurred and row_bytes(d, k) <= points.spare_row_bytes:
+        return InRuns(points, centers, labels, team)
     return ThroughScreens(points, centers, labels, team, once)
 
 
 def _sparse_search(points: Points, centers: Centers, labels: np.ndarray, team: Team, once: bool) -> Search:
     n, k, size = points.n, centers.k, points.rows.row_size
-    in_lanes = k <= SPARSE_VECTORS_ONCE * LANES if once else k <= max(2 * LANES, 4) and size <= SHORT_SPARSE_ROW
+    in_lanes = (
+        k <= SPARSE_VECTORS_ONCE * LANES if once else k <= max(2 * LANES, 4) and size <= SHORT_SPARSE_ROW
+    )
     row_ns = sparse_lanes_ns(points, k) if in_lanes else 15 + 0.3 * size
     singly_ns = n * k * (5 + 0.3 * size)
     if singly_ns < DIRECT_NS + points.d * k * SPARSE_VALUE_NS + n * row_ns:

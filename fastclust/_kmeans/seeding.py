@@ -77,7 +77,7 @@ def _pool_size(chosen: int, trials: int, wanted: int) -> int:
 
 def _choose_weigher(points: Points, k: int) -> type[_Marked | _InLeaves | _InSparseLanes]:
     if points.rows.sparse:
-        # Rows that seldom share a column are about equally far from all, and a screen would mark most of them.
+        # Rows that seldom share a column are about equally far from all, so a screen would mark most.
         strangers = points.d > 4 * points.rows.row_size**3
         return _InSparseLanes if strangers or k <= SPARSE_LANE_CENTERS else _Marked
     kept = (tree_row_bytes(points.d) if tree_pays(points, k) else row_bytes(points.d, 0)) + 8

@@ -68,12 +68,12 @@ class Block:
             return task(self._in(units), ALONE, *arguments)
 
     def on_partition(
-        self, units: Units, centers: np.ndarray, task: Callable[..., Any], *arguments: Any
+        self, units: Units, centers: np.ndarray, once: bool, task: Callable[..., Any], *arguments: Any
     ) -> Any:
         with self._lock:
             partition, self._partition = self._partition, None  # an interrupted one is not used again
             if partition is None or partition.k != len(centers):
-                partition = LocalPartition(self._in(units), centers, ALONE, afresh=True)
+                partition = LocalPartition(self._in(units), centers, ALONE, once=once, afresh=True)
             elif not np.array_equal(partition.centers, centers):
                 partition.relabel(centers)
                 partition.recount()
@@ -122,7 +122,7 @@ class SpreadData:
         return list(dask.compute(*self.tasks(Block.on_points, self.units, task, *arguments)))
 
     def partition(self, centers: np.ndarray, once: bool = False) -> SpreadPartition:
-        return SpreadPartition(self, centers)
+        return SpreadPartition(self, centers, once)
 
 
 class _Arguments:
@@ -140,13 +140,15 @@ def _call(method: Callable[..., Any], block: Block, arguments: _Arguments) -> An
 
 
 class SpreadPartition(Partition):
-    def __init__(self, data: SpreadData, centers: np.ndarray) -> None:
+    def __init__(self, data: SpreadData, centers: np.ndarray, once: bool) -> None:
         self._data, self.objective, self.size = data, data.units.objective, data.n * data.d
+        self._once = once
         self._totals: Totals | None = None
         self.reassign(centers)
 
     def _ask(self, combine: Callable[[list[Any]], Any], task: Callable[..., Any], *arguments: Any) -> Any:
-        tasks = self._data.tasks(Block.on_partition, self._data.units, self.centers, task, *arguments)
+        data = self._data
+        tasks = data.tasks(Block.on_partition, data.units, self.centers, self._once, task, *arguments)
         return combined_in_tree(combine, tasks).compute(optimize_graph=False)
 
     def each_block(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:

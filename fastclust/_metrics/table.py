@@ -106,7 +106,9 @@ class Table:
         source = FormulaSource(self.dense(scale), formula, refusal, weights, power)
         return Space(self.metric, source, self.rows.index, scale, degree)
 
-    def transformed(self, transform: Transform, shares: np.ndarray | None = None, unit: bool = False) -> np.ndarray:
+    def transformed(
+        self, transform: Transform, shares: np.ndarray | None = None, unit: bool = False
+    ) -> np.ndarray:
         """A copy of the rows under this transform. `shares` are those of the columns in a row's mean."""
         values = self.dense()
         out = np.empty_like(values)

@@ -168,6 +168,25 @@ def test_far_groups_are_kept_out_of_leaves_that_would_blur_them(kind, route):
     naive.assert_nearest(X, X[:100], partition.labels, "sqeuclidean")
 
 
+@pytest.mark.parametrize("metric", ["sqeuclidean", "manhattan"])
+@pytest.mark.parametrize("k", [1, 3, 8, 19])
+def test_sparse_lanes_that_overlap_the_next_column_are_exact(k, metric, monkeypatch):
+    rng = np.random.default_rng(k)
+    X, centers = (rng.integers(1, 4, (n, 33_000)) * (rng.random((n, 33_000)) < 0.02) for n in (70, k))
+    X[:, -1] = centers[:, -1] = 2
+    rows, gaps = take_route(monkeypatch, "sparse lanes", X), naive.distances(X, centers, metric)
+    np.testing.assert_array_equal(fc.assign(rows, centers, metric=metric)[0], gaps.argmin(axis=1))
+    np.testing.assert_array_equal(steps.transform(rows, as_rows(centers), metric, None), gaps)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16])
+@pytest.mark.parametrize("view", [np.s_[::-1], np.s_[::2, :9], np.s_[:, ::2], np.s_[:, 3:4]])
+def test_strips_read_rows_wherever_they_lie(view, dtype, monkeypatch):
+    X = table("integers", 150, 14).astype(dtype)[view]
+    labels, _ = fc.assign(take_route(monkeypatch, "every pair in lanes", X), X[:7])
+    np.testing.assert_array_equal(labels, naive.distances(X, X[:7]).argmin(axis=1))
+
+
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
 @given(
     st.sampled_from(KINDS), row_counts, column_counts, center_counts, st.sampled_from(naive.METRICS), seeds

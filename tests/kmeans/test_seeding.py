@@ -41,20 +41,26 @@ def test_each_centre_is_distributed_as_in_greedy_k_means_plus_plus(metric):
 @given(
     st.sampled_from(KINDS),
     st.sampled_from([(70, 3), (2100, 2), (2100, 4), (700, 9), (300, 40)]),
-    st.sampled_from([3, 9, 40]),
+    st.sampled_from([3, 9, 40, 410]),
     st.sampled_from(naive.METRICS[:3]),
     st.booleans(),
+    st.sampled_from([0, 0, 0.7]),
     seeds,
 )
-def test_every_route_chooses_the_same_rows(kind, shape, k, metric, weighted, seed):
-    X = table(kind, *shape, seed)
+def test_every_route_chooses_the_same_rows(kind, shape, k, metric, weighted, holes, seed):
+    X, k = table(kind, *shape, seed), min(k, shape[0])
+    X[np.random.default_rng(seed).random(shape) < holes] = 0
     options = {"metric": metric, "seed": seed, "weights": np.arange(len(X)) % 3 if weighted else None}
-    chosen = []
-    for columns, form in [(100, np.asarray), (0, np.asarray), (0, sp.csr_array)]:
+    expected = fc.seed_centers(X, k, **options).tolist()
+    for weigher, form in [
+        (seeding._InLeaves, np.asarray),
+        (seeding._Marked, np.asarray),
+        (seeding._Marked, sp.csr_array),
+        (seeding._InSparseLanes, sp.csr_array),
+    ]:
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(seeding, "LEAF_COLUMNS", columns)
-            chosen.append(fc.seed_centers(form(X), k, **options).tolist())
-    assert chosen[0] == chosen[1] == chosen[2]
+            patch.setattr(seeding, "_choose_weigher", lambda points, k, chosen=weigher: chosen)
+            assert fc.seed_centers(form(X), k, **options).tolist() == expected
 
 
 @pytest.mark.parametrize("seed", range(5))
