@@ -113,7 +113,7 @@ def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Te
         return _sparse_search(points, centers, labels, team, once)
     n, d, k = points.n, points.d, centers.k
     singly_ns = n * k * (5 + 0.6 * d / LANES)
-    lanes_ns = (n + STRIP_ROWS // 2) * (1 + 0.12 * d + k * (0.55 + 0.17 * d) / LANES)
+    lanes_ns = (n + STRIP_ROWS // 2) * (1 + 0.06 * d + (0.5 * d + k * (0.55 + 0.17 * d)) / LANES)
     screening_ns = DIRECT_NS + d * DIRECT_COLUMN_NS
     if once:  # all is prepared for this one search, each row too
         screening_ns = 4 * screening_ns + n * (6 + 0.25 * d)
