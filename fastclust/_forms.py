@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import mmap
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,9 @@ def as_rows(X: Any, name: str = "X") -> Rows:
             return X
         if hasattr(type(X), "tocsr"):
             return _sparse_rows(X, name)
-        if _library(X) in FRAME_LIBRARIES and (hasattr(type(X), "columns") or hasattr(X, "to_frame")):
+        if _library(X.__class__) in FRAME_LIBRARIES and (
+            hasattr(type(X), "columns") or hasattr(X, "to_frame")
+        ):
             X, columns, index = _frame_parts(X, name)
     values = X if type(X) is np.ndarray and X.dtype.kind in REAL_KINDS else _real_array(X, name)
     if values.ndim == 1:
@@ -42,7 +45,7 @@ def as_rows(X: Any, name: str = "X") -> Rows:
 
 
 def is_frame(X: Any, libraries: tuple[str, ...] = FRAME_LIBRARIES) -> bool:
-    return hasattr(type(X), "columns") and _library(X) in libraries
+    return hasattr(type(X), "columns") and _library(X.__class__) in libraries
 
 
 def column_names(X: Any) -> tuple[Any, ...] | None:
@@ -89,12 +92,11 @@ def check_shape(shape: tuple[int, ...], name: str, most_rows: float = MOST_ROWS)
     return n, d
 
 
-def _library(X: Any) -> str:
-    """The package that defines the class of `X`, or the frame class that it extends."""
-    for kind in type(X).__mro__:
-        if (package := kind.__module__.partition(".")[0]) in FRAME_LIBRARIES:
-            return package
-    return type(X).__module__.partition(".")[0]
+@lru_cache(16)
+def _library(kind: type) -> str:
+    """The package that defines this class, or the frame class that it extends."""
+    packages = [base.__module__.partition(".")[0] for base in kind.__mro__]
+    return next((package for package in packages if package in FRAME_LIBRARIES), packages[0])
 
 
 def _is_mapped(values: Any) -> bool:
@@ -142,7 +144,7 @@ def _from_objects(objects: np.ndarray, name: str) -> np.ndarray:
 
 def _frame_parts(X: Any, name: str) -> tuple[np.ndarray, tuple[Any, ...] | None, Any]:
     """The values, column names and row names of a pandas or Polars frame or series."""
-    pandas = _library(X) == "pandas"
+    pandas = _library(X.__class__) == "pandas"
     if not hasattr(X, "to_numpy"):
         raise TypeError(f"{name} must be a frame or a series that holds its values, not {type(X).__name__}")
     columns = _names(X.columns) if hasattr(type(X), "columns") else None

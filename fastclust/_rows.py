@@ -101,7 +101,7 @@ class Rows:
             return replace(narrow, values=self.values.take(columns, axis=1))
         numbers = np.empty(self.d, np.int32)
         numbers[columns] = np.arange(len(columns), dtype=np.int32)
-        return replace(narrow, indices=numbers.take(self.indices))
+        return replace(narrow, indices=numbers[self.indices])
 
     def magnitude(self, team: Team = ALONE) -> float:
         """The largest absolute value. NaN and inf are refused, with their row and column."""

@@ -28,12 +28,17 @@ USUAL_TASKS = 32
 UNAIDED_NS = 1e6
 
 
-def spans(n: int, row_ns: float, multiple: int = 1) -> list[tuple[int, int]]:
-    """Cut `n` rows, of about `row_ns` nanoseconds each, into tasks that start at multiples of `multiple`."""
+def spans(n: int, row_ns: float, multiple: int = 1, worst_ns: float = 0) -> list[tuple[int, int]]:
+    """Cut `n` rows, of about `row_ns` nanoseconds each, into tasks that start at multiples of `multiple`.
+
+    `worst_ns` is what a row takes on the hardest values, if that is many times as long.
+    """
     total_ns = n * row_ns
     if total_ns < 2 * SHORTEST_TASK_NS:
         return [(0, n)]
-    tasks = max(min(total_ns // SHORTEST_TASK_NS, USUAL_TASKS), total_ns // LONGEST_TASK_NS)
+    tasks = max(
+        min(total_ns // SHORTEST_TASK_NS, USUAL_TASKS), max(total_ns, n * worst_ns / 4) // LONGEST_TASK_NS
+    )
     step = -(-n // (int(tasks) * multiple)) * multiple
     return [(start, min(start + step, n)) for start in range(0, n, step)]
 
@@ -125,12 +130,17 @@ class Team:
         return results
 
     def over(
-        self, task: Callable[[int, int], Result], n: int, row_ns: float, multiple: int = 1
+        self,
+        task: Callable[[int, int], Result],
+        n: int,
+        row_ns: float,
+        multiple: int = 1,
+        worst_ns: float = 0,
     ) -> list[Result]:
-        """`task(start, stop)` for each of `spans(n, row_ns, multiple)`."""
+        """`task(start, stop)` for each of `spans(n, row_ns, multiple, worst_ns)`."""
         if n * row_ns < 2 * SHORTEST_TASK_NS:
             return [task(0, n)]
-        return self.map(lambda span: task(*span), spans(n, row_ns, multiple), n * row_ns)
+        return self.map(lambda span: task(*span), spans(n, row_ns, multiple, worst_ns), n * row_ns)
 
     def _hire(self, count: int, jobs: _Queue[Job | None]) -> int:
         """Have `count` workers, or as many as the system allows."""

@@ -121,6 +121,14 @@ def test_dense_forms(name):
         assert_same(call(formed(form), X), expected, form)
 
 
+@pytest.mark.parametrize("threads", [None, 1])
+@pytest.mark.parametrize("form", [form for form in DENSE_FORMS if form.startswith(("pandas", "Polars"))])
+def test_frames_of_distances(form, threads):
+    square = abs(np.subtract.outer(*[np.array([0.0, 1, 3, 7, 12])] * 2))
+    tree = fc.agglomerate(DENSE_FORMS[form](square), metric="precomputed", threads=threads)
+    assert tree.heights.tolist() == [1, 2, 4, 5]
+
+
 @pytest.mark.parametrize("shape", [(20_000, 2), (20_000, 16), (20_000, 200)])
 @pytest.mark.parametrize("name", ["kmeans lloyd", "assign", "update_centers"])
 def test_dense_forms_on_the_fast_paths(name, shape):

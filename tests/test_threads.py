@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from fastclust._threads import Team
+from fastclust._threads import LONGEST_TASK_NS, Team, spans
 
 
 @pytest.mark.parametrize("interrupted", [1, 2, 3])
@@ -21,3 +21,10 @@ def test_an_interrupt_while_a_thread_starts_leaves_none_behind(interrupted, monk
     for thread in started:
         thread.join(30)
         assert not thread.is_alive()
+
+
+def test_tasks_stay_short_even_on_the_hardest_values():
+    cuts = spans(4_000_000, 100, worst_ns=7000)
+    assert [start for start, _ in cuts] == [0] + [stop for _, stop in cuts[:-1]]
+    assert cuts[-1][1] == 4_000_000
+    assert max(stop - start for start, stop in cuts) * 7000 < 5 * LONGEST_TASK_NS

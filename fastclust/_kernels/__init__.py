@@ -48,6 +48,7 @@ _VECTOR_KERNELS = (
     "clusters",
     "merge_order",
     "lazy_matrix",
+    "transforms",
     "plain",
     "small_closest",
     "small_single",

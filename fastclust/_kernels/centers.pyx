@@ -17,7 +17,9 @@ cdef enum:
     SUMS = 64
     FEWEST_FOR_LANES = 16  # stored values
 
-# Of a centre's size. A smaller gap would keep too few digits if it were found by subtraction from that.
+# Shares of a centre's size. A gap that is found by subtraction from that loses at most two bits in plain
+# sums if it is over the first, and keeps enough digits in long sums if it is over the second.
+cdef double PLAIN_SHARE = 0.25
 cdef double LEAST_SHARE = 1e-19
 # A column with a smaller share of the size is light. A row with such a small gap lacks no other.
 cdef double LIGHT_SHARE = 1e-12
@@ -159,7 +161,7 @@ cdef double sparse_gap(
         found = plain_sparse_gap(SQUARES, values, columns, row_size(table, i), center, size)
     else:
         found = plain_sparse_gap(ABSOLUTES, values, columns, row_size(table, i), center, size)
-    return found if 4 * found > size else close_sparse_gap(centers, c, table, i, values)
+    return found if found > PLAIN_SHARE * size else close_sparse_gap(centers, c, table, i, values)
 
 
 cdef class Centers:
@@ -196,7 +198,10 @@ cdef class Centers:
                     measure(self, c)
 
     def gaps(self, Reader reader, labels, Py_ssize_t start, out):
-        """Fill `out` with the gap from each row, beginning at `start`, to the centre of its label."""
+        """Fill `out` with the gap from each row, beginning at `start`, to the centre of its label.
+
+        Both arrays must be packed and aligned, of int32 and float64.
+        """
         cdef const Table* table = &reader.table
         room = out if table.plain32 or table.plain64 else np.empty(self.d)  # plain rows leave it unused
         cdef const int32_t* label_at = <int32_t*>address_of(labels)

@@ -1,4 +1,4 @@
-"""Labels each row by trying each centre in float64: no preparation, and the same speed on any values."""
+"""Labels each row by trying each centre in float64, which needs no preparation and minds no offset."""
 
 cimport cython
 from libc.math cimport INFINITY
@@ -108,7 +108,7 @@ cdef inline uint64_t rank(
 
 @cython.final
 cdef class EveryPairSearch:
-    """With `in_lanes`, which needs dense rows, a strip of rows is tried at once."""
+    """With `in_lanes`, which needs dense rows, a strip is tried at once. `labels` are packed int32."""
 
     cdef Reader reader
     cdef Centers centers
@@ -123,8 +123,8 @@ cdef class EveryPairSearch:
     def search(self, Py_ssize_t start, Py_ssize_t stop):
         cdef Py_ssize_t k = self.centers.k, d = self.centers.d
         room = np.empty(2 * k + d + self.in_lanes * STRIP * (d + k + 2))
-        cdef double* free = <double*>address_of(room)
-        cdef Scratch scratch = Scratch(<int32_t*>free, free + k, free + 2 * k, NULL, NULL)
+        cdef double* base = <double*>address_of(room)
+        cdef Scratch scratch = Scratch(<int32_t*>base, base + k, base + 2 * k, NULL, NULL)
         cdef Effort effort = Effort(0, 0, 0, 0)
         with nogil:
             if self.in_lanes:
@@ -173,7 +173,7 @@ cdef class EveryPairSearch:
             labels[r] = <int32_t>nearest[r]
         effort.moved += moved
 
-    cdef int32_t decide(self, Py_ssize_t i, Py_ssize_t count, Scratch among, Effort* effort) noexcept nogil:
+    cdef int32_t decide(self, Py_ssize_t i, Py_ssize_t count, Scratch room, Effort* effort) noexcept nogil:
         cdef const Table* table = &self.reader.table
-        cdef const double* row = open_row(table, i, among.row)
-        return among.listed[closest(self.centers, among.listed, count, table, i, row, among.exact, effort)]
+        cdef const double* row = open_row(table, i, room.row)
+        return room.listed[closest(self.centers, room.listed, count, table, i, row, room.exact, effort)]

@@ -16,7 +16,7 @@ import numpy as np
 cdef enum:
     DEPTH = 192  # of a packed panel, which stays in the first-level cache
     BAND = 96    # rows that share each packing
-    THIN = LANES64  # with so few columns half the tile would be idle
+    THIN = LANES64  # with so few columns at least half the tile would be idle
 
 BAND_ROWS, STRIP_ROWS = BAND, TILE_ROWS
 
@@ -144,8 +144,8 @@ cdef class LeafPaths:
         return self.half(node, place < self.half(node, 1).start)
 
     cdef Block paths(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
-        # The shortest between two leaves through all leaves of their lowest common node. Those to the leaves
-        # before a leaf lie side by side, since a chain of merges reads and writes just those.
+        # The length of the shortest path between two leaves through all leaves of their lowest common node.
+        # Those to the leaves before a leaf lie side by side, since a chain of merges reads and writes those.
         cdef Py_ssize_t step = -self.square.shape[1] - 1, late = max(row, column)
         cdef double* data = &self.square[self.n - 1 - late, self.n - late + min(row, column)]
         return block_at(data, 1, step) if row <= column else block_at(data, step, 1)

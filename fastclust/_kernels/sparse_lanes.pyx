@@ -78,8 +78,13 @@ cdef class SparseLanes:
                 for c in range(k):
                     panel.columns[j * panel.pitch + c] = self.centers.values[c * d + j]
 
-    def search(self, int32_t[::1] labels, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
-        """Write these rows' `labels`, or if there is an `out`, their gaps from all centres instead."""
+    def search(self, int32_t[::1] labels, Py_ssize_t start, Py_ssize_t stop):
+        return self.visit(labels, None, start, stop)
+
+    def all_gaps(self, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
+        self.visit(None, out, start, stop)
+
+    cdef visit(self, int32_t[::1] labels, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
         cdef Table table = self.reader.table
         cdef Panel panel = self.panel, narrow = Panel(panel.columns, panel.sizes, panel.pitch, 1)
         cdef Py_ssize_t i, end, count, width = panel.vectors * LANES64

@@ -1,16 +1,17 @@
 """Rows or columns brought to a common size and mean, for the metrics that ignore those."""
 
 from libc.math cimport fabs, frexp, ldexp, sqrt
+from libc.string cimport memset
 
 from .arrays cimport address_of
-from .medians cimport select
 from .reader cimport normalize
+from .simd cimport LANES64, abs64, f64v, highest64, load64, max64, min64, pick64, splat64, store64, total64
 
 import numpy as np
 
 
 cdef enum:
-    ORIGIN_SAMPLE = 255
+    ORIGIN_SAMPLE = 63
 
 
 cdef inline (double, double) inverse_factors(double size) noexcept nogil:
@@ -21,32 +22,45 @@ cdef inline (double, double) inverse_factors(double size) noexcept nogil:
 
 
 cdef inline void level(const double* row, Py_ssize_t d, double* out) noexcept nogil:
+    cdef f64v sizes = splat64(0)
     cdef Py_ssize_t j
-    cdef double half, rest, size = 0
-    for j in range(d):
+    for j in range(d // LANES64):
+        sizes = max64(abs64(load64(row + j * LANES64)), sizes)  # in this order NaN is passed over
+    cdef double half, rest, size = highest64(sizes)
+    for j in range(d - d % LANES64, d):
         size = fabs(row[j]) if fabs(row[j]) > size else size
     half, rest = inverse_factors(size)
     for j in range(d):
         out[j] = row[j] * half * rest
 
 
-cdef inline bint center(double* row, Py_ssize_t d, const double* shares) noexcept nogil:
+cdef inline double total_of(const double* row, Py_ssize_t d, const double* shares) noexcept nogil:
+    cdef f64v some, totals = splat64(0)
     cdef Py_ssize_t j
-    cdef double first = row[0], mean = 0  # less the first, no offset is left to round the mean
-    cdef bint varies = False
+    for j in range(d // LANES64):
+        some = load64(row + j * LANES64)
+        totals += some if shares == NULL else some * load64(shares + j * LANES64)
+    cdef double total = total64(totals)
+    for j in range(d - d % LANES64, d):
+        total += row[j] if shares == NULL else row[j] * shares[j]
+    return total
+
+
+cdef inline bint center(double* row, Py_ssize_t d, const double* shares) noexcept nogil:
+    cdef Py_ssize_t j, others = 0
+    cdef double first = row[0]  # less the first, no offset is left to round the mean
     for j in range(d):
-        mean += (row[j] - first) * (1.0 / d if shares == NULL else shares[j])
-        varies |= row[j] != first
+        row[j] -= first
+        others += row[j] != 0
+    cdef double mean = total_of(row, d, shares) / (d if shares == NULL else 1)
     for j in range(d):
-        row[j] = (row[j] - first) - mean
-    return varies
+        row[j] -= mean
+    return others > 0
 
 
 cdef inline bint apportion(double* row, Py_ssize_t d) noexcept nogil:
     cdef Py_ssize_t j
-    cdef double total = 0
-    for j in range(d):
-        total += row[j]
+    cdef double total = total_of(row, d, NULL)
     for j in range(d):
         row[j] /= total
     return total > 0
@@ -71,7 +85,7 @@ def transform_rows(
     Transform transform, const double[:, ::1] values, const double[::1] shares, double[:, ::1] out,
     bint unit, Py_ssize_t start, Py_ssize_t stop,
 ):
-    """Returns the first of these rows that has no such transform, or -1. `unit` then gives them length 1."""
+    """Transform these rows, to length 1 if `unit`. Returns the first that has no such transform, or -1."""
     cdef const double* weights = NULL
     if shares is not None:
         weights = &shares[0]
@@ -86,14 +100,51 @@ def transform_rows(
     return failed
 
 
+cdef inline f64v single_median(f64v* sample, Py_ssize_t count, f64v otherwise) noexcept nogil:
+    # Lane by lane, the median unless the sample repeats it. Each pass takes out the least value that is left.
+    cdef Py_ssize_t taken, i, middle = count // 2
+    cdef f64v least
+    if count < 3:
+        return otherwise
+    for taken in range(middle + 2):
+        least = sample[taken]
+        for i in range(taken + 1, count):
+            least, sample[i] = min64(least, sample[i]), max64(least, sample[i])
+        sample[taken] = least
+    least = min64(sample[middle] - sample[middle - 1], sample[middle + 1] - sample[middle])
+    return pick64(splat64(0), least, sample[middle], otherwise)
+
+
+cdef inline void find_origin(const double* values, Py_ssize_t n, Py_ssize_t d, double* out) noexcept nogil:
+    # Not the mean, which a stray value could take so far away that the other rows become equal. Nor a median
+    # that repeats, which may stand for no data: the smallest value but 0 takes no digit from any other.
+    cdef double[ORIGIN_SAMPLE + 1][LANES64] sample
+    cdef const double* rows[ORIGIN_SAMPLE + 1]
+    cdef Py_ssize_t i, j, v, lane, count = min(n, <Py_ssize_t>ORIGIN_SAMPLE)
+    cdef double value
+    memset(out, 0, d * sizeof(double))
+    for i in range(n):
+        for j in range(d):
+            value = values[i * d + j]
+            out[j] = value if (out[j] == 0) | ((value != 0) & (fabs(value) < fabs(out[j]))) else out[j]
+    for i in range(count + 1):
+        rows[i] = values + i * n // count * d if i < count else out
+    for v in range((d + LANES64 - 1) // LANES64):
+        j = v * LANES64
+        for i in range(count + 1):
+            if j + LANES64 <= d:
+                store64(sample[i], load64(rows[i] + j))
+            else:
+                for lane in range(LANES64):
+                    sample[i][lane] = rows[i][min(j + lane, d - 1)]
+        store64(sample[0], single_median(<f64v*>sample, count, load64(sample[count])))
+        for lane in range(min(d - j, <Py_ssize_t>LANES64)):
+            out[j + lane] = sample[0][lane]
+
+
 cdef void center_columns(const double* values, Py_ssize_t n, Py_ssize_t d, double* out) noexcept nogil:
-    # Not on their means, which one stray value could take so far away that the other rows become equal.
-    cdef double[ORIGIN_SAMPLE] sample
-    cdef Py_ssize_t i, j, step = n // ORIGIN_SAMPLE + 1, count = (n - 1) // step + 1
-    for j in range(d):
-        for i in range(count):
-            sample[i] = values[i * step * d + j]
-        out[j] = select(sample, NULL, count, count // 2 + 0.5)
+    cdef Py_ssize_t i, j
+    find_origin(values, n, d, out)
     for i in range(n - 1, -1, -1):  # the first row holds the origin until the end
         for j in range(d):
             out[i * d + j] = values[i * d + j] - out[j]
@@ -122,7 +173,10 @@ cdef Py_ssize_t standardize_columns(double* values, Py_ssize_t n, Py_ssize_t d) 
         for j in range(d):
             if sizes[j] == 0:
                 return j
-            sizes[j], rests[j] = inverse_factors(sizes[j])
+            if 1e-100 < sizes[j] < 1e100:  # a power of two would change no digit
+                sizes[j] = rests[j] = 1
+            else:
+                sizes[j], rests[j] = inverse_factors(sizes[j])
             means[j] = means[j] * sizes[j] * rests[j] / n
         for i in range(n):
             for j in range(d):

@@ -46,9 +46,10 @@ class InPassing:
     def __init__(self, points: Points, centers: Centers, labels: np.ndarray) -> None:
         self._kernel = LeafSearch(passing_leaves(points), centers, labels)
         self._leaf_ns = LEAF_ROWS * (centers.k + PACKING_CENTERS) * (points.d + 6) * VALUE_NS
+        self._worst_ns = LEAF_ROWS * centers.k * points.gap_ns
 
     def run(self, team: Team) -> Effort:
-        return combined(team.over(self._kernel.search, self._kernel.parts, self._leaf_ns))
+        return combined(team.over(self._kernel.search, self._kernel.parts, self._leaf_ns, 1, self._worst_ns))
 
     def is_blunt(self) -> bool:
         return False

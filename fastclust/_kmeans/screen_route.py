@@ -21,7 +21,7 @@ from .points import Points
 ROUNDED_COLUMNS = 24
 ROUNDED_ROWS = 1000
 ROUNDED_CENTERS = 128  # from here it pays to round a row anew for each search
-ROUNDED_CENTERS_ONCE = 56  # and for one that tries all centres
+ROUNDED_CENTERS_ONCE = 56  # the same for a single search, which has no bounds to skip centres by
 GROUP_COLUMNS = 32  # a group holds panels enough for this many columns
 PROBE_ROWS = 384
 PROBED_WORK = 3e6  # rows times centres times columns
@@ -115,11 +115,16 @@ class ThroughScreens:
             probing = self._sharpen(efforts[-1], probed, team)
         # A search can take many times as long as the last, and a task must still be short.
         pairs = max(self._screened / n, self._centers.k / 8)
-        if self._points.rows.sparse:  # the lanes past the last centre cost no reads
-            pairs = min(pairs, self._centers.k + 2)
+        worst_ns = 0.0
+        if self._points.rows.sparse:  # lanes past the last centre cost no reads, and there is no finer screen
+            pairs, worst_ns = min(pairs, self._centers.k + 2), self._centers.k * self._points.gap_ns
         row_ns = 5 + pairs * (0.3 + self._points.gap_ns / 12)
         efforts += team.over(
-            lambda start, stop: kernel.search(self._fresh, done + start, done + stop), n - done, row_ns
+            lambda start, stop: kernel.search(self._fresh, done + start, done + stop),
+            n - done,
+            row_ns,
+            1,
+            worst_ns,
         )
         effort = combined(efforts)
         self._fresh, self._screened = not self._groups, effort["screened"]

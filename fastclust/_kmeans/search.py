@@ -27,6 +27,7 @@ DIRECT_COLUMN_NS = 20
 SPARSE_VALUE_NS = 0.5  # to pack a value of a centre
 SPARSE_VECTORS_ONCE = 5
 DIRECT_ROWS = 8
+STRIP_VALUES = 4096  # columns and centres, for each row of a strip: each thread then holds at most 1 MB
 SHORT_SPARSE_ROW = 24  # for longer ones bounds pay, from the second search on
 LEAF_CENTERS = 2**24  # leaves hold labels in float32
 TREE_PAIRS = 150_000
@@ -59,12 +60,12 @@ class EveryPair:
         self, points: Points, centers: Centers, labels: np.ndarray, in_lanes: bool, ns: float
     ) -> None:
         self._kernel = EveryPairSearch(points.reader, centers, labels, in_lanes)
-        self._n, self._row_ns = points.n, ns / points.n
+        self._n, self._row_ns, self._worst_ns = points.n, ns / points.n, centers.k * points.gap_ns
 
     def run(self, team: Team) -> Effort:
         if self._n * self._row_ns < SHORTEST_TASK_NS:
             return self._kernel.search(0, self._n)
-        return combined(team.over(self._kernel.search, self._n, self._row_ns, STRIP_ROWS))
+        return combined(team.over(self._kernel.search, self._n, self._row_ns, STRIP_ROWS, self._worst_ns))
 
     def is_blunt(self) -> bool:
         return False
@@ -78,17 +79,18 @@ class InSparseLanes:
         self._kernel = SparseLanes(points.reader, centers)
 
     def run(self, team: Team) -> Effort:
-        return combined(self._over_rows(partial(self._kernel.search, self._labels, None), team))
+        return combined(self._over_rows(partial(self._kernel.search, self._labels), team))
 
     def all_gaps(self, out: np.ndarray, team: Team) -> None:
-        self._over_rows(partial(self._kernel.search, None, out), team)
+        self._over_rows(partial(self._kernel.all_gaps, out), team)
 
     def is_blunt(self) -> bool:
         return False
 
     def _over_rows(self, task: Callable[[int, int], Result], team: Team) -> list[Result]:
-        team.over(self._kernel.pack, self._points.d, self._k)
-        return team.over(task, self._points.n, sparse_lanes_ns(self._points, self._k))
+        points, k = self._points, self._k
+        team.over(self._kernel.pack, points.d, k)
+        return team.over(task, points.n, sparse_lanes_ns(points, k), worst_ns=k * points.gap_ns)
 
 
 def sparse_lanes_ns(points: Points, k: int) -> float:
@@ -114,6 +116,8 @@ def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Te
     n, d, k = points.n, points.d, centers.k
     singly_ns = n * k * (5 + 0.6 * d / LANES)
     lanes_ns = (n + STRIP_ROWS // 2) * (1 + 0.06 * d + (0.5 * d + k * (0.55 + 0.17 * d)) / LANES)
+    if d + k > STRIP_VALUES:
+        lanes_ns = math.inf
     screening_ns = DIRECT_NS + d * DIRECT_COLUMN_NS
     if once:  # all is prepared for this one search, each row too
         screening_ns = 4 * screening_ns + n * (6 + 0.25 * d)

@@ -25,7 +25,7 @@ CENTERS_A_ROUND = 3
 SPARE_CANDIDATES = 1.25
 # With more columns, reading every row in every round takes longer than marking (the seeding benchmarks).
 LEAF_COLUMNS = 24
-SPARSE_LANE_CENTERS = 32  # and so it does on sparse rows with more centres
+SPARSE_LANE_CENTERS = 32  # with more, marking pays on sparse rows too
 
 
 def seed_rows(
@@ -78,6 +78,7 @@ def _pool_size(chosen: int, trials: int, wanted: int) -> int:
 def _choose_weigher(points: Points, k: int) -> type[_Marked | _InLeaves | _InSparseLanes]:
     if points.rows.sparse:
         # Rows that seldom share a column are about equally far from all, so a screen would mark most.
+        # The limit is fitted to documents of 3 to 56 words.
         strangers = points.d > 4 * points.rows.row_size**3
         return _InSparseLanes if strangers or k <= SPARSE_LANE_CENTERS else _Marked
     kept = (tree_row_bytes(points.d) if tree_pays(points, k) else row_bytes(points.d, 0)) + 8
@@ -154,12 +155,14 @@ class _InSparseLanes:
     """Finds the same trial by reading all rows once a round: see _kernels/sparse_seeding.pyx."""
 
     def __init__(self, points: Points, seeder: Seeder, pool: Centers, team: Team, trials: int) -> None:
-        self._n, self._team, self._row_ns = points.n, team, sparse_lanes_ns(points, trials + 1)
+        self._n, self._team = points.n, team
+        self._row_ns, self._worst_ns = sparse_lanes_ns(points, trials + 1), (trials + 1) * points.gap_ns
         self._kernel = SparseWeigher(seeder, trials)
 
     def _weigh(self, trials: int) -> list[float]:
         self._kernel.pack(trials)
-        parts = self._team.over(partial(self._kernel.weigh, trials), self._n, self._row_ns, WORD_ROWS)
+        weigh = partial(self._kernel.weigh, trials)
+        parts = self._team.over(weigh, self._n, self._row_ns, worst_ns=self._worst_ns)
         return [sum(gains) for gains in zip(*parts, strict=True)]
 
     def cover(self, chosen: int) -> None:

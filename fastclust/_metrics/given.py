@@ -28,7 +28,7 @@ def given_space(X: Any, team: Team) -> Space:
     if type(X) is np.ndarray and X.ndim == 1 and X.dtype.kind in "biuf":  # may be longer than any column
         return _checked_space(X, None, team)
     rows = as_rows(X)
-    if np.ndim(X) == 1:
+    if len(np.shape(X)) == 1:
         return _checked_space(rows.values[:, 0], None, team)
     if rows.n != rows.d:
         raise ValueError(

@@ -153,6 +153,16 @@ def test_a_no_data_row_leaves_the_others_apart(metric, n, d):
     assert_allclose(fc.pdist(X, metric), naive.pdist(X, metric), rtol=1e-9)
 
 
+@pytest.mark.parametrize("options", [{"metric": "seuclidean"}, {"w": np.arange(1, 12)}])
+@pytest.mark.parametrize("n", [12, 64, 252, 1000])
+@pytest.mark.parametrize("pattern", [[1, 0, 0, 0], [1, 1, 0], [1] * 9 + [0] * 2])
+@pytest.mark.parametrize(("offset", "no_data"), [(0, -3.4e38), (0, 1e20), (1e15, 0)])
+def test_many_no_data_rows_leave_the_others_apart(offset, no_data, pattern, n, options):
+    X = offset + np.random.default_rng(0).integers(10**6, size=(n, 11)).astype(float)
+    X[np.resize(pattern, n) == 1] = no_data
+    assert_allclose(fc.pdist(X, **options), distance.pdist(X, **options), rtol=1e-9)
+
+
 @pytest.mark.parametrize("p", [0.01, 0.5, 2.5, 17, 1000.5])
 def test_powers_keep_their_digits_over_the_range_of_floats(p):
     gaps = 10 ** np.append(np.linspace(-320, 0, 81), np.linspace(-1, 0, 60))
