@@ -79,6 +79,9 @@ def cases():
     for metric in (*PLAIN, *SUITED):
         for d in (4, 100):
             yield pdist(metric, 1000, d, sweep=True)
+    for metric in "euclidean", "correlation", "seuclidean", "hamming":
+        for rows in 5, 20:
+            yield pdist(metric, rows, 2000, sweep=True)
     for p in (3, 2.5):
         yield pdist("minkowski", 1000, 32, {"p": p}, sweep=True)
 

@@ -8,7 +8,7 @@ import numpy as np
 import fastclust as fc
 
 from .cases import Case, Peer, suite
-from .data import documents, mixture
+from .data import documents, mixture, separated
 from .kmeans_peers import cost_of, our_lloyd, with_start
 
 SIZES = 100, 10_000, 100_000
@@ -163,6 +163,12 @@ def cases():
     yield assign(200_000, 2, 1000)
     for k in 7, 8, 200:
         yield fitted("transform", "", 10_000, 100, k)
+    for rows, d, k in (100_000, 2, 5), (10_000, 300, 2), (10_000, 400, 100):
+        yield fitted("predict", "", rows, d, k)
+    for d, k in (6, 100), (100, 20):
+        yield fitted("predict", " separated", 10_000, d, k, partial(separated, clusters=k // 2))
+    for k in 5, 100:
+        yield seed(100_000, 20_000, k, name=" 3 values a row", data=partial(documents, values_per_row=3))
     for name, d, values in (" sparse", 20_000, 56), (" short sparse", 300, 10):
         data = partial(documents, values_per_row=values)
         for k in 3, 20:

@@ -119,6 +119,9 @@ cdef class RowSource(Source):
         self.set_cost(fixed_ns + column_ns * self.d)
         return 0
 
+    def new_scratch(self):
+        return np.empty(self.scratch_size)
+
     cdef int measure(
         self, int64_t row, const double* panels, const int64_t* others, Py_ssize_t count, double* out
     ) except -1 nogil:
