@@ -31,9 +31,7 @@ def as_rows(X: Any, name: str = "X") -> Rows:
             return X
         if hasattr(type(X), "tocsr"):
             return _sparse_rows(X, name)
-        if _library(X.__class__) in FRAME_LIBRARIES and (
-            hasattr(type(X), "columns") or hasattr(X, "to_frame")
-        ):
+        if is_frame(X) or (hasattr(X, "to_frame") and _library(X.__class__) in FRAME_LIBRARIES):
             X, columns, index = _frame_parts(X, name)
     values = X if type(X) is np.ndarray and X.dtype.kind in REAL_KINDS else _real_array(X, name)
     if values.ndim == 1:
@@ -171,9 +169,8 @@ def _polars_values(frame: Any, name: str) -> np.ndarray:
     kinds: list[Any] = list(map(type, dtypes))
     for kind in dict.fromkeys(kinds):
         if not (kind.is_numeric() or kind.__name__ == "Boolean"):
-            raise _not_real(
-                f"column {frame.columns[kinds.index(kind)]!r} of {name}", dtypes[kinds.index(kind)]
-            )
+            place = kinds.index(kind)
+            raise _not_real(f"column {frame.columns[place]!r} of {name}", dtypes[place])
         if kind.__name__ in TOO_WIDE:
             frame = frame.cast({column: float for column, own in frame.schema.items() if type(own) is kind})
     return frame.to_numpy()

@@ -13,6 +13,8 @@ import numpy as np
 cdef enum:
     ORIGIN_SAMPLE = 63
 
+cdef double TIGHT_SHARE = 1e-3
+
 
 cdef inline (double, double) inverse_factors(double size) noexcept nogil:
     # Two powers of two that bring `size` near 1. Their product could overflow.
@@ -100,24 +102,25 @@ def transform_rows(
     return failed
 
 
-cdef inline f64v single_median(f64v* sample, Py_ssize_t count, f64v otherwise) noexcept nogil:
-    # Lane by lane, the median unless the sample repeats it. Each pass takes out the least value that is left.
-    cdef Py_ssize_t taken, i, middle = count // 2
+cdef inline f64v tight_median(f64v* sample, Py_ssize_t count, f64v otherwise) noexcept nogil:
+    # Lane by lane, the median if a quartile is close to it but not equal.
+    cdef Py_ssize_t taken, i, quarter = count // 4
     cdef f64v least
-    if count < 3:
-        return otherwise
-    for taken in range(middle + 2):
+    for taken in range(count - quarter):  # each pass takes out the least value that is left
         least = sample[taken]
         for i in range(taken + 1, count):
             least, sample[i] = min64(least, sample[i]), max64(least, sample[i])
         sample[taken] = least
-    least = min64(sample[middle] - sample[middle - 1], sample[middle + 1] - sample[middle])
-    return pick64(splat64(0), least, sample[middle], otherwise)
+    cdef f64v median = sample[count // 2], close = abs64(median) * splat64(TIGHT_SHARE), gap
+    for i in range(2):
+        gap = abs64(median - sample[count - 1 - quarter if i else quarter])
+        otherwise = pick64(splat64(0), gap, pick64(gap, close, median, otherwise), otherwise)
+    return otherwise
 
 
 cdef inline void find_origin(const double* values, Py_ssize_t n, Py_ssize_t d, double* out) noexcept nogil:
-    # Not the mean, which a stray value could take so far away that the other rows become equal. Nor a median
-    # that repeats, which may stand for no data: the smallest value but 0 takes no digit from any other.
+    # The smallest value but 0, which takes no digit from any other. A mean or a median could lie among
+    # no-data values, so far away that the other rows become equal. Only a tight median shows an offset.
     cdef double[ORIGIN_SAMPLE + 1][LANES64] sample
     cdef const double* rows[ORIGIN_SAMPLE + 1]
     cdef Py_ssize_t i, j, v, lane, count = min(n, <Py_ssize_t>ORIGIN_SAMPLE)
@@ -137,7 +140,7 @@ cdef inline void find_origin(const double* values, Py_ssize_t n, Py_ssize_t d, d
             else:
                 for lane in range(LANES64):
                     sample[i][lane] = rows[i][min(j + lane, d - 1)]
-        store64(sample[0], single_median(<f64v*>sample, count, load64(sample[count])))
+        store64(sample[0], tight_median(<f64v*>sample, count, load64(sample[count])))
         for lane in range(min(d - j, <Py_ssize_t>LANES64)):
             out[j + lane] = sample[0][lane]
 

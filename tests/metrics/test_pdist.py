@@ -163,6 +163,21 @@ def test_many_no_data_rows_leave_the_others_apart(offset, no_data, pattern, n, o
     assert_allclose(fc.pdist(X, **options), distance.pdist(X, **options), rtol=1e-9)
 
 
+@pytest.mark.parametrize("options", [{"metric": "seuclidean"}, {"w": [1, 2, 3]}])
+def test_a_few_small_rows_stay_apart_among_many_huge_ones(options):
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    X[10:] *= 1e30
+    assert_allclose(fc.pdist(X, **options), distance.pdist(X, **options), rtol=1e-12)
+
+
+@pytest.mark.parametrize("strays", [1, 60])
+@pytest.mark.parametrize("no_data", [-1, 0.001, 1e20])
+def test_no_data_rows_cost_an_offset_no_digits(no_data, strays):
+    X = 1.7e12 + np.random.default_rng(0).integers(20, size=(200, 3))
+    X[:strays] = no_data
+    assert_allclose(fc.pdist(X, "seuclidean"), distance.pdist(X, "seuclidean"), rtol=1e-12)
+
+
 @pytest.mark.parametrize("p", [0.01, 0.5, 2.5, 17, 1000.5])
 def test_powers_keep_their_digits_over_the_range_of_floats(p):
     gaps = 10 ** np.append(np.linspace(-320, 0, 81), np.linspace(-1, 0, 60))
