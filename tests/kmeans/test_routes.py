@@ -160,12 +160,20 @@ def test_large_fits_follow_the_textbook(kind, n, d, k):
     np.testing.assert_allclose(fit.centers, steps[-1][0], rtol=1e-12, atol=1e-12)
 
 
-@pytest.mark.parametrize("kind, route", [("blobs", "InPassing"), ("far groups", "EveryPair")])
-def test_far_groups_are_kept_out_of_leaves_that_would_blur_them(kind, route):
+@pytest.mark.parametrize(
+    "kind, k, once, route",
+    [
+        ("blobs", 100, True, "InPassing"),
+        ("far groups", 100, True, "EveryPair"),
+        ("blobs", 300, False, "InRuns"),
+        ("far groups", 300, False, "ThroughScreens"),
+    ],
+)
+def test_far_groups_are_kept_out_of_leaves_that_would_blur_them(kind, k, once, route):
     X = table(kind, 12_000, 8)
-    partition = open_local(X, "sqeuclidean", None, ALONE).partition(X[:100], once=True)
+    partition = open_local(X, "sqeuclidean", None, ALONE).partition(X[:k], once=once)
     assert type(partition._search).__name__ == route
-    naive.assert_nearest(X, X[:100], partition.labels, "sqeuclidean")
+    naive.assert_nearest(X, X[:k], partition.labels, "sqeuclidean")
 
 
 @pytest.mark.parametrize("metric", ["sqeuclidean", "manhattan"])
