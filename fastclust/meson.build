@@ -12,6 +12,7 @@ fastclust_python.install_sources(
   '_memory.py',
   '_pdist.py',
   '_progress.py',
+  '_routes.py',
   '_rows.py',
   '_silhouette.py',
   '_storage.py',
