@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ._kernels.plain import plain_source
 from ._kernels.sweep import CondensedWriter
 from ._memory import require_memory
-from ._metrics import RECIPES, Metric, Space, as_space
+from ._metrics import Metric, as_space
 from ._metrics.waves import run_sweep
 from ._progress import Progress, reporting
 from ._threads import Team
@@ -56,8 +55,7 @@ def pdist(
     array([43.,  3., 40.])
     """
     with Team(threads) as team, reporting(progress, "pdist") as report:
-        source = plain_source(X, metric, RECIPES) if missing == "raise" and not params else None
-        space = Space("plain", source) if source else as_space(X, metric, params, missing=missing, team=team)
+        space = as_space(X, metric, params, missing=missing, team=team)
         size = space.n * (space.n - 1) // 2
         advice = "agglomerate, mst and silhouette take the rows themselves and need no such array"
         require_memory(8 * size, f"pdist of {space.n} rows", advice)

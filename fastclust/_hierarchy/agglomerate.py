@@ -8,11 +8,8 @@ import numpy as np
 
 from .._blocks import is_dask
 from .._checks import check_choice, check_number
-from .._forms import as_rows, is_frame
-from .._kernels.plain import plain_source
-from .._kernels.small_tree import plain_tree, small_mst, small_tree
 from .._memory import require_memory
-from .._metrics import RECIPES, Metric, Space, as_space
+from .._metrics import Metric, Space, as_space
 from .._metrics.given import refuse_lost_distances
 from .._progress import Progress, Report, reporting
 from .._threads import Team
@@ -77,14 +74,6 @@ def agglomerate(
     >>> tree.cut(2).tolist()
     [0, 0, 0, 1]
     """
-    usual = weights is max_memory is threads is None and progress is False and missing == "raise"
-    if usual and not params:
-        values, index = X, None
-        if type(X) is not np.ndarray and is_frame(X):
-            X = as_rows(X)
-            values, index = X.values, X.index
-        if (matrix := plain_tree(values, method, metric, RECIPES, False)) is not None:
-            return Dendrogram._trusted(matrix, index)
     check_choice("method", method, METHODS)
     if max_memory is not None:
         check_number("max_memory", max_memory)
@@ -138,9 +127,6 @@ def linkage(
     array([[0. , 1. , 1. , 2. ],
            [2. , 3. , 4.5, 3. ]])
     """
-    matrix = None if options or optimal_ordering else plain_tree(y, method, metric, RECIPES, True)
-    if matrix is not None:
-        return matrix
     if _is_vector(y):
         metric = "precomputed"
     tree = agglomerate(y, method, metric, **options)
@@ -182,18 +168,12 @@ def mst(
     >>> edges.tolist(), lengths.tolist()
     ([[0, 2], [1, 2]], [3.0, 4.0])
     """
-    usual = threads is None and progress is False and missing == "raise" and not params
-    if usual and (found := small_mst(plain_source(X, metric, RECIPES))):
-        return found
     with Team(threads) as team, reporting(progress, "mst") as report:
         if _stays_spread(X, metric):
             edges, lengths = _spread_merges(X, metric, params, missing, threads, report)
             return edges, lengths
         space = as_space(X, metric, params, missing=missing, team=team)
         refuse_lost_distances(space, squared=False)
-        if found := small_mst(space.source):
-            report(space.n - 1, space.n - 1)
-            return found[0], space.restore(found[1])
         edges, lengths = spanning_tree(space, team, report)
         return edges, lengths
 
@@ -207,10 +187,6 @@ def _matrix(
     report: Report,
 ) -> np.ndarray:
     """SciPy's matrix, by the algorithm that suits the size, the method and the metric."""
-    if weights is None and max_memory is None and (matrix := small_tree(space.source, method)) is not None:
-        space.restore(matrix[:, 2])
-        report(space.n - 1, space.n - 1)
-        return matrix
     if method == "single" or space.n == 1:
         return spanning_tree(space, team, report).matrix()
     if has_means(space, method) and (max_memory is not None or not matrix_is_quicker(space, method)):

@@ -10,10 +10,9 @@ from .._forms import as_rows
 from .._threads import ALONE, Team
 from .catalog import callable_space, named_space
 from .given import given_space, is_distance_matrix
-from .recipes import RECIPES
 from .space import ABSOLUTES, LARGEST, SQUARES, Space
 
-__all__ = ["ABSOLUTES", "LARGEST", "RECIPES", "SQUARES", "Metric", "Space", "as_space"]
+__all__ = ["ABSOLUTES", "LARGEST", "SQUARES", "Metric", "Space", "as_space"]
 
 Metric = str | Callable[..., float] | None
 

@@ -10,16 +10,10 @@ from fastclust._hierarchy import agglomerate, means, merges, spanning
 ROUTES = ("all pairs", "kd-tree", "tile")
 
 
-def without_small_trees():
-    declined = dict.fromkeys(("plain_tree", "small_tree", "small_mst"), lambda *_: None)
-    return patch.multiple(agglomerate, **declined)
-
-
 @contextmanager
 def forced(route):
     """Take this route however few the rows and whatever their columns."""
     with (
-        without_small_trees(),
         patch.object(spanning, "suits_prim", lambda space: route == "all pairs"),
         patch.object(means, "suits_packing", lambda *_: route == "all pairs"),
         patch.object(merges, "FEWEST_ROWS_FOR_COPIES", 250 if route == "all pairs" else 0),

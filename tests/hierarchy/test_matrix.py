@@ -17,7 +17,6 @@ from fastclust._hierarchy.held_rows import HeldRows
 
 from ..naive import distances as naive
 from ..naive.linkage import replay
-from .tables import without_small_trees
 
 ANY_METRIC = ("average", "complete", "weighted")
 METHODS = (*ANY_METRIC, "ward", "centroid", "median")
@@ -27,8 +26,7 @@ ROOMS = (None, 1500, 440)
 
 def linkage(X, method, metric, room, **options):
     n = len(X) if np.ndim(X) == 2 else len(squareform(X))
-    with without_small_trees():
-        return fc.agglomerate(X, method, metric, max_memory=room and room * n, **options).matrix
+    return fc.agglomerate(X, method, metric, max_memory=room and room * n, **options).matrix
 
 
 def assert_same_tree(found, expected):

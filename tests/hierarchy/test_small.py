@@ -1,4 +1,4 @@
-"""Trees that are built in one compiled call, whether or not their input was checked first."""
+"""Trees of a few rows, at sizes around the widths of vectors and in each form of input."""
 
 import numpy as np
 import pytest
@@ -12,21 +12,13 @@ from scipy.spatial.distance import pdist, squareform
 
 import fastclust as fc
 from fastclust._hierarchy.agglomerate import EUCLIDEAN_METHODS, METHODS
-from fastclust._kernels.small_tree import plain_tree
-from fastclust._metrics import RECIPES
 from fastclust._metrics.catalog import NORM_METRICS
 
 from ..naive import distances as naive
 from ..naive.linkage import kruskal, replay
-from .tables import TIED, UNTIED, blobs, without_small_trees
+from .tables import TIED, UNTIED, blobs
 
 each_method = pytest.mark.parametrize("method", METHODS)
-
-
-def plain(values, method, metric):
-    matrix = plain_tree(values, method, metric, RECIPES, False)
-    assert matrix is not None
-    return matrix
 
 
 @each_method
@@ -35,16 +27,8 @@ def test_equals_scipy_around_the_widths_of_vectors(kind, method):
     for n in [*range(2, 19), 31, 32, 33, 64, 191, 192]:
         X = UNTIED[kind](n, 3)
         expected = hierarchy.linkage(X, method)
-        assert_allclose(plain(X, method, "euclidean"), expected, rtol=1e-9)
-        assert_allclose(plain(pdist(X), method, "precomputed"), expected, rtol=1e-9)
-
-
-@pytest.mark.parametrize(("method", "most"), [("single", 512), ("ward", 2200), ("median", 2800)])
-def test_equals_scipy_on_both_sides_of_the_limit(method, most):
-    for n in most, most + 1:
-        y = pdist(blobs(n, 4))
-        assert (plain_tree(y, method, "precomputed", RECIPES, False) is None) == (n > most)
-        assert_allclose(fc.linkage(y, method), hierarchy.linkage(y, method), rtol=1e-9)
+        assert_allclose(fc.linkage(X, method, "euclidean"), expected, rtol=1e-9)
+        assert_allclose(fc.linkage(pdist(X), method, "precomputed"), expected, rtol=1e-9)
 
 
 @each_method
@@ -69,14 +53,6 @@ def test_any_table_replays_and_gives_the_same_bits_in_each_form(X, method, metri
         assert_array_equal(fc.agglomerate(rows, method, metric, threads=2).matrix, matrix)
     for distances in y, y.tolist(), np.repeat(y, 2)[::2], squareform(y):
         assert_array_equal(fc.linkage(distances, method, "precomputed"), matrix)
-
-
-@given(st.data(), st.integers(2, 70))
-def test_single_linkage_breaks_ties_as_the_spanning_tree_does(data, n):
-    y = data.draw(arrays(float, n * (n - 1) // 2, elements=st.integers(0, 40), fill=st.nothing()))
-    with without_small_trees():
-        expected = fc.linkage(y)
-    assert_array_equal(fc.linkage(y), expected)
 
 
 @given(st.data(), st.integers(2, 52), st.sampled_from([3, 40, 4000]))
