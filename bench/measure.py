@@ -86,7 +86,7 @@ class Stage:
 
 def child_environment(threads: int) -> dict[str, str]:
     """The same number of threads for every library, and the best BLAS kernel for the peers."""
-    from fastclust._kernels.cpu import supported_variants
+    from fastclust._kernels.core.cpu import supported_variants
 
     pools = ("OMP", "OPENBLAS", "MKL", "RAYON", "NUMBA")
     environment = {f"{pool}_NUM_THREADS": str(threads) for pool in pools}

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from ._kmeans.elbow import ElbowResult, elbow
     from ._kmeans.result import KMeansResult
     from ._kmeans.steps import assign, cost, seed_centers, update_centers
-    from ._pdist import pdist
+    from ._metrics.pdist import pdist
+    from ._metrics.silhouette import silhouette
     from ._plot.heatmap import heatmap
-    from ._silhouette import silhouette
     from ._storage import load
 
 __version__ = "0.1.0"
@@ -56,9 +56,9 @@ _HOMES = {
     "linkage": "._hierarchy.agglomerate",
     "load": "._storage",
     "mst": "._hierarchy.agglomerate",
-    "pdist": "._pdist",
+    "pdist": "._metrics.pdist",
     "seed_centers": "._kmeans.steps",
-    "silhouette": "._silhouette",
+    "silhouette": "._metrics.silhouette",
     "update_centers": "._kmeans.steps",
 }
 

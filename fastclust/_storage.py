@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ._checks import check_choice
+from ._core.checks import check_choice
 from ._hierarchy.dendrogram import Dendrogram
-from ._kmeans.objective import OBJECTIVES
+from ._kmeans.problem.objective import OBJECTIVES
 from ._kmeans.result import KMeansResult
 
 VERSION = 1

@@ -10,13 +10,13 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Cluster
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, check_memory, validate_data
 
-from ._checks import check_choice, check_int, check_number, check_weights
-from ._forms import REAL_KINDS, as_rows, as_start
+from ._core.checks import check_choice, check_int, check_number, check_weights
 from ._hierarchy.agglomerate import METHODS, agglomerate
+from ._input.forms import REAL_KINDS, as_rows, as_start
+from ._input.rows import Rows
 from ._kmeans import steps
 from ._kmeans.api import fit_kmeans
-from ._kmeans.minibatch import partial_step, usual_batch_rows
-from ._rows import Rows
+from ._kmeans.search.minibatch import partial_step, usual_batch_rows
 
 __all__ = ["AgglomerativeClustering", "KMeans", "MiniBatchKMeans"]
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from fastclust._forms import as_rows
-from fastclust._kdtree import build_kdtree
-from fastclust._threads import Team
+from fastclust._core.threads import Team
+from fastclust._input.forms import as_rows
+from fastclust._neighbors.kdtree import build_kdtree
 
 rng = np.random.default_rng(0)
 TABLES = {

@@ -53,7 +53,7 @@ def python(code):
 @pytest.mark.parametrize("d", [2, 16, 200])
 @pytest.mark.parametrize("name", CALLS)
 def test_equal_bits_at_any_thread_count(name, d, monkeypatch):
-    monkeypatch.setattr("fastclust._threads.UNAIDED_NS", 0)
+    monkeypatch.setattr("fastclust._core.threads.UNAIDED_NS", 0)
     X = threaded_input(name, d)
     X = X.round(2) if d == 2 else X  # ties
     expected = bits(CALLS[name](X, X, threads=1))

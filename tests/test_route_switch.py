@@ -1,6 +1,6 @@
 import pytest
 
-from fastclust._routes import choose, forced, switched_off
+from fastclust._core.routes import choose, forced, switched_off
 
 
 def usual():

@@ -12,8 +12,8 @@ from scipy.spatial.distance import squareform
 from sklearn.metrics import silhouette_samples
 
 import fastclust as fc
-from fastclust import _silhouette
 from fastclust._metrics import as_space
+from fastclust._metrics import silhouette as _silhouette
 from fastclust._metrics.moments import Moments
 
 from .naive import distances as naive

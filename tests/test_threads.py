@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from fastclust._threads import LONGEST_TASK_NS, Team, spans
+from fastclust._core.threads import LONGEST_TASK_NS, Team, spans
 
 
 @pytest.mark.parametrize("interrupted", [1, 2, 3])

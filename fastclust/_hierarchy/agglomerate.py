@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from .._blocks import is_dask
-from .._checks import check_choice, check_number
-from .._memory import require_memory
+from .._core.checks import check_choice, check_number
+from .._core.progress import Progress, Report, reporting
+from .._core.resources import require_memory
+from .._core.threads import Team
+from .._input.dask_blocks import is_dask
 from .._metrics import Metric, Space, as_space
-from .._metrics.given import refuse_lost_distances
-from .._progress import Progress, Report, reporting
-from .._threads import Team
+from .._metrics.precomputed import refuse_lost_distances
 from .dendrogram import Dendrogram
-from .matrix import matrix_merges
-from .means import has_means, matrix_is_quicker, merge_means
+from .linkage.centroids import has_means, matrix_is_quicker, merge_means
+from .linkage.matrix import matrix_merges
 from .merges import INVERTING_METHODS, Merges
-from .spanning import spanning_tree
+from .mst.spanning import spanning_tree
 from .weights import restore_unit, tree_weights
 
 METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")
@@ -208,7 +208,7 @@ def _stays_spread(X: Any, metric: Metric) -> bool:
 def _spread_merges(
     X: Any, metric: Metric, params: dict[str, Any], missing: str, threads: int | None, report: Report
 ) -> Merges:
-    from .spread import spread_spanning_tree
+    from .mst.on_dask import spread_spanning_tree
 
     return spread_spanning_tree(X, metric, params, missing, threads or 1, report)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import check_int, check_number
+from .._core.checks import check_int, check_number
 from .layout import Layout
 
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._checks import check_int
-from .._kernels.layout import cophenetic_rows
-from .._memory import require_memory
+from .._core.checks import check_int
+from .._core.progress import Progress, reporting
+from .._core.resources import require_memory
+from .._core.threads import Team
+from .._kernels.dendrogram.traversal import cophenetic_rows
 from .._metrics import as_space
-from .._progress import Progress, reporting
-from .._threads import Team
 from .cut import cut_labels, merges_to_undo
 from .layout import Layout, lay_out
 from .newick import newick

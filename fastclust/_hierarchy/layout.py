@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._kernels.layout import Fault, place_nodes, raise_to_children, read_matrix
+from .._kernels.dendrogram.traversal import Fault, place_nodes, raise_to_children, read_matrix
 
 FAULTS = {
     Fault.UNKNOWN_CLUSTER: "joins a cluster that does not exist by then",

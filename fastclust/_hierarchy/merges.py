@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.copies import hash_rows, match_rows
-from .._kernels.numbering import Numbering
-from .._progress import Report, silent
-from .._threads import ALONE, Team
+from .._core.progress import Report, silent
+from .._core.threads import ALONE, Team
+from .._kernels.dendrogram.labeling import Numbering
+from .._kernels.rows.duplicates import hash_rows, match_rows
 
 # A later merge may be lower than an earlier one, so their merges stay in the order that they came in.
 INVERTING_METHODS = ("centroid", "median")

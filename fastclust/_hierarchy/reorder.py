@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from .._kernels.leaf_paths import BAND_ROWS, STRIP_ROWS, LeafPaths
-from .._memory import require_memory
+from .._core.progress import Report
+from .._core.resources import require_memory
+from .._core.threads import LONGEST_TASK_NS, SHORTEST_TASK_NS, Team
+from .._kernels.dendrogram.optimal_ordering import BAND_ROWS, STRIP_ROWS, LeafPaths
 from .._metrics import Space
-from .._progress import Report
-from .._threads import LONGEST_TASK_NS, SHORTEST_TASK_NS, Team
 from .layout import Layout
 
 # Set by "optimal leaf order" in bench/test_dendrogram.py.

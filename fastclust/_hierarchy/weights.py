@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import check_weights
+from .._core.checks import check_weights
 
 WEIGHED_METHODS = ("average", "ward", "centroid")
 WIDEST_WEIGHTS = 1e100  # products of two must not underflow

@@ -1,68 +1,3 @@
-# Kernels that use no vector types are built once.
-fastclust_plain_kernels = [
-  'cpu',
-  'bell',
-  'nests',
-  'line',
-  'layout',
-  'candidates',
-  'copies',
-  'numbering',
-  'shortlists',
-  'sparse_source',
-  'sweep',
-]
-# The others are built for each CPU variant, into a folder of that name. __init__.py lists them too.
-fastclust_vector_kernels = [
-  'reader',
-  'canonical',
-  'centers',
-  'every_pair',
-  'screen',
-  'byte_screen',
-  'sparse_screen',
-  'sparse_lanes',
-  'bounds',
-  'seeding',
-  'tally',
-  'medians',
-  'members',
-  'sparse_tally',
-  'surveys',
-  'kdtree',
-  'packing',
-  'short_screen',
-  'leaf_scores',
-  'leaf_scan',
-  'leaf_search',
-  'leaf_seeding',
-  'sparse_seeding',
-  'hartigan',
-  'random_swaps',
-  'leaf_paths',
-  'source',
-  'tiled_gaps',
-  'formulas',
-  'silhouette',
-  'clusters',
-  'merge_order',
-  'lazy_matrix',
-  'transforms',
-  'means',
-  'sparse_means',
-  'neighbors',
-  'forest',
-  'boruvka',
-  'prim',
-  'merging',
-  'scanner',
-  'packed',
-  'boxed',
-  'listed',
-]
-# Variants that add only integer dot products rebuild only the kernels that use them.
-fastclust_dot_kernels = ['byte_screen', 'short_screen', 'leaf_scores']
-
 fastclust_cc = meson.get_compiler('c')
 fastclust_avx2 = ['-mavx2', '-mfma', '-mbmi', '-mpopcnt']
 fastclust_avx512 = fastclust_avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
@@ -87,6 +22,26 @@ if fastclust_cc.get_argument_syntax() == 'gcc'
   endif
 endif
 
+# These variants add only integer dot products to another, and take the rest of their kernels from it.
+fastclust_extends = {'avxvnni': 'avx2', 'avx512vnni': 'avx512', 'dotprod': 'baseline'}
+
+fastclust_wanted = get_variable('fastclust_variants', [])
+foreach fastclust_variant : fastclust_wanted
+  fastclust_wanted += [fastclust_extends.get(fastclust_variant, fastclust_variant)]
+endforeach
+# The folders that each kind of kernel is built into.
+fastclust_builds = {'portable': ['portable'], 'vector': [], 'dot': []}
+foreach fastclust_variant, fastclust_args : fastclust_flags
+  if fastclust_wanted.length() > 0 and fastclust_variant not in fastclust_wanted
+    continue
+  elif fastclust_args.length() > 0 and not fastclust_cc.has_multi_arguments(fastclust_args)
+    continue
+  endif
+  foreach fastclust_kind : fastclust_variant in fastclust_extends ? ['dot'] : ['dot', 'vector']
+    fastclust_builds += {fastclust_kind: fastclust_builds[fastclust_kind] + [fastclust_variant]}
+  endforeach
+endforeach
+
 # Each kernel is translated to C once, and all share one copy of Cython's memoryview code.
 fastclust_cython = meson.get_compiler('cython').cmd_array()
 fastclust_kernels = fastclust_package + '._kernels'
@@ -100,67 +55,67 @@ fastclust_directives = [
 if fastclust_package != 'fastclust'
   # Cython looks for a relative cimport under its full name, which a host's folders need not spell.
   fastclust_headers = run_command(
-    fastclust_python, '-c', 'import glob, sys; print(*glob.glob("*.pxd", root_dir=sys.argv[1]))',
+    fastclust_python, '-c', 'import glob, sys; print(*glob.glob("**/*.pxd", root_dir=sys.argv[1], recursive=1))',
     meson.current_source_dir(), check: true,
   )
-  foreach fastclust_name : fastclust_headers.stdout().split()
-    configure_file(input: fastclust_name, output: fastclust_kernels + '.' + fastclust_name, copy: true)
+  foreach fastclust_path : fastclust_headers.stdout().replace('\\', '/').split()
+    fastclust_module = fastclust_kernels + '.' + fastclust_path.replace('/', '.')
+    configure_file(input: fastclust_path, output: fastclust_module, copy: true)
   endforeach
   fastclust_directives += ['-I', meson.current_build_dir()]
 endif
-fastclust_c = {
-  'memoryviews': custom_target(
+fastclust_python.extension_module(
+  'memoryviews',
+  custom_target(
     output: 'memoryviews.c',
     command: [
       fastclust_cython, '-3', '--generate-shared=@OUTPUT@',
       '--module-name', fastclust_kernels + '.memoryviews',
     ],
   ),
-}
-foreach fastclust_name : fastclust_plain_kernels + fastclust_vector_kernels
-  fastclust_c += {
-    fastclust_name: custom_target(
-      input: fastclust_name + '.pyx',
-      output: fastclust_name + '.c',
-      depfile: fastclust_name + '.c.dep',
-      command: [
-        fastclust_cython, fastclust_directives, '--depfile',
-        '--module-name', fastclust_kernels + '.' + fastclust_name,
-        '--shared', fastclust_kernels + '.memoryviews',
-        '@INPUT@', '--output-file', '@OUTPUT@',
-      ],
-    ),
-  }
-  fastclust_python.install_sources(fastclust_name + '.pyi', subdir: fastclust_folder / '_kernels')
-endforeach
-fastclust_python.install_sources('__init__.py', subdir: fastclust_folder / '_kernels')
+  c_args: fastclust_c_args,
+  subdir: fastclust_folder / '_kernels',
+  install: true,
+)
 
-foreach fastclust_name : ['memoryviews'] + fastclust_plain_kernels
-  fastclust_python.extension_module(
-    fastclust_name,
-    fastclust_c[fastclust_name],
-    c_args: fastclust_c_args,
-    subdir: fastclust_folder / '_kernels',
-    install: true,
-  )
-endforeach
-
-fastclust_variants = get_variable('fastclust_variants', [])
-foreach fastclust_variant, fastclust_args : fastclust_flags
-  if fastclust_variants.length() > 0 and fastclust_variant not in fastclust_variants
-    continue
-  elif fastclust_args.length() > 0 and not fastclust_cc.has_multi_arguments(fastclust_args)
+fastclust_python.install_sources('__init__.py', 'kernels.txt', subdir: fastclust_folder / '_kernels')
+fastclust_packages = []
+foreach fastclust_line : import('fs').read('kernels.txt').splitlines()
+  if fastclust_line == '' or fastclust_line.startswith('#')
     continue
   endif
-  fastclust_dot_only = fastclust_variant in ['avxvnni', 'avx512vnni', 'dotprod']
-  foreach fastclust_name : fastclust_dot_only ? fastclust_dot_kernels : fastclust_vector_kernels
+  fastclust_kind = fastclust_line.split()[0]
+  fastclust_path = fastclust_line.split()[1]
+  fastclust_name = fastclust_path.split('/')[-1]
+  fastclust_c = custom_target(
+    input: fastclust_path + '.pyx',
+    output: fastclust_name + '.c',
+    depfile: fastclust_name + '.c.dep',
+    command: [
+      fastclust_cython, fastclust_directives, '--depfile',
+      '--module-name', fastclust_kernels + '.' + fastclust_path.replace('/', '.'),
+      '--shared', fastclust_kernels + '.memoryviews',
+      '@INPUT@', '--output-file', '@OUTPUT@',
+    ],
+  )
+  foreach fastclust_variant : fastclust_builds[fastclust_kind]
     fastclust_python.extension_module(
       fastclust_name,
-      fastclust_c[fastclust_name],
-      c_args: fastclust_c_args + fastclust_args,
+      fastclust_c,
+      c_args: fastclust_c_args + fastclust_flags.get(fastclust_variant, []),
+      include_directories: 'core',
       build_subdir: fastclust_variant,
       subdir: fastclust_folder / '_kernels' / fastclust_variant,
       install: true,
     )
   endforeach
+
+  fastclust_sources = [fastclust_path + '.pyi']
+  foreach fastclust_part : [fastclust_path.split('/')[0], import('fs').parent(fastclust_path)]
+    if fastclust_part not in fastclust_packages
+      fastclust_packages += [fastclust_part]
+      fastclust_sources += [fastclust_part / '__init__.py']
+    endif
+  endforeach
+  fastclust_python.install_sources(fastclust_sources, preserve_path: true, subdir: fastclust_folder / '_kernels')
 endforeach

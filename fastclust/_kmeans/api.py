@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import check_choice, check_int
-from .._forms import as_start
-from .._progress import Progress, Report, portion, reporting, silent
-from .._threads import ALONE, Team
-from .auto import Searcher
-from .data import Data, LocalData, open_data
-from .lloyd import SMALL_WORK, StopRule, lloyd, stop_rule
-from .minibatch import minibatch, usual_batch_rows
+from .._core.checks import check_choice, check_int
+from .._core.progress import Progress, Report, portion, reporting, silent
+from .._core.threads import ALONE, Team
+from .._input.forms import as_start
+from .lloyd.data import Data, LocalData, open_data
+from .lloyd.loop import SMALL_WORK, StopRule, lloyd, stop_rule
 from .result import KMeansResult, result_of, warn_if_short
-from .starts import INITS, Seed, check_k, make_rng, start_centers
+from .search.auto import Searcher
+from .search.minibatch import minibatch, usual_batch_rows
+from .seeding.starts import INITS, Seed, check_k, make_rng, start_centers
 
 ALGORITHMS = ("auto", "lloyd", "minibatch")
 MOST_RESTARTS = 10

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from .._progress import Progress, portion, reporting
-from .._silhouette import silhouette
-from .._threads import Team
-from .auto import Searcher
-from .data import Data, LocalData, open_data
+from .._core.progress import Progress, portion, reporting
+from .._core.threads import Team
+from .._metrics.silhouette import silhouette
 from .kink import suggest_k
-from .labels import row_ranges
-from .lloyd import lloyd, stop_rule
-from .local import LocalPartition
-from .partition import Partition
+from .lloyd.data import Data, LocalData, open_data
+from .lloyd.local import LocalPartition
+from .lloyd.loop import lloyd, stop_rule
+from .lloyd.partition import Partition
+from .problem.labels import row_ranges
 from .result import KMeansResult, result_of, warn_if_short
-from .sampling import Part, stacked
-from .starts import Seed, check_k, make_rng
+from .search.auto import Searcher
+from .seeding.sampling import Part, stacked
+from .seeding.starts import Seed, check_k, make_rng
 
 EXACT_SILHOUETTE_ROWS = 5000  # with more, silhouettes come from a sample
 SILHOUETTE_ROWS = 2500  # of about this size,

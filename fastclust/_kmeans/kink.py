@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .objective import Objective
+from .problem.objective import Objective
 
 # The curve after a kink is judged by the steepest of this many steps.
 STEPS_AFTER = 3

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .._rows import Rows
+from .._input.rows import Rows
 from . import steps
-from .data import Data
-from .lloyd import Run
+from .lloyd.data import Data
+from .lloyd.loop import Run
 
 # The summary lists the sizes of this many clusters.
 LISTED_SIZES = 10

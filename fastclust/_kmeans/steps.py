@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from .._blocks import is_dask
-from .._checks import check_choice
-from .._forms import as_rows
-from .._kernels.centers import Centers
-from .._memory import require_memory
-from .._progress import Progress, reporting
-from .._rows import Rows
-from .._threads import Team
-from .data import open_data, open_local
-from .local import LocalPartition
-from .nearest import all_gaps, label_once, row_gaps, total_cost
-from .points import Points
-from .starts import INITS, Seed, check_k, make_rng, start_centers
+from .._core.checks import check_choice
+from .._core.progress import Progress, reporting
+from .._core.resources import require_memory
+from .._core.threads import Team
+from .._input.dask_blocks import is_dask
+from .._input.forms import as_rows
+from .._input.rows import Rows
+from .._kernels.distances.centers import Centers
+from .assign.single_pass import all_gaps, label_once, row_gaps, total_cost
+from .lloyd.data import open_data, open_local
+from .lloyd.local import LocalPartition
+from .problem.points import Points
+from .seeding.starts import INITS, Seed, check_k, make_rng, start_centers
 
 Task = Callable[[Points, Centers, Team], tuple[np.ndarray, ...]]
 NO_LABELS = np.empty(0, np.int32)
@@ -168,7 +168,7 @@ def _per_row(
 ) -> Any:
     """What `task` gives for all rows: arrays whose rows are as those of `like`, and lazy if X is."""
     if is_dask(X):
-        from .spread import map_rows
+        from .lloyd.on_dask import map_rows
 
         return map_rows(partial(_on_block, task, centers, metric, 1), like, X, centers, metric)
     return _on_block(task, centers, metric, threads, X)

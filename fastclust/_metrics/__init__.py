@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._checks import check_choice
-from .._forms import as_rows
-from .._threads import ALONE, Team
+from .._core.checks import check_choice
+from .._core.threads import ALONE, Team
+from .._input.forms import as_rows
 from .catalog import callable_space, named_space
-from .given import given_space, is_distance_matrix
+from .precomputed import given_space, is_distance_matrix
 from .space import ABSOLUTES, LARGEST, SQUARES, Space
 
 __all__ = ["ABSOLUTES", "LARGEST", "SQUARES", "Metric", "Space", "as_space"]

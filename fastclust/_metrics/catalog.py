@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import check_number
-from .._kernels.source import CallableSource, NormSource, Shape
-from .._kernels.transforms import Transform, standardize
-from .._rows import Rows
-from .._threads import ALONE, Team
-from .given import ROUNDING
+from .._core.checks import check_number
+from .._core.threads import ALONE, Team
+from .._input.rows import Rows
+from .._kernels.distances.source import CallableSource, NormSource, Shape
+from .._kernels.rows.transforms import Transform, standardize
+from .precomputed import ROUNDING
 from .space import ABSOLUTES, LARGEST, SQUARES, Space
 from .table import Table
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._kernels.source import NormSource, Shape
+from .._kernels.distances.source import NormSource, Shape
 from .space import SQUARES, Space
 
 # A covariance pays for clusters of this many rows a column: the silhouettes of bench/test_distances.py.

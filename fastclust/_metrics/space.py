@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.source import NORMS, NormSource, Shape, Source, apply_shape
+from .._kernels.distances.source import NORMS, NormSource, Shape, Source, apply_shape
 
 SQUARES, ABSOLUTES, LARGEST = NORMS
 

@@ -8,13 +8,13 @@ from functools import partial
 
 import numpy as np
 
-from .._kernels.formulas import FormulaSource
-from .._kernels.source import NormSource, Shape
-from .._kernels.sparse_source import SparseSource
-from .._kernels.transforms import Transform, centered, transform_rows
-from .._memory import require_memory
-from .._rows import Rows, safe_scale
-from .._threads import Team
+from .._core.resources import require_memory
+from .._core.threads import Team
+from .._input.rows import Rows, safe_scale
+from .._kernels.distances.formulas import FormulaSource
+from .._kernels.distances.source import NormSource, Shape
+from .._kernels.distances.sparse_source import SparseSource
+from .._kernels.rows.transforms import Transform, centered, transform_rows
 from .space import LARGEST, SQUARES, Space
 
 # Sparse rows are made dense if they are this full, or if all their pairs have no more values than this:

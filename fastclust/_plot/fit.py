@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._blocks import in_row_blocks, is_dask
-from .._forms import as_rows, match_columns
-from .._rows import Rows
+from .._input.dask_blocks import in_row_blocks, is_dask
+from .._input.forms import as_rows, match_columns
+from .._input.rows import Rows
 from .style import INK, LITERAL, cluster_colors, panel
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._forms import as_rows
+from .._core.progress import Progress
 from .._hierarchy.agglomerate import agglomerate
 from .._hierarchy.dendrogram import Dendrogram, as_names
-from .._progress import Progress
-from .._rows import Rows
+from .._input.forms import as_rows
+from .._input.rows import Rows
 from .style import MOST_NAMES, name_ticks
 from .tree import Outline
 

@@ -5,7 +5,9 @@ from unittest.mock import patch
 
 import numpy as np
 
-from fastclust._hierarchy import agglomerate, means, merges, spanning
+from fastclust._hierarchy import agglomerate, merges
+from fastclust._hierarchy.linkage import centroids as means
+from fastclust._hierarchy.mst import spanning
 
 ROUTES = ("all pairs", "kd-tree", "tile")
 

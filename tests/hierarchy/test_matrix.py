@@ -13,7 +13,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 import fastclust as fc
-from fastclust._hierarchy.held_rows import HeldRows
+from fastclust._hierarchy.linkage.row_cache import HeldRows
 
 from ..naive import distances as naive
 from ..naive.linkage import replay

@@ -9,10 +9,10 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import fastclust as fc
-from fastclust._hierarchy import groups
-from fastclust._hierarchy.probe import kdtree_prunes
+from fastclust._core.threads import ALONE
+from fastclust._hierarchy.mst import groups
 from fastclust._metrics import ABSOLUTES, LARGEST, SQUARES
-from fastclust._threads import ALONE
+from fastclust._neighbors.probe import kdtree_prunes
 
 from ..naive.linkage import kruskal, replay
 from .tables import ROUTES, TIED, UNTIED, blobs, forced, grid

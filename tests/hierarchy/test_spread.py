@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastclust as fc
-from fastclust._hierarchy import spread
+from fastclust._hierarchy.mst import on_dask as spread
 
 from .tables import blobs, grid
 

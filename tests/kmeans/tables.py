@@ -4,10 +4,15 @@ import numpy as np
 import scipy.sparse as sp
 from hypothesis import strategies as st
 
-from fastclust._kernels import byte_screen
-from fastclust._kernels.screen import DirectScreen, FloatScreen, InPlaceScreen
-from fastclust._kernels.short_screen import ShortScreen
-from fastclust._kmeans import leaf_routes, leaves, local, nearest, screen_route, search
+from fastclust._kernels.filters import filter_int8 as byte_screen
+from fastclust._kernels.filters.filter import DirectScreen, FloatScreen, InPlaceScreen
+from fastclust._kernels.filters.filter_int16 import ShortScreen
+from fastclust._kmeans.assign import block_search as leaf_routes
+from fastclust._kmeans.assign import choice as search
+from fastclust._kmeans.assign import row_blocks as leaves
+from fastclust._kmeans.assign import single_pass as nearest
+from fastclust._kmeans.assign import yinyang as screen_route
+from fastclust._kmeans.lloyd import local
 
 KINDS = [
     "blobs",

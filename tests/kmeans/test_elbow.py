@@ -4,7 +4,7 @@ import scipy.sparse as sp
 from sklearn.metrics import silhouette_score
 
 import fastclust as fc
-from fastclust._kmeans import auto
+from fastclust._kmeans.search import auto
 
 from ..naive import kmeans as naive
 from .tables import planted

@@ -5,8 +5,8 @@ import pytest
 import scipy.sparse as sp
 
 import fastclust as fc
-from fastclust._kmeans.data import open_data
-from fastclust._threads import ALONE
+from fastclust._core.threads import ALONE
+from fastclust._kmeans.lloyd.data import open_data
 
 from ..naive import kmeans as naive
 from .tables import col, planted, same_partition

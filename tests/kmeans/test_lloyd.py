@@ -5,9 +5,9 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits, load_iris
 
 import fastclust as fc
-from fastclust._kmeans import local
-from fastclust._kmeans.data import open_local
-from fastclust._threads import ALONE
+from fastclust._core.threads import ALONE
+from fastclust._kmeans.lloyd import local
+from fastclust._kmeans.lloyd.data import open_local
 
 from ..naive import kmeans as naive
 from .tables import KINDS, col, planted, table

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import fastclust as fc
-from fastclust._kmeans import local, points
+from fastclust._kmeans.lloyd import local
+from fastclust._kmeans.problem import points
 
 from ..naive import kmeans as naive
 from .tables import table

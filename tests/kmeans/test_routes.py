@@ -7,12 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastclust as fc
-from fastclust._forms import as_rows
-from fastclust._kernels.sparse_screen import SparseScreen
-from fastclust._kmeans import screen_route, steps
-from fastclust._kmeans.data import open_local
-from fastclust._kmeans.search import TREE_COLUMNS
-from fastclust._threads import ALONE
+from fastclust._core.threads import ALONE
+from fastclust._input.forms import as_rows
+from fastclust._kernels.filters.filter_sparse import SparseScreen
+from fastclust._kmeans import steps
+from fastclust._kmeans.assign import yinyang as screen_route
+from fastclust._kmeans.assign.choice import TREE_COLUMNS
+from fastclust._kmeans.lloyd.data import open_local
 
 from ..naive import kmeans as naive
 from .tables import KINDS, ROUTES, SCREENS, center_counts, column_counts, row_counts, seeds, table, take_route

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
 import fastclust as fc
-from fastclust._kmeans import seeding
+from fastclust._kmeans.seeding import kmeanspp as seeding
 
 from ..naive import kmeans as naive
 from .tables import KINDS, col, seeds, table

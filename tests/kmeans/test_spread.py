@@ -11,8 +11,8 @@ import pytest
 import scipy.sparse as sp
 
 import fastclust as fc
-from fastclust._kmeans import local
-from fastclust._kmeans.spread import Block, _Arguments
+from fastclust._kmeans.lloyd import local
+from fastclust._kmeans.lloyd.on_dask import Block, _Arguments
 
 from ..naive import kmeans as naive
 from .tables import planted, same_partition, table
@@ -95,7 +95,7 @@ def test_seeded_fits_find_every_cluster_and_three_far_rows(algorithm):
 
 
 def test_seeding_takes_a_few_passes(monkeypatch):
-    monkeypatch.setattr("fastclust._kmeans.spread.KEPT_SHARE", 0)
+    monkeypatch.setattr("fastclust._kmeans.lloyd.on_dask.KEPT_SHARE", 0)
     reads = []
 
     def read(block):

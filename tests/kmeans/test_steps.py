@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 import fastclust as fc
-from fastclust._kmeans import local, medians
-from fastclust._kmeans.data import open_local
-from fastclust._kmeans.middles import bisected_medians
-from fastclust._threads import ALONE
+from fastclust._core.threads import ALONE
+from fastclust._kmeans.lloyd import local
+from fastclust._kmeans.lloyd.data import open_local
+from fastclust._kmeans.update import medians
+from fastclust._kmeans.update.iterative import bisected_medians
 
 from ..naive import kmeans as naive
 from .tables import KINDS, center_counts, col, column_counts, row_counts, seeds, table

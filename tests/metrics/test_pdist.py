@@ -12,8 +12,8 @@ from scipy import sparse
 from scipy.spatial import distance
 
 import fastclust as fc
-from fastclust._kernels.source import GivenSource
-from fastclust._kernels.sparse_source import SparseSource
+from fastclust._kernels.distances.source import GivenSource
+from fastclust._kernels.distances.sparse_source import SparseSource
 from fastclust._metrics import as_space
 from fastclust._metrics.catalog import ALIASES, TAKE_MISSING
 

@@ -1,0 +1,1 @@
+"""What every call needs: checks, threads, memory, progress and the choice of routes."""

@@ -1,6 +1,0 @@
-from .screen import Screen
-
-SPEEDUP: int
-MOST_COLUMNS: int
-
-class ByteScreen(Screen): ...

@@ -1,0 +1,1 @@
+"""Vector types, the register tile, and small tools that every layer uses."""

@@ -1,0 +1,1 @@
+"""Exact float64 distances: among rows, and from rows to centres."""

@@ -1,0 +1,279 @@
+"""The centres of a run, and their exact distances to rows and to each other."""
+
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int32_t
+from libc.string cimport memcmp, memcpy
+
+from ..core.arrays cimport address_of
+from ..rows.row_reader cimport Reader, Table, read_row, row_size
+from ..core.simd cimport LANES64, f64v, load64, splat64, total64
+from ..core.tile cimport ABSOLUTES, SQUARES, Norm, add_gap, add_gaps
+
+import numpy as np
+
+
+cdef enum:
+    SUMS = 64
+    FEWEST_FOR_LANES = 16  # stored values
+
+# Shares of a centre's size. A gap that is found by subtraction from that loses at most two bits in plain
+# sums if it is over the first, and keeps enough digits in long sums if it is over the second.
+cdef double PLAIN_SHARE = 0.25
+cdef double LEAST_SHARE = 1e-19
+# A column with a smaller share of the size is light. A row with such a small gap lacks no other.
+cdef double LIGHT_SHARE = 1e-12
+
+
+# A sum with what rounding took from it, good to some 30 digits.
+cdef struct LongSum:
+    double high, low
+
+
+cdef inline void add_exactly(double* high, double* low, double term) noexcept nogil:
+    cdef double total = high[0] + term, taken = total - high[0]
+    low[0] += (high[0] - (total - taken)) + (term - taken)
+    high[0] = total
+
+
+cdef inline double term_of(Norm norm, double value) noexcept nogil:
+    return min(add_gap(norm, 0, value), DBL_MAX)  # bare, the product might fuse with one sum only
+
+
+cdef inline LongSum long_total(const double* highs, const double* lows, Py_ssize_t count) noexcept nogil:
+    cdef LongSum total = LongSum(0, 0)
+    cdef Py_ssize_t j
+    for j in range(count):
+        add_exactly(&total.high, &total.low, highs[j])
+        total.low += lows[j]
+    return total
+
+
+cdef inline double term_below(Norm norm, double value, double ceiling) noexcept nogil:
+    return term_of(norm, value) if term_of(norm, value) < ceiling else 0
+
+
+cdef inline LongSum size_of(Norm norm, const double* values, Py_ssize_t d, double ceiling) noexcept nogil:
+    # Neighbouring columns go to different sums, so that the compiler can take them in vectors.
+    cdef double[SUMS] highs, lows
+    cdef Py_ssize_t j, first = 0
+    for j in range(SUMS):
+        highs[j] = lows[j] = 0
+    while first < d:
+        for j in range(min(d - first, <Py_ssize_t>SUMS)):
+            add_exactly(&highs[j], &lows[j], term_below(norm, values[first + j], ceiling))
+        first += SUMS
+    cdef LongSum total = long_total(highs, lows, min(d, <Py_ssize_t>SUMS))
+    cdef LongSum size = LongSum(total.high, 0)  # so that the order of the sum leaves no trace in `high`
+    add_exactly(&size.high, &size.low, total.low)
+    return size
+
+
+cdef inline void measure_under(Norm norm, Centers centers, Py_ssize_t c) noexcept nogil:
+    cdef Py_ssize_t j, d = centers.d, nonzeros = 0, heavy = 0
+    cdef const double* center = centers.values + c * d
+    cdef LongSum* sizes = <LongSum*>&centers.sizes[c, 0]
+    sizes[0] = size_of(norm, center, d, INFINITY)
+    cdef double ceiling = LIGHT_SHARE * sizes[0].high
+    for j in range(d):
+        nonzeros += center[j] != 0
+        heavy += term_of(norm, center[j]) >= ceiling
+    centers.nonzeros[c] = nonzeros
+    sizes[1] = size_of(norm, center, d, ceiling) if heavy < nonzeros else LongSum(0, 0)
+
+
+cdef void measure(Centers centers, Py_ssize_t c) noexcept nogil:
+    if centers.norm == SQUARES:
+        measure_under(SQUARES, centers, c)
+    else:
+        measure_under(ABSOLUTES, centers, c)
+
+
+cdef inline double difference(LongSum whole, LongSum part) noexcept nogil:
+    return max(0.0, (whole.high - part.high) + (whole.low - part.low))
+
+
+cdef double close_sparse_gap(
+    Centers centers, Py_ssize_t c, const Table* table, Py_ssize_t i, const double* values
+) noexcept nogil:
+    # As `plain_sparse_gap`, where its subtraction would lose digits.
+    cdef Norm norm = centers.norm
+    cdef const int32_t* columns = table.columns + table.starts[i]
+    cdef const double* center = centers.values + c * centers.d
+    cdef Py_ssize_t j, place = 0, nonzeros = 0, count = row_size(table, i)
+    cdef const LongSum* sizes = <const LongSum*>&centers.sizes[c, 0]
+    cdef LongSum shared = LongSum(0, 0)
+    cdef double total = 0
+    for j in range(count):
+        total = add_gap(norm, total, values[j] - center[columns[j]])
+        add_exactly(&shared.high, &shared.low, term_of(norm, center[columns[j]]))
+        nonzeros += center[columns[j]] != 0
+    if nonzeros == centers.nonzeros[c]:
+        return total
+    cdef double rest = difference(sizes[0], shared)
+    if total + rest > LEAST_SHARE * sizes[0].high:
+        return total + rest
+    # As beside a column with a large offset.
+    cdef double ceiling = LIGHT_SHARE * sizes[0].high
+    cdef LongSum light = LongSum(0, 0)
+    for j in range(count):
+        add_exactly(&light.high, &light.low, term_below(norm, center[columns[j]], ceiling))
+    rest = difference(sizes[1], light)
+    if total + rest > LEAST_SHARE * sizes[1].high:
+        return total + rest
+    for j in range(centers.d):
+        if place < count and columns[place] == j:
+            place += 1
+        else:
+            total = add_gap(norm, total, center[j])
+    return total
+
+
+cdef inline double plain_sparse_gap(
+    Norm norm, const double* values, const int32_t* columns, Py_ssize_t count, const double* center,
+    double size,
+) noexcept nogil:
+    # The columns that the row lacks count as the centre's whole size less its size in the others.
+    cdef double[LANES64] picked
+    cdef f64v gap_lanes = splat64(0), size_lanes = splat64(0)
+    cdef double gaps = 0, shared = 0
+    cdef Py_ssize_t j, lane, whole = count - count % LANES64 if count >= FEWEST_FOR_LANES else 0
+    for j in range(whole // LANES64):
+        for lane in range(LANES64):
+            picked[lane] = center[columns[j * LANES64 + lane]]
+        gap_lanes = add_gaps(norm, gap_lanes, load64(values + j * LANES64) - load64(picked))
+        size_lanes = add_gaps(norm, size_lanes, load64(picked))
+    if whole:
+        gaps, shared = total64(gap_lanes), total64(size_lanes)
+    for j in range(whole, count):
+        gaps = add_gap(norm, gaps, values[j] - center[columns[j]])
+        shared = add_gap(norm, shared, center[columns[j]])
+    return gaps + (size - shared)
+
+
+cdef double sparse_gap(
+    Centers centers, Py_ssize_t c, const Table* table, Py_ssize_t i, const double* values
+) noexcept nogil:
+    cdef const int32_t* columns = table.columns + table.starts[i]
+    cdef const double* center = centers.values + c * centers.d
+    cdef double found, size = centers.sizes[c, 0]
+    if centers.norm == SQUARES:
+        found = plain_sparse_gap(SQUARES, values, columns, row_size(table, i), center, size)
+    else:
+        found = plain_sparse_gap(ABSOLUTES, values, columns, row_size(table, i), center, size)
+    return found if found > PLAIN_SHARE * size else close_sparse_gap(centers, c, table, i, values)
+
+
+cdef class Centers:
+    """They live in this `array`, which `place` overwrites."""
+
+    def __init__(self, array, bint manhattan, bint sparse):
+        cdef double[:, ::1] view = array
+        cdef Py_ssize_t c
+        self.array, self.k, self.d, self.values = array, view.shape[0], view.shape[1], &view[0, 0]
+        self.norm = ABSOLUTES if manhattan else SQUARES
+        self.shifts, self.sizes = np.zeros(self.k), None
+        if sparse:
+            self.sizes, self.nonzeros = np.empty((self.k, 4)), np.empty(self.k, np.int32)
+            with nogil:
+                for c in range(self.k):
+                    measure(self, c)
+
+    def place(self, const double[:, ::1] targets, Py_ssize_t first, Py_ssize_t last):
+        """Move these centres to their targets."""
+        cdef Py_ssize_t c, d = self.d
+        cdef double* center
+        cdef double shift
+        with nogil:
+            for c in range(first, last):
+                center = self.values + c * d
+                self.shifts[c] = 0
+                if memcmp(center, &targets[c, 0], d * sizeof(double)) == 0:
+                    continue
+                shift = dense_gap(self.norm, center, &targets[c, 0], d)
+                shift = sqrt(shift) if self.norm == SQUARES else shift
+                self.shifts[c] = shift + 1e-160  # no less than the truth, even if its square vanished
+                memcpy(center, &targets[c, 0], d * sizeof(double))
+                if self.sizes is not None:
+                    measure(self, c)
+
+    def gaps(self, Reader reader, labels, Py_ssize_t start, out):
+        """Fill `out` with the gap from each row, beginning at `start`, to the centre of its label.
+
+        Both arrays must be packed and aligned, of int32 and float64.
+        """
+        cdef const Table* table = &reader.table
+        room = out if table.plain32 or table.plain64 else np.empty(self.d)  # plain rows leave it unused
+        cdef const int32_t* label_at = <int32_t*>address_of(labels)
+        cdef double* scratch = <double*>address_of(room)
+        cdef double* gaps = <double*>address_of(out)
+        cdef Py_ssize_t i, stop = start + len(out)
+        with nogil:
+            for i in range(start, stop):
+                gaps[i - start] = gap(self, label_at[i], table, i, open_row(table, i, scratch))
+
+    def all_gaps(self, Reader reader, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
+        """Write the gap from each of these rows to every centre."""
+        cdef double[::1] scratch = np.empty(self.d)
+        cdef const Table* table = &reader.table
+        cdef const double* values
+        cdef Py_ssize_t i, c
+        with nogil:
+            for i in range(start, stop):
+                values = read_row(table, i, &scratch[0])
+                for c in range(self.k):
+                    out[i, c] = gap(self, c, table, i, values)
+
+    def partners(self, const double[:] masses, bint root, Py_ssize_t first, Py_ssize_t last):
+        """For each of these centres, the other with which a merger costs least, and roughly what it costs."""
+        cdef int32_t[::1] partners = np.zeros(last - first, np.int32)
+        cdef double[::1] prices = np.full(last - first, INFINITY)
+        cdef Py_ssize_t a, b
+        cdef double price
+        with nogil:
+            for a in range(first, last):
+                for b in range(self.k):
+                    price = dense_gap(self.norm, self.values + a * self.d, self.values + b * self.d, self.d)
+                    price = (sqrt(price) if root else price) * (masses[b] / (masses[a] + masses[b] + 1e-300))
+                    if price < prices[a - first] and b != a:
+                        partners[a - first], prices[a - first] = b, price
+                prices[a - first] *= masses[a]
+        return np.asarray(partners), np.asarray(prices)
+
+    def neighbors(self, int32_t[:, ::1] out, Py_ssize_t first, Py_ssize_t last):
+        """Fill these centres' rows of `out` with the others that are nearest, nearest first."""
+        cdef Py_ssize_t a, b, place, count = out.shape[1]
+        cdef double[::1] gaps = np.empty(count)
+        cdef double apart
+        with nogil:
+            for a in range(first, last):
+                gaps[:] = INFINITY
+                for b in range(self.k):
+                    apart = dense_gap(self.norm, self.values + a * self.d, self.values + b * self.d, self.d)
+                    place = count - 1
+                    if b != a and apart < gaps[place]:
+                        while place > 0 and apart < gaps[place - 1]:
+                            gaps[place], out[a, place] = gaps[place - 1], out[a, place - 1]
+                            place -= 1
+                        gaps[place], out[a, place] = apart, b
+
+    def grouped(self, Py_ssize_t size, bint chained=False):
+        """An order of the centres in which each run of `size` lies close together.
+
+        A `chained` run starts near the one before. Starting at the rim instead leaves no scattered last run.
+        """
+        order = np.arange(self.k, dtype=np.int32)
+        gaps = np.zeros(self.k)
+        cdef int32_t[::1] waiting = order
+        cdef double[::1] from_seed = gaps
+        cdef Py_ssize_t first = 0, place, seed
+        while first + size < self.k:
+            seed = waiting[first if chained else first + <Py_ssize_t>gaps[first:].argmax()]
+            for place in range(first, self.k):
+                from_seed[place] = dense_gap(
+                    self.norm, self.values + seed * self.d, self.values + waiting[place] * self.d, self.d
+                )
+            nearest_first = gaps[first:].argpartition(size)
+            order[first:], gaps[first:] = order[first:][nearest_first], gaps[first:][nearest_first]
+            first += size
+        return order

@@ -1,0 +1,287 @@
+"""Metrics that are no norm of transformed rows. Each formula takes one row against a vector of others.
+
+A formula must give the same bits when x and y swap, also where the compiler fuses a product into a sum.
+It returns NaN or infinity for a pair that has no distance.
+"""
+
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from ..core.arrays cimport address_of
+from ..core.powers cimport exp2_of, log2_of
+from ..core.simd cimport LANES64, abs64, f64v, load64, max64, min64, pick64, splat64, sqrt64, store64
+from .source cimport LONGEST_SIDE, Block, RowSource, pack_panels, packed_rows
+from ..core.tile cimport PANEL64
+
+import numpy as np
+
+
+cdef struct Pairs:
+    const double* row
+    const double* lanes  # half a panel
+    const double* weights
+    Py_ssize_t d
+    double total_weight, power
+
+ctypedef f64v (*Formula)(const Pairs*) noexcept nogil
+
+# The weight of the columns that are true in both rows, in just the first or second, and in neither.
+cdef struct Counts:
+    f64v both, first, second, neither
+
+
+cdef inline f64v x_at(const Pairs* pairs, Py_ssize_t j) noexcept nogil:
+    return splat64(pairs.row[j])
+
+
+cdef inline f64v y_at(const Pairs* pairs, Py_ssize_t j) noexcept nogil:
+    return load64(pairs.lanes + j * PANEL64)
+
+
+cdef inline f64v gap_at(const Pairs* pairs, Py_ssize_t j) noexcept nogil:
+    return abs64(x_at(pairs, j) - y_at(pairs, j))
+
+
+cdef inline f64v share(f64v part, f64v whole) noexcept nogil:
+    # No part is a share of 0, even of nothing.
+    return part / pick64(splat64(0), part, whole, splat64(1))
+
+
+cdef f64v minkowski(const Pairs* pairs) noexcept nogil:
+    # Gaps are taken relative to the largest, so that no power overflows.
+    cdef f64v largest = splat64(0), total = splat64(0)
+    cdef Py_ssize_t j
+    for j in range(pairs.d):
+        largest = max64(largest, gap_at(pairs, j))
+    for j in range(pairs.d):
+        total += splat64(pairs.weights[j]) * raised(share(gap_at(pairs, j), largest), pairs.power)
+    return largest * raised(total, 1 / pairs.power)
+
+
+cdef inline f64v raised(f64v base, double power) noexcept nogil:
+    cdef f64v product = base
+    cdef Py_ssize_t _
+    if power <= 16 and power == <int>power:
+        for _ in range(1, <int>power):
+            product *= base
+        return product
+    product = exp2_of(splat64(power) * log2_of(base)) + base * splat64(0)  # NaN if the base overflowed
+    return pick64(splat64(0), base, product, base)
+
+
+cdef f64v canberra(const Pairs* pairs) noexcept nogil:
+    cdef f64v total = splat64(0), size
+    cdef Py_ssize_t j
+    for j in range(pairs.d):
+        size = abs64(x_at(pairs, j)) + abs64(y_at(pairs, j))
+        total += splat64(pairs.weights[j]) * share(gap_at(pairs, j), size)
+    return total
+
+
+cdef f64v braycurtis(const Pairs* pairs) noexcept nogil:
+    cdef f64v gaps = splat64(0), sums = splat64(0)
+    cdef Py_ssize_t j
+    for j in range(pairs.d):
+        gaps += splat64(pairs.weights[j]) * gap_at(pairs, j)
+        sums += splat64(pairs.weights[j]) * abs64(x_at(pairs, j) + y_at(pairs, j))
+    return share(gaps, sums)
+
+
+cdef f64v hamming(const Pairs* pairs) noexcept nogil:
+    cdef f64v unequal = splat64(0)
+    cdef Py_ssize_t j
+    for j in range(pairs.d):
+        unequal += pick64(splat64(0), gap_at(pairs, j), splat64(pairs.weights[j]), splat64(0))
+    return unequal / splat64(pairs.total_weight)
+
+
+cdef f64v jensenshannon(const Pairs* pairs) noexcept nogil:
+    cdef f64v total = splat64(0), x, y
+    cdef Py_ssize_t j
+    for j in range(pairs.d):
+        x, y = x_at(pairs, j), y_at(pairs, j)
+        total += divergence(min64(x, y), max64(x, y))
+    return sqrt64(total * splat64(0.5))
+
+
+cdef inline f64v divergence(f64v low, f64v high) noexcept nogil:
+    # Where the two logarithms would cancel, it takes their series.
+    cdef f64v total = low + high, t = share(high - low, total), tt = t * t, series = splat64(0)
+    cdef f64v bits = low * log2_of(share(low + low, total)) + high * log2_of(splat64(1) + t)
+    cdef int k
+    for k in range(7, 0, -1):
+        series = (series + splat64(1.0 / (2 * k * (2 * k - 1)))) * tt
+    return pick64(t, splat64(0.1), total * series, bits * splat64(0.6931471805599453))
+
+
+cdef inline Counts count(const Pairs* pairs) noexcept nogil:
+    # The rows hold 0 and 1, so all products are exact.
+    cdef Counts counts = Counts(splat64(0), splat64(0), splat64(0), splat64(0))
+    cdef f64v true, false, y
+    cdef Py_ssize_t j
+    for j in range(pairs.d):
+        true = splat64(pairs.weights[j]) * x_at(pairs, j)
+        false = splat64(pairs.weights[j]) - true
+        y = y_at(pairs, j)
+        counts.both += true * y
+        counts.first += true * (splat64(1) - y)
+        counts.second += false * y
+        counts.neither += false * (splat64(1) - y)
+    return counts
+
+
+cdef f64v dice(const Pairs* pairs) noexcept nogil:
+    cdef Counts c = count(pairs)
+    return share(c.first + c.second, c.first + c.second + splat64(2) * c.both)
+
+
+cdef f64v jaccard(const Pairs* pairs) noexcept nogil:
+    cdef Counts c = count(pairs)
+    return share(c.first + c.second, c.first + c.second + c.both)
+
+
+cdef f64v rogerstanimoto(const Pairs* pairs) noexcept nogil:
+    cdef Counts c = count(pairs)
+    return splat64(2) * (c.first + c.second) / (c.first + c.second + splat64(pairs.total_weight))
+
+
+cdef f64v russellrao(const Pairs* pairs) noexcept nogil:
+    cdef Counts c = count(pairs)
+    return (c.first + c.second + c.neither) / splat64(pairs.total_weight)
+
+
+cdef f64v sokalsneath(const Pairs* pairs) noexcept nogil:
+    cdef Counts c = count(pairs)
+    return share(c.first + c.second, c.first + c.second + splat64(0.5) * c.both)
+
+
+cdef f64v yule(const Pairs* pairs) noexcept nogil:
+    cdef Counts c = count(pairs)
+    return splat64(2) * share(c.first * c.second, c.first * c.second + c.both * c.neither)
+
+
+cdef inline f64v if_shared(const Pairs* pairs, Py_ssize_t j, f64v value) noexcept nogil:
+    # 0 where either row has NaN in this column.
+    return pick64(gap_at(pairs, j), splat64(INFINITY), value, splat64(0))
+
+
+cdef inline f64v shared_norm(const Pairs* pairs, bint squares) noexcept nogil:
+    cdef f64v total = splat64(0), shared = splat64(0), gap
+    cdef Py_ssize_t j
+    for j in range(pairs.d):
+        gap = if_shared(pairs, j, gap_at(pairs, j))
+        total += gap * gap if squares else gap
+        shared += if_shared(pairs, j, splat64(1))
+    return total * (splat64(pairs.d) / shared)
+
+
+cdef f64v shared_cityblock(const Pairs* pairs) noexcept nogil:
+    return shared_norm(pairs, False)
+
+
+cdef f64v shared_sqeuclidean(const Pairs* pairs) noexcept nogil:
+    return shared_norm(pairs, True)
+
+
+cdef f64v shared_euclidean(const Pairs* pairs) noexcept nogil:
+    return sqrt64(shared_norm(pairs, True))
+
+
+cdef inline f64v shared_angle(const Pairs* pairs, bint centered) noexcept nogil:
+    # Centering subtracts the first shared value, which leaves exact zeros of a constant row.
+    cdef f64v zero = splat64(0), x_origin = zero, y_origin = zero, x, y
+    cdef f64v shared = zero, x_sum = zero, y_sum = zero, xx = zero, yy = zero, xy = zero
+    cdef Py_ssize_t j
+    for j in range(pairs.d):
+        if centered:
+            x_origin = pick64(zero, shared, x_origin, x_at(pairs, j))
+            y_origin = pick64(zero, shared, y_origin, y_at(pairs, j))
+            shared += if_shared(pairs, j, splat64(1))
+        x, y = if_shared(pairs, j, x_at(pairs, j) - x_origin), if_shared(pairs, j, y_at(pairs, j) - y_origin)
+        x_sum, y_sum, xx, yy, xy = x_sum + x, y_sum + y, xx + x * x, yy + y * y, xy + x * y
+    if centered:
+        xx, yy, xy = xx - x_sum * x_sum / shared, yy - y_sum * y_sum / shared, xy - x_sum * y_sum / shared
+    cdef f64v distance = min64(max64(splat64(1) - xy / sqrt64(xx * yy), zero), splat64(2))
+    return pick64(zero, xx * yy, distance, splat64(NAN))
+
+
+cdef f64v shared_cosine(const Pairs* pairs) noexcept nogil:
+    return shared_angle(pairs, False)
+
+
+cdef f64v shared_correlation(const Pairs* pairs) noexcept nogil:
+    return shared_angle(pairs, True)
+
+
+# Each formula, and about what it costs for one column of one pair, in nanoseconds.
+cdef dict FORMULAS = {
+    "braycurtis": (<size_t>braycurtis, 0.3),
+    "canberra": (<size_t>canberra, 0.4),
+    "dice": (<size_t>dice, 0.3),
+    "hamming": (<size_t>hamming, 0.3),
+    "jaccard": (<size_t>jaccard, 0.3),
+    "jensenshannon": (<size_t>jensenshannon, 2),
+    "minkowski": (<size_t>minkowski, 2),
+    "rogerstanimoto": (<size_t>rogerstanimoto, 0.3),
+    "russellrao": (<size_t>russellrao, 0.3),
+    "shared cityblock": (<size_t>shared_cityblock, 0.3),
+    "shared correlation": (<size_t>shared_correlation, 0.7),
+    "shared cosine": (<size_t>shared_cosine, 0.4),
+    "shared euclidean": (<size_t>shared_euclidean, 0.3),
+    "shared sqeuclidean": (<size_t>shared_sqeuclidean, 0.3),
+    "sokalsneath": (<size_t>sokalsneath, 0.3),
+    "yule": (<size_t>yule, 0.3),
+}
+cdef object ONES = np.ones(256)  # making them would double the time of a tiny tree
+
+
+cdef class FormulaSource(RowSource):
+    """Dense rows under a named formula. `refusal(i, j)` gives the error for a pair without a distance."""
+
+    cdef Pairs pairs
+    cdef Formula formula
+    cdef object weights, refusal
+
+    def __init__(self, points, str name, refusal, weights=None, double power=0):
+        cdef Py_ssize_t j
+        address, column_ns = <tuple>FORMULAS[name]
+        self.hold(points, 2, column_ns)
+        self.formula, self.refusal = <Formula><size_t>address, refusal
+        self.weights = weights if weights is not None else ONES if self.d <= len(ONES) else np.ones(self.d)
+        self.pairs = Pairs(NULL, NULL, <const double*>address_of(self.weights), self.d, 0, power)
+        for j in range(self.d):
+            self.pairs.total_weight += self.pairs.weights[j]
+
+    cdef int fill(self, const Block* block) except -1 nogil:
+        cdef double[LONGEST_SIDE] found
+        cdef const double* panels
+        cdef Py_ssize_t first = 0, count, skip, r
+        while first < block.n_others:
+            count = min(packed_rows(self.d), block.n_others - first)
+            pack_panels(self.points, self.d, block.others + first, count, block.scratch)
+            for r in range(first + count if block.upper else block.n_rows):
+                skip = max(r - first, 0) // PANEL64 * PANEL64 if block.upper else 0
+                panels = block.scratch + skip * self.d
+                self.measure(block.rows[r], panels, block.others + first + skip, count - skip, found)
+                memcpy(block.out + r * block.stride + first + skip, found, (count - skip) * sizeof(double))
+            first += count
+        return 0
+
+    cdef int measure(
+        self, int64_t row, const double* panels, const int64_t* others, Py_ssize_t count, double* out
+    ) except -1 nogil:
+        cdef Pairs pairs = self.pairs
+        cdef Py_ssize_t v, c, faults = 0
+        pairs.row = self.points + row * self.d
+        for v in range((count + LANES64 - 1) // LANES64):
+            pairs.lanes = panels + v // 2 * PANEL64 * pairs.d + v % 2 * LANES64
+            store64(out + v * LANES64, self.formula(&pairs))
+        for c in range(count):  # without a branch, it takes vectors
+            out[c] = out[c] if others[c] != row else 0
+            faults += not out[c] < INFINITY
+        for c in range(count if faults else 0):
+            if not out[c] < INFINITY:
+                with gil:
+                    raise self.refusal(min(row, others[c]), max(row, others[c]))
+        return 0

@@ -1,0 +1,1 @@
+"""Low-precision scores of rows against centres, each with a proven bound on its error."""

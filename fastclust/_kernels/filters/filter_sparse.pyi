@@ -1,0 +1,3 @@
+from .filter import Screen
+
+class SparseScreen(Screen): ...

@@ -1,0 +1,21 @@
+from numpy import ndarray
+
+from ..rows.row_reader import Reader
+
+LEAF_ROWS: int
+
+class Leaves:
+    count: int
+    room: ndarray | None
+    def __init__(
+        self,
+        reader: Reader,
+        order: ndarray | None,
+        starts: ndarray,
+        origins: ndarray,
+        origin_of: ndarray,
+        scale: float,
+        kept: bool,
+        room: ndarray | None = None,
+    ) -> None: ...
+    def pack(self, first: int, last: int) -> None: ...

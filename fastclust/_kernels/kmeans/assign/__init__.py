@@ -1,0 +1,1 @@
+"""The nearest centre of each row."""

@@ -1,0 +1,23 @@
+from numpy import ndarray
+
+from ...distances.centers import Centers
+from ...filters.row_blocks import Leaves
+from ...neighbors.box_tree import Nests
+
+class LeafSearch:
+    parts: int
+    def __init__(
+        self, leaves: Leaves, centers: Centers, labels: ndarray, placed: ndarray | None = None
+    ) -> None: ...
+    def note_shifts(self) -> None: ...
+    def search(self, first: int, last: int) -> dict[str, int]: ...
+
+class RunSearch(LeafSearch):
+    def sort(self, label_order: ndarray, out: ndarray, start: int, stop: int) -> None: ...
+
+class MarginSearch(RunSearch): ...
+
+class TreeSearch(LeafSearch):
+    def __init__(
+        self, leaves: Leaves, centers: Centers, labels: ndarray, placed: ndarray, nests: Nests
+    ) -> None: ...

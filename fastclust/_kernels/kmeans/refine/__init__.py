@@ -1,0 +1,1 @@
+"""Ways to a lower cost than Lloyd's loop reaches."""

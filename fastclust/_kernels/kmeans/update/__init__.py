@@ -1,0 +1,1 @@
+"""The centre and the cost of each cluster, from its rows."""

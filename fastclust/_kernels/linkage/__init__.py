@@ -1,0 +1,1 @@
+"""The linkages other than single."""

@@ -1,0 +1,1 @@
+"""Linkage from the distances between clusters, by the formulas of Lance and Williams."""

@@ -1,0 +1,1 @@
+"""Linkage from the clusters' centroids, with no matrix."""

@@ -1,0 +1,346 @@
+"""Clusters that find their nearest in a tree of boxes. They are numbered in the order of a kd-tree.
+
+A lone search waits for each step before it can take the next, so several levels of the kd-tree are made one
+wide node, whose children are measured in lanes. The tree holds the means rounded to float64, which only
+screens: `means` decides. A merged cluster stays where its heavier part was, and the boxes above grow.
+"""
+
+cimport cython
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from ...neighbors.kdtree cimport KdTree, Node
+from ...neighbors.leaf_rows cimport MOST_COLUMNS, MOST_LEAF_ROWS
+from .centroids cimport WARD, DenseMeans, cost, offset_of
+from .merge_loop cimport Clusters, is_nearer, is_stale, set_nearest
+from ...core.simd cimport (
+    LANES64, f64v, first_bit, load64, lowest64, max64, min64, not_above64, outside64, prefetch, splat64,
+    store64,
+)
+
+import numpy as np
+
+
+cdef enum:
+    USUAL_CHILDREN = 16
+    MOST_CHILDREN = 32
+
+# If rounding moves two means by e and f, their gap g shrinks to no less than g - e - f, whose square is at
+# least (1 - t) g^2 - 2 (e^2 + f^2) / t for any t. These are for t = 2^-8, with room to spare: eases grow by
+# the first, and each spread loses the last times e^2.
+cdef double STRETCH = 1 + 2.0 ** -7
+cdef double SHRINK = 1 / STRETCH
+cdef double SLACK = 2.0 ** 10
+
+# Read from the right place, these are infinite from some lane on, and in one lane.
+cdef double[2 * MOST_LEAF_ROWS] SPARE, OWN
+for _lane in range(2 * MOST_LEAF_ROWS):
+    SPARE[_lane] = INFINITY if _lane >= MOST_LEAF_ROWS else -INFINITY
+    OWN[_lane] = INFINITY if _lane == MOST_LEAF_ROWS else -INFINITY
+
+
+# A block has one value for each child in each column: the least spread, the greatest ease, the d lows and,
+# unless the children are clusters, the d highs. An absorbed cluster has an infinite spread.
+cdef struct Wide:
+    double* block
+    int32_t first, count  # the children are consecutive
+    int32_t parent
+    bint is_leaf
+
+cdef struct Query:
+    Py_ssize_t item, nearest
+    double[MOST_COLUMNS] point
+    double spread, ease
+    bint uneven    # whether eases differ; otherwise each is a half
+    double best
+
+
+@cython.final
+cdef class BoxedClusters(Clusters):
+    """`tree` is built on the means, and one search in it takes about `search_ns`."""
+
+    cdef DenseMeans dense
+    cdef Wide* nodes
+    cdef int32_t[::1] leaf_of
+    cdef object storage
+    cdef Py_ssize_t d, n_wide
+    cdef double search_ns
+
+    def __init__(self, DenseMeans means, KdTree tree, double search_ns):
+        Clusters.__init__(self, means)
+        self.dense, self.d, self.search_ns = means, tree.d, search_ns
+        cdef char[::1] nodes = np.empty(tree.n_nodes * sizeof(Wide), np.int8)
+        cdef double[::1] blocks = np.zeros(tree.n * (tree.d + 2) + tree.n_nodes * (2 * tree.d + 2) + LANES64)
+        cdef int32_t[::1] roots = np.zeros(tree.n_nodes, np.int32)
+        cdef int32_t[::1] leaves = np.ones(tree.n_nodes, np.int32)
+        self.storage, self.nodes, self.leaf_of = (nodes, blocks), <Wide*>&nodes[0], np.empty(tree.n, np.int32)
+        with nogil:
+            self.widen(tree.node_at, tree.n_nodes, &roots[0], &leaves[0], &blocks[0])
+
+    def pack(self, Py_ssize_t start, Py_ssize_t stop):
+        """Write these clusters into their leaves. Once all are, call `enclose`."""
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(start, stop):
+                self.write(i)
+
+    def enclose(self):
+        cdef Py_ssize_t w, j, column, d = self.d
+        cdef const Wide* node
+        cdef const Wide* parent
+        cdef double* box
+        with nogil:
+            for w in reversed(range(1, self.n_wide)):
+                node, parent = &self.nodes[w], &self.nodes[self.nodes[w].parent]
+                box = parent.block + w - parent.first
+                for j in range(2 * d + 2):
+                    column = j - d if node.is_leaf and j >= d + 2 else j
+                    box[j * parent.count] = extreme(
+                        node.block + column * node.count, node.count, -1 if j == 1 or j >= d + 2 else 1
+                    )
+
+    def refresh(self, const int64_t[::1] items):
+        """Search for those of `items` that are stale."""
+        cdef Py_ssize_t r
+        with nogil:
+            for r in range(items.shape[0]):
+                if is_stale(self.cluster, items[r]):
+                    self.find(items[r], DBL_MAX)
+
+    cdef void widen(
+        self, const Node* binary, Py_ssize_t n_binary, int32_t* roots, int32_t* leaves, double* blocks
+    ) noexcept nogil:
+        # Wide node w stands for the binary node roots[w], which has `leaves` under it.
+        cdef Py_ssize_t at, node, w = 0, n_wide = 1, d = self.d
+        cdef double* boxes = blocks + self.means.n * (d + 2)
+        cdef Wide* wide
+        for node in reversed(range(n_binary)):
+            if binary[node].right:
+                leaves[node] = leaves[node + 1] + leaves[binary[node].right]
+        self.nodes[0].parent = -1
+        while w < n_wide:
+            wide, node = &self.nodes[w], roots[w]
+            wide.is_leaf = not binary[node].right
+            if wide.is_leaf:
+                wide.first, wide.count = binary[node].start, binary[node].stop - binary[node].start
+                wide.block = blocks + wide.first * (d + 2)
+                for at in range(wide.count):
+                    self.leaf_of[wide.first + at] = w
+            else:
+                wide.first, wide.count = n_wide, open_node(binary, leaves, node, roots + n_wide)
+                wide.block = boxes
+                for at in range(wide.count):
+                    self.nodes[n_wide + at].parent = w
+                n_wide += wide.count
+                boxes += wide.count * (2 * d + 2)
+            w += 1
+        self.n_wide = n_wide
+
+    cdef void search(self, Py_ssize_t i) noexcept nogil:
+        self.spent_ns += self.search_ns
+        self.find(i, min(self.ceiling, DBL_MAX))
+
+    cdef void note_merge(self, Py_ssize_t kept, Py_ssize_t gone, double height) noexcept nogil:
+        cdef const Wide* leaf = &self.nodes[self.leaf_of[gone]]
+        leaf.block[gone - leaf.first] = INFINITY
+        self.write(kept)
+        self.grow_boxes(kept)
+
+    cdef void expect(self, Py_ssize_t i, int nearness) noexcept nogil:
+        # Each step reads only what the step before has fetched.
+        cdef Py_ssize_t item = i, _, d = self.d
+        cdef const Wide* leaf
+        cdef const Wide* parent
+        cdef double[MOST_LEAF_ROWS] lows
+        cdef uint64_t near
+        cdef Query query
+        if nearness == 0:
+            prefetch(&self.cluster[i])
+            prefetch(&self.leaf_of[i])
+        elif nearness == 1:
+            prefetch(&self.nodes[self.leaf_of[i]])
+            for _ in range(2):
+                prefetch(&self.cluster[item])
+                prefetch(&self.leaf_of[item])
+                prefetch(&self.dense.moved[item])
+                prefetch_values(<const double*>&self.dense.mass[item], 3)
+                prefetch_values(self.dense.anchor + item * d, d)
+                prefetch_values(self.dense.offset + item * d, d)
+                item = max(self.cluster[i].nearest, 0)
+        elif not 0 <= self.cluster[i].nearest < i or self.cluster[self.cluster[i].nearest].nearest != i:
+            leaf = &self.nodes[self.leaf_of[i]]  # once for the two of a pair
+            if leaf.parent < 0:
+                return
+            parent = &self.nodes[leaf.parent]
+            if nearness == 2:
+                self.fetch(parent)
+                prefetch_values(<const double*>&self.nodes[parent.first], parent.count * sizeof(Wide) // 8)
+                return
+            query.spread, query.ease, query.uneven = 0, 1, False
+            for item in range(d):
+                query.point[item] = self.dense.anchor[i * d + item] + offset_of(self.dense, i)[item]
+            bound_children(d, &query, parent, -1, lows)
+            near = lanes_within(lows, parent.count, 1.5 * self.cluster[i].key)
+            while near:
+                self.fetch(&self.nodes[parent.first + first_bit(near)])
+                near &= near - 1
+
+    cdef inline void fetch(self, const Wide* node) noexcept nogil:
+        prefetch_values(node.block, node.count)
+        prefetch_values(node.block + 2 * node.count, node.count * self.d * (1 if node.is_leaf else 2))
+
+    cdef void write(self, Py_ssize_t i) noexcept nogil:
+        cdef const Wide* leaf = &self.nodes[self.leaf_of[i]]
+        cdef double* values = leaf.block + i - leaf.first
+        cdef const double* offset = offset_of(self.dense, i)
+        cdef double value, error, spread = self.dense.mass[i].spread
+        cdef Py_ssize_t j
+        for j in range(self.d):
+            value = values[(2 + j) * leaf.count] = self.dense.anchor[i * self.d + j] + offset[j]
+            # A huge value that stands for no data has no offset, and so no error.
+            error = min(2.0 ** -53 * fabs(value), fabs(offset[j])) + 2.0 ** -51 * fabs(offset[j])
+            spread -= SLACK * error * error
+        values[0], values[leaf.count] = spread, self.dense.mass[i].ease * STRETCH
+
+    cdef void grow_boxes(self, Py_ssize_t i) noexcept nogil:
+        cdef Py_ssize_t j, count, d = self.d, child = self.leaf_of[i]
+        cdef const Wide* node = &self.nodes[child]
+        cdef const double* own = node.block + i - node.first
+        cdef Py_ssize_t step = node.count
+        cdef double* values
+        cdef bint outside = True
+        while outside and node.parent >= 0:
+            j, node = node.parent, &self.nodes[node.parent]
+            values, count, child = node.block + child - node.first, node.count, j
+            outside = lower(values, own[0]) | lift(values + count, own[step])
+            for j in range(2, d + 2):
+                outside |= lower(values + j * count, own[j * step])
+                outside |= lift(values + (d + j) * count, own[j * step])
+
+    cdef void find(self, Py_ssize_t i, double limit) noexcept nogil:
+        cdef Py_ssize_t j, child = i, node = self.leaf_of[i], count = self.nodes[node].count
+        cdef const double* values = self.nodes[node].block + i - self.nodes[node].first
+        cdef Query query
+        query.item, query.nearest, query.best = i, -1, limit
+        query.spread, query.ease, query.uneven = values[0], values[count], self.dense.rule == WARD
+        for j in range(self.d):
+            query.point[j] = values[(2 + j) * count]
+        while node >= 0:
+            self.visit(&query, &self.nodes[node], child - self.nodes[node].first)
+            child, node = node, self.nodes[node].parent
+        set_nearest(self, i, query.nearest, query.best)
+
+    cdef void visit(self, Query* query, const Wide* node, Py_ssize_t skipped) noexcept nogil:
+        cdef double[MOST_LEAF_ROWS] lows
+        cdef double lowest, exact
+        cdef Py_ssize_t j
+        if self.d == 2:  # constant loops are unrolled
+            lowest = bound_children(2, query, node, skipped, lows)
+        elif self.d == 3:
+            lowest = bound_children(3, query, node, skipped, lows)
+        else:
+            lowest = bound_children(self.d, query, node, skipped, lows)
+        if lowest > query.best:
+            return
+        # The lowest goes first, and mostly leaves the others out of reach.
+        cdef uint64_t waiting = lanes_within(lows, node.count, lowest), done = 0
+        while waiting:
+            j = node.first + first_bit(waiting)
+            done |= waiting & (~waiting + 1)
+            if node.is_leaf:
+                exact = cost(self.dense, query.item, j)
+                if is_nearer(self.cluster, j, exact, query.nearest, query.best):
+                    query.best, query.nearest = exact, j
+            else:
+                self.visit(query, &self.nodes[j], -1)
+            waiting = lanes_within(lows, node.count, query.best) & ~done
+
+
+cdef Py_ssize_t open_node(
+    const Node* binary, const int32_t* leaves, Py_ssize_t node, int32_t* children
+) noexcept nogil:
+    # Splits the largest child until all are a whole level lower, so that the lowest nodes are full too.
+    cdef Py_ssize_t at, largest = 0, count = 1, size = 1
+    while size * USUAL_CHILDREN < leaves[node]:
+        size *= USUAL_CHILDREN
+    children[0] = node
+    while count < MOST_CHILDREN and leaves[children[largest]] > size:
+        children[count] = binary[children[largest]].right
+        children[largest] += 1
+        count += 1
+        for at in range(count):
+            largest = at if leaves[children[at]] > leaves[children[largest]] else largest
+    return count
+
+
+cdef inline f64v bound_vector(
+    Py_ssize_t d, bint is_leaf, const Query* query, const double* values, Py_ssize_t count
+) noexcept nogil:
+    cdef f64v value, low = load64(values) + splat64(query.spread)
+    cdef const double* column
+    cdef Py_ssize_t j
+    for j in range(d):
+        value, column = splat64(query.point[j]), values + (2 + j) * count
+        if is_leaf:
+            value -= load64(column)
+        else:
+            value = outside64(value, load64(column), load64(column + d * count))
+        low += value * value
+    return low / (splat64(query.ease) + load64(values + count)) if query.uneven else low * splat64(SHRINK)
+
+
+cdef inline double bound_children(
+    Py_ssize_t d, const Query* query, const Wide* node, Py_ssize_t skipped, double* lows
+) noexcept nogil:
+    # Writes a lower bound of the cost in each child, and returns the lowest. Spare lanes get infinity.
+    cdef Py_ssize_t v, count = node.count
+    cdef const double* block = node.block
+    cdef const double* spare = &SPARE[MOST_LEAF_ROWS - count]
+    cdef const double* own = &OWN[MOST_LEAF_ROWS - skipped if 0 <= skipped < count else 0]
+    cdef f64v low, least = splat64(INFINITY)
+    for v in range((count + LANES64 - 1) // LANES64):
+        if node.is_leaf:
+            low = bound_vector(d, True, query, block + v * LANES64, count)
+        else:
+            low = bound_vector(d, False, query, block + v * LANES64, count)
+        low = max64(low, max64(load64(spare + v * LANES64), load64(own + v * LANES64)))
+        store64(lows + v * LANES64, low)
+        least = min64(least, low)
+    return lowest64(least)
+
+
+cdef inline uint64_t lanes_within(const double* values, Py_ssize_t count, double limit) noexcept nogil:
+    cdef uint64_t lanes = 0
+    cdef Py_ssize_t v
+    for v in range((count + LANES64 - 1) // LANES64):
+        lanes |= <uint64_t>not_above64(load64(values + v * LANES64), splat64(limit)) << v * LANES64
+    return lanes
+
+
+cdef inline double extreme(const double* values, Py_ssize_t count, double sign) noexcept nogil:
+    # The least, or with a sign of -1 the greatest.
+    cdef double least = INFINITY
+    cdef Py_ssize_t at
+    for at in range(count):
+        least = min(least, sign * values[at])
+    return sign * least
+
+
+cdef inline bint lower(double* bound, double value) noexcept nogil:
+    cdef bint moves = value < bound[0]
+    bound[0] = min(bound[0], value)
+    return moves
+
+
+cdef inline bint lift(double* bound, double value) noexcept nogil:
+    cdef bint moves = value > bound[0]
+    bound[0] = max(bound[0], value)
+    return moves
+
+
+cdef inline void prefetch_values(const double* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t at
+    for at in range(0, count - 1, 8):
+        prefetch(values + at)
+    prefetch(values + count - 1)

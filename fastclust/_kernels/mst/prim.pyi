@@ -1,0 +1,15 @@
+from numpy import ndarray
+
+from ..distances.source import RowSource, Source
+
+class Prim:
+    left: int
+    edges: ndarray
+    lengths: ndarray
+    def grow(self, steps: int) -> None: ...
+
+class SourcePrim(Prim):
+    def __init__(self, source: Source) -> None: ...
+
+class RowPrim(Prim):
+    def __init__(self, source: RowSource) -> None: ...

@@ -1,0 +1,1 @@
+"""Exact nearest neighbours, by kd-tree and by tile."""

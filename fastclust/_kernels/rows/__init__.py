@@ -1,0 +1,1 @@
+"""The user's rows: reading any dtype and layout, checking, transforming and deduplicating them."""

@@ -1,8 +1,0 @@
-from numpy import ndarray
-
-from .means import Means, Rule
-
-class SparseMeans(Means):
-    def __init__(
-        self, rule: Rule, starts: ndarray, columns: ndarray, values: ndarray, d: int, weights: ndarray | None
-    ) -> None: ...

@@ -1,3 +1,0 @@
-from .screen import Screen
-
-class SparseScreen(Screen): ...

@@ -1,8 +1,0 @@
-from numpy import ndarray
-
-from .reader import Reader
-from .source import Shape, Source
-
-class SparseSource(Source):
-    def __init__(self, reader: Reader, columns: ndarray, d: int, norm: int, shape: Shape) -> None: ...
-    def arrays(self) -> tuple[ndarray, ndarray, ndarray, int]: ...

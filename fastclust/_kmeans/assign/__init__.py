@@ -1,0 +1,1 @@
+"""The assignment step: the nearest centre of each row."""

@@ -1,0 +1,112 @@
+"""The rows of a public call, checked, behind one interface whether they are here or on Dask workers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..._core.checks import check_weights
+from ..._core.threads import Team
+from ..._input.dask_blocks import is_dask
+from ..._input.forms import as_rows, match_columns
+from ..._input.rows import Rows
+from ..problem.objective import Objective, find_objective
+from ..problem.points import Points
+from ..problem.units import Units
+from ..search.budget import MOST_COLUMNS
+from ..search.hartigan import DENSE_VALUES
+from .local import LocalPartition
+from .partition import Partition
+
+# Of the columns of sparse rows, for dropping the others to pay: the sweep in bench/test_kmeans_sweep.py.
+MOST_USED_SHARE = 0.6
+
+
+class Data(Protocol):
+    """Centres that go in and come out are in the `units`."""
+
+    n: int
+    d: int  # the user's columns, of which the units may leave some out
+    columns: tuple[Any, ...] | None
+    units: Units
+    team: Team
+
+    def partition(self, centers: np.ndarray, once: bool = False) -> Partition: ...
+
+    def each_block(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """`task(points, team, *arguments)` for each block of rows, in order."""
+
+
+class LocalData:
+    def __init__(self, points: Points, team: Team) -> None:
+        self.points, self.team = points, team
+        self.n, self.units, self.columns = points.n, points.units, points.rows.columns
+        self.d = points.d if self.units.used is None else len(self.units.used)
+
+    def partition(self, centers: np.ndarray, once: bool = False) -> LocalPartition:
+        return LocalPartition(self.points, centers, self.team, once=once)
+
+    def each_block(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
+        return [task(self.points, self.team, *arguments)]
+
+
+def open_data(
+    X: Any, metric: str, weights: Any, team: Team, centers: Rows | None = None, keep: bool = True
+) -> Data:
+    """Check `X`, and any given `centers` against it, and choose units that hold both.
+
+    `keep` says that the rows will be read many times.
+    """
+    if is_dask(X):
+        from .on_dask import SpreadData
+
+        return SpreadData(X, metric, weights, team, centers, keep)
+    data = open_local(X, metric, weights, team, centers)
+    return _without_empty_columns(data, centers) if keep and data.points.rows.sparse else data
+
+
+def _without_empty_columns(data: LocalData, centers: Rows | None) -> LocalData:
+    """Each step passes over all columns of all centres, and hashed features leave most of them empty."""
+    points = data.points
+    # These must go as on dense rows, and their steps depend on the number of columns.
+    if points.objective.root or data.n * data.d <= DENSE_VALUES or data.d < 2 * MOST_COLUMNS:
+        return data
+    most = MOST_USED_SHARE * data.d
+    used = points.rows.used_columns(most)
+    if np.count_nonzero(used) > most:
+        return data
+    if centers is not None:
+        used |= centers.used_columns()
+    used[:MOST_COLUMNS] = True  # the default search plans alike for any width from there on
+    units = replace(data.units, used=used)
+    return LocalData(Points(points.rows.narrowed(used), units, points.weights), data.team)
+
+
+def open_local(X: Any, metric: str, weights: Any, team: Team, centers: Rows | None = None) -> LocalData:
+    rows = as_rows(X if centers is None else match_columns(X, centers.columns))
+    objective = find_objective(metric, rows.d)
+    weights = check_weights(weights, rows.n)
+    magnitude = max(check_centers(centers, objective, rows.d, team), check_values(rows, objective, team))
+    units = Units.covering(objective, magnitude, 1.0 if weights is None else weights.max())
+    units.refuse_lost_values(rows)
+    return LocalData(Points(rows, units, units.weights_in(weights)), team)
+
+
+def check_values(rows: Rows, objective: Objective, team: Team) -> float:
+    """Refuse values that have no distance, and return the largest magnitude."""
+    magnitude = rows.magnitude(team)
+    if objective.unit:
+        rows.refuse_zero_rows(team)
+    return magnitude
+
+
+def check_centers(centers: Rows | None, objective: Objective, d: int, team: Team) -> float:
+    if centers is None:
+        return 0.0
+    if centers.d != d:
+        hint = "; a 1-D array is one column, so give one row as shape (1, d)" if 1 in (d, centers.d) else ""
+        raise ValueError(f"X has {d} columns, but {centers.name} has {centers.d}{hint}")
+    return check_values(centers, objective, team)

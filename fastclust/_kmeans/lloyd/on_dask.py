@@ -1,0 +1,287 @@
+"""k-means on a Dask array. The blocks stay where they are; centres go out, and totals come back.
+
+What a task returns depends only on its block and its arguments, so Dask may repeat or move any task, or lose
+a worker, without changing a bit of the result. A block's labels and bounds are kept only to save time.
+"""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate, chain
+from threading import Lock
+from typing import Any, NamedTuple
+
+import dask
+import dask.array as da
+import numpy as np
+
+from ..._core.checks import check_weights
+from ..._core.resources import memory_limit
+from ..._core.threads import ALONE, Team
+from ..._input.dask_blocks import block_rows, combined_in_tree, in_row_blocks
+from ..._input.forms import column_names, match_columns
+from ..._input.rows import Rows
+from ..assign.single_pass import label_once
+from ..problem.objective import Objective, find_objective
+from ..problem.points import Points
+from ..problem.units import Units
+from ..update.iterative import Balance, add_balances, add_ranks, bisected_medians
+from .data import check_centers, check_values
+from .local import LocalPartition
+from .partition import Partition, farthest_of
+
+# Without a cluster, which can spill to disk, blocks are kept only if they take under this share of memory.
+KEPT_SHARE = 0.4
+
+
+class Block:
+    """One block of rows on a worker. Each task uses one thread, since Dask runs one on every core."""
+
+    def __init__(self, rows: Rows, weights: np.ndarray | None) -> None:
+        self.rows, self.weights = rows, None if weights is None else np.require(weights, requirements="A")
+        self._lock = Lock()
+        self._points: Points | None = None
+        self._partition: LocalPartition | None = None
+
+    @classmethod
+    def open(cls, values: Any, first_row: int, columns: Any, weights: Any) -> Block:
+        rows = block_rows(values, first_row, columns)
+        if rows.sparse and rows.d == 1:  # it takes no more room, and its medians can then be counted
+            rows = replace(rows, values=rows.dense(), starts=None, indices=None)
+        return cls(rows, check_weights(weights, rows.n, first_row))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Block, (self.rows, self.weights)
+
+    def __sizeof__(self) -> int:  # by which the scheduler learns not to move it
+        return self.rows.values.nbytes
+
+    def extremes(self, objective: Objective) -> tuple[float, float]:
+        return check_values(self.rows, objective, ALONE), 1.0 if self.weights is None else self.weights.max()
+
+    def on_points(self, units: Units, task: Callable[..., Any], *arguments: Any) -> Any:
+        with self._lock:
+            return task(self._in(units), ALONE, *arguments)
+
+    def on_partition(
+        self, units: Units, centers: np.ndarray, once: bool, task: Callable[..., Any], *arguments: Any
+    ) -> Any:
+        with self._lock:
+            partition, self._partition = self._partition, None  # an interrupted one is not used again
+            if partition is None or partition.k != len(centers):
+                partition = LocalPartition(self._in(units), centers, ALONE, once=once, afresh=True)
+            elif not np.array_equal(partition.centers, centers):
+                partition.relabel(centers)
+                partition.recount()
+            self._partition = partition
+            return task(partition, *arguments)
+
+    def _in(self, units: Units) -> Points:
+        if self._points is None:
+            units.refuse_lost_values(self.rows)
+            self._points = Points(self.rows, units, units.weights_in(self.weights))
+        return self._points
+
+
+class SpreadData:
+    def __init__(
+        self, X: Any, metric: str, weights: Any, team: Team, centers: Rows | None, keep: bool
+    ) -> None:
+        self.array, self.columns = _array_and_columns(X, centers)
+        (self.n, self.d), self.team = self.array.shape, team
+        objective = find_objective(metric, self.d)
+        magnitude = check_centers(centers, objective, self.d, team)
+        self.blocks = [
+            dask.delayed(Block.open)(
+                values, first_row, dask.delayed(self.columns, traverse=False), block_weights
+            )
+            for values, first_row, block_weights in zip(
+                self.array.to_delayed().flat,
+                _first_rows(self.array),
+                _in_step(weights, self.array),
+                strict=True,
+            )
+        ]
+        on_cluster = getattr(dask.base.get_scheduler(), "__self__", None) is not None
+        if keep and (on_cluster or self.array.nbytes < KEPT_SHARE * memory_limit()):
+            self.blocks = list(dask.persist(*self.blocks))
+        magnitudes, heaviest = zip(*dask.compute(*self.tasks(Block.extremes, objective)), strict=True)
+        if max(heaviest) == 0:
+            raise ValueError("weights are all zero")
+        self.units = Units.covering(objective, max(magnitude, *magnitudes), max(heaviest))
+
+    def tasks(self, method: Callable[..., Any], *arguments: Any) -> list[Any]:
+        shared = dask.delayed(_Arguments(arguments), traverse=False)  # sent to each worker once
+        return [dask.delayed(_call)(method, block, shared) for block in self.blocks]
+
+    def each_block(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
+        return list(dask.compute(*self.tasks(Block.on_points, self.units, task, *arguments)))
+
+    def partition(self, centers: np.ndarray, once: bool = False) -> SpreadPartition:
+        return SpreadPartition(self, centers, once)
+
+
+class _Arguments:
+    """Keeps Dask from looking for tasks among them."""
+
+    def __init__(self, values: tuple[Any, ...]) -> None:
+        self.values = values
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.values = deepcopy(state["values"])  # arrays arrive at any address, but kernels need them aligned
+
+
+def _call(method: Callable[..., Any], block: Block, arguments: _Arguments) -> Any:
+    return method(block, *arguments.values)
+
+
+class SpreadPartition(Partition):
+    def __init__(self, data: SpreadData, centers: np.ndarray, once: bool) -> None:
+        self._data, self.objective, self.size = data, data.units.objective, data.n * data.d
+        self._once = once
+        self._totals: Totals | None = None
+        self.reassign(centers)
+
+    def _ask(self, combine: Callable[[list[Any]], Any], task: Callable[..., Any], *arguments: Any) -> Any:
+        data = self._data
+        tasks = data.tasks(Block.on_partition, data.units, self.centers, self._once, task, *arguments)
+        return combined_in_tree(combine, tasks).compute(optimize_graph=False)
+
+    def each_block(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
+        return self._ask(_chained, partial(_listed, task), *arguments)
+
+    def reassign(self, centers: np.ndarray) -> None:
+        self.centers, before = centers.copy(), self._totals
+        self._totals = totals = self._ask(add_totals, block_totals)
+        self.masses, self.costs, self.cost = totals.masses, totals.costs, float(totals.costs.sum())
+        self.changed, self.tied = before is None or before.checksum != totals.checksum, totals.tied
+        if totals.balance is not None:
+            self.balance = totals.balance
+
+    def means(self) -> np.ndarray:
+        assert self._totals is not None and self._totals.sums is not None
+        anchors, offsets = self._totals.sums
+        masses = np.where(self.masses > 0, self.masses, 1)[:, None]
+        means = np.where(offsets == 0, anchors, (anchors * masses + offsets) / masses)
+        return np.where(self.masses[:, None] > 0, means, self.centers)
+
+    def medians(self) -> np.ndarray:
+        return bisected_medians(
+            self.centers, self.masses, partial(self._ask, add_ranks, LocalPartition.survey_ranks)
+        )
+
+    def survey_balance(self, centers: np.ndarray, pivots: np.ndarray) -> Balance:
+        return self._ask(add_balances, LocalPartition.survey_balance, centers, pivots)
+
+    def farthest(self, centers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        return self._ask(partial(farthest_of, count), LocalPartition.farthest, centers, count)
+
+    def sizes(self) -> np.ndarray:
+        return self._ask(sum, LocalPartition.sizes)
+
+    def final_labels(self, order: np.ndarray | None) -> da.Array:
+        centers = self.centers if order is None else self.centers[order]
+        task = partial(_label_block, self._data.units, centers)
+        return _joined(task, (np.empty(0, np.int32),), self._data.array, None)[0]
+
+
+class Totals(NamedTuple):
+    masses: np.ndarray
+    costs: np.ndarray
+    tied: bool
+    checksum: int  # of the labels
+    sums: tuple[np.ndarray, np.ndarray] | None  # for means: anchors, and the sums of offsets from them
+    balance: Balance | None  # for geometric medians
+
+
+def block_totals(partition: LocalPartition) -> Totals:
+    sums = None
+    if partition.objective.middle == "mean":
+        anchors, offsets = partition.anchored_sums()
+        sums = anchors.copy(), offsets.copy()
+    balance = partition.balance if partition.objective.root else None
+    checksum = zlib.crc32(partition.labels.data)
+    return Totals(partition.masses.copy(), partition.costs.copy(), partition.tied, checksum, sums, balance)
+
+
+def add_totals(parts: list[Totals]) -> Totals:
+    masses, costs, tied, checksums, sums, balances = zip(*parts, strict=True)
+    total_sums = None
+    if sums[0] is not None:
+        anchors, offsets = map(np.array, zip(*sums, strict=True))
+        weights = np.array(masses)
+        common = anchors[np.argmax(weights, axis=0), np.arange(weights.shape[1])]
+        total_sums = common, (offsets + weights[:, :, None] * (anchors - common)).sum(axis=0)
+    balance = None if balances[0] is None else add_balances(list(balances))
+    return Totals(
+        np.sum(masses, axis=0), np.sum(costs, axis=0), any(tied), hash(checksums), total_sums, balance
+    )
+
+
+def _listed(task: Callable[..., Any], *arguments: Any) -> list[Any]:
+    return [task(*arguments)]
+
+
+def _chained(parts: list[list[Any]]) -> list[Any]:
+    return list(chain(*parts))
+
+
+def _label_block(units: Units, centers: np.ndarray, rows: Rows) -> tuple[np.ndarray]:
+    points = Points(rows, units)
+    return (label_once(points, points.centers_at(centers), ALONE),)
+
+
+def map_rows(
+    task: Callable[[Rows], Any], like: tuple[np.ndarray, ...], X: Any, centers: Rows, metric: str
+) -> Any:
+    """Lazy arrays, with rows as those of `like`, of what `task` gives for each block."""
+    array, columns = _array_and_columns(X, centers)
+    check_centers(centers, find_objective(metric, array.shape[1]), array.shape[1], ALONE)
+    return _joined(task, like, array, columns)
+
+
+def _joined(task: Callable[[Rows], Any], like: tuple[np.ndarray, ...], array: da.Array, columns: Any) -> Any:
+    shared = dask.delayed(_Arguments((task, columns)), traverse=False)
+    results = [
+        dask.delayed(_map_block)(values, first_row, shared)
+        for values, first_row in zip(array.to_delayed().flat, _first_rows(array), strict=True)
+    ]
+    return tuple(
+        da.concatenate(
+            [
+                da.from_delayed(result[i], (size, *kind.shape[1:]), kind.dtype)
+                for result, size in zip(results, array.chunks[0], strict=True)
+            ]
+        )
+        for i, kind in enumerate(like)
+    )
+
+
+def _map_block(values: Any, first_row: int, arguments: _Arguments) -> Any:
+    task, columns = arguments.values
+    return task(block_rows(values, first_row, columns))
+
+
+def _array_and_columns(X: Any, centers: Rows | None) -> tuple[da.Array, tuple[Any, ...] | None]:
+    X = X if centers is None else match_columns(X, centers.columns)
+    return in_row_blocks(X), column_names(X)
+
+
+def _first_rows(array: da.Array) -> list[int]:
+    return list(accumulate(array.chunks[0][:-1], initial=0))
+
+
+def _in_step(weights: Any, array: da.Array) -> list[Any]:
+    """The weights of each block."""
+    if weights is None:
+        return [None] * array.numblocks[0]
+    if not dask.is_dask_collection(weights):
+        weights = da.from_array(check_weights(weights, len(array)), chunks=array.chunks[:1])
+    column = in_row_blocks(weights)
+    if weights.ndim != 1 or len(column) != len(array):
+        raise ValueError(f"weights must have shape ({len(array)},), one for each row, not {weights.shape}")
+    return list(column[:, 0].rechunk(array.chunks[:1]).to_delayed())

@@ -1,0 +1,139 @@
+"""Rows divided among centres: what Lloyd's loop works on, wherever the rows are."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..problem.objective import Objective, on_sphere
+from ..update.iterative import Balance, geometric_medians
+
+# The share of a cluster's cost that an update may leave ungained: while rows still move, and at the end.
+ROUGH = 3e-5
+FINE = 1e-20
+# With up to this many values, every update is fine.
+FEW_VALUES = 20_000
+
+
+class Partition(ABC):
+    """Each row with its nearest centre. The arrays are overwritten by the next `reassign`."""
+
+    objective: Objective
+    size: int  # rows times columns
+    centers: np.ndarray
+    masses: np.ndarray  # the weight of each cluster
+    costs: np.ndarray
+    cost: float
+    changed: bool = True  # whether the last `reassign` moved a row
+    tied: bool  # False if no row is equally near to two nearest centres
+    balance: Balance  # about the centres, where the middle is the geometric median
+    _rough = False
+
+    @abstractmethod
+    def reassign(self, centers: np.ndarray) -> None:
+        """Move the centres, and give each row to its nearest."""
+
+    @abstractmethod
+    def means(self) -> np.ndarray:
+        """Like `medians`, leaves an empty cluster's centre where it is."""
+
+    @abstractmethod
+    def medians(self) -> np.ndarray: ...
+
+    @abstractmethod
+    def survey_balance(self, centers: np.ndarray, pivots: np.ndarray) -> Balance: ...
+
+    @abstractmethod
+    def farthest(self, centers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Up to `count` of the largest different gaps above 0 from a row to its centre, and those rows."""
+
+    @abstractmethod
+    def each_block(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """`task(local partition, *arguments)` for each block of rows, in order."""
+
+    @abstractmethod
+    def sizes(self) -> np.ndarray:
+        """The rows in each cluster."""
+
+    @abstractmethod
+    def final_labels(self, order: np.ndarray | None) -> Any:
+        """The labels, with the clusters in this order if one is given. The partition is then spent."""
+
+    @property
+    def settled(self) -> bool:
+        """Whether another iteration would change nothing."""
+        return self.cost == 0 or not (self.changed or self._rough)
+
+    @property
+    def has_empty(self) -> bool:
+        return 0 in self.masses.tolist()
+
+    def cheapest_centers(self, rough: bool = False) -> np.ndarray:
+        """The centres that cost least for these labels. An empty cluster's stays where it is.
+
+        `rough` says that geometric medians need not be refined to the end, even if the rows have settled.
+        """
+        if self.objective.middle == "mean":
+            return self._directions() if self.objective.unit else self.means()
+        if self.objective.middle == "median":
+            return self.medians()
+        self._rough = rough or (self.changed and self.size > FEW_VALUES)
+        return geometric_medians(
+            self.centers, self.balance, self.survey_balance, ROUGH if self._rough else FINE
+        )
+
+    def middles(self, stretch: float = 1, rough: bool = False) -> np.ndarray:
+        """The next centres: the cheapest, but an empty cluster takes the row that costs most.
+
+        Going up to twice as far as the mean still lowers the cost, and hastens a slow drift of the centres.
+        """
+        middles = self.cheapest_centers(rough)
+        if self.has_empty:
+            empty = np.flatnonzero(self.masses == 0)
+            _, rows = self.farthest(middles, len(empty))
+            middles = middles.copy()
+            middles[empty[: len(rows)]] = rows
+        elif stretch != 1 and self.objective.middle == "mean":
+            middles = middles - self.centers
+            middles *= stretch
+            middles += self.centers
+            middles = on_sphere(middles, self.objective)
+        return middles
+
+    def _directions(self) -> np.ndarray:
+        directions = on_sphere(self.means(), self.objective)
+        lost = np.einsum("ij,ij->i", directions, directions) == 0
+        # Rows that cancel cost the same from every direction.
+        return np.where(lost[:, None], self.centers, directions) if lost.any() else directions
+
+    def numbered(self, by_size: bool) -> tuple[np.ndarray, Any, np.ndarray]:
+        """The centres, labels and sizes to return, with the clusters by falling size if asked."""
+        sizes = self.sizes()
+        while by_size and (sizes[1:] > sizes[:-1]).any():
+            order = np.argsort(-sizes, kind="stable")
+            if not self.tied:
+                return self.centers[order], self.final_labels(order), sizes[order]
+            # A new order can hand tied rows to another cluster. Each time a larger one gains, so this ends.
+            self.reassign(self.centers[order])
+            sizes = self.sizes()
+        return self.centers, self.final_labels(None), sizes
+
+
+def farthest_of(count: int, parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """The `largest_distinct` of several parts' gaps, with their rows."""
+    gaps, rows = map(np.concatenate, zip(*parts, strict=True))
+    places = largest_distinct(gaps, count)
+    return gaps[places], rows[places]
+
+
+def largest_distinct(gaps: np.ndarray, count: int) -> np.ndarray:
+    """The first places of up to `count` of the largest different values above 0, largest first."""
+    ascending = np.sort(gaps)
+    distinct = ascending[np.diff(ascending, prepend=0) > 0]
+    if not len(distinct):
+        return np.empty(0, np.intp)
+    places = np.flatnonzero(gaps >= distinct[-count:][0])
+    return places[np.unique(gaps[places], return_index=True)[1][::-1]]

@@ -1,0 +1,86 @@
+"""The units that a call works in, where no square overflows or vanishes, and the way back to the user's."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from ..._input.rows import Rows, safe_scale
+from .objective import Objective, on_sphere
+
+Costs = TypeVar("Costs", float, np.ndarray)
+
+# Weights up to this power of two, or its inverse, are used as they are.
+USUAL_WEIGHT_EXPONENT = 30
+
+
+@dataclass(slots=True)
+class Units:
+    objective: Objective
+    scale: float  # multiplies rows and centres; like `weight_scale` a power of two, so no digit changes
+    weight_scale: float
+    magnitude: float  # no scaled row or given centre holds a larger value
+    used: np.ndarray | None = None  # for each of the user's columns, whether the call works with it
+
+    @classmethod
+    def covering(cls, objective: Objective, magnitude: float, heaviest: float = 1.0) -> Units:
+        exponent = math.frexp(heaviest)[1]
+        weight_scale = (
+            1.0 if abs(exponent) <= USUAL_WEIGHT_EXPONENT else math.ldexp(1.0, min(-exponent, 1000))
+        )
+        if objective.unit:
+            return cls(objective, 1.0, weight_scale, 1.0)
+        scale = safe_scale(magnitude)
+        return cls(objective, scale, weight_scale, magnitude * scale)
+
+    def refuse_lost_values(self, rows: Rows) -> None:
+        rows.refuse_lost_values(self.scale, self.magnitude / self.scale, not self.objective.manhattan)
+
+    def weights_in(self, weights: np.ndarray | None) -> np.ndarray | None:
+        return weights if weights is None or self.weight_scale == 1 else weights * self.weight_scale
+
+    def centers_in(self, centers: Rows) -> np.ndarray:
+        self.refuse_lost_values(centers)
+        centers = centers if self.used is None else centers.narrowed(self.used)
+        values = centers.values
+        if self.scale != 1 or centers.sparse:
+            values = centers.dense(scale=self.scale)
+        elif not (values.dtype == np.float64 and values.flags.carray):
+            values = values.astype(np.float64, order="C")
+        return on_sphere(values, self.objective)
+
+    def centers_out(self, centers: np.ndarray) -> np.ndarray:
+        if self.used is None:
+            return centers / self.scale
+        whole, columns = np.zeros((len(centers), len(self.used))), np.flatnonzero(self.used)
+        for center, values in zip(whole, centers, strict=True):  # several times quicker than all at once
+            center[columns] = values / self.scale
+        return whole
+
+    def distances_out(self, gaps: np.ndarray) -> np.ndarray:
+        """Turn gaps into distances under the metric, in place."""
+        if self.objective.root:
+            np.sqrt(gaps, out=gaps)
+        return self._unscaled(gaps, 1.0, "a distance")
+
+    def costs_out(self, costs: Costs) -> Costs:
+        unscaled = self._unscaled(np.array(costs, np.float64), self.weight_scale, "the cost")
+        return unscaled if isinstance(costs, np.ndarray) else float(unscaled)
+
+    def _unscaled(self, values: np.ndarray, weight_scale: float, what: str) -> np.ndarray:
+        if self.scale == weight_scale == 1 and not self.objective.unit:
+            return values
+        exponent = (
+            self.objective.degree * math.log2(self.scale) + math.log2(weight_scale) + self.objective.unit
+        )
+        if exponent:
+            with np.errstate(over="ignore", under="ignore"):
+                np.ldexp(values, -round(exponent), out=values)
+            if exponent < 0 and np.isinf(values).any():
+                raise ValueError(
+                    f"{what} is past the range of float64; divide X, or the weights, by a constant"
+                )
+        return values

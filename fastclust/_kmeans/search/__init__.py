@@ -1,0 +1,1 @@
+"""The searches for a low cost: the default, and mini-batch."""

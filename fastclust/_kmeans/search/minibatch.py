@@ -1,0 +1,103 @@
+"""k-means on a stream of random batches, for the quickest usable centres.
+
+Each centre is a moving average of its batches' middles, whose memory lengthens as the run goes on.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..._core.progress import Report
+from ..._core.threads import Team
+from ..._input.forms import as_rows
+from ..lloyd.data import Data, LocalData, open_local
+from ..lloyd.local import LocalPartition
+from ..lloyd.loop import Run, StopRule, lloyd
+from ..problem.objective import on_sphere
+from ..problem.points import Points
+from ..seeding.kmeanspp import seed_rows
+from ..seeding.sampling import sample_or_all
+from .split_merge import merge_centers
+
+# Set by the photo patches in bench/test_kmeans_default.py.
+BATCH_ROWS_A_CENTER = 3
+LEAST_BATCH_ROWS = 1024
+ROWS_A_CENTER = 40  # in all batches together
+LEAST_ROWS = 30_000
+FEW_PASSES = 4  # over fewer rows are enough, unless more would read no more values than this:
+CHEAP_VALUES = 2e6
+SEED_ROWS_A_CENTER = 4
+SPARE_SHARE = 0.1  # centres that are seeded beyond k, and merged away half way
+FIRST_RATE = 0.5  # the share of the past that a batch displaces
+LAST_RATE = 0.02
+
+
+def usual_batch_rows(k: int) -> int:
+    return max(BATCH_ROWS_A_CENTER * k, LEAST_BATCH_ROWS)
+
+
+def minibatch(
+    data: Data,
+    k: int,
+    start: str | np.ndarray,
+    batch_rows: int,
+    most: int,
+    rng: np.random.Generator,
+    report: Report,
+) -> tuple[Run, int]:
+    """Learn from at most `most` batches, then assign all rows. Also returns how many batches there were."""
+    least = min(LEAST_ROWS, max(FEW_PASSES * data.n, CHEAP_VALUES / data.d))
+    wanted = math.ceil(max(ROWS_A_CENTER * k, least) / batch_rows)
+    count, team = min(wanted, most), data.team
+    points = sample_or_all(data, min(k, 32), wanted * batch_rows, rng)
+    if isinstance(start, str):
+        few_rows = sample_or_all(LocalData(points, team), min(k, 32), max(SEED_ROWS_A_CENTER * k, 2048), rng)
+        start = seed_rows(few_rows, k + math.ceil(SPARE_SHARE * k) * (count > 1), start, rng, team)
+    centers, masses = start, np.zeros(len(start))
+    for step, batch in zip(range(count), _batches(points, batch_rows, rng), strict=False):
+        if step == count // 2:
+            # A seed's own row may not have come yet. If it is a far one, it must not count as nothing.
+            weights = np.ones(1) if points.weights is None else points.weights
+            centers, masses = merge_centers(points, centers, masses + weights[weights > 0].min(), k, team)
+        rate = LAST_RATE + (FIRST_RATE - LAST_RATE) * (1 + math.cos(math.pi * step / count)) / 2
+        centers, masses = _learn(batch, centers, (1 - rate) * masses, team)
+        report(step + 1, count + 1)
+    partition = data.partition(centers, once=True)
+    if partition.has_empty and most:
+        lloyd(partition, StopRule(min(most, 5), math.inf))  # which goes on only while a cluster is empty
+    return Run(partition, [partition.cost], count == wanted), count
+
+
+def _batches(points: Points, size: int, rng: np.random.Generator) -> Iterator[Points]:
+    while True:
+        shuffled = rng.permutation(points.n)
+        for chosen in np.array_split(shuffled, max(points.n // size, 1)):
+            chosen.sort()
+            yield points.subset(chosen, None if points.weights is None else points.weights[chosen])
+
+
+def _learn(
+    batch: Points, centers: np.ndarray, masses: np.ndarray, team: Team
+) -> tuple[np.ndarray, np.ndarray]:
+    """Move each centre toward the middle of its rows in the batch, as if it stood for `masses` already."""
+    partition = LocalPartition(batch, centers, team, once=True)
+    masses = masses + partition.masses
+    steps = partition.cheapest_centers(rough=True) - centers
+    steps *= (partition.masses / (masses + 1e-300))[:, None]
+    return on_sphere(centers + steps, batch.objective), masses
+
+
+def partial_step(
+    X: Any, centers: np.ndarray, masses: np.ndarray, *, metric: str, weights: Any, threads: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Centres and masses after one more batch, with all earlier rows remembered in full."""
+    given = as_rows(centers, "centers")
+    with Team(threads) as team:
+        data = open_local(X, metric, weights, team, given)
+        units = data.units
+        centers, masses = _learn(data.points, units.centers_in(given), masses * units.weight_scale, team)
+        return units.centers_out(centers), masses / units.weight_scale

@@ -1,0 +1,80 @@
+"""Adding centres where they are most needed, and removing those that are least missed."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from ..._core.threads import Team
+from ..lloyd.local import LocalPartition
+from ..problem.objective import on_sphere
+from ..problem.points import Points
+
+# The two halves of a split centre start this share of the way to one of its rows, and as far from it.
+SPLIT_STEP = 0.1
+# Costs are blurred by this share or so, that a failed choice is not simply made again.
+BLUR = 0.35
+# A row is far if it costs this many times the mean. No split would reach it.
+FAR = 30
+FAR_ROWS = 4
+
+
+def split(partition: LocalPartition, count: int, rng: np.random.Generator, far_rows: bool) -> np.ndarray:
+    """The centres, `count` more beside those of the costliest clusters, and if asked a few on far rows."""
+    points, centers = partition.points, partition.centers.copy()
+    far = centers[:0]
+    if far_rows:
+        gaps, rows = partition.farthest(centers, FAR_ROWS)
+        costs = np.sqrt(gaps) if points.objective.root else gaps
+        far = rows[costs > FAR * partition.cost / partition.masses.sum()]
+    drawn = rng.integers(points.n, size=16 * partition.k)
+    members = np.full(partition.k, -1)
+    members[partition.labels[drawn]] = drawn
+    chosen = (-partition.costs * rng.lognormal(0, BLUR, partition.k)).argsort(kind="stable")[:count]
+    for c in chosen[members[chosen] < 0].tolist():  # too small to be drawn, and yet costly
+        members[c] = np.argmax(partition.labels == c)
+    steps = SPLIT_STEP * (points.pick(members[chosen]) - centers[chosen])
+    halves = centers[chosen] + steps
+    centers[chosen] -= steps
+    return on_sphere(np.concatenate([centers, halves, far]), points.objective)
+
+
+def merge(partition: LocalPartition, k: int) -> np.ndarray:
+    return merge_centers(partition.points, partition.centers, partition.masses, k, partition.team)[0]
+
+
+def merge_centers(
+    points: Points, centers: np.ndarray, masses: np.ndarray, k: int, team: Team
+) -> tuple[np.ndarray, np.ndarray]:
+    """`k` centres and their masses, from merging the pairs whose merger costs least."""
+    left = np.ones(len(centers), bool)
+    left[np.flatnonzero(masses == 0)[: len(centers) - k]] = False
+    centers, masses = centers[left], masses[left]
+    while len(centers) > k:
+        gone, kept = _cheapest_pairs(points, centers, masses, len(centers) - k, team)
+        masses[kept] += masses[gone]
+        centers[kept] += (centers[gone] - centers[kept]) * (masses[gone] / masses[kept])[:, None]
+        left = np.ones(len(centers), bool)
+        left[gone] = False
+        centers, masses = centers[left], masses[left]
+    return on_sphere(centers, points.objective), masses
+
+
+def _cheapest_pairs(
+    points: Points, centers: np.ndarray, masses: np.ndarray, count: int, team: Team
+) -> np.ndarray:
+    """The two sides of 1 to `count` pairs, with no centre in two."""
+    find = partial(points.centers_at(centers).partners, masses, points.objective.root)
+    found = team.over(find, len(centers), len(centers) * (2 + points.d / 5))
+    partners, prices = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
+    pairs: list[tuple[int, int]] = []
+    taken: set[int] = set()
+    order = prices.argsort(kind="stable")
+    # Past these, a second merger of a centre that is already taken might cost far less.
+    for a in order[prices[order] <= 2 * prices[order[count - 1]]].tolist():
+        pair = a, int(partners[a])
+        if len(pairs) < count and taken.isdisjoint(pair):
+            taken.update(pair)
+            pairs.append(pair)
+    return np.array(pairs).T

@@ -1,0 +1,1 @@
+"""Starting centres, and the samples that they are drawn from."""

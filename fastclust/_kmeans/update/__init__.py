@@ -1,0 +1,1 @@
+"""The update step: the centre and the cost of each cluster."""

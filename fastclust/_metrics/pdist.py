@@ -1,0 +1,64 @@
+"""All pairwise distances, in SciPy's condensed form."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._core.progress import Progress, reporting
+from .._core.resources import require_memory
+from .._core.threads import Team
+from .._kernels.distances.all_pairs import CondensedWriter
+from . import Metric, as_space
+from .all_pairs import run_sweep
+
+
+def pdist(
+    X: Any,
+    metric: Metric = "euclidean",
+    *,
+    missing: str = "raise",
+    threads: int | None = None,
+    progress: Progress = False,
+    **params: Any,
+) -> np.ndarray:
+    """The distance of each pair of rows.
+
+    Parameters
+    ----------
+    X : array, frame or sparse matrix of shape (n, d)
+        The rows.
+    metric : str or callable, default "euclidean"
+        A name that SciPy's ``pdist`` takes, "manhattan", "spearman", "haversine", "precomputed", or a
+        function of two rows.
+    missing : {"raise", "pairwise"}, default "raise"
+        Whether NaN is an error, or each pair is compared on the columns that both rows have.
+    threads : int, optional
+        By default ``OMP_NUM_THREADS``, or else all CPUs that the process may use.
+    progress : bool or callable, default False
+        True for a bar, or a function ``progress(done, total)``.
+    **params
+        The metric's parameters, such as ``p``, ``w``, ``V`` and ``VI``.
+
+    Returns
+    -------
+    ndarray of float64, of length n(n-1)/2
+        The distances of rows (0, 1), (0, 2), ..., (1, 2), and so on.
+
+    Examples
+    --------
+    >>> import fastclust as fc
+    >>> fc.pdist([[0, 0], [3, 4], [3, 0]])
+    array([5., 3., 4.])
+    >>> fc.pdist([[0, 0], [3, 4], [3, 0]], "manhattan", w=[1, 10])
+    array([43.,  3., 40.])
+    """
+    with Team(threads) as team, reporting(progress, "pdist") as report:
+        space = as_space(X, metric, params, missing=missing, team=team)
+        size = space.n * (space.n - 1) // 2
+        advice = "agglomerate, mst and silhouette take the rows themselves and need no such array"
+        require_memory(8 * size, f"pdist of {space.n} rows", advice)
+        distances = np.empty(size)
+        run_sweep(CondensedWriter(space.source, np.arange(space.n, dtype=np.int64), distances), team, report)
+        return space.restore(distances)
