@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fastclust._core.threads import Team
+from fastclust._core.threads import ThreadPool
 from fastclust._input.forms import as_rows
 from fastclust._neighbors.kdtree import build_kdtree
 
@@ -17,8 +17,8 @@ TABLES = {
 
 
 def build(X, leaf_size, threads):
-    with Team(threads) as team:
-        return build_kdtree(as_rows(X).reader(), len(X), leaf_size, team)
+    with ThreadPool(threads) as pool:
+        return build_kdtree(as_rows(X).reader(), len(X), leaf_size, pool)
 
 
 @pytest.mark.parametrize("name", TABLES)

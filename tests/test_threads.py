@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from fastclust._core.threads import LONGEST_TASK_NS, Team, spans
+from fastclust._core.threads import LONGEST_TASK_NS, ThreadPool, spans
 
 
 @pytest.mark.parametrize("interrupted", [1, 2, 3])
@@ -16,8 +16,8 @@ def test_an_interrupt_while_a_thread_starts_leaves_none_behind(interrupted, monk
             raise KeyboardInterrupt
 
     monkeypatch.setattr(threading.Thread, "start", start_and_interrupt)
-    with pytest.raises(KeyboardInterrupt), Team(4) as team:
-        team.map(abs, range(8))
+    with pytest.raises(KeyboardInterrupt), ThreadPool(4) as pool:
+        pool.map(abs, range(8))
     for thread in started:
         thread.join(30)
         assert not thread.is_alive()

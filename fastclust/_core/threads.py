@@ -13,7 +13,7 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, Generic, TypeVar
 
-from .._kernels.core.spin_wait import Bell
+from .._kernels.core.spin_wait import SpinWait
 from .checks import check_int
 
 Item = TypeVar("Item")
@@ -48,19 +48,19 @@ class _Queue(Generic[Item]):
 
     def __init__(self) -> None:
         self._items: SimpleQueue[Item] = SimpleQueue()
-        self._bell = Bell()
+        self._spin = SpinWait()
 
     def put(self, item: Item) -> None:
         self._items.put(item)
-        self._bell.ring()
+        self._spin.ring()
 
     def get(self) -> Item:
         if self._items.empty():
-            self._bell.wait()
+            self._spin.wait()
         return self._items.get()
 
 
-class Team:
+class ThreadPool:
     """The calling thread and up to `size - 1` more, started when first needed. Use it in a `with` block."""
 
     def __init__(self, threads: int | None = None) -> None:
@@ -78,7 +78,7 @@ class Team:
             return int(preset)
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
-    def __enter__(self) -> Team:
+    def __enter__(self) -> ThreadPool:
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -167,4 +167,4 @@ def _discard(items: Iterator[int]) -> None:
 
 
 # For work that already runs inside a task.
-ALONE = Team(1)
+SERIAL = ThreadPool(1)

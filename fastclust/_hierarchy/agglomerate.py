@@ -9,7 +9,7 @@ import numpy as np
 from .._core.checks import check_choice, check_number
 from .._core.progress import Progress, Report, reporting
 from .._core.resources import require_memory
-from .._core.threads import Team
+from .._core.threads import ThreadPool
 from .._input.dask_blocks import is_dask
 from .._metrics import Metric, Space, as_space
 from .._metrics.precomputed import refuse_lost_distances
@@ -77,16 +77,16 @@ def agglomerate(
     check_choice("method", method, METHODS)
     if max_memory is not None:
         check_number("max_memory", max_memory)
-    with Team(threads) as team, reporting(progress, "agglomerate") as report:
-        if method == "single" and _stays_spread(X, metric):
-            merges = _spread_merges(X, metric, params, missing, threads, report)
+    with ThreadPool(threads) as pool, reporting(progress, "agglomerate") as report:
+        if method == "single" and _stays_on_dask(X, metric):
+            merges = _dask_merges(X, metric, params, missing, threads, report)
             tree_weights(weights, len(merges.heights) + 1, method)  # checks them
             return Dendrogram._trusted(merges.matrix(), None)
         if is_dask(X) and hasattr(X, "chunks"):
             require_memory(
                 X.nbytes, f"{method} linkage of a Dask array", "only single linkage leaves it spread"
             )
-        space = as_space(X, metric, params, missing=missing, team=team)
+        space = as_space(X, metric, params, missing=missing, pool=pool)
         if method in EUCLIDEAN_METHODS and space.metric not in ("euclidean", "precomputed"):
             raise ValueError(
                 f"method {method!r} works with means, so its metric must be Euclidean, not {metric!r}; "
@@ -94,7 +94,7 @@ def agglomerate(
             )
         refuse_lost_distances(space, squared=method in EUCLIDEAN_METHODS)
         weights, unit = tree_weights(weights, space.n, method)
-        matrix = _matrix(space, method, weights, max_memory, team, report)
+        matrix = _matrix(space, method, weights, max_memory, pool, report)
         restore_unit(matrix[:, 2], method, unit)
         return Dendrogram._trusted(matrix, space.index)
 
@@ -168,13 +168,13 @@ def mst(
     >>> edges.tolist(), lengths.tolist()
     ([[0, 2], [1, 2]], [3.0, 4.0])
     """
-    with Team(threads) as team, reporting(progress, "mst") as report:
-        if _stays_spread(X, metric):
-            edges, lengths = _spread_merges(X, metric, params, missing, threads, report)
+    with ThreadPool(threads) as pool, reporting(progress, "mst") as report:
+        if _stays_on_dask(X, metric):
+            edges, lengths = _dask_merges(X, metric, params, missing, threads, report)
             return edges, lengths
-        space = as_space(X, metric, params, missing=missing, team=team)
+        space = as_space(X, metric, params, missing=missing, pool=pool)
         refuse_lost_distances(space, squared=False)
-        edges, lengths = spanning_tree(space, team, report)
+        edges, lengths = spanning_tree(space, pool, report)
         return edges, lengths
 
 
@@ -183,21 +183,21 @@ def _matrix(
     method: str,
     weights: np.ndarray | None,
     max_memory: float | None,
-    team: Team,
+    pool: ThreadPool,
     report: Report,
 ) -> np.ndarray:
     """SciPy's matrix, by the algorithm that suits the size, the method and the metric."""
     if method == "single" or space.n == 1:
-        return spanning_tree(space, team, report).matrix()
+        return spanning_tree(space, pool, report).matrix()
     if has_means(space, method) and (max_memory is not None or not matrix_is_quicker(space, method)):
-        merges = merge_means(space, method, weights, team, report)
+        merges = merge_means(space, method, weights, pool, report)
     else:
-        merges = matrix_merges(space, method, weights, max_memory, team, report)
-    merges = merges if method in INVERTING_METHODS else merges.by_height(team)  # frees the unsorted
+        merges = matrix_merges(space, method, weights, max_memory, pool, report)
+    merges = merges if method in INVERTING_METHODS else merges.by_height(pool)  # frees the unsorted
     return merges.matrix()
 
 
-def _stays_spread(X: Any, metric: Metric) -> bool:
+def _stays_on_dask(X: Any, metric: Metric) -> bool:
     """Whether `X` is a Dask array of rows. One that is or may be a matrix of distances is computed whole."""
     if not is_dask(X):
         return False
@@ -205,12 +205,12 @@ def _stays_spread(X: Any, metric: Metric) -> bool:
     return not square if metric is None else str(metric).lower() != "precomputed"
 
 
-def _spread_merges(
+def _dask_merges(
     X: Any, metric: Metric, params: dict[str, Any], missing: str, threads: int | None, report: Report
 ) -> Merges:
-    from .mst.on_dask import spread_spanning_tree
+    from .mst.on_dask import dask_spanning_tree
 
-    return spread_spanning_tree(X, metric, params, missing, threads or 1, report)
+    return dask_spanning_tree(X, metric, params, missing, threads or 1, report)
 
 
 def _is_vector(y: Any) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from .._core.checks import check_int
 from .._core.progress import Progress, reporting
 from .._core.resources import require_memory
-from .._core.threads import Team
+from .._core.threads import ThreadPool
 from .._kernels.dendrogram.traversal import cophenetic_rows
 from .._metrics import as_space
 from .cut import cut_labels, merges_to_undo
@@ -162,9 +162,9 @@ class Dendrogram:
         array([0, 1, 2], dtype=int32)
         """
         matrix = self.matrix.copy()
-        with Team(threads) as team, reporting(progress, "leaf order") as report:
-            space = as_space(X, metric, params, missing=missing, team=team)
-            matrix[:, :2] = optimal_children(self._layout, space, team, report)
+        with ThreadPool(threads) as pool, reporting(progress, "leaf order") as report:
+            space = as_space(X, metric, params, missing=missing, pool=pool)
+            matrix[:, :2] = optimal_children(self._layout, space, pool, report)
         return self._trusted(matrix, self._names)
 
     def cophenetic(self, *, threads: int | None = None) -> np.ndarray:
@@ -181,8 +181,8 @@ class Dendrogram:
         joins = np.empty(n - 1, np.int64)
         joins[tree.seams(slice(None)) - 1] = np.arange(n - 1)
         out = np.empty(n * (n - 1) // 2)
-        with Team(threads) as team:
-            team.over(partial(cophenetic_rows, tree.starts[:n], joins, tree.heights[n:], out), n, 2 * n)
+        with ThreadPool(threads) as pool:
+            pool.over(partial(cophenetic_rows, tree.starts[:n], joins, tree.heights[n:], out), n, 2 * n)
         return out
 
     def to_newick(self) -> str:

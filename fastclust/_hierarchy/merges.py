@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.progress import Report, silent
-from .._core.threads import ALONE, Team
+from .._core.threads import SERIAL, ThreadPool
 from .._kernels.dendrogram.labeling import Numbering
 from .._kernels.rows.duplicates import hash_rows, match_rows
 
@@ -31,17 +31,17 @@ class Merges(NamedTuple):
     def joined(parts: Iterable[tuple[np.ndarray, np.ndarray]]) -> Merges:
         return Merges(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def take(self, order: np.ndarray, team: Team = ALONE) -> Merges:
+    def take(self, order: np.ndarray, pool: ThreadPool = SERIAL) -> Merges:
         taken = Merges(np.empty((len(order), 2), np.int64), np.empty(len(order)))
 
         def move(start: int, stop: int) -> None:
             self.pairs.take(order[start:stop], 0, taken.pairs[start:stop], "clip")
             self.heights.take(order[start:stop], 0, taken.heights[start:stop], "clip")
 
-        team.over(move, len(order), 10)
+        pool.over(move, len(order), 10)
         return taken
 
-    def by_height(self, team: Team = ALONE) -> Merges:
+    def by_height(self, pool: ThreadPool = SERIAL) -> Merges:
         """Sorted by height, with ties left in their order."""
         if len(self.heights) < FEW_HEIGHTS:
             order = self.heights.argsort(kind="stable")
@@ -53,7 +53,7 @@ class Merges(NamedTuple):
         keys |= np.arange(len(keys))
         keys.sort()
         keys &= low_bits
-        merges = self.take(keys, team)
+        merges = self.take(keys, pool)
         if (merges.heights[1:] < merges.heights[:-1]).any():
             order = merges.heights.argsort(kind="stable")  # quick, as they are nearly sorted
             moved = np.flatnonzero(order != np.arange(len(order)))
@@ -73,7 +73,7 @@ class Merges(NamedTuple):
 
     def matrix(self) -> np.ndarray:
         numbering = Numbering(np.ascontiguousarray(self.pairs), self.heights)
-        ALONE.over(numbering.write, len(self.heights), 50)
+        SERIAL.over(numbering.write, len(self.heights), 50)
         return numbering.matrix
 
 
@@ -81,7 +81,7 @@ def merge_copies_first(
     points: np.ndarray,
     weights: np.ndarray | None,
     merge_distinct: Callable[[np.ndarray, np.ndarray | None], Merges],
-    team: Team,
+    pool: ThreadPool,
     report: Report = silent,
 ) -> Merges:
     """Join equal rows at height 0, and leave the rest to `merge_distinct(points, weights)`."""
@@ -89,8 +89,8 @@ def merge_copies_first(
     if n < FEWEST_ROWS_FOR_COPIES:
         return merge_distinct(points, weights)
     hashes, originals = np.empty(n, np.uint64), np.empty(n, np.int32)
-    team.over(partial(hash_rows, points, hashes), n, 2 * d)
-    ALONE.over(
+    pool.over(partial(hash_rows, points, hashes), n, 2 * d)
+    SERIAL.over(
         partial(match_rows, points, hashes, np.zeros(2 << n.bit_length(), np.int32), originals), n, 10 + d
     )
     del hashes

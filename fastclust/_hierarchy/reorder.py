@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.progress import Report
 from .._core.resources import require_memory
-from .._core.threads import LONGEST_TASK_NS, SHORTEST_TASK_NS, Team
+from .._core.threads import LONGEST_TASK_NS, SHORTEST_TASK_NS, ThreadPool
 from .._kernels.dendrogram.optimal_ordering import BAND_ROWS, STRIP_ROWS, LeafPaths
 from .._metrics import Space
 from .layout import Layout
@@ -18,7 +18,7 @@ STEP_NS = 0.1  # one sum and one minimum in the tile
 QUICK_MERGES = 100  # merges too quick to share among threads run this many to a call
 
 
-def optimal_children(tree: Layout, space: Space, team: Team, report: Report) -> np.ndarray:
+def optimal_children(tree: Layout, space: Space, pool: ThreadPool, report: Report) -> np.ndarray:
     """The children of each merge, swapped where that shortens the path through the leaves."""
     n = tree.n
     if space.n != n:
@@ -29,9 +29,9 @@ def optimal_children(tree: Layout, space: Space, team: Team, report: Report) -> 
     # Threads share the leaves of the left child, so that is made the larger.
     sizes = tree.sizes[tree.children]
     tree = Layout(_flipped(tree.children, sizes[:, 0] < sizes[:, 1]), tree.sizes, tree.heights)
-    square = _distances(space, tree.leaves.astype(np.int64), team)
+    square = _distances(space, tree.leaves.astype(np.int64), pool)
     paths = LeafPaths(square, tree.children, tree.sizes, tree.starts)
-    _join_all(paths, tree, team, report)
+    _join_all(paths, tree, pool, report)
     flipped = np.empty(n - 1, np.uint8)
     paths.trace(flipped)
     return _flipped(tree.children, flipped)
@@ -41,7 +41,7 @@ def _flipped(children: np.ndarray, where: np.ndarray) -> np.ndarray:
     return np.where(where[:, None], children[:, ::-1], children)
 
 
-def _distances(space: Space, leaves: np.ndarray, team: Team) -> np.ndarray:
+def _distances(space: Space, leaves: np.ndarray, pool: ThreadPool) -> np.ndarray:
     """The lower triangle, scaled so that no path's length overflows."""
     n = len(leaves)
     # Rows a power of two apart would fight for the same cache sets.
@@ -51,13 +51,13 @@ def _distances(space: Space, leaves: np.ndarray, team: Team) -> np.ndarray:
         block = square[start:stop, :stop] = space.block(leaves[start:stop], leaves[:stop])
         return block.max()
 
-    if max(team.over(fill, n, n * (space.pair_ns + 2), STRIP_ROWS)) > np.finfo(float).max / n:
+    if max(pool.over(fill, n, n * (space.pair_ns + 2), STRIP_ROWS)) > np.finfo(float).max / n:
         for row in range(n):
             square[row, :row] /= 2 ** n.bit_length()
     return square
 
 
-def _join_all(paths: LeafPaths, tree: Layout, team: Team, report: Report) -> None:
+def _join_all(paths: LeafPaths, tree: Layout, pool: ThreadPool, report: Report) -> None:
     n = tree.n
     lefts, rights = tree.sizes[tree.children.T]
     # Each pair of ends of a child's paths meets each leaf of the other child, padded to a vector.
@@ -72,5 +72,5 @@ def _join_all(paths: LeafPaths, tree: Layout, team: Team, report: Report) -> Non
         first, rows, columns = merge + 1, int(lefts[merge]), int(rights[merge])
         row_ns = STEP_NS * (columns + 8) * (rows + columns) / 2
         multiple = max(min(int(3 * LONGEST_TASK_NS / row_ns), BAND_ROWS) // STRIP_ROWS, 1) * STRIP_ROWS
-        team.over(partial(paths.join, merges[merge:first]), rows, row_ns, multiple)
+        pool.over(partial(paths.join, merges[merge:first]), rows, row_ns, multiple)
         report(done[merge], done[-1])

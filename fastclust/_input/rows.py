@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core.threads import ALONE, SHORTEST_TASK_NS, Team
-from .._kernels.rows.row_reader import Reader
+from .._core.threads import SERIAL, SHORTEST_TASK_NS, ThreadPool
+from .._kernels.rows.row_reader import RowReader
 
 # Squares of values between these sizes, and sums of 2^100 of them, neither overflow nor lose digits.
 SMALLEST_SAFE_EXPONENT = -300
@@ -61,9 +61,9 @@ class Rows:
         """Stored values in an average row."""
         return self.values.size / self.n
 
-    def reader(self, scale: float = 1.0, unit: bool = False) -> Reader:
+    def reader(self, scale: float = 1.0, unit: bool = False) -> RowReader:
         """What kernels read from: the rows times `scale`, or the rows at unit length."""
-        return Reader(self.values, self.d, self.starts, self.indices, scale, unit)
+        return RowReader(self.values, self.d, self.starts, self.indices, scale, unit)
 
     def dense(self, chosen: Any = None, scale: float = 1.0, unit: bool = False) -> np.ndarray:
         """A C-ordered float64 copy of the chosen rows, or of all."""
@@ -103,23 +103,23 @@ class Rows:
         numbers[columns] = np.arange(len(columns), dtype=np.int32)
         return replace(narrow, indices=numbers[self.indices])
 
-    def magnitude(self, team: Team = ALONE) -> float:
+    def magnitude(self, pool: ThreadPool = SERIAL) -> float:
         """The largest absolute value. NaN and inf are refused, with their row and column."""
         values, n, d = self.values, self.n, self.d
         if values.flags.fnc:  # read Fortran arrays in the order of memory
             values, n, d = values.reshape(-1, 1, order="F"), values.size, 1
-        reader = Reader(values, d, self.starts, self.indices, 1.0, False)
+        reader = RowReader(values, d, self.starts, self.indices, 1.0, False)
         if values.size < SHORTEST_TASK_NS:  # a value takes less than a nanosecond
             largest = reader.magnitude(0, n)
         else:
-            team.expect(0.5 * values.size)  # whatever the call, it reads them again
-            largest = max(team.over(reader.magnitude, n, 0.3 * values.size / n))
+            pool.expect(0.5 * values.size)  # whatever the call, it reads them again
+            largest = max(pool.over(reader.magnitude, n, 0.3 * values.size / n))
         if largest == math.inf:
             raise self._not_finite()
         return largest
 
-    def refuse_zero_rows(self, team: Team = ALONE) -> None:
-        for row in team.over(self.reader().first_zero_row, self.n, 5 + 0.4 * self.row_size):
+    def refuse_zero_rows(self, pool: ThreadPool = SERIAL) -> None:
+        for row in pool.over(self.reader().first_zero_row, self.n, 5 + 0.4 * self.row_size):
             if row >= 0:
                 raise ValueError(
                     f"row {self.first_row + row} of {self.name} is all zeros, so it has no cosine distance; "

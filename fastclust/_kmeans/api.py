@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core.checks import check_choice, check_int
 from .._core.progress import Progress, Report, portion, reporting, silent
-from .._core.threads import ALONE, Team
+from .._core.threads import SERIAL, ThreadPool
 from .._input.forms import as_start
 from .lloyd.data import Data, LocalData, open_data
 from .lloyd.loop import SMALL_WORK, StopRule, lloyd, stop_rule
@@ -107,8 +107,8 @@ def fit_kmeans(
     # Plain Lloyd from given centres draws nothing, and a generator takes as long as several small iterations.
     drawing = given is None or algorithm == "minibatch" or not (type(seed) is int and seed >= 0)
     rng = make_rng(seed) if drawing else None
-    with Team(threads) as team, reporting(progress, "k-means") as report:
-        data = open_data(X, metric, weights, team, given)
+    with ThreadPool(threads) as pool, reporting(progress, "k-means") as report:
+        data = open_data(X, metric, weights, pool, given)
         k = check_k(k, data)
         if given is not None and given.n != k:
             raise ValueError(f"init has {given.n} centres, but k is {k}")
@@ -163,7 +163,7 @@ def _best_of(count: int, plan: Plan, data: Data, rng: Any, report: Report) -> KM
         # Runs that are too small to share out, and yet not mostly Python, go side by side.
         runner, width = data, 1
         if isinstance(data, LocalData) and 1e5 < data.n * plan.k * (data.d + 8) < 2e7:
-            runner, width = LocalData(data.points, ALONE), data.team.size
+            runner, width = LocalData(data.points, SERIAL), data.pool.size
 
         def attempt(i: int) -> KMeansResult:
             part = silent if width > 1 else portion(report, i / count, (i + 1) / count)
@@ -171,7 +171,7 @@ def _best_of(count: int, plan: Plan, data: Data, rng: Any, report: Report) -> KM
 
         costs: list[float] = []
         for first in range(0, count, width):
-            for fit in data.team.map(attempt, range(first, min(first + width, count))):
+            for fit in data.pool.map(attempt, range(first, min(first + width, count))):
                 if not costs or fit.cost < min(costs):
                     best = fit
                 costs.append(fit.cost)

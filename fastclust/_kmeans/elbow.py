@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._core.progress import Progress, portion, reporting
-from .._core.threads import Team
+from .._core.threads import ThreadPool
 from .._metrics.silhouette import silhouette
 from .kink import suggest_k
 from .lloyd.data import Data, LocalData, open_data
@@ -100,8 +100,8 @@ def elbow(
     if not isinstance(ks, Iterable) or not (wanted := list(ks)):
         raise ValueError(f"ks must list the numbers of clusters to try, as range(1, 11) does, not {ks!r}")
     rng = make_rng(seed)
-    with Team(threads) as team, reporting(progress, "elbow") as report:
-        data = open_data(X, metric, weights, team)
+    with ThreadPool(threads) as pool, reporting(progress, "elbow") as report:
+        data = open_data(X, metric, weights, pool)
         counts = sorted({check_k(k, data, "each of ks") for k in wanted})
         searcher = Searcher(data, counts[-1], rng)
         fits, silhouettes, working_costs, last = [], [], [], None
@@ -129,7 +129,7 @@ def _light(fit: KMeansResult, data: Data, fits: int) -> KMeansResult:
 
 
 def _mean_silhouette(data: Data, partition: Partition, rng: np.random.Generator) -> float:
-    if np.count_nonzero(partition.masses) < 2:
+    if np.count_nonzero(partition.cluster_weights) < 2:
         return np.nan
     share = 1 if data.n <= EXACT_SILHOUETTE_ROWS else SILHOUETTE_ROWS / data.n
     chances = np.clip(SILHOUETTE_ROWS_A_CLUSTER / np.maximum(partition.sizes(), 1), share, 1)
@@ -141,7 +141,7 @@ def _mean_silhouette(data: Data, partition: Partition, rng: np.random.Generator)
         return np.nan
     metric = "euclidean" if data.units.objective.name == "sqeuclidean" else data.units.objective.name
     return float(
-        np.average(silhouette(rows, clusters, metric=metric, threads=data.team.size), weights=weights)
+        np.average(silhouette(rows, clusters, metric=metric, threads=data.pool.size), weights=weights)
     )
 
 

@@ -11,18 +11,18 @@ import numpy as np
 from .._core.checks import check_choice
 from .._core.progress import Progress, reporting
 from .._core.resources import require_memory
-from .._core.threads import Team
+from .._core.threads import ThreadPool
 from .._input.dask_blocks import is_dask
 from .._input.forms import as_rows
 from .._input.rows import Rows
 from .._kernels.distances.centers import Centers
-from .assign.single_pass import all_gaps, label_once, row_gaps, total_cost
+from .assign.single_pass import all_rdists, label_once, row_rdists, total_cost
 from .lloyd.data import open_data, open_local
 from .lloyd.local import LocalPartition
 from .problem.points import Points
 from .seeding.starts import INITS, Seed, check_k, make_rng, start_centers
 
-Task = Callable[[Points, Centers, Team], tuple[np.ndarray, ...]]
+Task = Callable[[Points, Centers, ThreadPool], tuple[np.ndarray, ...]]
 NO_LABELS = np.empty(0, np.int32)
 
 
@@ -60,8 +60,8 @@ def seed_centers(
     """
     check_choice("init", init, INITS)
     rng = make_rng(seed)
-    with Team(threads) as team, reporting(progress, "seeding") as report:
-        data = open_data(X, metric, weights, team)
+    with ThreadPool(threads) as pool, reporting(progress, "seeding") as report:
+        data = open_data(X, metric, weights, pool)
         return data.units.centers_out(start_centers(data, check_k(k, data), init, rng, report))
 
 
@@ -109,8 +109,8 @@ def cost(
     11.0
     """
     given = as_rows(centers, "centers")
-    with Team(threads) as team:
-        data = open_data(X, metric, weights, team, given, keep=False)
+    with ThreadPool(threads) as pool:
+        data = open_data(X, metric, weights, pool, given, keep=False)
         return data.units.costs_out(sum(data.each_block(_block_cost, data.units.centers_in(given))))
 
 
@@ -144,14 +144,14 @@ def update_centers(
     >>> fc.update_centers([0, 1, 8, 20], [0, 0, 0, 1], 2, metric="manhattan").tolist()
     [[1.0], [20.0]]
     """
-    with Team(threads) as team:
-        data = open_local(X, metric, weights, team)
+    with ThreadPool(threads) as pool:
+        data = open_local(X, metric, weights, pool)
         k = check_k(k, data)
         labels = _check_labels(labels, data.n, k)
         members = np.zeros(k, np.int64)
         if data.units.objective.name != "sqeuclidean":  # start from a row of each cluster
             members[labels] = np.arange(data.n)
-        partition = LocalPartition(data.points, data.points.pick(members), team, labels)
+        partition = LocalPartition(data.points, data.points.pick(members), pool, labels)
         return data.units.centers_out(partition.middles())
 
 
@@ -175,28 +175,28 @@ def _per_row(
 
 
 def _on_block(task: Task, centers: Rows, metric: str, threads: int | None, X: Any) -> tuple[np.ndarray, ...]:
-    with Team(threads) as team:
-        points = open_local(X, metric, None, team, centers).points
-        return task(points, points.centers_at(points.units.centers_in(centers), fixed=True), team)
+    with ThreadPool(threads) as pool:
+        points = open_local(X, metric, None, pool, centers).points
+        return task(points, points.centers_at(points.units.centers_in(centers), fixed=True), pool)
 
 
-def _labels(points: Points, centers: Centers, team: Team) -> tuple[np.ndarray]:
-    return (label_once(points, centers, team),)
+def _labels(points: Points, centers: Centers, pool: ThreadPool) -> tuple[np.ndarray]:
+    return (label_once(points, centers, pool),)
 
 
-def _assignment(points: Points, centers: Centers, team: Team) -> tuple[np.ndarray, np.ndarray]:
-    labels = label_once(points, centers, team)
-    return labels, points.units.distances_out(row_gaps(points, centers, labels, team, 0, points.n))
+def _assignment(points: Points, centers: Centers, pool: ThreadPool) -> tuple[np.ndarray, np.ndarray]:
+    labels = label_once(points, centers, pool)
+    return labels, points.units.distances_out(row_rdists(points, centers, labels, pool, 0, points.n))
 
 
-def _distances(points: Points, centers: Centers, team: Team) -> tuple[np.ndarray]:
+def _distances(points: Points, centers: Centers, pool: ThreadPool) -> tuple[np.ndarray]:
     require_memory(8 * points.n * centers.k, "transform", "pass fewer rows at a time, or use `assign`")
-    return (points.units.distances_out(all_gaps(points, centers, team)),)
+    return (points.units.distances_out(all_rdists(points, centers, pool)),)
 
 
-def _block_cost(points: Points, team: Team, centers: np.ndarray) -> float:
+def _block_cost(points: Points, pool: ThreadPool, centers: np.ndarray) -> float:
     placed = points.centers_at(centers, fixed=True)
-    return total_cost(points, placed, label_once(points, placed, team), team)
+    return total_cost(points, placed, label_once(points, placed, pool), pool)
 
 
 def _check_labels(labels: Any, n: int, k: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._core.checks import check_choice
-from .._core.threads import ALONE, Team
+from .._core.threads import SERIAL, ThreadPool
 from .._input.forms import as_rows
 from .catalog import callable_space, named_space
 from .precomputed import given_space, is_distance_matrix
@@ -18,23 +18,23 @@ Metric = str | Callable[..., float] | None
 
 
 def as_space(
-    X: Any, metric: Metric, params: Mapping[str, Any], *, missing: str = "raise", team: Team = ALONE
+    X: Any, metric: Metric, params: Mapping[str, Any], *, missing: str = "raise", pool: ThreadPool = SERIAL
 ) -> Space:
     """The rows of `X` under `metric` and its `params`. None is Euclidean, but refuses a distance matrix."""
     pairwise = check_choice("missing", missing, ("raise", "pairwise")) == "pairwise"
     if isinstance(metric, str) and metric.lower() == "precomputed":
         if params:
             raise TypeError(f"precomputed distances take no parameter {next(iter(params))!r}")
-        return given_space(X, team)
+        return given_space(X, pool)
     rows = as_rows(X)
     if callable(metric):
-        team.size = 1  # it holds the GIL anyway, and need not be safe to call from two threads
+        pool.size = 1  # it holds the GIL anyway, and need not be safe to call from two threads
         return callable_space(rows, metric, params, pairwise)
     if metric is None:
-        if is_distance_matrix(rows, team):
+        if is_distance_matrix(rows, pool):
             raise ValueError(
                 "X looks like a distance matrix: it is square and symmetric, with a zero diagonal. "
                 "Pass metric='precomputed' if it is one, or metric='euclidean' to cluster its rows"
             )
         metric = "euclidean"
-    return named_space(rows, metric, params, pairwise, team)
+    return named_space(rows, metric, params, pairwise, pool)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._core.checks import check_number
-from .._core.threads import ALONE, Team
+from .._core.threads import SERIAL, ThreadPool
 from .._input.rows import Rows
 from .._kernels.distances.source import CallableSource, NormSource, Shape
 from .._kernels.rows.transforms import Transform, standardize
@@ -81,7 +81,7 @@ def mahalanobis(table: Table, VI: Any = None) -> Space:
     def whiten(start: int, stop: int) -> None:  # unlike BLAS, einsum keeps equal rows equal
         values[start:stop] = np.einsum("ij,jk->ik", values[start:stop], factor)
 
-    table.team.over(whiten, n, 0.4 * d * d)
+    table.pool.over(whiten, n, 0.4 * d * d)
     return table.holding(values).norm_space(SQUARES, Shape.ROOT, 1, scale)
 
 
@@ -100,7 +100,7 @@ def cosine(table: Table, w: Any = None) -> Space:
     if table.incomplete:
         fault = "they share no column, or one is zero in all that they share"
         return table.holding(table.transformed(Transform.LEVELED)).formula_space(fault=fault)
-    table.rows.refuse_zero_rows(table.team)
+    table.rows.refuse_zero_rows(table.pool)
     return table.norm_space(SQUARES, Shape.HALF, 0)
 
 
@@ -134,7 +134,7 @@ def spearman(table: Table) -> Space:
         middles = np.repeat(firsts % d + (ties - d) / 2, ties)
         np.put_along_axis(ranks[start:stop], order, middles.reshape(-1, d), axis=1)
 
-    table.team.over(rank, len(values), 50 * d)
+    table.pool.over(rank, len(values), 50 * d)
     if not (varied := ranks.any(axis=1)).all():
         raise table.bad_row(np.argmin(varied), "is constant")
     return table.holding(ranks).norm_space(SQUARES, Shape.HALF, 0)
@@ -218,7 +218,9 @@ def _parameters(name: str) -> list[str]:
     return list(signature(METRICS[name]).parameters)[1:]
 
 
-def named_space(rows: Rows, metric: object, params: Mapping[str, Any], pairwise: bool, team: Team) -> Space:
+def named_space(
+    rows: Rows, metric: object, params: Mapping[str, Any], pairwise: bool, pool: ThreadPool
+) -> Space:
     if not isinstance(metric, str):
         raise TypeError(f"metric must be a name or a callable, not {metric!r}")
     name = ALIASES.get(metric.lower(), metric.lower())
@@ -234,13 +236,13 @@ def named_space(rows: Rows, metric: object, params: Mapping[str, Any], pairwise:
             raise TypeError(
                 f"unexpected argument {parameter!r}: the {name} metric takes {', '.join(taken) or 'none'}"
             )
-    return METRICS[name](Table.checked(name, rows, pairwise, team), **params)
+    return METRICS[name](Table.checked(name, rows, pairwise, pool), **params)
 
 
 def callable_space(
     rows: Rows, metric: Callable[..., Any], params: Mapping[str, Any], pairwise: bool
 ) -> Space:
-    table = Table.checked("callable", rows, pairwise, ALONE)
+    table = Table.checked("callable", rows, pairwise, SERIAL)
     values = (table.dense() if rows.sparse else rows.values).view()
     values.flags.writeable = False
     items = list(values)

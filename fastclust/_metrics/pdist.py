@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.progress import Progress, reporting
 from .._core.resources import require_memory
-from .._core.threads import Team
+from .._core.threads import ThreadPool
 from .._kernels.distances.all_pairs import CondensedWriter
 from . import Metric, as_space
 from .all_pairs import run_sweep
@@ -54,11 +54,11 @@ def pdist(
     >>> fc.pdist([[0, 0], [3, 4], [3, 0]], "manhattan", w=[1, 10])
     array([43.,  3., 40.])
     """
-    with Team(threads) as team, reporting(progress, "pdist") as report:
-        space = as_space(X, metric, params, missing=missing, team=team)
+    with ThreadPool(threads) as pool, reporting(progress, "pdist") as report:
+        space = as_space(X, metric, params, missing=missing, pool=pool)
         size = space.n * (space.n - 1) // 2
         advice = "agglomerate, mst and silhouette take the rows themselves and need no such array"
         require_memory(8 * size, f"pdist of {space.n} rows", advice)
         distances = np.empty(size)
-        run_sweep(CondensedWriter(space.source, np.arange(space.n, dtype=np.int64), distances), team, report)
+        run_sweep(CondensedWriter(space.source, np.arange(space.n, dtype=np.int64), distances), pool, report)
         return space.restore(distances)

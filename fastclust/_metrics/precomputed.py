@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from .._core.resources import require_memory
-from .._core.threads import Team
+from .._core.threads import ThreadPool
 from .._input.forms import as_rows
 from .._input.rows import Rows, safe_scale, smallest_kept
-from .._kernels.distances.source import GivenSource, extent
+from .._kernels.distances.source import PrecomputedSource, extent
 from .space import Space
 
 # Distances from float32 dot products miss symmetry and zero by up to this share of the largest.
@@ -20,33 +20,33 @@ ROUNDING = 1e-6
 COMPARED_SIDE = 256
 
 
-def given_space(X: Any, team: Team) -> Space:
+def given_space(X: Any, pool: ThreadPool) -> Space:
     if hasattr(X, "tocsr"):
         raise TypeError("precomputed distances must be dense, since a sparse matrix leaves some out")
     if getattr(X, "shape", None) == (0,) or (isinstance(X, (list, tuple)) and not X):
-        return Space("precomputed", GivenSource(np.empty(0), 1, 1.0), given=np.empty(0))
+        return Space("precomputed", PrecomputedSource(np.empty(0), 1, 1.0), given=np.empty(0))
     if type(X) is np.ndarray and X.ndim == 1 and X.dtype.kind in "biuf":  # may be longer than any column
-        return _checked_space(X, None, team)
+        return _checked_space(X, None, pool)
     rows = as_rows(X)
     if len(np.shape(X)) == 1:
-        return _checked_space(rows.values[:, 0], None, team)
+        return _checked_space(rows.values[:, 0], None, pool)
     if rows.n != rows.d:
         raise ValueError(
             f"precomputed distances must be square or condensed, not of shape {rows.values.shape}"
         )
-    return _checked_space(rows.values, rows.index, team)
+    return _checked_space(rows.values, rows.index, pool)
 
 
-def is_distance_matrix(rows: Rows, team: Team) -> bool:
+def is_distance_matrix(rows: Rows, pool: ThreadPool) -> bool:
     if rows.n != rows.d or rows.sparse:
         return False
     largest = float(np.max(rows.values[0]))
     if not 0 < largest < math.inf or float(np.min(rows.values[0])) < -ROUNDING * largest:
         return False
-    return _square_fault(rows.values, ROUNDING * largest, team) is None
+    return _square_fault(rows.values, ROUNDING * largest, pool) is None
 
 
-def _checked_space(values: np.ndarray, index: Any, team: Team) -> Space:
+def _checked_space(values: np.ndarray, index: Any, pool: ThreadPool) -> Space:
     n = len(values) if values.ndim == 2 else (1 + math.isqrt(1 + 8 * len(values))) // 2
     if values.ndim == 1 and n * (n - 1) // 2 != len(values):
         raise ValueError(
@@ -59,18 +59,20 @@ def _checked_space(values: np.ndarray, index: Any, team: Team) -> Space:
         dtype = np.promote_types(values.dtype, np.float32) if values.itemsize < 8 else np.dtype(np.float64)
         require_memory(values.size * dtype.itemsize, "a copy of the distances", "pass C-ordered floats")
         values = np.array(values, dtype, order="C")
-    extents = team.over(partial(extent, values.reshape(-1)), values.size, 0.15)
+    extents = pool.over(partial(extent, values.reshape(-1)), values.size, 0.15)
     least, largest = min(low for low, _ in extents), max(high for _, high in extents)
     if largest == math.inf:
         raise _bad_value(values, n, ~np.isfinite(values), "finite")
     if least < -ROUNDING * largest:
         raise _bad_value(values, n, values < -ROUNDING * largest, "at least 0")
-    if values.ndim == 2 and (fault := _square_fault(values, ROUNDING * largest, team)):
+    if values.ndim == 2 and (fault := _square_fault(values, ROUNDING * largest, pool)):
         raise ValueError(f"a square matrix of precomputed distances must {fault}")
     if least < 0:
         values = np.maximum(values, 0)
     scale = safe_scale(largest)
-    return Space("precomputed", GivenSource(values.reshape(-1), n, scale), index, scale, 1, given=values)
+    return Space(
+        "precomputed", PrecomputedSource(values.reshape(-1), n, scale), index, scale, 1, given=values
+    )
 
 
 def refuse_lost_distances(space: Space, squared: bool) -> None:
@@ -94,7 +96,7 @@ def _bad_value(values: np.ndarray, n: int, bad: np.ndarray, rule: str) -> ValueE
     return ValueError(f"precomputed distances must be {rule}, but that of row {i}, column {j} is {value}")
 
 
-def _square_fault(square: np.ndarray, tolerance: float, team: Team) -> str | None:
+def _square_fault(square: np.ndarray, tolerance: float, pool: ThreadPool) -> str | None:
     def asymmetry(top: int) -> str | None:
         band = slice(top, top + COMPARED_SIDE)
         for left in range(top, len(square), COMPARED_SIDE):
@@ -111,4 +113,4 @@ def _square_fault(square: np.ndarray, tolerance: float, team: Team) -> str | Non
     if (off := np.abs(square.diagonal().astype(np.float64)) > tolerance).any():
         i = np.argmax(off)
         return f"have a zero diagonal, but [{i}, {i}] is {square[i, i]}"
-    return next(filter(None, team.map(asymmetry, range(0, len(square), COMPARED_SIDE))), None)
+    return next(filter(None, pool.map(asymmetry, range(0, len(square), COMPARED_SIDE))), None)

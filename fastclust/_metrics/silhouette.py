@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core.progress import Progress, Report, reporting
-from .._core.threads import LONGEST_TASK_NS, Team
+from .._core.threads import LONGEST_TASK_NS, ThreadPool
 from .._kernels.distances.silhouette import AllPairs, NearClusters
 from .._kernels.distances.source import Shape
 from . import Metric, Space, as_space
@@ -62,11 +62,11 @@ def silhouette(
     >>> fc.silhouette([0, 1, 5, 20], ["a", "a", "b", "c"])
     array([0.8 , 0.75, 0.  , 0.  ])
     """
-    with Team(threads) as team, reporting(progress, "silhouette") as report:
-        space = as_space(X, metric, params, missing=missing, team=team)
+    with ThreadPool(threads) as pool, reporting(progress, "silhouette") as report:
+        space = as_space(X, metric, params, missing=missing, pool=pool)
         order, sizes = _sort_by_label(labels, space.n)
-        own, nearest = _from_moments(space, order, sizes, team, report) or _from_pairs(
-            space, order, sizes, team, report
+        own, nearest = _from_moments(space, order, sizes, pool, report) or _from_pairs(
+            space, order, sizes, pool, report
         )
     own *= np.repeat(sizes / np.maximum(sizes - 1, 1), sizes)
     larger = np.maximum(own, nearest)
@@ -95,16 +95,18 @@ def _sort_by_label(labels: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
     return order, sizes.astype(np.int64, copy=False)
 
 
-def _from_pairs(space: Space, order: np.ndarray, sizes: np.ndarray, team: Team, report: Report) -> Means:
+def _from_pairs(
+    space: Space, order: np.ndarray, sizes: np.ndarray, pool: ThreadPool, report: Report
+) -> Means:
     stops = np.cumsum(sizes)
     own, nearest = np.empty(space.n), np.full(space.n, np.inf)
     bounds = np.repeat(stops - sizes, sizes), np.repeat(stops, sizes)
-    run_sweep(AllPairs(space.source, order, *bounds, own, nearest), team, report)
+    run_sweep(AllPairs(space.source, order, *bounds, own, nearest), pool, report)
     return own, nearest
 
 
 def _from_moments(
-    space: Space, order: np.ndarray, sizes: np.ndarray, team: Team, report: Report
+    space: Space, order: np.ndarray, sizes: np.ndarray, pool: ThreadPool, report: Report
 ) -> Means | None:
     """None if the clusters' moments would spare no work."""
     n, k = space.n, len(sizes)
@@ -130,8 +132,8 @@ def _from_moments(
         if space.linear or settle(probes) > MOST_MEASURED_SHARE * len(probes) * n:
             return None
     chunks = np.split(np.arange(n, dtype=np.int64), range(step, n, step))
-    for done in range(0, len(chunks), CHUNKS_IN_A_REPORT * team.size):
+    for done in range(0, len(chunks), CHUNKS_IN_A_REPORT * pool.size):
         report(done, len(chunks))
-        team.map(settle, chunks[done : done + CHUNKS_IN_A_REPORT * team.size])
+        pool.map(settle, chunks[done : done + CHUNKS_IN_A_REPORT * pool.size])
     report(len(chunks), len(chunks))
     return own, nearest

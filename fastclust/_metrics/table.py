@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from .._core.resources import require_memory
-from .._core.threads import Team
+from .._core.threads import ThreadPool
 from .._input.rows import Rows, safe_scale
 from .._kernels.distances.formulas import FormulaSource
 from .._kernels.distances.source import NormSource, Shape
@@ -36,21 +36,21 @@ class Table:
     rows: Rows
     magnitude: float
     incomplete: bool  # whether some values are NaN
-    team: Team
+    pool: ThreadPool
 
     @classmethod
-    def checked(cls, metric: str, rows: Rows, allow_missing: bool, team: Team) -> Table:
+    def checked(cls, metric: str, rows: Rows, allow_missing: bool, pool: ThreadPool) -> Table:
         absent = np.isnan(rows.values) if allow_missing else None
         if absent is None or not absent.any():
-            return cls(metric, rows, rows.magnitude(team), False, team)
+            return cls(metric, rows, rows.magnitude(pool), False, pool)
         present = replace(rows, values=np.where(absent, 0, rows.values))
-        return cls(metric, rows, present.magnitude(team), True, team)
+        return cls(metric, rows, present.magnitude(pool), True, pool)
 
     def holding(self, values: np.ndarray) -> Table:
         """The same items, with other values."""
         n, d = values.shape
         rows = Rows(values, n, d, name=self.rows.name, index=self.rows.index, first_row=self.rows.first_row)
-        return Table.checked(self.metric, rows, self.incomplete, self.team)
+        return Table.checked(self.metric, rows, self.incomplete, self.pool)
 
     def dense(self, scale: float = 1.0, unit: bool = False) -> np.ndarray:
         """C-ordered float64 values, which may be the user's own and so must not be written."""
@@ -61,7 +61,7 @@ class Table:
         advice = "use fewer columns, or sparse rows under the Euclidean, Manhattan or cosine metric"
         require_memory(8 * rows.n * rows.d, f"a dense copy of {rows.name} for {self.metric}", advice)
         out, reader = np.empty((rows.n, rows.d)), rows.reader(scale, unit)
-        self.team.over(
+        self.pool.over(
             lambda a, b: reader.gather(np.arange(a, b, dtype=np.int64), out[a:b]), rows.n, 5 + rows.d
         )
         return out
@@ -113,7 +113,7 @@ class Table:
         values = self.dense()
         out = np.empty_like(values)
         task = partial(transform_rows, transform, values, shares, out, unit)
-        for row in self.team.over(task, self.rows.n, 20 + 2 * self.rows.d):
+        for row in self.pool.over(task, self.rows.n, 20 + 2 * self.rows.d):
             if row >= 0 and transform == Transform.CENTERED:
                 raise self.bad_row(row, "is constant")
             if row >= 0:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._core.threads import Team
+from .._core.threads import ThreadPool
 from .._input.rows import Rows
 from .._kernels.distances.source import NormSource, Shape
 from .._kernels.mst.boruvka import COLUMN_LIMIT
@@ -17,7 +17,7 @@ LEAF_ROWS = 64
 FREE_ROWS = 500
 
 
-def kdtree_prunes(points: np.ndarray, norm: int, most_share: float, team: Team) -> bool:
+def kdtree_prunes(points: np.ndarray, norm: int, most_share: float, pool: ThreadPool) -> bool:
     """Whether a search for the nearest row reads less than this share of the rows, on average."""
     n, d = points.shape
     if d > COLUMN_LIMIT:
@@ -29,8 +29,8 @@ def kdtree_prunes(points: np.ndarray, norm: int, most_share: float, team: Team) 
         sums = source.block(probes, np.arange(start, stop, dtype=np.int64))
         return sums.min(axis=1, initial=np.inf, where=sums > 0)
 
-    radii = np.min(team.over(nearest, n, PROBES * (source.pair_ns + 2)), axis=0)
-    tree = build_kdtree(Rows(points, n, d).reader(), n, LEAF_ROWS, team)
+    radii = np.min(pool.over(nearest, n, PROBES * (source.pair_ns + 2)), axis=0)
+    tree = build_kdtree(Rows(points, n, d).reader(), n, LEAF_ROWS, pool)
     lows, highs = tree.boxes[tree.leaves].transpose(1, 2, 0).copy()
     sizes = tree.nodes[tree.leaves, 1] - tree.nodes[tree.leaves, 0]
     read = 0

@@ -8,12 +8,12 @@ from collections.abc import Callable
 import numpy as np
 
 from .._core.progress import Report, silent
-from .._core.threads import LONGEST_TASK_NS, Team
+from .._core.threads import LONGEST_TASK_NS, ThreadPool
 from .._input.rows import Rows
-from .._kernels.distances.source import GivenSource, Source
+from .._kernels.distances.source import PrecomputedSource, Source
 from .._kernels.linkage.means.centroids import DenseMeans
-from .._kernels.neighbors.knn_lists import Candidates
-from .._kernels.neighbors.knn_tiles import Blocks, Screen
+from .._kernels.neighbors.knn_lists import NeighborLists
+from .._kernels.neighbors.knn_tiles import Blocks, PairFilter
 
 # `adopt(items, exact)` reads their fresh lists, and returns the items whose nearest these leave uncertain.
 Adopt = Callable[[np.ndarray, bool], np.ndarray]
@@ -25,19 +25,19 @@ USUAL_BLOCKS = 16
 GIVEN_BLOCK = 8, LONGEST_BLOCK
 GIVEN_SHARE = 0.2
 PANEL_ROWS = 32  # a multiple of the rows in any CPU's panel
-# The screen scales its largest value to about 2^40: squares do not overflow, and 2^-80 of it still counts.
-SCREEN_EXPONENT = 40
+# The filter scales its largest value to about 2^40: squares do not overflow, and 2^-80 of it still counts.
+FILTER_EXPONENT = 40
 
 
 class NeighborSearch:
-    """Keeps a list of `width` candidates for each item of `source`. Dense means are screened in float32."""
+    """Keeps a list of `width` candidates for each item of `source`. Dense means are filtered in float32."""
 
-    def __init__(self, source: Source, width: int, team: Team) -> None:
-        self.team = team
-        self.candidates = Candidates(np.arange(source.n, dtype=np.int32), width)
-        self.in_order = isinstance(source, GivenSource)
+    def __init__(self, source: Source, width: int, pool: ThreadPool) -> None:
+        self.pool = pool
+        self.candidates = NeighborLists(np.arange(source.n, dtype=np.int32), width)
+        self.in_order = isinstance(source, PrecomputedSource)
         self.blocks = Blocks(source, self.candidates, *(GIVEN_BLOCK if self.in_order else [source.side] * 2))
-        self.screen = _screen(source, self.candidates, team) if isinstance(source, DenseMeans) else None
+        self.filter = _filter(source, self.candidates, pool) if isinstance(source, DenseMeans) else None
 
     def find_all(self, adopt: Adopt, report: Report) -> None:
         """The first search, in which each item stands alone."""
@@ -55,24 +55,24 @@ class NeighborSearch:
         """Make certain, for each query, its nearest among those `items` that have another label."""
         if self.in_order and len(queries) > GIVEN_SHARE * len(items):
             queries = items
-        if self.screen is not None and self._screen_helps(self.screen, queries, items, labels, adopt):
-            queries = self._search(self.screen, queries, items, labels, adopt, report)
+        if self.filter is not None and self._filter_helps(self.filter, queries, items, labels, adopt):
+            queries = self._search(self.filter, queries, items, labels, adopt, report)
             report = silent
         if len(queries):
             self._search(self.blocks, queries, items, labels, adopt, report)
 
-    def _screen_helps(
-        self, screen: Screen, queries: np.ndarray, items: np.ndarray, labels: np.ndarray, adopt: Adopt
+    def _filter_helps(
+        self, filter: PairFilter, queries: np.ndarray, items: np.ndarray, labels: np.ndarray, adopt: Adopt
     ) -> bool:
         """False if it decides few of a sample, as when groups lie far apart or most distances tie."""
         if len(queries) < 64 * PANEL_ROWS:
             return True
         probes = queries[np.arange(PANEL_ROWS) * (len(queries) // PANEL_ROWS)]
-        return len(self._search(screen, probes, items, labels, adopt)) < PANEL_ROWS / 3
+        return len(self._search(filter, probes, items, labels, adopt)) < PANEL_ROWS / 3
 
     def _search(
         self,
-        comparer: Screen | Blocks,
+        comparer: PairFilter | Blocks,
         queries: np.ndarray,
         items: np.ndarray,
         labels: np.ndarray,
@@ -96,7 +96,7 @@ class NeighborSearch:
                 for a, b in tasks[first:last]:
                     comparer.compare(a, b, labels, mutual)
 
-            self.team.over(run, len(tasks), pairs * comparer.pair_ns / len(tasks))
+            self.pool.over(run, len(tasks), pairs * comparer.pair_ns / len(tasks))
             pairs_done = min(pairs_done + pairs, all_pairs)
             report(pairs_done, all_pairs)
 
@@ -105,12 +105,12 @@ class NeighborSearch:
         compare([(block, block) for block in blocks], False)
         for step in range(1, len(blocks)):  # a tournament, in which each block meets one other in a step
             compare([(block, blocks[i ^ step]) for i, block in enumerate(blocks) if i < i ^ step], True)
-        if len(blocks) < self.team.size:
-            blocks = split(queries, PANEL_ROWS * math.ceil(len(queries) / PANEL_ROWS / self.team.size))
+        if len(blocks) < self.pool.size:
+            blocks = split(queries, PANEL_ROWS * math.ceil(len(queries) / PANEL_ROWS / self.pool.size))
         for stretch in split(others, math.ceil(task_pairs / len(blocks[-1]))):
             compare([(block, stretch) for block in blocks], False)
         exact = comparer is self.blocks
-        return np.concatenate(self.team.over(lambda a, b: adopt(queries[a:b], exact), len(queries), 300))
+        return np.concatenate(self.pool.over(lambda a, b: adopt(queries[a:b], exact), len(queries), 300))
 
 
 def split(items: np.ndarray, size: int) -> list[np.ndarray]:
@@ -128,12 +128,12 @@ def even_blocks(items: np.ndarray, pair_ns: float) -> list[np.ndarray]:
     return [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
 
 
-def _screen(means: DenseMeans, candidates: Candidates, team: Team) -> Screen:
+def _filter(means: DenseMeans, candidates: NeighborLists, pool: ThreadPool) -> PairFilter:
     points = means.anchors
     sample = np.sort(points[:: len(points) // 64 + 1], axis=0)
     center = sample[len(sample) // 2].copy()  # unlike the mean, the median ignores a sentinel
-    largest = 2 * Rows(points, *points.shape).magnitude(team)
-    scale = math.ldexp(1, SCREEN_EXPONENT - math.frexp(largest)[1])
-    screen = Screen(means, candidates, center, scale)
-    team.over(screen.round_means, means.n, 5 + means.d)
-    return screen
+    largest = 2 * Rows(points, *points.shape).magnitude(pool)
+    scale = math.ldexp(1, FILTER_EXPONENT - math.frexp(largest)[1])
+    filter = PairFilter(means, candidates, center, scale)
+    pool.over(filter.round_means, means.n, 5 + means.d)
+    return filter

@@ -86,7 +86,7 @@ def test_hard_rows_pass_a_replay(kind, room):
 
 @pytest.mark.parametrize("kind", ["grid", "equal", "duplicates", "far groups"])
 @pytest.mark.parametrize("method", ANY_METRIC)
-def test_hard_rows_in_the_float32_screen(method, kind):
+def test_hard_rows_in_the_float32_filter(method, kind):
     X = hard_rows(kind, 1200)
     replay(linkage(X, method, "euclidean", 3000), naive.pdist(X), method)
 

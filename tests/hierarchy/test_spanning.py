@@ -9,7 +9,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import fastclust as fc
-from fastclust._core.threads import ALONE
+from fastclust._core.threads import SERIAL
 from fastclust._hierarchy.mst import groups
 from fastclust._metrics import ABSOLUTES, LARGEST, SQUARES
 from fastclust._neighbors.probe import kdtree_prunes
@@ -118,8 +118,8 @@ def test_searches_kept_to_near_groups_miss_no_edge(kind, monkeypatch):
 @pytest.mark.parametrize("norm", [SQUARES, ABSOLUTES, LARGEST])
 def test_the_kdtree_is_chosen_by_the_dimensions_that_rows_fill(norm):
     rng = np.random.default_rng(0)
-    assert kdtree_prunes(rng.random((4000, 2)) @ rng.normal(size=(2, 20)), norm, 0.1, ALONE)
-    assert not kdtree_prunes(rng.random((4000, 20)), norm, 0.1, ALONE)
+    assert kdtree_prunes(rng.random((4000, 2)) @ rng.normal(size=(2, 20)), norm, 0.1, SERIAL)
+    assert not kdtree_prunes(rng.random((4000, 20)), norm, 0.1, SERIAL)
 
 
 def test_lengths_that_differ_in_their_last_bits_are_sorted():

@@ -4,14 +4,14 @@ import numpy as np
 import scipy.sparse as sp
 from hypothesis import strategies as st
 
-from fastclust._kernels.filters import filter_int8 as byte_screen
-from fastclust._kernels.filters.filter import DirectScreen, FloatScreen, InPlaceScreen
-from fastclust._kernels.filters.filter_int16 import ShortScreen
+from fastclust._kernels.filters import filter_int8 as byte_filter
+from fastclust._kernels.filters.filter import DirectFilter, Float32Filter, InPlaceFilter
+from fastclust._kernels.filters.filter_int16 import Int16Filter
 from fastclust._kmeans.assign import block_search as leaf_routes
 from fastclust._kmeans.assign import choice as search
 from fastclust._kmeans.assign import row_blocks as leaves
 from fastclust._kmeans.assign import single_pass as nearest
-from fastclust._kmeans.assign import yinyang as screen_route
+from fastclust._kmeans.assign import yinyang as yinyang
 from fastclust._kmeans.lloyd import local
 
 KINDS = [
@@ -26,15 +26,15 @@ KINDS = [
     "tiny",
     "huge",
 ]
-SCREENS = {
-    "shorts": ShortScreen,
-    "floats": FloatScreen,
-    "in place": InPlaceScreen,
-    "differences": DirectScreen,
+FILTERS = {
+    "shorts": Int16Filter,
+    "floats": Float32Filter,
+    "in place": InPlaceFilter,
+    "differences": DirectFilter,
 }
-if byte_screen.SPEEDUP:
-    SCREENS["bytes"] = byte_screen.ByteScreen
-ROUTES = ["every pair", "every pair in lanes", "tree", "passing", "runs", "margins", *SCREENS]
+if byte_filter.SPEEDUP:
+    FILTERS["bytes"] = byte_filter.Int8Filter
+ROUTES = ["every pair", "every pair in lanes", "tree", "passing", "runs", "margins", *FILTERS]
 ROUTES += ["sparse", "sparse lanes", "sparse pairs"]
 
 seeds = st.integers(0, 2**32 - 1)
@@ -89,34 +89,34 @@ def table(kind, n, d, seed=0):
 def take_route(patch, route, X):
     """Make every search take this route, and return X in the form that it needs."""
 
-    def choose(points, centers, labels, team, once):
+    def choose(points, centers, labels, pool, once):
         if route.startswith("every pair") or route == "sparse pairs":
-            return search.EveryPair(points, centers, labels, route.endswith("lanes"), 1e6)
+            return search.BruteForce(points, centers, labels, route.endswith("lanes"), 1e6)
         if route == "sparse lanes":
             return search.InSparseLanes(points, centers, labels)
         if route == "tree":
-            return leaf_routes.InTree(points, centers, labels, team)
+            return leaf_routes.InTree(points, centers, labels, pool)
         if route == "passing":
             return leaf_routes.InPassing(points, centers, labels)
         if route == "margins":
-            unsorted = leaf_routes.InRuns(points, centers, labels.copy(), team)
-            unsorted.run(team)
-            unsorted.sort(team)
+            unsorted = leaf_routes.InRuns(points, centers, labels.copy(), pool)
+            unsorted.run(pool)
+            unsorted.sort(pool)
         if route in ("runs", "margins"):
-            return leaf_routes.InRuns(points, centers, labels, team)
-        return screen_route.ThroughScreens(points, centers, labels, team, once)
+            return leaf_routes.InRuns(points, centers, labels, pool)
+        return yinyang.Yinyang(points, centers, labels, pool, once)
 
     def kinds(points, k, once):
-        if route == "in place" and not screen_route._reads_in_place(points):
-            route_kind = FloatScreen
+        if route == "in place" and not yinyang._reads_in_place(points):
+            route_kind = Float32Filter
         else:
-            route_kind = SCREENS[route]
-        return [DirectScreen if points.objective.manhattan else route_kind]
+            route_kind = FILTERS[route]
+        return [DirectFilter if points.objective.manhattan else route_kind]
 
     patch.setattr(local, "choose_search", choose)
     patch.setattr(nearest, "choose_search", choose)
     patch.setattr(leaves, "LEAVES_AN_ORIGIN", 3)
     patch.setattr(leaf_routes, "SORTED_ROWS", 100)
-    if route in SCREENS:
-        patch.setattr(screen_route, "screen_kinds", kinds)
+    if route in FILTERS:
+        patch.setattr(yinyang, "filter_kinds", kinds)
     return sp.csr_array(X) if route.startswith("sparse") else X

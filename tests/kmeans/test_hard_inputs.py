@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 
 import fastclust as fc
-from fastclust._core.threads import ALONE
+from fastclust._core.threads import SERIAL
 from fastclust._kmeans.lloyd.data import open_data
 
 from ..naive import kmeans as naive
@@ -154,7 +154,7 @@ def test_empty_sparse_columns_count_only_where_a_given_center_has_values(metric,
 
 def test_every_fit_of_hashed_columns_has_the_full_width():
     wide, columns = hashed(sp.random_array((200, 40), density=0.4, format="csr", rng=0))
-    assert open_data(wide, "sqeuclidean", None, ALONE).points.d < 300
+    assert open_data(wide, "sqeuclidean", None, SERIAL).points.d < 300
     seeds = fc.seed_centers(wide, 5)
     np.testing.assert_array_equal(seeds, fc.seed_centers(wide.toarray(), 5))
     fits = [fc.kmeans(wide, 5, algorithm=algorithm) for algorithm in ("auto", "lloyd", "minibatch")]

@@ -5,7 +5,7 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits, load_iris
 
 import fastclust as fc
-from fastclust._core.threads import ALONE
+from fastclust._core.threads import SERIAL
 from fastclust._kmeans.lloyd import local
 from fastclust._kmeans.lloyd.data import open_local
 
@@ -86,7 +86,7 @@ def test_sums_recover_after_a_huge_row_has_passed_through(heavy, form):
     small = np.random.default_rng(0).normal(size=(50, 1))
     X = np.concatenate([col(1e12), small, col(*[1.1e12] * 9)])
     weights = np.r_[heavy, np.ones(50), np.full(9, 10 * heavy)]
-    partition = open_local(form(X), "sqeuclidean", weights, ALONE).partition(col(0.9e12, 1.2e12))
+    partition = open_local(form(X), "sqeuclidean", weights, SERIAL).partition(col(0.9e12, 1.2e12))
     assert partition.labels[0] == 0
     partition.reassign(col(0, 1.1e12))
     assert partition.middles()[0, 0] == pytest.approx(small.mean(), rel=1e-13)
@@ -105,13 +105,13 @@ def test_sparse_sums_follow_the_rows_that_move(kind, weighted, kept, monkeypatch
     X = table(kind, 700, 9)
     X[:, 2:] *= rng.random((700, 7)) < np.geomspace(0.01, 0.9, 7)
     weights = rng.random(700) ** 8 * (rng.random(700) < 0.9) if weighted else np.ones(700)
-    data = open_local(sp.csr_array(X), "sqeuclidean", weights if weighted else None, ALONE)
+    data = open_local(sp.csr_array(X), "sqeuclidean", weights if weighted else None, SERIAL)
     X, weights = X * data.units.scale, data.points.weights if weighted else weights
     partition = data.partition(X[:5])
     assert partition._sparse_tally.kept == kept
     for step in range(12):
         partition.reassign(partition.middles() if step % 4 else X[rng.choice(700, 5)])
-        for c in np.flatnonzero(partition.masses):
+        for c in np.flatnonzero(partition.cluster_weights):
             inside = (partition.labels == c) & (weights > 0)
             rows, mass = X[inside], weights[inside]
             errors = np.abs(partition.means()[c] - np.average(rows, axis=0, weights=mass))

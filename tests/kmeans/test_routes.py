@@ -7,16 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastclust as fc
-from fastclust._core.threads import ALONE
+from fastclust._core.threads import SERIAL
 from fastclust._input.forms import as_rows
-from fastclust._kernels.filters.filter_sparse import SparseScreen
+from fastclust._kernels.filters.filter_sparse import SparseFilter
 from fastclust._kmeans import steps
-from fastclust._kmeans.assign import yinyang as screen_route
+from fastclust._kmeans.assign import yinyang as yinyang
 from fastclust._kmeans.assign.choice import TREE_COLUMNS
 from fastclust._kmeans.lloyd.data import open_local
 
 from ..naive import kmeans as naive
-from .tables import KINDS, ROUTES, SCREENS, center_counts, column_counts, row_counts, seeds, table, take_route
+from .tables import FILTERS, KINDS, ROUTES, center_counts, column_counts, row_counts, seeds, table, take_route
 
 
 def rows_for(kind, n, d, seed, single, holes=False):
@@ -47,7 +47,7 @@ def test_each_iteration_is_exact_and_never_raises_the_cost(route, kind, n, d, k,
     )
     start = X[np.random.default_rng(seed).integers(n, size=k)]
     with pytest.MonkeyPatch.context() as patch:
-        data = open_local(take_route(patch, route, X), metric, None, ALONE)
+        data = open_local(take_route(patch, route, X), metric, None, SERIAL)
         partition = data.partition(data.units.centers_in(as_rows(start)))
         last = np.inf
         for _ in range(6):
@@ -74,7 +74,7 @@ def test_ties_go_to_the_lowest_index_however_the_centres_jump(route, metric, n, 
     X = X.astype(np.float32) if route == "in place" else X
     with pytest.MonkeyPatch.context() as patch:
         rows = take_route(patch, route, X)
-        partition = open_local(rows, metric, None, ALONE, as_rows(centers)).partition(centers)
+        partition = open_local(rows, metric, None, SERIAL, as_rows(centers)).partition(centers)
         for _ in range(4):
             expected = naive.distances(X, centers, metric).argmin(axis=1)
             np.testing.assert_array_equal(partition.labels, expected)
@@ -83,31 +83,29 @@ def test_ties_go_to_the_lowest_index_however_the_centres_jump(route, metric, n, 
             partition.reassign(centers)
 
 
-@pytest.mark.parametrize("screen", [*SCREENS, "sparse"])
+@pytest.mark.parametrize("filter", [*FILTERS, "sparse"])
 @given(
     st.sampled_from(KINDS), column_counts | st.just(1500), center_counts, st.booleans(), st.booleans(), seeds
 )
-def test_the_error_bound_of_each_screen_holds(screen, kind, d, k, single, manhattan, seed):
-    metric = "manhattan" if manhattan and screen in ("differences", "sparse") else "sqeuclidean"
-    X = rows_for(kind, 8, d, seed, single or screen == "in place", holes=screen == "sparse")
+def test_the_error_bound_of_each_filter_holds(filter, kind, d, k, single, manhattan, seed):
+    metric = "manhattan" if manhattan and filter in ("differences", "sparse") else "sqeuclidean"
+    X = rows_for(kind, 8, d, seed, single or filter == "in place", holes=filter == "sparse")
     centers = X[np.arange(k) % 8] * (
         1 + 1e-3 * np.random.default_rng(seed).normal(size=(k, d)) * (np.arange(k) > 3)[:, None]
     )
     points = open_local(
-        sp.csr_array(X) if screen == "sparse" else X, metric, None, ALONE, as_rows(centers)
+        sp.csr_array(X) if filter == "sparse" else X, metric, None, SERIAL, as_rows(centers)
     ).points
-    if screen == "in place" and not screen_route._reads_in_place(points):
-        screen = "floats"
+    if filter == "in place" and not yinyang._reads_in_place(points):
+        filter = "floats"
     slots = np.arange(k, dtype=np.int32)
-    kernel = screen_route.new_screen(
-        SCREENS.get(screen, SparseScreen), points, points.centers_at(centers), slots
-    )
+    kernel = yinyang.new_filter(FILTERS.get(filter, SparseFilter), points, points.centers_at(centers), slots)
     kernel.pack_centers(False, 0, k)
     for i, truth in enumerate(naive.distances(X, centers, metric)):
         least, most = kernel.bracket(i)
         assert (least <= truth).all() and (truth <= most).all()
         if kind == "blobs":  # and it is of some use
-            assert (most - least).max() < (0.5 if screen == "bytes" else 0.01) * naive.distances(
+            assert (most - least).max() < (0.5 if filter == "bytes" else 0.01) * naive.distances(
                 X, centers, metric
             ).max()
 
@@ -127,7 +125,7 @@ def test_leaves_part_centres_that_are_almost_equally_near(metric, kind, d, apart
 @pytest.mark.parametrize("kind", ["blobs", "integers", "heavy", "duplicates"])
 def test_medians_stay_exact_while_their_windows_narrow(kind):
     X = table(kind, 40_000, 5)
-    partition = open_local(X, "manhattan", None, ALONE).partition(X[:6] + 0.25)
+    partition = open_local(X, "manhattan", None, SERIAL).partition(X[:6] + 0.25)
     for step in range(12):
         medians = partition.middles()
         np.testing.assert_array_equal(
@@ -165,14 +163,14 @@ def test_large_fits_follow_the_textbook(kind, n, d, k):
     "kind, k, once, route",
     [
         ("blobs", 100, True, "InPassing"),
-        ("far groups", 100, True, "EveryPair"),
+        ("far groups", 100, True, "BruteForce"),
         ("blobs", 300, False, "InRuns"),
-        ("far groups", 300, False, "ThroughScreens"),
+        ("far groups", 300, False, "Yinyang"),
     ],
 )
 def test_far_groups_are_kept_out_of_leaves_that_would_blur_them(kind, k, once, route):
     X = table(kind, 12_000, 8)
-    partition = open_local(X, "sqeuclidean", None, ALONE).partition(X[:k], once=once)
+    partition = open_local(X, "sqeuclidean", None, SERIAL).partition(X[:k], once=once)
     assert type(partition._search).__name__ == route
     naive.assert_nearest(X, X[:k], partition.labels, "sqeuclidean")
 

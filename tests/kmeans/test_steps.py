@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 import fastclust as fc
-from fastclust._core.threads import ALONE
+from fastclust._core.threads import SERIAL
 from fastclust._kmeans.lloyd import local
 from fastclust._kmeans.lloyd.data import open_local
 from fastclust._kmeans.update import medians
@@ -61,15 +61,15 @@ def test_update_centers(kind, n, d, metric, form, weighted, seed):
             length = np.linalg.norm(naive.unit(members).mean(axis=0))
             assume(length > 0)
             rounding = 1e-13 / length
-        np.testing.assert_allclose(centers[c], naive.middle(members, metric), rtol=0, atol=rounding)
+        np.testing.assert_allclose(centers[c], naive.center_kind(members, metric), rtol=0, atol=rounding)
 
 
 @given(st.sampled_from(KINDS), row_counts, st.integers(1, 5), seeds)
 def test_medians_by_counting_equal_those_by_selection(kind, n, d, seed):
     X = table(kind, n, d, seed)
     weights = np.r_[1, np.random.default_rng(seed).integers(3, size=n - 1)]
-    partition = open_local(X, "manhattan", weights, ALONE).partition(X[[0, 1, 2, 2]])
-    counted = bisected_medians(partition.centers, partition.masses, partition.survey_ranks)
+    partition = open_local(X, "manhattan", weights, SERIAL).partition(X[[0, 1, 2, 2]])
+    counted = bisected_medians(partition.centers, partition.cluster_weights, partition.survey_ranks)
     np.testing.assert_array_equal(counted, partition.medians())
 
 
@@ -139,10 +139,10 @@ def test_equal_fractional_weights_leave_medians_alone(form):
         fc.update_centers(form(X), labels, 10, metric="manhattan", weights=weights), expected
     )
     partition = local.LocalPartition(
-        open_local(X, "manhattan", weights, ALONE).points, X[:10], ALONE, labels.astype(np.int32)
+        open_local(X, "manhattan", weights, SERIAL).points, X[:10], SERIAL, labels.astype(np.int32)
     )
     np.testing.assert_array_equal(
-        bisected_medians(X[:10], partition.masses, partition.survey_ranks), expected
+        bisected_medians(X[:10], partition.cluster_weights, partition.survey_ranks), expected
     )
 
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.spatial import distance
 
 import fastclust as fc
-from fastclust._kernels.distances.source import GivenSource
+from fastclust._kernels.distances.source import PrecomputedSource
 from fastclust._kernels.distances.sparse_source import SparseSource
 from fastclust._metrics import as_space
 from fastclust._metrics.catalog import ALIASES, TAKE_MISSING
@@ -280,7 +280,7 @@ def test_condensed_offsets_pass_32_bits(tmp_path):
     y[-3:] = 1, 2, 3
 
     last = np.arange(n - 3, n)
-    assert_array_equal(GivenSource(y, n, 1.0).block(last, last), distance.squareform([1, 2, 3]))
+    assert_array_equal(PrecomputedSource(y, n, 1.0).block(last, last), distance.squareform([1, 2, 3]))
 
 
 def test_one_row_has_no_pairs():

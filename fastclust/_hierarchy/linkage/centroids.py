@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._core.progress import Report
 from ..._core.resources import memory_limit
-from ..._core.threads import ALONE, LONGEST_TASK_NS, Team
+from ..._core.threads import LONGEST_TASK_NS, SERIAL, ThreadPool
 from ..._input.rows import Rows
 from ..._kernels.distances.source import Shape
 from ..._kernels.distances.sparse_source import SparseSource
@@ -44,9 +44,9 @@ SCANS_BETWEEN_TILES = 64
 NS_BETWEEN_TILES = 1e6
 
 
-def suits_kdtree(points: np.ndarray, rule: Rule, team: Team) -> bool:
+def suits_kdtree(points: np.ndarray, rule: Rule, pool: ThreadPool) -> bool:
     most_share = 0.15 if rule in (Rule.CENTROID, Rule.MEDIAN) else 0.01  # by tile they scan for each merge
-    return points.shape[1] <= 6 or kdtree_prunes(points, SQUARES, most_share, team)
+    return points.shape[1] <= 6 or kdtree_prunes(points, SQUARES, most_share, pool)
 
 
 def matrix_is_quicker(space: Space, method: str) -> bool:
@@ -76,7 +76,9 @@ def has_means(space: Space, method: str) -> bool:
     return linear if method == "average" else method.upper() in Rule.__members__
 
 
-def merge_means(space: Space, method: str, weights: np.ndarray | None, team: Team, report: Report) -> Merges:
+def merge_means(
+    space: Space, method: str, weights: np.ndarray | None, pool: ThreadPool, report: Report
+) -> Merges:
     """Ward, centroid or median under the Euclidean metric, or average under a linear one."""
     rule = Rule[method.upper()]
 
@@ -84,24 +86,26 @@ def merge_means(space: Space, method: str, weights: np.ndarray | None, team: Tea
         means = DenseMeans(rule, points, weights)
         if suits_packing(means.n, means.d):
             return _merge_packed(means, report)
-        return (_merge_in_kdtree if suits_kdtree(points, rule, team) else _merge_by_tile)(means, team, report)
+        return (_merge_in_kdtree if suits_kdtree(points, rule, pool) else _merge_by_tile)(means, pool, report)
 
     if isinstance(space.source, SparseSource):
-        pairs, costs = _merge_by_tile(SparseMeans(rule, *space.source.arrays(), weights), team, report)
+        pairs, costs = _merge_by_tile(SparseMeans(rule, *space.source.arrays(), weights), pool, report)
         space = replace(space, shape=SPARSE_SHAPES[space.metric])
     else:
         assert space.points is not None
-        pairs, costs = merge_copies_first(space.points, weights, merge_distinct, team, report)
+        pairs, costs = merge_copies_first(space.points, weights, merge_distinct, pool, report)
     return Merges(pairs, space.finish(costs))
 
 
-def _in_parts(team: Team, task: Callable[[np.ndarray], Any], items: np.ndarray, item_ns: float) -> list[Any]:
-    return team.over(lambda start, stop: task(items[start:stop]), len(items), item_ns)
+def _in_parts(
+    pool: ThreadPool, task: Callable[[np.ndarray], Any], items: np.ndarray, item_ns: float
+) -> list[Any]:
+    return pool.over(lambda start, stop: task(items[start:stop]), len(items), item_ns)
 
 
 def _merge_round(clusters: Clusters, items: np.ndarray) -> bool:
     """Merge all reciprocal pairs. False if they were too few for rounds to pay."""
-    _in_parts(ALONE, clusters.merge_reciprocal, items, 20 + clusters.means.pair_ns)
+    _in_parts(SERIAL, clusters.merge_reciprocal, items, 20 + clusters.means.pair_ns)
     return len(items) - clusters.count >= LEAST_ROUND_SHARE * len(items)
 
 
@@ -116,37 +120,39 @@ def _merge_packed(means: DenseMeans, report: Report) -> Merges:
     return Merges(*clusters.merges())
 
 
-def _merge_in_kdtree(means: DenseMeans, team: Team, report: Report) -> Merges:
+def _merge_in_kdtree(means: DenseMeans, pool: ThreadPool, report: Report) -> Merges:
     """Each tree serves until its clusters have thinned out."""
     n, d = means.n, means.d
     items, stages = np.arange(n, dtype=np.int64), []
     earlier: Clusters | None = None
     while len(items) > 1:
         points = means.positions(items)
-        tree = build_kdtree(Rows(points, *points.shape).reader(), len(items), leaf_size(d), team)
+        tree = build_kdtree(Rows(points, *points.shape).reader(), len(items), leaf_size(d), pool)
         items, search_ns = items.take(tree.order), min(100 * 1.7**d, len(items) * d)
         means, source = DenseMeans(means.rule, points, None), means
-        team.over(partial(means.copy, source, items), means.n, 20 * d)
+        pool.over(partial(means.copy, source, items), means.n, 20 * d)
         clusters = BoxedClusters(means, tree, search_ns)
         clusters.renumber(items, earlier)
         del source
         earlier = clusters
-        team.over(clusters.pack, means.n, 5 * d)
+        pool.over(clusters.pack, means.n, 5 * d)
         clusters.enclose()
-        _thin_out(clusters, search_ns, team, lambda left: report(n - left, n - 1))
+        _thin_out(clusters, search_ns, pool, lambda left: report(n - left, n - 1))
         stages.append(clusters.merges())
         items = clusters.items()
     return Merges.joined(stages)
 
 
-def _thin_out(clusters: BoxedClusters, search_ns: float, team: Team, report: Callable[[int], object]) -> None:
+def _thin_out(
+    clusters: BoxedClusters, search_ns: float, pool: ThreadPool, report: Callable[[int], object]
+) -> None:
     floor = int(REBUILD_SHARE * clusters.count) if clusters.count > FEW_CLUSTERS else 1
     in_rounds = clusters.reducible and clusters.count > FEW_CLUSTERS
     while clusters.count > floor:
         items = clusters.items()
         if not in_rounds:  # a stale key is still a lower bound, so a high one can wait
             items = clusters.lowest(items, QUEUED_SHARE if len(items) > FEW_CLUSTERS else 1)
-        _in_parts(team, clusters.refresh, items, search_ns)
+        _in_parts(pool, clusters.refresh, items, search_ns)
         if in_rounds:
             in_rounds = _merge_round(clusters, items)
         else:
@@ -156,16 +162,16 @@ def _thin_out(clusters: BoxedClusters, search_ns: float, team: Team, report: Cal
         report(clusters.count)
 
 
-def _merge_by_tile(means: Means, team: Team, report: Report) -> Merges:
+def _merge_by_tile(means: Means, pool: ThreadPool, report: Report) -> Merges:
     n = means.n
-    search = NeighborSearch(means, LIST_WIDTH, team)
-    clusters = ListedClusters(means, search.candidates, search.screen)
+    search = NeighborSearch(means, LIST_WIDTH, pool)
+    clusters = ListedClusters(means, search.candidates, search.filter)
     search.find_all(clusters.adopt, lambda done, total: report(n * done // total, 2 * n - 1))
 
     def refresh(patience: float) -> np.ndarray:
         """Search again if more than this share of the lists has run out."""
         items = clusters.items()
-        unsure = np.concatenate(_in_parts(team, clusters.refresh, items, 100 + 8 * means.pair_ns))
+        unsure = np.concatenate(_in_parts(pool, clusters.refresh, items, 100 + 8 * means.pair_ns))
         if len(unsure) > patience * len(items):
             search.find(unsure, items, search.candidates.rank, clusters.adopt)
         return items

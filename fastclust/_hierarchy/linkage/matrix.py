@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._core.progress import Report
 from ..._core.resources import ALWAYS_FITS, memory_limit, require_memory
-from ..._core.threads import Team
+from ..._core.threads import ThreadPool
 from ..._kernels.distances.all_pairs import SquareWriter
 from ..._kernels.distances.source import Source, apply_shape
 from ..._kernels.linkage.matrix.lance_williams import Clusters, Halves, Method
@@ -37,7 +37,7 @@ LIST_WIDTHS = 24, 64
 ROWS_FOR_AN_ENTRY = 1500
 MATRIX_ENTRY_NS = 2.5
 LIST_NS = 8000
-SCREEN_SPEEDUP = 3
+FILTER_SPEEDUP = 3
 PROBES = 5
 GROWTH_IN_A_PASS = 64  # a cluster this many times the mean size waits for the next pass
 SHRINKAGE_OF_A_USEFUL_PASS = 0.75
@@ -48,7 +48,7 @@ def matrix_merges(
     method: str,
     weights: np.ndarray | None,
     max_memory: float | None,
-    team: Team,
+    pool: ThreadPool,
     report: Report,
 ) -> Merges:
     """The merges of two rows or more, with children before their parents."""
@@ -56,13 +56,13 @@ def matrix_merges(
 
     def merge(space: Space, masses: np.ndarray | None) -> Merges:
         clusters = Clusters(space.source, linkage, None if linkage in BY_HALVES else masses)
-        return _Agglomeration(space, clusters, budget, team, report).run()
+        return _Agglomeration(space, clusters, budget, pool, report).run()
 
     if space.points is None or space.n < FEWEST_ROWS_FOR_COPIES:
         pairs, heights = merge(space, weights)
     else:
         pairs, heights = merge_copies_first(
-            space.points, weights, lambda points, masses: merge(space.holding(points), masses), team
+            space.points, weights, lambda points, masses: merge(space.holding(points), masses), pool
         )
     return Merges(pairs, space.restore(np.sqrt(heights) if linkage >= Method.WARD else heights))
 
@@ -86,8 +86,10 @@ def _scrambled(items: np.ndarray) -> np.ndarray:
 class _Agglomeration:
     """One run. Under Ward, centroid and median its heights are squared."""
 
-    def __init__(self, space: Space, clusters: Clusters, budget: float, team: Team, report: Report) -> None:
-        self.space, self.clusters, self.budget, self.team, self.report = space, clusters, budget, team, report
+    def __init__(
+        self, space: Space, clusters: Clusters, budget: float, pool: ThreadPool, report: Report
+    ) -> None:
+        self.space, self.clusters, self.budget, self.pool, self.report = space, clusters, budget, pool, report
         self.method = clusters.method
         self.items = np.arange(space.n, dtype=np.int64)  # the clusters that are left
 
@@ -104,7 +106,7 @@ class _Agglomeration:
     def _tick(self, done: int = 0, total: int = 0) -> None:
         self.report(self.clusters.n_merges, self.space.n - 1)
 
-    def _can_screen(self) -> bool:
+    def _can_filter(self) -> bool:
         """Whether the clusters are rows, and their float32 copy takes at most half of the budget."""
         points = self.space.points
         if points is None or self.space.norm != SQUARES or self.clusters.n_merges:
@@ -113,7 +115,7 @@ class _Agglomeration:
 
     def _lists_pay(self) -> bool:
         """Whether a pass saves time on two threads. The true number must not change the result."""
-        left, pair_ns = len(self.items), self.space.pair_ns / (SCREEN_SPEEDUP if self._can_screen() else 1)
+        left, pair_ns = len(self.items), self.space.pair_ns / (FILTER_SPEEDUP if self._can_filter() else 1)
         if self.space.n**2 / 4 * pair_ns + left * LIST_NS > left**2 * MATRIX_ENTRY_NS:
             return False
         # Where a cluster's nearest all tie, everyone lists the same few, and the lists soon run out.
@@ -122,24 +124,24 @@ class _Agglomeration:
 
     def _merge_from_lists(self) -> None:
         """Make the merges that one pass over all pairs can prove."""
-        space, n, screened = self.space, self.space.n, self._can_screen()
+        space, n, filtered = self.space, self.space.n, self._can_filter()
         width = min(max(n // ROWS_FOR_AN_ENTRY, LIST_WIDTHS[0]), LIST_WIDTHS[1])
-        width = int(min(width, self.budget / (2 if screened else 1) / ENTRY_BYTES / n))
+        width = int(min(width, self.budget / (2 if filtered else 1) / ENTRY_BYTES / n))
         source: Source = self.clusters
-        if screened and space.points is not None:
+        if filtered and space.points is not None:
             source = DenseMeans(Rule.CENTROID, space.points, None)
-        search = NeighborSearch(source, width, self.team)
+        search = NeighborSearch(source, width, self.pool)
         search.in_order = space.given is not None
         lists = search.candidates
 
-        def too_blunt(items: np.ndarray, exact: bool) -> np.ndarray:
+        def too_loose(items: np.ndarray, exact: bool) -> np.ndarray:
             return items[:0] if exact else items[lists.keys[items, width // 8] == 0]
 
         # The search goes by label. In their own order, sorted rows would each enter every list for a while.
-        search.find(self.items, self.items, _scrambled(np.arange(n)), too_blunt, self._tick)
-        if screened:
+        search.find(self.items, self.items, _scrambled(np.arange(n)), too_loose, self._tick)
+        if filtered:
             apply_shape(space.shape, lists.radius)
-        chain = Chain(Shortlists(self.clusters, lists, not screened, GROWTH_IN_A_PASS * n // len(self.items)))
+        chain = Chain(Shortlists(self.clusters, lists, not filtered, GROWTH_IN_A_PASS * n // len(self.items)))
         while chain.advance() != Outcome.DONE:
             self._tick()
         self.items = self.items[self.clusters.sizes(self.items) > 0]
@@ -152,11 +154,11 @@ class _Agglomeration:
             clusters, self.items, left if 8 * left**2 <= self.budget else int(self.budget // (8 * left))
         )
         if held.complete:
-            run_sweep(self._writer(held.rows), self.team, self._tick)
+            run_sweep(self._writer(held.rows), self.pool, self._tick)
         order = Chain(held.matrix) if self.method < Method.CENTROID else ClosestFirst(held.matrix)
         while (outcome := order.advance()) != Outcome.DONE:
             if outcome == Outcome.WAITING:
-                held.load(order.bounds if isinstance(order, ClosestFirst) else held.latest_row(), self.team)
+                held.load(order.bounds if isinstance(order, ClosestFirst) else held.latest_row(), self.pool)
             self._tick()
 
     def _writer(self, square: np.ndarray) -> SquareWriter:
@@ -166,5 +168,5 @@ class _Agglomeration:
         if clusters.n_merges == 0 or self.space.given is None:
             return SquareWriter(clusters, self.items, square)
         halves = Halves(clusters, self.items, square)
-        self.team.over(halves.stream, left, clusters.n**2 / left)
+        self.pool.over(halves.stream, left, clusters.n**2 / left)
         return SquareWriter(halves, np.arange(left, dtype=np.int64), square)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._core.threads import Team
+from ..._core.threads import ThreadPool
 from ..._kernels.linkage.matrix.lance_williams import Clusters
 from ..._kernels.linkage.matrix.row_cache import LazyMatrix
 
@@ -30,7 +30,7 @@ class HeldRows:
         slot = self.slots[self.matrix.latest]
         return self.rows[slot] if slot >= 0 else np.zeros(len(self.items))
 
-    def load(self, urgency: np.ndarray, team: Team) -> None:
+    def load(self, urgency: np.ndarray, pool: ThreadPool) -> None:
         """Compute the row that the matrix wants, and some more of those that are lowest in `urgency`."""
         sizes = self.clusters.sizes(self.items)
         absent = np.flatnonzero((self.slots < 0) & (sizes > 0))
@@ -47,7 +47,7 @@ class HeldRows:
             self.rows[slots, start:stop] = self.clusters.block(chosen, self.items[start:stop])
 
         member_ns = self.clusters.base.pair_ns * self.clusters.n / len(self.items)
-        team.over(compute, len(self.items), (sizes[batch].sum() + 6) * member_ns)
+        pool.over(compute, len(self.items), (sizes[batch].sum() + 6) * member_ns)
         self.rows[slots, batch] = np.inf
         self.slots[batch], self.replayed[slots] = slots, self.matrix.log_size
         self.last_read[slots] = self.loaded[slots] = self.last_read.max()

@@ -12,11 +12,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._core.progress import Report
-from ..._core.threads import LONGEST_TASK_NS, Team
+from ..._core.threads import LONGEST_TASK_NS, ThreadPool
 from ..._kernels.distances.source import Source
 from ..._kernels.linkage.means.centroids import DenseMeans
 from ..._kernels.mst.components import Forest
-from ..._kernels.neighbors.knn_tiles import Screen
+from ..._kernels.neighbors.knn_tiles import PairFilter
 from ..._kmeans.api import kmeans
 from ..._neighbors.tiles import PANEL_ROWS, Adopt, NeighborSearch, even_blocks, split
 
@@ -31,31 +31,31 @@ MOST_OF_A_FULL_SEARCH = 0.6
 PART_NS = 100e3
 
 
-def rough_groups(points: np.ndarray, team: Team) -> np.ndarray:
+def rough_groups(points: np.ndarray, pool: ThreadPool) -> np.ndarray:
     """A group for each row. They change how long a search takes, never what it finds."""
     k = min(len(points) // ROWS_IN_A_GROUP, MOST_GROUPS)
     sample = points[:: len(points) // (k * SAMPLED_ROWS)]
-    fit = kmeans(sample, k, algorithm="lloyd", restarts=1, max_iter=ITERATIONS, threads=team.size)
-    return fit.predict(points, threads=team.size)
+    fit = kmeans(sample, k, algorithm="lloyd", restarts=1, max_iter=ITERATIONS, threads=pool.size)
+    return fit.predict(points, threads=pool.size)
 
 
-def search_for(source: Source, width: int, team: Team) -> NeighborSearch:
+def search_for(source: Source, width: int, pool: ThreadPool) -> NeighborSearch:
     if isinstance(source, DenseMeans) and source.n >= FEWEST_ROWS:
-        return GroupedSearch(source, width, team)
-    return NeighborSearch(source, width, team)
+        return GroupedSearch(source, width, pool)
+    return NeighborSearch(source, width, pool)
 
 
 class GroupedSearch(NeighborSearch):
     """The search of dense rows, which can also be kept to the nearest groups."""
 
-    screen: Screen
+    filter: PairFilter
 
-    def __init__(self, source: DenseMeans, width: int, team: Team) -> None:
-        super().__init__(source, width, team)
-        rough = rough_groups(source.anchors, team)
+    def __init__(self, source: DenseMeans, width: int, pool: ThreadPool) -> None:
+        super().__init__(source, width, pool)
+        rough = rough_groups(source.anchors, pool)
         self.order = rough.argsort(kind="stable")
         # A group that spans two blocks counts as two, so that no two tasks write the same floor.
-        blocks = even_blocks(self.order, self.screen.pair_ns)
+        blocks = even_blocks(self.order, self.filter.pair_ns)
         self.members = [part for block in blocks for part in _runs(block, rough[block])]
         self.sizes = np.array([len(part) for part in self.members])
         self.groups = np.empty(source.n, np.int32)
@@ -65,13 +65,13 @@ class GroupedSearch(NeighborSearch):
 
     def find_all(self, adopt: Adopt, report: Report) -> None:
         rows, places = self.order, self.order.argsort().astype(np.int32)  # searches follow the labels
-        if not self._screen_helps(self.screen, rows, rows, places, adopt):
+        if not self._filter_helps(self.filter, rows, rows, places, adopt):
             self._search(self.blocks, rows, rows, places, adopt, report)
             return
         floors = np.full((len(self.sizes),) * 2, np.inf)
-        self.screen.watch(self.groups, floors)
-        unsure = self._search(self.screen, rows, rows, places, adopt, report)
-        self.screen.watch(None, None)
+        self.filter.watch(self.groups, floors)
+        unsure = self._search(self.filter, rows, rows, places, adopt, report)
+        self.filter.watch(None, None)
         self.floors = np.minimum(floors, floors.T)
         if len(unsure):
             self._search(self.blocks, unsure, rows, places, adopt)
@@ -85,10 +85,10 @@ class GroupedSearch(NeighborSearch):
         self.components, labels, radius = forest.count, forest.labels, self.candidates.radius
         if self.floors is None or self.attempts > 2:
             return False
-        full_ns = len(queries) * (len(labels) - len(queries) / 2) * self.screen.pair_ns
+        full_ns = len(queries) * (len(labels) - len(queries) / 2) * self.filter.pair_ns
         tasks, spent_ns = [], 0.0
         for part, near, floor in self._surroundings(queries, forest, self.floors):
-            query_ns = self.sizes[near].sum() * self.screen.pair_ns
+            query_ns = self.sizes[near].sum() * self.filter.pair_ns
             spent_ns += PART_NS + (len(part) + PANEL_ROWS / 2) * query_ns
             if spent_ns > MOST_OF_A_FULL_SEARCH * full_ns:
                 return False
@@ -98,12 +98,12 @@ class GroupedSearch(NeighborSearch):
         def search(task: tuple[np.ndarray, np.ndarray, float]) -> None:
             part, near, floor = task
             others = np.concatenate([self.members[group] for group in near.tolist()])
-            self.screen.compare(part, others[labels[others] != labels[part[0]]], labels, False)
+            self.filter.compare(part, others[labels[others] != labels[part[0]]], labels, False)
             radius[part] = np.minimum(radius[part], floor)
             forest.adopt(part, False)
 
         self.candidates.reset(queries)
-        self.team.map(search, tasks)
+        self.pool.map(search, tasks)
         return True
 
     def _surroundings(

@@ -13,7 +13,7 @@ import dask.array as da
 import numpy as np
 
 from ..._core.progress import Report
-from ..._core.threads import Team
+from ..._core.threads import ThreadPool
 from ..._input.dask_blocks import block_rows, combined_in_tree, in_row_blocks
 from ..._input.forms import check_shape
 from ..._input.rows import Rows
@@ -39,21 +39,21 @@ class Job:
     missing: str
     threads: int
 
-    def space(self, rows: Any, team: Team) -> Space:
-        return as_space(rows, self.metric, self.params, missing=self.missing, team=team)
+    def space(self, rows: Any, pool: ThreadPool) -> Space:
+        return as_space(rows, self.metric, self.params, missing=self.missing, pool=pool)
 
     def checked(self, block: Any, first_row: int) -> Rows:
         rows = block_rows(block, first_row)
-        with Team(self.threads) as team:
-            self.space(rows, team)
+        with ThreadPool(self.threads) as pool:
+            self.space(rows, pool)
         return rows
 
     def span(self, *blocks: Rows) -> Merges:
         ranges = [range(rows.first_row, rows.first_row + rows.n) for rows in blocks]
         values = np.concatenate([rows.dense() if rows.sparse else rows.values for rows in blocks])
-        with Team(self.threads) as team:
+        with ThreadPool(self.threads) as pool:
             try:
-                edges, lengths = spanning_tree(self.space(values, team), team)
+                edges, lengths = spanning_tree(self.space(values, pool), pool)
             except ValueError as error:
                 parts = " and then ".join(f"X[{part.start}:{part.stop}]" for part in ranges)
                 raise ValueError(f"{error} (counting the rows of {parts})") from error
@@ -66,7 +66,7 @@ class Job:
         return edges.take(np.flatnonzero(~closes_cycle(edges.pairs, self.n)))
 
 
-def spread_spanning_tree(
+def dask_spanning_tree(
     X: da.Array, metric: Metric, params: Mapping[str, Any], missing: str, threads: int, report: Report
 ) -> Merges:
     """`spanning_tree` on the active scheduler, with `threads` in each task."""

@@ -11,7 +11,7 @@ cdef double GRACE_SECONDS = 4e-6
 
 
 @cython.final
-cdef class Bell:
+cdef class SpinWait:
     """Only a hint that a queue has news: nothing is wrong if a ring is missed."""
 
     cdef volatile size_t rings

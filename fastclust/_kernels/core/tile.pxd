@@ -5,8 +5,8 @@
 from libc.math cimport fabs
 
 from .simd cimport (
-    LANES32, LANES64, abs64, f32v, f64v, load32, load64, max64, multiply_add, splat32, splat64, total64,
-    widen,
+    LANES32, LANES64, abs64, f32v, f64v, load32, load64, max64, multiply_add, splat32, splat64, total32,
+    total64, widen,
 )
 
 
@@ -59,13 +59,13 @@ cdef inline void tile_products(
         sums[r] = held[r]
 
 
-cdef inline f64v add_gaps(Norm norm, f64v sums, f64v gaps) noexcept nogil:
+cdef inline f64v add_differences(Norm norm, f64v sums, f64v gaps) noexcept nogil:
     if norm == SQUARES:
         return sums + gaps * gaps
     return sums + abs64(gaps) if norm == ABSOLUTES else max64(sums, abs64(gaps))
 
 
-cdef inline double add_gap(Norm norm, double total, double gap) noexcept nogil:
+cdef inline double add_difference(Norm norm, double total, double gap) noexcept nogil:
     if norm == SQUARES:
         return multiply_add(gap, gap, total)
     return total + fabs(gap) if norm == ABSOLUTES else max(total, fabs(gap))
@@ -76,7 +76,7 @@ cdef inline f64v lane_gaps(Norm norm, const double* row, const double* lanes, Py
     cdef f64v sums = splat64(0)
     cdef Py_ssize_t j
     for j in range(d):
-        sums = add_gaps(norm, sums, splat64(row[j]) - load64(lanes + j * LANES64))
+        sums = add_differences(norm, sums, splat64(row[j]) - load64(lanes + j * LANES64))
     return sums
 
 
@@ -91,8 +91,8 @@ cdef inline void tile_differences(
     for j in range(columns):
         for r in range(TILE_ROWS):
             value = splat64(rows[r][j])
-            held[2 * r] = add_gaps(norm, held[2 * r], value - load64(panel + j * PANEL64))
-            held[2 * r + 1] = add_gaps(norm, held[2 * r + 1], value - load64(panel + j * PANEL64 + LANES64))
+            held[2 * r] = add_differences(norm, held[2 * r], value - load64(panel + j * PANEL64))
+            held[2 * r + 1] = add_differences(norm, held[2 * r + 1], value - load64(panel + j * PANEL64 + LANES64))
     for r in range(TILE_SUMS):
         sums[r] = held[r]
 
@@ -116,15 +116,47 @@ cdef inline double direct(Norm norm, const Real* x, const double* y, Py_ssize_t 
     cdef Py_ssize_t j = 0
     if columns >= PANEL64:
         while j + PANEL64 <= columns:
-            even = add_gaps(norm, even, load_wide(x + j) - load64(y + j))
-            odd = add_gaps(norm, odd, load_wide(x + j + LANES64) - load64(y + j + LANES64))
+            even = add_differences(norm, even, load_wide(x + j) - load64(y + j))
+            odd = add_differences(norm, odd, load_wide(x + j + LANES64) - load64(y + j + LANES64))
             j += PANEL64
         total = total64(even + odd)
     while j < columns:
-        total = add_gap(norm, total, x[j] - y[j])
+        total = add_difference(norm, total, x[j] - y[j])
         j += 1
     return total
 
 
 cdef inline double middle_of_three(double a, double b, double c) noexcept nogil:
     return max(min(a, b), min(max(a, b), c))
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t size, Py_ssize_t multiple) noexcept nogil:
+    return (size + multiple - 1) // multiple * multiple
+
+
+cdef inline float squared_length(const float* values, Py_ssize_t padded_d) noexcept nogil:
+    cdef f32v[4] squares
+    cdef Py_ssize_t v, j = 0
+    for v in range(4):
+        squares[v] = splat32(0)
+    while j + 4 * LANES32 <= padded_d:
+        for v in range(4):
+            squares[v] += load32(values + j + v * LANES32) * load32(values + j + v * LANES32)
+        j += 4 * LANES32
+    while j < padded_d:
+        squares[0] += load32(values + j) * load32(values + j)
+        j += LANES32
+    return total32((squares[0] + squares[1]) + (squares[2] + squares[3]))
+
+
+cdef inline void column_sums(
+    Norm norm, const double* block, Py_ssize_t count, const double* point, Py_ssize_t d, f64v* sums
+) noexcept nogil:
+    # Two vectors of distances, from the first of `count` rows that lie column after column.
+    cdef f64v value, first = splat64(0), second = splat64(0)
+    cdef Py_ssize_t j
+    for j in range(d):
+        value = splat64(point[j])
+        first = add_differences(norm, first, value - load64(block + j * count))
+        second = add_differences(norm, second, value - load64(block + j * count + LANES64))
+    sums[0], sums[1] = first, second

@@ -1,6 +1,6 @@
 """The shortest path through the leaves of a tree, by dynamic programming (Bar-Joseph and others, 2001).
 
-Leaves go by their places. Row i of one square array starts with the distances of leaf i to the leaves before
+RowBlocks go by their places. Row i of one square array starts with the distances of leaf i to the leaves before
 it, and row n - 1 - i ends with the lengths of its paths to them.
 """
 

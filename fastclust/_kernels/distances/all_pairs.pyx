@@ -4,8 +4,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from .source cimport Block, Source, condensed_start
 from ..core.transpose cimport complete_square, transpose
+from .source cimport Block, Source, condensed_start
 
 import numpy as np
 

@@ -1,14 +1,14 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t
 
-from ..rows.row_reader cimport Table, read_row
 from ..core.tile cimport ABSOLUTES, SQUARES, Norm, Real, direct
+from ..rows.row_reader cimport Table, read_row
 
 
 # What a search did. Python reads it as a dict.
-cdef struct Effort:
+cdef struct SearchStats:
     Py_ssize_t moved      # rows whose label changed
-    Py_ssize_t screened   # pairs of a row and a centre that were scored in low precision
+    Py_ssize_t filtered   # pairs of a row and a centre that were scored in low precision
     Py_ssize_t decided    # pairs that then needed float64
     Py_ssize_t ties       # not 0 if some row is equally near to two nearest centres
 
@@ -26,7 +26,7 @@ cdef class Centers:
     cdef Norm norm
 
 
-cdef double sparse_gap(
+cdef double sparse_rdist(
     Centers centers, Py_ssize_t c, const Table* table, Py_ssize_t i, const double* values
 ) noexcept nogil
 
@@ -38,36 +38,36 @@ cdef inline const double* open_row(const Table* table, Py_ssize_t i, double* scr
     return read_row(table, i, scratch)
 
 
-cdef inline double dense_gap(Norm norm, const Real* x, const double* y, Py_ssize_t d) noexcept nogil:
+cdef inline double dense_rdist(Norm norm, const Real* x, const double* y, Py_ssize_t d) noexcept nogil:
     return direct(SQUARES, x, y, d) if norm == SQUARES else direct(ABSOLUTES, x, y, d)
 
 
-cdef inline double gap(
+cdef inline double rdist(
     Centers centers, Py_ssize_t c, const Table* table, Py_ssize_t i, const double* values
 ) noexcept nogil:
     # The gap that decides every label. `values` is row i, from `open_row` or `read_row`.
     cdef const double* center = centers.values + c * centers.d
     if values == NULL:
-        return dense_gap(centers.norm, <const float*>(table.data + i * table.row_step), center, centers.d)
+        return dense_rdist(centers.norm, <const float*>(table.data + i * table.row_step), center, centers.d)
     if table.starts == NULL:
-        return dense_gap(centers.norm, values, center, centers.d)
-    return sparse_gap(centers, c, table, i, values)
+        return dense_rdist(centers.norm, values, center, centers.d)
+    return sparse_rdist(centers, c, table, i, values)
 
 
 cdef inline Py_ssize_t closest(
     Centers centers, const int32_t* among, Py_ssize_t count, const Table* table, Py_ssize_t i,
-    const double* values, double* gaps, Effort* effort,
+    const double* values, double* gaps, SearchStats* stats,
 ) noexcept nogil:
     # The place in `among` of the centre nearest to row i. Ties go to the lowest centre.
     cdef Py_ssize_t place, ties = -1
     cdef int64_t best = INT64_MAX
     cdef double least = INFINITY
     for place in range(count):
-        gaps[place] = gap(centers, among[place], table, i, values)
+        gaps[place] = rdist(centers, among[place], table, i, values)
         least = min(least, gaps[place])
     for place in range(count):  # without a branch, which would be a coin toss
         ties += gaps[place] == least
         best = min(best, <int64_t>(gaps[place] != least) << 62 | <int64_t>among[place] << 31 | place)
-    effort.decided += count
-    effort.ties += ties
+    stats.decided += count
+    stats.ties += ties
     return best & INT32_MAX

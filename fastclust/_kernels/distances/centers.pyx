@@ -6,9 +6,9 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcmp, memcpy
 
 from ..core.arrays cimport address_of
-from ..rows.row_reader cimport Reader, Table, read_row, row_size
 from ..core.simd cimport LANES64, f64v, load64, splat64, total64
-from ..core.tile cimport ABSOLUTES, SQUARES, Norm, add_gap, add_gaps
+from ..core.tile cimport ABSOLUTES, SQUARES, Norm, add_difference, add_differences
+from ..rows.row_reader cimport RowReader, Table, read_row, row_size
 
 import numpy as np
 
@@ -37,7 +37,7 @@ cdef inline void add_exactly(double* high, double* low, double term) noexcept no
 
 
 cdef inline double term_of(Norm norm, double value) noexcept nogil:
-    return min(add_gap(norm, 0, value), DBL_MAX)  # bare, the product might fuse with one sum only
+    return min(add_difference(norm, 0, value), DBL_MAX)  # bare, the product might fuse with one sum only
 
 
 cdef inline LongSum long_total(const double* highs, const double* lows, Py_ssize_t count) noexcept nogil:
@@ -105,7 +105,7 @@ cdef double close_sparse_gap(
     cdef LongSum shared = LongSum(0, 0)
     cdef double total = 0
     for j in range(count):
-        total = add_gap(norm, total, values[j] - center[columns[j]])
+        total = add_difference(norm, total, values[j] - center[columns[j]])
         add_exactly(&shared.high, &shared.low, term_of(norm, center[columns[j]]))
         nonzeros += center[columns[j]] != 0
     if nonzeros == centers.nonzeros[c]:
@@ -125,7 +125,7 @@ cdef double close_sparse_gap(
         if place < count and columns[place] == j:
             place += 1
         else:
-            total = add_gap(norm, total, center[j])
+            total = add_difference(norm, total, center[j])
     return total
 
 
@@ -141,17 +141,17 @@ cdef inline double plain_sparse_gap(
     for j in range(whole // LANES64):
         for lane in range(LANES64):
             picked[lane] = center[columns[j * LANES64 + lane]]
-        gap_lanes = add_gaps(norm, gap_lanes, load64(values + j * LANES64) - load64(picked))
-        size_lanes = add_gaps(norm, size_lanes, load64(picked))
+        gap_lanes = add_differences(norm, gap_lanes, load64(values + j * LANES64) - load64(picked))
+        size_lanes = add_differences(norm, size_lanes, load64(picked))
     if whole:
         gaps, shared = total64(gap_lanes), total64(size_lanes)
     for j in range(whole, count):
-        gaps = add_gap(norm, gaps, values[j] - center[columns[j]])
-        shared = add_gap(norm, shared, center[columns[j]])
+        gaps = add_difference(norm, gaps, values[j] - center[columns[j]])
+        shared = add_difference(norm, shared, center[columns[j]])
     return gaps + (size - shared)
 
 
-cdef double sparse_gap(
+cdef double sparse_rdist(
     Centers centers, Py_ssize_t c, const Table* table, Py_ssize_t i, const double* values
 ) noexcept nogil:
     cdef const int32_t* columns = table.columns + table.starts[i]
@@ -190,14 +190,14 @@ cdef class Centers:
                 self.shifts[c] = 0
                 if memcmp(center, &targets[c, 0], d * sizeof(double)) == 0:
                     continue
-                shift = dense_gap(self.norm, center, &targets[c, 0], d)
+                shift = dense_rdist(self.norm, center, &targets[c, 0], d)
                 shift = sqrt(shift) if self.norm == SQUARES else shift
                 self.shifts[c] = shift + 1e-160  # no less than the truth, even if its square vanished
                 memcpy(center, &targets[c, 0], d * sizeof(double))
                 if self.sizes is not None:
                     measure(self, c)
 
-    def gaps(self, Reader reader, labels, Py_ssize_t start, out):
+    def rdists(self, RowReader reader, labels, Py_ssize_t start, out):
         """Fill `out` with the gap from each row, beginning at `start`, to the centre of its label.
 
         Both arrays must be packed and aligned, of int32 and float64.
@@ -210,9 +210,9 @@ cdef class Centers:
         cdef Py_ssize_t i, stop = start + len(out)
         with nogil:
             for i in range(start, stop):
-                gaps[i - start] = gap(self, label_at[i], table, i, open_row(table, i, scratch))
+                gaps[i - start] = rdist(self, label_at[i], table, i, open_row(table, i, scratch))
 
-    def all_gaps(self, Reader reader, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
+    def all_rdists(self, RowReader reader, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
         """Write the gap from each of these rows to every centre."""
         cdef double[::1] scratch = np.empty(self.d)
         cdef const Table* table = &reader.table
@@ -222,9 +222,9 @@ cdef class Centers:
             for i in range(start, stop):
                 values = read_row(table, i, &scratch[0])
                 for c in range(self.k):
-                    out[i, c] = gap(self, c, table, i, values)
+                    out[i, c] = rdist(self, c, table, i, values)
 
-    def partners(self, const double[:] masses, bint root, Py_ssize_t first, Py_ssize_t last):
+    def partners(self, const double[:] cluster_weights, bint root, Py_ssize_t first, Py_ssize_t last):
         """For each of these centres, the other with which a merger costs least, and roughly what it costs."""
         cdef int32_t[::1] partners = np.zeros(last - first, np.int32)
         cdef double[::1] prices = np.full(last - first, INFINITY)
@@ -233,11 +233,11 @@ cdef class Centers:
         with nogil:
             for a in range(first, last):
                 for b in range(self.k):
-                    price = dense_gap(self.norm, self.values + a * self.d, self.values + b * self.d, self.d)
-                    price = (sqrt(price) if root else price) * (masses[b] / (masses[a] + masses[b] + 1e-300))
+                    price = dense_rdist(self.norm, self.values + a * self.d, self.values + b * self.d, self.d)
+                    price = (sqrt(price) if root else price) * (cluster_weights[b] / (cluster_weights[a] + cluster_weights[b] + 1e-300))
                     if price < prices[a - first] and b != a:
                         partners[a - first], prices[a - first] = b, price
-                prices[a - first] *= masses[a]
+                prices[a - first] *= cluster_weights[a]
         return np.asarray(partners), np.asarray(prices)
 
     def neighbors(self, int32_t[:, ::1] out, Py_ssize_t first, Py_ssize_t last):
@@ -249,7 +249,7 @@ cdef class Centers:
             for a in range(first, last):
                 gaps[:] = INFINITY
                 for b in range(self.k):
-                    apart = dense_gap(self.norm, self.values + a * self.d, self.values + b * self.d, self.d)
+                    apart = dense_rdist(self.norm, self.values + a * self.d, self.values + b * self.d, self.d)
                     place = count - 1
                     if b != a and apart < gaps[place]:
                         while place > 0 and apart < gaps[place - 1]:
@@ -270,7 +270,7 @@ cdef class Centers:
         while first + size < self.k:
             seed = waiting[first if chained else first + <Py_ssize_t>gaps[first:].argmax()]
             for place in range(first, self.k):
-                from_seed[place] = dense_gap(
+                from_seed[place] = dense_rdist(
                     self.norm, self.values + seed * self.d, self.values + waiting[place] * self.d, self.d
                 )
             nearest_first = gaps[first:].argpartition(size)

@@ -11,8 +11,8 @@ from libc.string cimport memcpy
 from ..core.arrays cimport address_of
 from ..core.powers cimport exp2_of, log2_of
 from ..core.simd cimport LANES64, abs64, f64v, load64, max64, min64, pick64, splat64, sqrt64, store64
-from .source cimport LONGEST_SIDE, Block, RowSource, pack_panels, packed_rows
 from ..core.tile cimport PANEL64
+from .source cimport LONGEST_SIDE, Block, RowSource, pack_panels, packed_rows
 
 import numpy as np
 

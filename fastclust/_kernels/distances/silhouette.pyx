@@ -7,9 +7,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from ..core.simd cimport LANES64, f64v, load64, splat64, total64
-from .source cimport LONGEST_SIDE, Block, Source
 from ..core.transpose cimport complete_square
 from .all_pairs cimport Sweep
+from .source cimport LONGEST_SIDE, Block, Source
 
 import numpy as np
 

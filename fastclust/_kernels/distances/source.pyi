@@ -24,7 +24,7 @@ class RowSource(Source):
 class NormSource(RowSource):
     def __init__(self, points: ndarray, norm: int, shape: Shape) -> None: ...
 
-class GivenSource(Source):
+class PrecomputedSource(Source):
     def __init__(self, values: ndarray, n: int, scale: float) -> None: ...
 
 class CallableSource(Source):

@@ -8,9 +8,10 @@ from libc.stdint cimport int64_t
 
 from ..core.arrays cimport Grid, grid_of
 from ..core.minmax cimport Extent, extent_of
-from ..neighbors.leaf_rows cimport leaf_sums
 from ..core.simd cimport LANES64, f64v, load64, min64, splat64, sqrt64, store64
-from ..core.tile cimport ABSOLUTES, LARGEST, PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, Norm, Real, tile_differences
+from ..core.tile cimport (
+    ABSOLUTES, LARGEST, PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, Norm, Real, column_sums, tile_differences,
+)
 
 import numpy as np
 
@@ -197,10 +198,10 @@ cdef inline void write_sums(
 ) noexcept nogil:
     cdef Py_ssize_t p
     for p in range((count + PANEL64 - 1) // PANEL64):
-        leaf_sums(norm, panels + p * PANEL64 * d, PANEL64, point, d, <f64v*>(out + p * PANEL64))
+        column_sums(norm, panels + p * PANEL64 * d, PANEL64, point, d, <f64v*>(out + p * PANEL64))
 
 
-cdef class GivenSource(Source):
+cdef class PrecomputedSource(Source):
     """The user's distances, condensed or as a flat square of which the upper triangle counts."""
 
     cdef const float[::1] singles
@@ -231,7 +232,7 @@ cdef class GivenSource(Source):
         return 0
 
 
-cdef inline void gather(GivenSource source, const Real* values, const Block* block) noexcept nogil:
+cdef inline void gather(PrecomputedSource source, const Real* values, const Block* block) noexcept nogil:
     cdef Py_ssize_t width = block.n_others, r, c
     cdef int64_t i, low, high, left = block.others[0] if width else 0
     cdef const int64_t* starts = &source.starts[0]

@@ -4,9 +4,9 @@ cimport cython
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from ..rows.row_reader cimport Reader, convert_row
+from ..core.tile cimport ABSOLUTES, CANCELLING, SQUARES, Norm, add_difference
+from ..rows.row_reader cimport RowReader, convert_row
 from .source cimport HALF, ROOT, Block, Shape, Source
-from ..core.tile cimport ABSOLUTES, CANCELLING, SQUARES, Norm, add_gap
 
 import numpy as np
 
@@ -30,7 +30,7 @@ cdef class SparseSource(Source):
     The scratch is an index of some rows: a `Run` for each column, all zero between calls, and the postings.
     """
 
-    cdef Reader reader
+    cdef RowReader reader
     cdef const int64_t* starts
     cdef const int32_t[::1] columns
     cdef double[::1] values, sizes
@@ -38,7 +38,7 @@ cdef class SparseSource(Source):
     cdef Norm norm
     cdef Shape shape
 
-    def __init__(self, Reader reader, const int32_t[::1] columns, Py_ssize_t d, int norm, Shape shape):
+    def __init__(self, RowReader reader, const int32_t[::1] columns, Py_ssize_t d, int norm, Shape shape):
         cdef Py_ssize_t n = reader.table.n, i, at
         self.reader, self.starts, self.columns = reader, reader.table.starts, columns
         self.norm, self.shape = <Norm>norm, shape
@@ -47,7 +47,7 @@ cdef class SparseSource(Source):
             for i in range(n):
                 convert_row(&reader.table, i, &self.values[self.starts[i]])
                 for at in range(self.starts[i], self.starts[i + 1]):
-                    self.sizes[i] = add_gap(self.norm, self.sizes[i], self.values[at])
+                    self.sizes[i] = add_difference(self.norm, self.sizes[i], self.values[at])
         self.d, self.most_postings = d, min(POSTINGS, columns.shape[0])
         for i in range(n):
             self.most_postings = max(self.most_postings, self.starts[i + 1] - self.starts[i])
@@ -140,6 +140,6 @@ cdef class SparseSource(Source):
             in_a = a < a_stop and (b == b_stop or self.columns[a] <= self.columns[b])
             in_b = b < b_stop and (a == a_stop or self.columns[b] <= self.columns[a])
             gap = fabs((self.values[a] if in_a else 0) - (self.values[b] if in_b else 0))
-            total = add_gap(self.norm, total, gap)
+            total = add_difference(self.norm, total, gap)
             a, b = a + in_a, b + in_b
         return total

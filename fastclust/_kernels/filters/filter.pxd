@@ -1,17 +1,17 @@
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 
-from ..distances.centers cimport Centers
-from ..rows.row_reader cimport Reader, Table
-from ..core.simd cimport LANES32, f32v, load32, splat32, total32
+from ..core.rounding cimport raised
 from ..core.tile cimport SQUARES, TILE_ROWS
+from ..distances.centers cimport Centers
+from ..rows.row_reader cimport RowReader, Table
 
 
 cdef enum:
     SLICE = 256  # the most centres in one scan; a multiple of every panel's width
 
 
-# A row as a screen wants it. Its values follow this head.
+# A row as a filter wants it. Its values follow this head.
 cdef struct Code:
     float offset  # its part in each of its scores
     float error   # its part in how far the truth may lie above each score
@@ -27,8 +27,8 @@ cdef struct Tile:
 
 # A score is never above the true distance times `scale`, or the square of that where `squared` is set.
 # The centres lie in slots, in the order `slots`. The slots past the last centre score infinity.
-cdef class Screen:
-    cdef Reader reader
+cdef class Filter:
+    cdef RowReader reader
     cdef const Table* table
     cdef readonly Centers centers
     cdef readonly Py_ssize_t stride  # bytes in a code
@@ -51,52 +51,20 @@ cdef class Screen:
     cdef void scan(self, Tile* tile, Py_ssize_t first, Py_ssize_t last, double* scratch) noexcept nogil
 
 
-cdef inline Py_ssize_t round_up(Py_ssize_t size, Py_ssize_t multiple) noexcept nogil:
-    return (size + multiple - 1) // multiple * multiple
+cdef inline bint is_stale(Filter filter, Py_ssize_t slot, bint moved_only) noexcept nogil:
+    return not moved_only or filter.centers.shifts[filter.slots[slot]] > 0
 
 
-cdef inline float squared_length(const float* values, Py_ssize_t padded_d) noexcept nogil:
-    cdef f32v[4] squares
-    cdef Py_ssize_t v, j = 0
-    for v in range(4):
-        squares[v] = splat32(0)
-    while j + 4 * LANES32 <= padded_d:
-        for v in range(4):
-            squares[v] += load32(values + j + v * LANES32) * load32(values + j + v * LANES32)
-        j += 4 * LANES32
-    while j < padded_d:
-        squares[0] += load32(values + j) * load32(values + j)
-        j += LANES32
-    return total32((squares[0] + squares[1]) + (squares[2] + squares[3]))
-
-
-cdef inline bint is_stale(Screen screen, Py_ssize_t slot, bint moved_only) noexcept nogil:
-    return not moved_only or screen.centers.shifts[screen.slots[slot]] > 0
-
-
-cdef inline Py_ssize_t scratch_size(Screen screen) noexcept nogil:
+cdef inline Py_ssize_t scratch_size(Filter filter) noexcept nogil:
     # Doubles that `encode`, `pack` and `scan` may use.
-    return 2 * screen.padded_d
+    return 2 * filter.padded_d
 
 
-cdef inline const Code* code_of(Screen screen, Py_ssize_t i, char* room, double* scratch) noexcept nogil:
-    if screen.cached != NULL:
-        return <const Code*>(screen.cached + i * screen.stride)
-    screen.encode(i, <Code*>room, scratch)
+cdef inline const Code* code_of(Filter filter, Py_ssize_t i, char* room, double* scratch) noexcept nogil:
+    if filter.cached != NULL:
+        return <const Code*>(filter.cached + i * filter.stride)
+    filter.encode(i, <Code*>room, scratch)
     return <const Code*>room
-
-
-# Bounds are float32, so each step on one is rounded away from the truth by these.
-cdef inline float raised(float bound) noexcept nogil:
-    return bound * <float>(1 + 2.0 ** -20) + <float>1e-36
-
-
-cdef inline float shrinkage() noexcept nogil:
-    return 1 - 2.0 ** -20
-
-
-cdef inline float lowered(float bound) noexcept nogil:
-    return min(bound, <float>1e36) * shrinkage() - <float>1e-36
 
 
 cdef inline bint is_clamped(float size) noexcept nogil:
@@ -119,13 +87,13 @@ cdef inline void split_size(float size, bint clamp, double slack, float* offset,
     error[0] = INFINITY if clamp else 2 * (size * <float>slack + underflow())
 
 
-cdef inline float ceiling(Screen screen, const Code* code, Py_ssize_t slot, float score) noexcept nogil:
+cdef inline float ceiling(Filter filter, const Code* code, Py_ssize_t slot, float score) noexcept nogil:
     # The most that the truth behind a score may be.
-    return raised(score + code.error + screen.errors[slot]) if score < <float>1e35 else INFINITY
+    return raised(score + code.error + filter.errors[slot]) if score < <float>1e35 else INFINITY
 
 
-cdef inline float score_of(Screen screen, double gap) noexcept nogil:
+cdef inline float score_of(Filter filter, double gap) noexcept nogil:
     # An exact gap in the units of the scores, rounded to the nearest.
-    if screen.squared:
-        return gap * screen.scale * screen.scale
-    return (sqrt(gap) if screen.centers.norm == SQUARES else gap) * screen.scale
+    if filter.squared:
+        return gap * filter.scale * filter.scale
+    return (sqrt(gap) if filter.centers.norm == SQUARES else gap) * filter.scale

@@ -1,18 +1,18 @@
-"""Screens: quick scores of rows against centres, each with a proven bound on its error."""
+"""Filters: quick scores of rows against centres, each with a proven bound on its error."""
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from ..distances.centers cimport Centers
-from ..rows.row_reader cimport Reader, read_row, row_address
 from ..core.simd cimport (
     LANES32, LANES64, f32v, f64v, hold32, load32, min32, narrow, prefetch, splat32, splat64, store32, total32,
 )
 from ..core.tile cimport (
-    ABSOLUTES, PANEL32, PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, lane_of, product_slack, tile_differences,
-    tile_products,
+    ABSOLUTES, PANEL32, PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, lane_of, product_slack, round_up,
+    squared_length, tile_differences, tile_products,
 )
+from ..distances.centers cimport Centers
+from ..rows.row_reader cimport RowReader, read_row, row_address
 
 import numpy as np
 
@@ -24,11 +24,11 @@ cdef enum:
     FOLD_COLUMNS = 8 * LANES32  # adding up a vector's lanes takes as long as the products of so many
 
 
-cdef class Screen:
+cdef class Filter:
     """Works in a frame, `(x - origin) * scale`, in which a usual row has a size near 1."""
 
     def __init__(
-        self, Reader reader, Centers centers, const int32_t[::1] slots, double[::1] origin, double scale
+        self, RowReader reader, Centers centers, const int32_t[::1] slots, double[::1] origin, double scale
     ):
         cdef Py_ssize_t j
         self.reader, self.table, self.centers, self.slots = reader, &reader.table, centers, slots
@@ -64,7 +64,7 @@ cdef class Screen:
 
     cdef float frame_row(self, Py_ssize_t i, float* out, double* scratch) noexcept nogil:
         if not self.single:
-            return Screen.frame_values(self, read_row(self.table, i, scratch), out)
+            return Filter.frame_values(self, read_row(self.table, i, scratch), out)
         cdef const float* values = <const float*>row_address(self.table, i)
         cdef const float* origin = &self.scaled_origin[0]
         cdef float scale = self.scale
@@ -152,25 +152,25 @@ cdef inline void add_across(
 
 
 cdef inline void scan_across(
-    FloatScreen screen, Tile* tile, const float** rows, Py_ssize_t first, Py_ssize_t last
+    Float32Filter filter, Tile* tile, const float** rows, Py_ssize_t first, Py_ssize_t last
 ) noexcept nogil:
     cdef const char* upcoming[ACROSS_ROWS]
     cdef const float* centers
     cdef float* scores
     cdef f32v offsets
-    cdef Py_ssize_t part, top, block, fetched, v, r, d = screen.d, stride = screen.padded_d
-    cdef Py_ssize_t count = min(last, screen.centers.k) - first
+    cdef Py_ssize_t part, top, block, fetched, v, r, d = filter.d, stride = filter.padded_d
+    cdef Py_ssize_t count = min(last, filter.centers.k) - first
     cdef Py_ssize_t blocks = (count + ACROSS_CENTERS - 1) // ACROSS_CENTERS, pace = sizeof(f32v) // blocks + 1
     for v in range((last - first) // LANES32):
-        offsets = load32(&screen.offsets[first + v * LANES32])
+        offsets = load32(&filter.offsets[first + v * LANES32])
         for r in range(TILE_ROWS):
             store32(&tile.scores[r][v * LANES32], offsets + splat32(tile.codes[r].offset))
     for part in range((tile.count + ACROSS_ROWS - 1) // ACROSS_ROWS):
         top = part * ACROSS_ROWS
         for r in range(ACROSS_ROWS):
-            upcoming[r] = row_address(screen.table, tile.rows[top + r + ACROSS_ROWS * screen.in_place])
+            upcoming[r] = row_address(filter.table, tile.rows[top + r + ACROSS_ROWS * filter.in_place])
         for block in range(blocks):
-            centers = <const float*>screen.panels + (first + block * ACROSS_CENTERS) * stride
+            centers = <const float*>filter.panels + (first + block * ACROSS_CENTERS) * stride
             scores, fetched = &tile.scores[top][block * ACROSS_CENTERS], block * pace * (stride // LANES32)
             if count - block * ACROSS_CENTERS > 2:
                 add_across(rows + top, upcoming, fetched, pace, centers, ACROSS_CENTERS, d, stride, scores)
@@ -178,7 +178,7 @@ cdef inline void scan_across(
                 add_across(rows + top, upcoming, fetched, pace, centers, 2, d, stride, scores)
 
 
-cdef class FloatScreen(Screen):
+cdef class Float32Filter(Filter):
     """|x|^2 + |c|^2 - 2 x.c in float32."""
 
     cdef bint in_place
@@ -193,7 +193,7 @@ cdef class FloatScreen(Screen):
         )
 
     cdef void encode(self, Py_ssize_t i, Code* code, double* scratch) noexcept nogil:
-        cdef float size = Screen.frame_row(self, i, <float*>(code + 1), scratch)
+        cdef float size = Filter.frame_row(self, i, <float*>(code + 1), scratch)
         split_size(size, is_clamped(size), product_slack(self.d), &code.offset, &code.error)
 
     cdef void pack(self, Py_ssize_t slot, const double* center, double* scratch) noexcept nogil:
@@ -202,7 +202,7 @@ cdef class FloatScreen(Screen):
         cdef float* framed = <float*>scratch
         cdef float factor = -2 * (self.scale if self.in_place else 1)
         cdef Py_ssize_t j
-        cdef float size = Screen.frame_values(self, center, framed)
+        cdef float size = Filter.frame_values(self, center, framed)
         split_size(size, is_clamped(size), product_slack(self.d), &self.offsets[slot], &self.errors[slot])
         for j in range(self.d):
             if self.across:
@@ -235,7 +235,7 @@ cdef class FloatScreen(Screen):
             slot += PANEL32
 
 
-cdef class InPlaceScreen(FloatScreen):
+cdef class InPlaceFilter(Float32Filter):
     """The same without a copy, so that reading X overlaps the products.
 
     For plain float32 rows, an origin of 0, and a moderate scale in which nothing would be clamped.
@@ -256,7 +256,7 @@ cdef class InPlaceScreen(FloatScreen):
         code.error += <float>(self.d * 2e-38 * self.scale * self.scale)  # what underflow may have taken
 
 
-cdef class DirectScreen(Screen):
+cdef class DirectFilter(Filter):
     """Direct differences in float64, which no offset blunts. Only the finished gap is rounded."""
 
     def __init__(self, *arguments):

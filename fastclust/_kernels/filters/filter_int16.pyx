@@ -1,33 +1,33 @@
-"""The 16-bit screen: twice the products of float32 from half the bytes, with rows packed as in a leaf."""
+"""The 16-bit filter: twice the products of float32 from half the bytes, with rows packed as in a leaf."""
 
 from libc.stdint cimport int32_t, uint32_t
 
-from .row_blocks cimport STEPS, in_steps, pair_of, product_loss, step_for
-from .filter cimport Code, Screen, Tile, is_clamped, split_size
 from ..core.simd cimport (
     LANES32, dot2, f32v, hold_pairs, i32v, load32, lowest32, splat32, splat_int, store32, to_float,
 )
 from ..core.tile cimport PANEL32, TILE_ROWS, TILE_SUMS, lane_of, product_slack
+from .filter cimport Code, Filter, Tile, is_clamped, split_size
+from .row_blocks cimport STEPS, in_steps, pair_of, product_loss, step_for
 
 import numpy as np
 
 
 cdef inline void round_to_pairs(
-    ShortScreen screen, float* values, float size, Code* code, int32_t* out, Py_ssize_t stride
+    Int16Filter filter, float* values, float size, Code* code, int32_t* out, Py_ssize_t stride
 ) noexcept nogil:
     # Fills the code's head, and spoils `values`.
     cdef f32v step = step_for(splat32(size)), per_unit = splat32(1) / step
     cdef const uint32_t* bits = <const uint32_t*>values
     cdef Py_ssize_t j
-    for j in range(screen.padded_d // LANES32):
+    for j in range(filter.padded_d // LANES32):
         store32(values + j * LANES32, in_steps(load32(values + j * LANES32), per_unit))
-    for j in range(screen.pairs):
+    for j in range(filter.pairs):
         out[j * stride] = pair_of(bits[2 * j], bits[2 * j + 1])
     code.step = lowest32(step)
-    split_size(size, is_clamped(size), screen.slack, &code.offset, &code.error)
+    split_size(size, is_clamped(size), filter.slack, &code.offset, &code.error)
 
 
-cdef class ShortScreen(Screen):
+cdef class Int16Filter(Filter):
     cdef Py_ssize_t pairs
     cdef double slack
     cdef float[::1] steps

@@ -1,6 +1,6 @@
-from .filter import Screen
+from .filter import Filter
 
 SPEEDUP: int
 MOST_COLUMNS: int
 
-class ByteScreen(Screen): ...
+class Int8Filter(Filter): ...

@@ -1,4 +1,4 @@
-"""The int8 screen, for CPUs that multiply bytes faster than floats.
+"""The int8 filter, for CPUs that multiply bytes faster than floats.
 
 Each row and centre is rounded to bytes with a step of its own. The distance of the rounded pair is known
 almost exactly, and the true one differs from it by no more than the lengths of what the two roundings lost.
@@ -8,12 +8,12 @@ from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy
 
-from .filter cimport Code, Screen, Tile, is_clamped, round_up
 from ..core.simd cimport (
     BYTE_OFFSET, BYTE_PRODUCTS, LANES32, abs32, dot4, f32v, highest32, i32v, load32, max32, rough_rsqrt32,
     splat32, splat_int, store32, to_float, total32,
 )
-from ..core.tile cimport PANEL32, TILE_ROWS, TILE_SUMS, lane_of
+from ..core.tile cimport PANEL32, TILE_ROWS, TILE_SUMS, lane_of, round_up
+from .filter cimport Code, Filter, Tile, is_clamped
 
 import numpy as np
 
@@ -67,7 +67,7 @@ cdef inline void tile_bytes(
         sums[r] = held[r]
 
 
-cdef class ByteScreen(Screen):
+cdef class Int8Filter(Filter):
     cdef Py_ssize_t words
     cdef float[::1] sizes, steps
     cdef int32_t[::1] corrections  # what undoes BYTE_OFFSET in a product with each slot

@@ -1,14 +1,14 @@
-"""The screen for sparse rows: the sizes of row and centre, corrected at each stored value, in float32."""
+"""The filter for sparse rows: the sizes of row and centre, corrected at each stored value, in float32."""
 
 cimport cython
 from libc.stdint cimport int32_t
 
-from ..rows.row_reader cimport Table, read_row, row_address, row_size
-from .filter cimport Code, Screen, Tile, clamped, is_clamped, is_stale, split_size
 from ..core.simd cimport (
     LANES32, LANES64, abs32, f32v, f64v, load32, prefetch, splat32, splat64, store32, total64, widen,
 )
-from ..core.tile cimport PANEL32, Norm, Real, add_gap, add_gaps, lane_of, product_slack
+from ..core.tile cimport PANEL32, Norm, Real, add_difference, add_differences, lane_of, product_slack
+from ..rows.row_reader cimport Table, read_row, row_address, row_size
+from .filter cimport Code, Filter, Tile, clamped, is_clamped, is_stale, split_size
 
 import numpy as np
 
@@ -23,14 +23,14 @@ cdef inline void frame(const Real* values, Py_ssize_t count, double scale, float
         out[j] = clamped(<float>(values[j] * scale))
 
 
-cdef inline void frame_stored(Screen screen, Py_ssize_t i, float* out, double* scratch) noexcept nogil:
-    cdef const Table* table = screen.table
+cdef inline void frame_stored(Filter filter, Py_ssize_t i, float* out, double* scratch) noexcept nogil:
+    cdef const Table* table = filter.table
     if table.plain_size == 4:
-        frame(<const float*>row_address(table, i), row_size(table, i), screen.scale, out)
+        frame(<const float*>row_address(table, i), row_size(table, i), filter.scale, out)
     elif table.plain_size == 8:
-        frame(<const double*>row_address(table, i), row_size(table, i), screen.scale, out)
+        frame(<const double*>row_address(table, i), row_size(table, i), filter.scale, out)
     else:
-        frame(read_row(table, i, scratch), row_size(table, i), screen.scale, out)
+        frame(read_row(table, i, scratch), row_size(table, i), filter.scale, out)
 
 
 cdef inline f32v correct(bint squared, f32v total, f32v value, f32v center) noexcept nogil:
@@ -39,19 +39,19 @@ cdef inline f32v correct(bint squared, f32v total, f32v value, f32v center) noex
     return total + (abs32(value - center) - abs32(center) - abs32(value))
 
 
-cdef inline Py_ssize_t pitch_of(Screen screen) noexcept nogil:
+cdef inline Py_ssize_t pitch_of(Filter filter) noexcept nogil:
     # Floats from one column of a panel to the next. Few centres lie close, so that they stay in the cache;
     # the lanes past them then read other columns, and score infinity all the same.
-    return min(screen.centers.k, <Py_ssize_t>PANEL32)
+    return min(filter.centers.k, <Py_ssize_t>PANEL32)
 
 
 cdef inline void correct_panel(
-    bint squared, int halves, Screen screen, const float* panel, const int32_t* columns, const float* values,
+    bint squared, int halves, Filter filter, const float* panel, const int32_t* columns, const float* values,
     Py_ssize_t count, const int32_t* upcoming, f32v* sums,
 ) noexcept nogil:
     cdef f32v value, left = sums[0], right = sums[1] if halves == 2 else splat32(0)
     cdef const float* lanes
-    cdef Py_ssize_t j, pitch = pitch_of(screen)
+    cdef Py_ssize_t j, pitch = pitch_of(filter)
     for j in range(count):
         lanes, value = panel + columns[j] * pitch, splat32(values[j])
         left = correct(squared, left, value, load32(lanes))
@@ -68,9 +68,9 @@ cdef inline void correct_panel(
 
 
 cdef inline void scan_row(
-    Screen screen, Tile* tile, Py_ssize_t r, const float* values, Py_ssize_t first, Py_ssize_t last
+    Filter filter, Tile* tile, Py_ssize_t r, const float* values, Py_ssize_t first, Py_ssize_t last
 ) noexcept nogil:
-    cdef const Table* table = screen.table
+    cdef const Table* table = filter.table
     cdef const int32_t* columns = table.columns + table.starts[tile.rows[r]]
     cdef Py_ssize_t half, slot = first, count = row_size(table, tile.rows[r])
     # About the next row's columns, whose lanes are fetched early.
@@ -79,22 +79,22 @@ cdef inline void scan_row(
     cdef const float* panel
     cdef f32v[2] sums
     while slot < last:
-        panel = <float*>screen.panels + slot * screen.d
+        panel = <float*>filter.panels + slot * filter.d
         for half in range(2):
-            sums[half] = load32(&screen.offsets[slot + half * LANES32]) + splat32(tile.codes[r].offset)
-        if not screen.squared:
-            correct_panel(False, 2, screen, panel, columns, values, count, upcoming, sums)
-        elif screen.centers.k > LANES32:
-            correct_panel(True, 2, screen, panel, columns, values, count, upcoming, sums)
+            sums[half] = load32(&filter.offsets[slot + half * LANES32]) + splat32(tile.codes[r].offset)
+        if not filter.squared:
+            correct_panel(False, 2, filter, panel, columns, values, count, upcoming, sums)
+        elif filter.centers.k > LANES32:
+            correct_panel(True, 2, filter, panel, columns, values, count, upcoming, sums)
         else:
-            correct_panel(True, 1, screen, panel, columns, values, count, upcoming, sums)
+            correct_panel(True, 1, filter, panel, columns, values, count, upcoming, sums)
         for half in range(2):
             store32(&tile.scores[r][slot - first + half * LANES32], sums[half])
         slot += PANEL32
 
 
 @cython.final
-cdef class SparseScreen(Screen):
+cdef class SparseFilter(Filter):
     """Ignores the frame's origin, which would make the rows dense."""
 
     cdef double slack
@@ -113,10 +113,10 @@ cdef class SparseScreen(Screen):
         cdef f64v lanes = splat64(0)
         cdef Py_ssize_t j
         for j in range(count // LANES64):
-            lanes = add_gaps(norm, lanes, widen(values + j * LANES64))
+            lanes = add_differences(norm, lanes, widen(values + j * LANES64))
         cdef double size = total64(lanes)
         for j in range(count - count % LANES64, count):
-            size = add_gap(norm, size, values[j])
+            size = add_difference(norm, size, values[j])
         return size
 
     cdef inline void split(self, double size, float* offset, float* error) noexcept nogil:

@@ -1,8 +1,8 @@
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint32_t
 
-from ..rows.row_reader cimport Reader
 from ..core.simd cimport LANES32, f32v, splat32, sqrt32
+from ..rows.row_reader cimport RowReader
 
 
 cdef enum:
@@ -20,8 +20,8 @@ cdef struct Packed:
 
 
 # The rows in some order, cut into leaves of up to LEAF.
-cdef class Leaves:
-    cdef Reader reader
+cdef class RowBlocks:
+    cdef RowReader reader
     cdef readonly Py_ssize_t count
     cdef Py_ssize_t d, pairs
     cdef double scale
@@ -40,7 +40,7 @@ cdef class Leaves:
     cdef void pack_leaf(self, Py_ssize_t leaf, Packed packed, double* scratch) noexcept nogil
 
 
-cdef inline Py_ssize_t row_at(Leaves leaves, Py_ssize_t place) noexcept nogil:
+cdef inline Py_ssize_t row_at(RowBlocks leaves, Py_ssize_t place) noexcept nogil:
     return place if leaves.order is None else leaves.order[place]
 
 

@@ -1,15 +1,15 @@
 from numpy import ndarray
 
-from ..rows.row_reader import Reader
+from ..rows.row_reader import RowReader
 
-LEAF_ROWS: int
+BLOCK_ROWS: int
 
-class Leaves:
+class RowBlocks:
     count: int
     room: ndarray | None
     def __init__(
         self,
-        reader: Reader,
+        reader: RowReader,
         order: ndarray | None,
         starts: ndarray,
         origins: ndarray,

@@ -3,13 +3,13 @@
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from ..rows.row_reader cimport Reader, Table, prefetch_row, read_row, row_address, rows_ahead
 from ..core.simd cimport LANES32, f32v, load32, splat32, store32
 from ..core.tile cimport Real
+from ..rows.row_reader cimport RowReader, Table, prefetch_row, read_row, row_address, rows_ahead
 
 import numpy as np
 
-LEAF_ROWS = LEAF
+BLOCK_ROWS = LEAF
 
 cdef enum:
     QUAD = 4 * LEAF + 16  # floats for four columns of a leaf; no power of two, which would alias
@@ -77,7 +77,7 @@ cdef inline void write_pairs(
         out.steps[r] = steps[r]
 
 
-cdef class Leaves:
+cdef class RowBlocks:
     """`scale` must bring all rows and centres within 2^40 or so.
 
     Leaves that share an origin should follow each other. If they are `kept`, call `pack` on all first.
@@ -85,7 +85,7 @@ cdef class Leaves:
     """
 
     def __init__(
-        self, Reader reader, order, starts, origins, origin_of, double scale, bint kept,
+        self, RowReader reader, order, starts, origins, origin_of, double scale, bint kept,
         int32_t[::1] room=None,
     ):
         cdef Py_ssize_t n = reader.table.n

@@ -10,15 +10,15 @@ from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
 from ..core.bitmask cimport first_bits
-from ..neighbors.knn_lists cimport Lists, offer
-from .components cimport Forest
-from ..neighbors.kdtree cimport KdTree, Node
-from ..neighbors.leaf_rows cimport MOST_COLUMNS, MOST_LEAF_ROWS, box_sum, leaf_sums, sibling_of
 from ..core.simd cimport (
     LANES32, LANES64, abs64, equal_lanes, f64v, first_bit, i32v, load64, max64, min64, not_above64, outside64,
     pick64, prefetch, splat64, splat_int, store64,
 )
-from ..core.tile cimport PANEL64, SQUARES, Norm, add_gaps
+from ..core.tile cimport PANEL64, SQUARES, Norm, add_differences, column_sums
+from ..neighbors.kdtree cimport KdTree, Node
+from ..neighbors.knn_lists cimport Lists, offer
+from ..neighbors.leaf_rows cimport MOST_COLUMNS, MOST_LEAF_ROWS, box_sum, sibling_of
+from .components cimport Forest
 
 import numpy as np
 
@@ -74,7 +74,7 @@ cdef inline uint64_t reaching(
         sums = splat64(0)
         for j in range(d):
             value = load64(walk.columns + j * MOST_LEAF_ROWS + at)
-            sums = add_gaps(norm, sums, outside64(value, splat64(box[j]), splat64(box[d + j])))
+            sums = add_differences(norm, sums, outside64(value, splat64(box[j]), splat64(box[d + j])))
         limit = load64(walk.limit + at)
         near |= <uint64_t>not_above64(sums, limit) << at
         if not walk.listing:
@@ -101,7 +101,7 @@ cdef inline void read_leaf(
         limit, hits, at = splat64(walk.limit[lane]), 0, 0
         while at < count:
             pair = <f64v*>(sums + at)
-            leaf_sums(norm, block + at, count, walk.points + lane * d, d, pair)
+            column_sums(norm, block + at, count, walk.points + lane * d, d, pair)
             hits |= <uint64_t>(not_above64(pair[0], limit) | not_above64(pair[1], limit) << LANES64) << at
             at += PANEL64
         hits &= first_bits(count)
@@ -145,7 +145,7 @@ cdef inline void list_own_leaf(Norm norm, Py_ssize_t d, Walk* walk) noexcept nog
             sums = pick64(abs64(own - item), splat64(0.5), splat64(INFINITY), splat64(0))
             for j in range(d):
                 values = load64(walk.columns + j * MOST_LEAF_ROWS + first)
-                sums = add_gaps(norm, sums, values - splat64(walk.points[other * d + j]))
+                sums = add_differences(norm, sums, values - splat64(walk.points[other * d + j]))
             for k in reversed(range(1, WIDTH)):
                 items[k] = pick64(sums, keys[k - 1], items[k - 1], pick64(sums, keys[k], item, items[k]))
                 keys[k] = min64(keys[k], max64(keys[k - 1], sums))

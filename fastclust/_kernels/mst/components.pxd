@@ -1,12 +1,12 @@
 from libc.stdint cimport int32_t, int64_t
 
-from ..neighbors.knn_lists cimport Candidates
 from ..linkage.means.centroids cimport Means
+from ..neighbors.knn_lists cimport NeighborLists
 
 
 cdef class Forest:
     cdef readonly Py_ssize_t n, count
-    cdef Candidates candidates
+    cdef NeighborLists candidates
     cdef Means means
     # For each row: its component, and its nearest row outside with their distance, or -1 and a lower bound.
     cdef int32_t[::1] label, nearest

@@ -3,14 +3,14 @@ from typing import Any
 from numpy import ndarray
 
 from ..linkage.means.centroids import Means
-from ..neighbors.knn_lists import Candidates
+from ..neighbors.knn_lists import NeighborLists
 
 class Forest:
     n: int
     count: int
     labels: ndarray
     shortest_edges: ndarray
-    def __init__(self, candidates: Candidates, means: Means | None = None) -> None: ...
+    def __init__(self, candidates: NeighborLists, means: Means | None = None) -> None: ...
     def tree(self) -> tuple[ndarray, ndarray]: ...
     def update(self, start: int, stop: int) -> None: ...
     def adopt(self, rows: ndarray, exact: bool) -> ndarray: ...

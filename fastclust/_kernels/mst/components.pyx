@@ -4,9 +4,9 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
-from ..neighbors.knn_lists cimport Lists
-from ..linkage.means.centroids cimport cost
 from ..core.union_find cimport find_root
+from ..linkage.means.centroids cimport cost
+from ..neighbors.knn_lists cimport Lists
 
 import numpy as np
 
@@ -22,7 +22,7 @@ cdef inline bint edge_precedes(int64_t a, int64_t b, int64_t c, int64_t d) noexc
 cdef class Forest:
     """Rows that have a list of `candidates` each. With `means`, the keys are lower bounds of its costs."""
 
-    def __init__(self, Candidates candidates, Means means=None):
+    def __init__(self, NeighborLists candidates, Means means=None):
         cdef Py_ssize_t n = len(candidates.rank)
         self.n = self.count = n
         self.candidates, self.means = candidates, means

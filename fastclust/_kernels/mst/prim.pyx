@@ -7,8 +7,8 @@ from libc.stdint cimport int64_t
 from ..core.simd cimport (
     LANES64, f64v, first_bit, load64, lowest64, max64, min64, not_above64, pick64, splat64, store64,
 )
-from ..distances.source cimport Block, RowSource, Source, pack_panels
 from ..core.tile cimport PANEL64, lane_of
+from ..distances.source cimport Block, RowSource, Source, pack_panels
 
 import numpy as np
 

@@ -5,27 +5,27 @@ cdef enum:
     NEST_COLUMNS = 4  # at most: the sweep in bench/test_kmeans_sweep.py
 
 
-# Nest i of level 0 holds leaves `FAN * i` and on. One of a higher level holds nests of the next lower.
-cdef struct Nest:
+# BoxNode i of level 0 holds leaves `FAN * i` and on. One of a higher level holds nests of the next lower.
+cdef struct BoxNode:
     Py_ssize_t level, index
 
 
-cdef class Nests:
+cdef class BoxTree:
     cdef readonly Py_ssize_t parts  # the nests of the top level
     cdef Py_ssize_t top, leaves
     cdef Py_ssize_t[MOST_LEVELS + 1] firsts  # the number of the first nest in each level
     cdef double[:, :, :, ::1] boxes  # [nest, low or high, column, child]; children that it lacks are empty
 
 
-cdef inline Py_ssize_t number_of(Nests nests, Nest nest) noexcept nogil:
+cdef inline Py_ssize_t number_of(BoxTree nests, BoxNode nest) noexcept nogil:
     return nests.firsts[nest.level] + nest.index
 
 
-cdef inline Py_ssize_t count_children(Nests nests, Nest nest) noexcept nogil:
+cdef inline Py_ssize_t count_children(BoxTree nests, BoxNode nest) noexcept nogil:
     cdef Py_ssize_t last_child = (nests.leaves - 1) >> FAN_BITS * nest.level
     return min(last_child + 1 - FAN * nest.index, <Py_ssize_t>FAN)
 
 
-cdef inline Nest child_of(Nest nest, Py_ssize_t child) noexcept nogil:
+cdef inline BoxNode child_of(BoxNode nest, Py_ssize_t child) noexcept nogil:
     # At level -1 the index is that of a leaf.
-    return Nest(nest.level - 1, FAN * nest.index + child)
+    return BoxNode(nest.level - 1, FAN * nest.index + child)

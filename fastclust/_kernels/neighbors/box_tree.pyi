@@ -2,6 +2,6 @@ from numpy import ndarray
 
 TREE_COLUMNS: int
 
-class Nests:
+class BoxTree:
     parts: int
     def __init__(self, leaf_boxes: ndarray) -> None: ...

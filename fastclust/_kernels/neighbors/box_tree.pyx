@@ -8,7 +8,7 @@ cdef enum:
 TREE_COLUMNS = NEST_COLUMNS
 
 
-cdef class Nests:
+cdef class BoxTree:
     def __init__(self, const double[:, :, ::1] leaf_boxes):
         cdef Py_ssize_t leaf, level, j, child, d = leaf_boxes.shape[2]
         cdef double* box

@@ -10,8 +10,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint16_t
 from libc.string cimport memcpy, memset
 
-from ..rows.row_reader cimport Reader, Table, prefetch_row, read_row
 from ..core.simd cimport LANES64, f64v, highest64, load64, lowest64, max64, min64, splat64
+from ..rows.row_reader cimport RowReader, Table, prefetch_row, read_row
 
 import numpy as np
 
@@ -34,12 +34,12 @@ cdef inline void mark_cut(uint8_t* cuts, Py_ssize_t start, Py_ssize_t middle, Py
 cdef class Columns:
     """Room for some rows, column after column."""
 
-    cdef Reader reader
+    cdef RowReader reader
     cdef double[:, ::1] values
     cdef double[::1] scratch
     cdef Py_ssize_t count
 
-    def __init__(self, Reader reader, Py_ssize_t capacity):
+    def __init__(self, RowReader reader, Py_ssize_t capacity):
         self.reader = reader
         # The padding keeps columns from falling into the same cache sets.
         self.values = np.empty((reader.table.d, capacity + 8))
@@ -95,7 +95,7 @@ cdef inline void clear_box(double* box, Py_ssize_t d) noexcept nogil:
         box[j], box[d + j] = INFINITY, -INFINITY
 
 
-def measure(Reader reader, const int32_t[::1] chosen):
+def measure(RowReader reader, const int32_t[::1] chosen):
     """The box of the chosen rows."""
     cdef Columns columns = Columns(reader, BATCH_ROWS)
     cdef double[:, ::1] box = np.empty((2, reader.table.d))
@@ -131,7 +131,7 @@ cdef class Grid:
         """Lay the finest grid over `box`. False if the box is a point."""
         return self.lay(&box[0, 0], box.shape[1], GRID_BITS)
 
-    def count(self, Reader reader, const int32_t[::1] chosen, uint16_t[::1] cells):
+    def count(self, RowReader reader, const int32_t[::1] chosen, uint16_t[::1] cells):
         """Write the cell of each chosen row, and return how many rows each cell got."""
         cdef Columns columns = Columns(reader, BATCH_ROWS)
         cdef int32_t[::1] counts = np.zeros(self.n_cells, np.int32)
@@ -269,7 +269,7 @@ cdef class Divider:
     cdef double[:, :, ::1] boxes
     cdef Py_ssize_t leaf_size, n_leaves, n_waiting
 
-    def __init__(self, Reader reader, order, cuts, Py_ssize_t leaf_size, Py_ssize_t capacity):
+    def __init__(self, RowReader reader, order, cuts, Py_ssize_t leaf_size, Py_ssize_t capacity):
         self.order, self.cuts, self.leaf_size = order, cuts, leaf_size
         self.columns, self.grid = Columns(reader, capacity), Grid()
         self.places, self.moved, self.starts = np.empty((3, capacity), np.int32)

@@ -12,7 +12,7 @@ cdef struct Lists:
     const int32_t* rank  # of equal keys, the lower rank comes first
 
 
-cdef class Candidates:
+cdef class NeighborLists:
     cdef Lists lists
     cdef readonly object keys, items, radius, rank
 

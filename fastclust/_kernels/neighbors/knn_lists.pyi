@@ -1,6 +1,6 @@
 from numpy import ndarray
 
-class Candidates:
+class NeighborLists:
     keys: ndarray
     items: ndarray
     radius: ndarray

@@ -3,7 +3,7 @@
 import numpy as np
 
 
-cdef class Candidates:
+cdef class NeighborLists:
     """One list for each entry of `rank`: see candidates.pxd. A list means nothing until it is cleared."""
 
     def __init__(self, const int32_t[::1] rank, Py_ssize_t width):

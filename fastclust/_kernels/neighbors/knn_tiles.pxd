@@ -1,12 +1,12 @@
 from libc.stdint cimport int32_t
 
-from .knn_lists cimport Candidates
 from ..linkage.means.centroids cimport DenseMeans
+from .knn_lists cimport NeighborLists
 
 
-cdef class Screen:
+cdef class PairFilter:
     cdef DenseMeans means
-    cdef Candidates candidates
+    cdef NeighborLists candidates
     cdef const double[::1] center
     cdef float[:, ::1] rounded  # the means less `center`, times `scale`
     cdef float[::1] bias        # half of a rounded mean's squared length and its spread, less its slack

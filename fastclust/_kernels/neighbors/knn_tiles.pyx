@@ -9,15 +9,14 @@ from libc.float cimport FLT_MIN
 from libc.math cimport INFINITY, nextafter
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 
-from .knn_lists cimport Candidates, Lists, offer
-from ..linkage.means.centroids cimport DenseMeans, Mass, offset_of
-from ..filters.filter cimport squared_length
 from ..core.simd cimport (
     LANES32, LANES64, abs64, f32v, f64v, first_bit, load32, load64, lowest32, max32, max64, min32,
     not_above32, not_above64, pick64, splat32, splat64, store32,
 )
+from ..core.tile cimport PANEL32, TILE_ROWS, TILE_SUMS, product_slack, squared_length, tile_products
 from ..distances.source cimport Block, Source
-from ..core.tile cimport PANEL32, TILE_ROWS, TILE_SUMS, product_slack, tile_products
+from ..linkage.means.centroids cimport DenseMeans, Mass, offset_of
+from .knn_lists cimport Lists, NeighborLists, offer
 
 import numpy as np
 
@@ -26,11 +25,11 @@ cdef enum:
     # Others that one packed panel of queries meets. More would leave the cache, fewer not repay packing.
     STRETCH = 170 * TILE_ROWS
 
-# Far more than underflow can take from a score, and far less than scores are at the screen's scale.
+# Far more than underflow can take from a score, and far less than scores are at the filter's scale.
 cdef double UNDERFLOW_SLACK = 2.0 ** -100
 
 
-# Items on one side of the tile, as the screen sees them.
+# Items on one side of the tile, as the filter sees them.
 cdef struct Side:
     Py_ssize_t count
     const int64_t* items
@@ -45,13 +44,13 @@ cdef struct Floor:
 
 
 @cython.final
-cdef class Screen:
+cdef class PairFilter:
     """Lists lower bounds of the costs of `means`, from float32 products.
 
     A pair's score, both biases less the product, is below half of its squared gap and spreads.
     """
 
-    def __init__(self, DenseMeans means, Candidates candidates, const double[::1] center, double scale):
+    def __init__(self, DenseMeans means, NeighborLists candidates, const double[::1] center, double scale):
         self.means, self.candidates, self.center, self.scale = means, candidates, center, scale
         self.rounded = np.zeros((means.n, (means.d + LANES32 - 1) // LANES32 * LANES32), np.float32)
         self.bias = np.empty(means.n, np.float32)
@@ -102,24 +101,24 @@ cdef class Screen:
         self.bias[i] = <float>(size * (1 - product_slack(d)) / 2 - UNDERFLOW_SLACK)
 
 
-cdef inline float limit_of(Screen screen, Py_ssize_t i) noexcept nogil:
+cdef inline float limit_of(PairFilter filter, Py_ssize_t i) noexcept nogil:
     # Rounded up, so that the float32 test lets through all that the list might take.
-    cdef double radius = screen.candidates.lists.radius[i] * screen.scale * screen.scale
+    cdef double radius = filter.candidates.lists.radius[i] * filter.scale * filter.scale
     return <float>(radius * (0.5 + 2.0 ** -20) + FLT_MIN)
 
 
 cdef void describe(
-    Screen screen, Side* side, const int64_t* items, Py_ssize_t count, const int32_t* labels, bint listing
+    PairFilter filter, Side* side, const int64_t* items, Py_ssize_t count, const int32_t* labels, bint listing
 ) noexcept nogil:
     # The last item also fills the rest of its panel or tile.
     cdef Py_ssize_t at, i
     side.count, side.items = count, items
     for at in range(min(max(count + TILE_ROWS, PANEL32), STRETCH)):
         i = items[min(at, count - 1)]
-        side.rows[at], side.bias[at], side.label[at] = &screen.rounded[i, 0], screen.bias[i], labels[i]
-        side.ease[at] = <float>screen.means.mass[i].ease
-        side.limit[at] = limit_of(screen, i) if listing else 0
-        side.group[at] = 0 if screen.groups is None else screen.groups[i]
+        side.rows[at], side.bias[at], side.label[at] = &filter.rounded[i, 0], filter.bias[i], labels[i]
+        side.ease[at] = <float>filter.means.mass[i].ease
+        side.limit[at] = limit_of(filter, i) if listing else 0
+        side.group[at] = 0 if filter.groups is None else filter.groups[i]
 
 
 cdef inline f32v excess(
@@ -130,15 +129,15 @@ cdef inline f32v excess(
     return score - limit * (load32(lanes.ease + at) + splat32(rows.ease[r]))
 
 
-cdef void sweep(Screen screen, const float* panel, Side* lanes, Side* rows, bint mutual) noexcept nogil:
+cdef void sweep(PairFilter filter, const float* panel, Side* lanes, Side* rows, bint mutual) noexcept nogil:
     cdef f32v[TILE_SUMS] scores
     cdef f32v[TILE_ROWS] least
     cdef f32v lowest
-    cdef Py_ssize_t tile, top, r, half, d = screen.means.d
+    cdef Py_ssize_t tile, top, r, half, d = filter.means.d
     cdef int32_t shared = lanes.label[0] if lanes.label[0] == lanes.label[PANEL32 - 1] else -1
     cdef float[PANEL32] line
     cdef unsigned hits
-    cdef bint watching = screen.groups is not None
+    cdef bint watching = filter.groups is not None
     cdef Floor floor
     floor.group, floor.lanes[0], floor.lanes[1] = rows.group[0], splat32(INFINITY), splat32(INFINITY)
     for tile in range((rows.count + TILE_ROWS - 1) // TILE_ROWS):
@@ -161,7 +160,7 @@ cdef void sweep(Screen screen, const float* panel, Side* lanes, Side* rows, bint
         elif watching:
             for r in range(TILE_SUMS):
                 if rows.group[top + r // 2] != floor.group:
-                    write_floor(screen, &floor, lanes, rows.group[top + r // 2])
+                    write_floor(filter, &floor, lanes, rows.group[top + r // 2])
                 floor.lanes[r % 2] = min32(floor.lanes[r % 2], scores[r])
         lowest = least[0]
         for r in range(1, TILE_ROWS):
@@ -177,32 +176,32 @@ cdef void sweep(Screen screen, const float* panel, Side* lanes, Side* rows, bint
             store32(line, scores[2 * r])
             store32(line + LANES32, scores[2 * r + 1])
             if top + r < rows.count:
-                take_hits(screen, line, lanes, rows, top + r, mutual)
+                take_hits(filter, line, lanes, rows, top + r, mutual)
     if watching:
-        write_floor(screen, &floor, lanes, -1)
+        write_floor(filter, &floor, lanes, -1)
 
 
-cdef void write_floor(Screen screen, Floor* floor, const Side* lanes, int32_t next_group) noexcept nogil:
-    cdef double unit = 2 / (screen.scale * screen.scale)
+cdef void write_floor(PairFilter filter, Floor* floor, const Side* lanes, int32_t next_group) noexcept nogil:
+    cdef double unit = 2 / (filter.scale * filter.scale)
     cdef double* known
     cdef Py_ssize_t lane
     if lanes.group[0] == lanes.group[PANEL32 - 1]:
-        known = &screen.floors[lanes.group[0], floor.group]
+        known = &filter.floors[lanes.group[0], floor.group]
         known[0] = min(known[0], unit * lowest32(min32(floor.lanes[0], floor.lanes[1])))
     else:
         for lane in range(lanes.count):
-            known = &screen.floors[lanes.group[lane], floor.group]
+            known = &filter.floors[lanes.group[lane], floor.group]
             known[0] = min(known[0], unit * (<float*>floor.lanes)[lane])
     floor.group, floor.lanes[0], floor.lanes[1] = next_group, splat32(INFINITY), splat32(INFINITY)
 
 
 cdef void take_hits(
-    Screen screen, const float* scores, Side* lanes, Side* rows, Py_ssize_t r, bint mutual
+    PairFilter filter, const float* scores, Side* lanes, Side* rows, Py_ssize_t r, bint mutual
 ) noexcept nogil:
-    cdef const Lists* lists = &screen.candidates.lists
-    cdef const Mass* mass = screen.means.mass
+    cdef const Lists* lists = &filter.candidates.lists
+    cdef const Mass* mass = filter.means.mass
     cdef Py_ssize_t lane, i, j = rows.items[r]
-    cdef double key, unit = 2 / (screen.scale * screen.scale)
+    cdef double key, unit = 2 / (filter.scale * filter.scale)
     cdef unsigned hits = not_above32(excess(load32(scores), lanes, 0, rows, r), splat32(0))
     hits |= not_above32(excess(load32(scores + LANES32), lanes, LANES32, rows, r), splat32(0)) << LANES32
     while hits:
@@ -214,10 +213,10 @@ cdef void take_hits(
         key = max(unit * scores[lane], 0) / (mass[i].ease + mass[j].ease)
         if key <= lists.radius[i]:
             offer(lists, i, key, j)
-            lanes.limit[lane] = limit_of(screen, i)
+            lanes.limit[lane] = limit_of(filter, i)
         if mutual and key <= lists.radius[j]:
             offer(lists, j, key, i)
-            rows.limit[r] = limit_of(screen, j)
+            rows.limit[r] = limit_of(filter, j)
 
 
 @cython.final
@@ -225,11 +224,11 @@ cdef class Blocks:
     """Lists the exact distances of any source, which is asked for blocks of this height and width."""
 
     cdef Source source
-    cdef Candidates candidates
+    cdef NeighborLists candidates
     cdef Py_ssize_t height, width
     cdef readonly double pair_ns
 
-    def __init__(self, Source source, Candidates candidates, Py_ssize_t height, Py_ssize_t width):
+    def __init__(self, Source source, NeighborLists candidates, Py_ssize_t height, Py_ssize_t width):
         self.source, self.candidates, self.height, self.width = source, candidates, height, width
         self.pair_ns = source.pair_ns + 0.3
 

@@ -18,7 +18,7 @@ cdef struct Table:
     bint unit                                   # whether each row is divided by its length
 
 
-cdef class Reader:
+cdef class RowReader:
     cdef Table table
     cdef object owners
 

@@ -1,6 +1,6 @@
 from numpy import ndarray
 
-class Reader:
+class RowReader:
     plain_float32: bool
     def __init__(
         self,

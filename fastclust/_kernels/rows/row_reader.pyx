@@ -114,7 +114,7 @@ cdef void convert_row(const Table* table, Py_ssize_t i, double* out) noexcept no
         multiply(out, count, table.scale)
 
 
-cdef class Reader:
+cdef class RowReader:
     """A dense array, or the three arrays of a canonical CSR matrix with `d` columns."""
 
     def __init__(

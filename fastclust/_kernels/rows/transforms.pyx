@@ -4,8 +4,10 @@ from libc.math cimport fabs, frexp, ldexp, sqrt
 from libc.string cimport memset
 
 from ..core.arrays cimport address_of
+from ..core.simd cimport (
+    LANES64, abs64, f64v, highest64, load64, max64, min64, pick64, splat64, store64, total64,
+)
 from .row_reader cimport normalize
-from ..core.simd cimport LANES64, abs64, f64v, highest64, load64, max64, min64, pick64, splat64, store64, total64
 
 import numpy as np
 

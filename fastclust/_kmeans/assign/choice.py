@@ -9,17 +9,17 @@ from typing import Protocol
 
 import numpy as np
 
-from ..._core.threads import SHORTEST_TASK_NS, Result, Team
+from ..._core.threads import SHORTEST_TASK_NS, Result, ThreadPool
 from ..._kernels.distances.centers import Centers
-from ..._kernels.filters.row_blocks import LEAF_ROWS
-from ..._kernels.kmeans.assign.brute_force import LANES, STRIP_ROWS, EveryPairSearch
+from ..._kernels.filters.row_blocks import BLOCK_ROWS
+from ..._kernels.kmeans.assign.brute_force import LANES, STRIP_ROWS, BruteForceSearch
 from ..._kernels.kmeans.assign.sparse_brute_force import SparseLanes
 from ..._kernels.neighbors.box_tree import TREE_COLUMNS
 from ..problem.points import Points
 from .block_search import InPassing, InRuns, InTree, doubts_in_leaves
 from .row_blocks import row_bytes, tree_row_bytes
-from .stats import Effort, combined
-from .yinyang import ThroughScreens
+from .stats import SearchStats, combined
+from .yinyang import Yinyang
 
 # Set by the sweep in bench/test_kmeans_sweep.py.
 DIRECT_NS = 3e3
@@ -35,9 +35,9 @@ TREE_CENTERS = {1: 3, 2: 3, 3: 12, 4: 24}
 TREE_CENTERS_ONCE = 150
 RUN_COLUMNS = 256
 RUN_COLUMNS_ONCE = 128
-RUN_CENTERS = 8 * LEAF_ROWS
-FEW_CENTERS = 16  # for these, rows that no screen reads in place go into leaves up to twice as wide
-RUN_VALUES = 400_000  # with so few, preparing a screen takes longer, at any width
+RUN_CENTERS = 8 * BLOCK_ROWS
+FEW_CENTERS = 16  # for these, rows that no filter reads in place go into leaves up to twice as wide
+RUN_VALUES = 400_000  # with so few, preparing a filter takes longer, at any width
 RUN_VALUES_ONCE = 30_000
 # From here a first search of blurred leaves takes longer than leaves can make up for.
 PROBED_CENTERS = 256
@@ -46,51 +46,51 @@ PROBED_NS = 150e3  # for a single search: ten times what the probe takes
 
 
 class Search(Protocol):
-    def run(self, team: Team) -> Effort:
+    def run(self, pool: ThreadPool) -> SearchStats:
         """Bring the labels up to date with the centres, which have been placed once since the last run."""
 
-    def is_blunt(self) -> bool:
-        """Whether it leaves so much to float64 that `ThroughScreens` should take over."""
+    def is_loose(self) -> bool:
+        """Whether it leaves so much to float64 that `Yinyang` should take over."""
 
 
-class EveryPair:
+class BruteForce:
     """Tries every centre in float64, which for few rows or few centres beats any preparation."""
 
     def __init__(
         self, points: Points, centers: Centers, labels: np.ndarray, in_lanes: bool, ns: float
     ) -> None:
-        self._kernel = EveryPairSearch(points.reader, centers, labels, in_lanes)
-        self._n, self._row_ns, self._worst_ns = points.n, ns / points.n, centers.k * points.gap_ns
+        self._kernel = BruteForceSearch(points.reader, centers, labels, in_lanes)
+        self._n, self._row_ns, self._worst_ns = points.n, ns / points.n, centers.k * points.distance_ns
 
-    def run(self, team: Team) -> Effort:
+    def run(self, pool: ThreadPool) -> SearchStats:
         if self._n * self._row_ns < SHORTEST_TASK_NS:
             return self._kernel.search(0, self._n)
-        return combined(team.over(self._kernel.search, self._n, self._row_ns, STRIP_ROWS, self._worst_ns))
+        return combined(pool.over(self._kernel.search, self._n, self._row_ns, STRIP_ROWS, self._worst_ns))
 
-    def is_blunt(self) -> bool:
+    def is_loose(self) -> bool:
         return False
 
 
 class InSparseLanes:
-    """Tries every centre on sparse rows. For a few centres this beats a screen and its bounds."""
+    """Tries every centre on sparse rows. For a few centres this beats a filter and its bounds."""
 
     def __init__(self, points: Points, centers: Centers, labels: np.ndarray) -> None:
         self._points, self._k, self._labels = points, centers.k, labels
         self._kernel = SparseLanes(points.reader, centers)
 
-    def run(self, team: Team) -> Effort:
-        return combined(self._over_rows(partial(self._kernel.search, self._labels), team))
+    def run(self, pool: ThreadPool) -> SearchStats:
+        return combined(self._over_rows(partial(self._kernel.search, self._labels), pool))
 
-    def all_gaps(self, out: np.ndarray, team: Team) -> None:
-        self._over_rows(partial(self._kernel.all_gaps, out), team)
+    def all_rdists(self, out: np.ndarray, pool: ThreadPool) -> None:
+        self._over_rows(partial(self._kernel.all_rdists, out), pool)
 
-    def is_blunt(self) -> bool:
+    def is_loose(self) -> bool:
         return False
 
-    def _over_rows(self, task: Callable[[int, int], Result], team: Team) -> list[Result]:
+    def _over_rows(self, task: Callable[[int, int], Result], pool: ThreadPool) -> list[Result]:
         points, k = self._points, self._k
-        team.over(self._kernel.pack, points.d, k)
-        return team.over(task, points.n, sparse_lanes_ns(points, k), worst_ns=k * points.gap_ns)
+        pool.over(self._kernel.pack, points.d, k)
+        return pool.over(task, points.n, sparse_lanes_ns(points, k), worst_ns=k * points.distance_ns)
 
 
 def sparse_lanes_ns(points: Points, k: int) -> float:
@@ -109,37 +109,41 @@ def suits_leaves(points: Points, k: int, once: bool) -> bool:
     return k <= RUN_CENTERS and (points.d <= columns or points.n * points.d <= values)
 
 
-def choose_search(points: Points, centers: Centers, labels: np.ndarray, team: Team, once: bool) -> Search:
+def choose_search(
+    points: Points, centers: Centers, labels: np.ndarray, pool: ThreadPool, once: bool
+) -> Search:
     """The quickest route for this shape. `labels` start as -1, and `once` says that one search is all."""
     if points.rows.sparse:
-        return _sparse_search(points, centers, labels, team, once)
+        return _sparse_search(points, centers, labels, pool, once)
     n, d, k = points.n, points.d, centers.k
     singly_ns = n * k * (5 + 0.6 * d / LANES)
     lanes_ns = (n + STRIP_ROWS // 2) * (1 + 0.06 * d + (0.5 * d + k * (0.55 + 0.17 * d)) / LANES)
     if d + k > STRIP_VALUES:
         lanes_ns = math.inf
-    screening_ns = DIRECT_NS + d * DIRECT_COLUMN_NS
+    filtering_ns = DIRECT_NS + d * DIRECT_COLUMN_NS
     if once:  # all is prepared for this one search, each row too
-        screening_ns = 4 * screening_ns + n * (6 + 0.25 * d)
-    if n <= DIRECT_ROWS or min(singly_ns, lanes_ns) < screening_ns:
-        return EveryPair(points, centers, labels, lanes_ns < singly_ns, min(singly_ns, lanes_ns))
+        filtering_ns = 4 * filtering_ns + n * (6 + 0.25 * d)
+    if n <= DIRECT_ROWS or min(singly_ns, lanes_ns) < filtering_ns:
+        return BruteForce(points, centers, labels, lanes_ns < singly_ns, min(singly_ns, lanes_ns))
     tree_fits = k < LEAF_CENTERS and tree_row_bytes(d) <= points.spare_row_bytes
     if tree_fits and tree_pays(points, k) and (k > TREE_CENTERS_ONCE or not once):
-        return InTree(points, centers, labels, team)
+        return InTree(points, centers, labels, pool)
     if not suits_leaves(points, k, once):
-        return ThroughScreens(points, centers, labels, team, once)
+        return Yinyang(points, centers, labels, pool, once)
     if once:
         doubt_ns = 20 + k / 2 + d / 8
         if lanes_ns > PROBED_NS and n * doubts_in_leaves(points, centers) * doubt_ns > lanes_ns:
-            return EveryPair(points, centers, labels, True, lanes_ns)
+            return BruteForce(points, centers, labels, True, lanes_ns)
         return InPassing(points, centers, labels)
     blurred = k >= PROBED_CENTERS and n >= PROBED_ROWS and doubts_in_leaves(points, centers) > k / 8
     if not blurred and row_bytes(d, k) <= points.spare_row_bytes:
-        return InRuns(points, centers, labels, team)
-    return ThroughScreens(points, centers, labels, team, once)
+        return InRuns(points, centers, labels, pool)
+    return Yinyang(points, centers, labels, pool, once)
 
 
-def _sparse_search(points: Points, centers: Centers, labels: np.ndarray, team: Team, once: bool) -> Search:
+def _sparse_search(
+    points: Points, centers: Centers, labels: np.ndarray, pool: ThreadPool, once: bool
+) -> Search:
     n, k, size = points.n, centers.k, points.rows.row_size
     in_lanes = (
         k <= SPARSE_VECTORS_ONCE * LANES if once else k <= max(2 * LANES, 4) and size <= SHORT_SPARSE_ROW
@@ -147,7 +151,7 @@ def _sparse_search(points: Points, centers: Centers, labels: np.ndarray, team: T
     row_ns = sparse_lanes_ns(points, k) if in_lanes else 15 + 0.3 * size
     singly_ns = n * k * (5 + 0.3 * size)
     if singly_ns < DIRECT_NS + points.d * k * SPARSE_VALUE_NS + n * row_ns:
-        return EveryPair(points, centers, labels, False, singly_ns)
+        return BruteForce(points, centers, labels, False, singly_ns)
     if in_lanes:
         return InSparseLanes(points, centers, labels)
-    return ThroughScreens(points, centers, labels, team, once)
+    return Yinyang(points, centers, labels, pool, once)

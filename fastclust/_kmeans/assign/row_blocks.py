@@ -7,59 +7,59 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.threads import Team
-from ..._kernels.filters.row_blocks import LEAF_ROWS, Leaves
-from ..._kernels.neighbors.box_tree import Nests
+from ..._core.threads import ThreadPool
+from ..._kernels.filters.row_blocks import BLOCK_ROWS, RowBlocks
+from ..._kernels.neighbors.box_tree import BoxTree
 from ..._neighbors.kdtree import divide_rows
 from ..problem.points import Points, inverse_power_of_two
 
 # On a CPU with leaves of 64 rows, one column of a row against one centre: the Lloyd benchmarks.
-VALUE_NS = 1.6 / LEAF_ROWS
+VALUE_NS = 1.6 / BLOCK_ROWS
 LEAVES_AN_ORIGIN = 16  # the centres are packed anew for each origin
 LOCAL_COLUMNS = 12  # with more, the median is nearer to most rows than a row from their own leaves is
 
 
 class Tree(NamedTuple):
-    leaves: Leaves
-    nests: Nests
+    leaves: RowBlocks
+    nests: BoxTree
 
 
 class Runs(NamedTuple):
-    leaves: Leaves
+    leaves: RowBlocks
     is_sorted: bool
 
 
 def row_bytes(d: int, k: int) -> float:
     """What a search in leaves keeps for each row."""
-    return 2 * d + 16 + (d / 2 + 4 * k) / LEAF_ROWS
+    return 2 * d + 16 + (d / 2 + 4 * k) / BLOCK_ROWS
 
 
 def tree_row_bytes(d: int) -> float:
     return 1.5 * row_bytes(d, 0)
 
 
-def tree_leaves(points: Points, team: Team) -> Tree:
-    return points.shared("tree", lambda: _plant(points, team))
+def tree_leaves(points: Points, pool: ThreadPool) -> Tree:
+    return points.shared("tree", lambda: _plant(points, pool))
 
 
-def _plant(points: Points, team: Team) -> Tree:
-    order, starts, _, boxes = divide_rows(points.reader, points.n, LEAF_ROWS, team)
-    return Tree(_pack(points, order, starts, team), Nests(boxes))
+def _plant(points: Points, pool: ThreadPool) -> Tree:
+    order, starts, _, boxes = divide_rows(points.reader, points.n, BLOCK_ROWS, pool)
+    return Tree(_pack(points, order, starts, pool), BoxTree(boxes))
 
 
-def run_leaves(points: Points, team: Team) -> Runs:
+def run_leaves(points: Points, pool: ThreadPool) -> Runs:
     """Runs of rows as last packed, or else in their own order."""
     points.forget("codes")  # there is room for one packing
-    return points.shared("runs", lambda: Runs(_pack(points, None, _run_starts(points.n), team), False))
+    return points.shared("runs", lambda: Runs(_pack(points, None, _run_starts(points.n), pool), False))
 
 
 def sorted_leaves(
-    points: Points, order: np.ndarray, labels: np.ndarray, centers: np.ndarray, team: Team
+    points: Points, order: np.ndarray, labels: np.ndarray, centers: np.ndarray, pool: ThreadPool
 ) -> Runs:
     """Runs of rows in this order, which has these labels. Each leaf lies about its middle row's centre."""
     starts = _run_starts(points.n)
     origins = centers.copy(), labels[starts[:-1] + np.diff(starts) // 2]
-    runs = Runs(_pack(points, order, starts, team, origins, _vacated_room(points)), True)
+    runs = Runs(_pack(points, order, starts, pool, origins, _vacated_room(points)), True)
     points.shared("runs", lambda: runs)  # for later runs, unless another has been quicker
     return runs
 
@@ -73,13 +73,13 @@ def _vacated_room(points: Points) -> np.ndarray | None:
     return room if leaves() is None else None
 
 
-def passing_leaves(points: Points) -> Leaves:
+def passing_leaves(points: Points) -> RowBlocks:
     """Runs of rows that are packed only as they are searched."""
     return _pack(points, None, _run_starts(points.n), None)
 
 
 def _run_starts(n: int) -> np.ndarray:
-    starts = np.arange(0, n + LEAF_ROWS, LEAF_ROWS).astype(np.int32)
+    starts = np.arange(0, n + BLOCK_ROWS, BLOCK_ROWS).astype(np.int32)
     starts[-1] = n
     return starts
 
@@ -88,16 +88,16 @@ def _pack(
     points: Points,
     order: np.ndarray | None,
     starts: np.ndarray,
-    team: Team | None,
+    pool: ThreadPool | None,
     origins: tuple[np.ndarray, np.ndarray] | None = None,
     room: np.ndarray | None = None,
-) -> Leaves:
-    """`origins` are some points, and the one that each leaf takes. Without a `team` nothing is kept."""
+) -> RowBlocks:
+    """`origins` are some points, and the one that each leaf takes. Without a `pool` nothing is kept."""
     places, origin_of = origins or _usual_origins(points, order, starts)
     scale = inverse_power_of_two(points.units.magnitude / 2**30)
-    leaves = Leaves(points.reader, order, starts, places, origin_of, scale, team is not None, room)
-    if team is not None:
-        team.over(leaves.pack, leaves.count, 2 * points.n * points.gap_ns / leaves.count)
+    leaves = RowBlocks(points.reader, order, starts, places, origin_of, scale, pool is not None, room)
+    if pool is not None:
+        pool.over(leaves.pack, leaves.count, 2 * points.n * points.distance_ns / leaves.count)
     return leaves
 
 

@@ -6,37 +6,37 @@ from functools import partial
 
 import numpy as np
 
-from ..._core.threads import Team
+from ..._core.threads import ThreadPool
 from ..._kernels.distances.centers import Centers
-from ..._kernels.kmeans.assign.center_distances import PANEL_CENTERS, TiledGaps
+from ..._kernels.kmeans.assign.center_distances import PANEL_CENTERS, TiledDistances
 from ..problem.labels import no_labels, row_ranges
 from ..problem.points import Points
 from .choice import InSparseLanes, choose_search
 
 
-def label_once(points: Points, centers: Centers, team: Team) -> np.ndarray:
-    labels = no_labels(points.n, team)
-    choose_search(points, centers, labels, team, once=True).run(team)
+def label_once(points: Points, centers: Centers, pool: ThreadPool) -> np.ndarray:
+    labels = no_labels(points.n, pool)
+    choose_search(points, centers, labels, pool, once=True).run(pool)
     return labels
 
 
-def row_gaps(
-    points: Points, centers: Centers, labels: np.ndarray, team: Team, start: int, stop: int
+def row_rdists(
+    points: Points, centers: Centers, labels: np.ndarray, pool: ThreadPool, start: int, stop: int
 ) -> np.ndarray:
     """The gap from each of these rows to the centre of its label."""
     gaps = np.empty(stop - start)
-    team.over(
-        lambda first, last: centers.gaps(points.reader, labels, start + first, gaps[first:last]),
+    pool.over(
+        lambda first, last: centers.rdists(points.reader, labels, start + first, gaps[first:last]),
         len(gaps),
-        points.gap_ns,
+        points.distance_ns,
     )
     return gaps
 
 
 def row_costs(
-    points: Points, centers: Centers, labels: np.ndarray, team: Team, start: int, stop: int
+    points: Points, centers: Centers, labels: np.ndarray, pool: ThreadPool, start: int, stop: int
 ) -> np.ndarray:
-    costs = row_gaps(points, centers, labels, team, start, stop)
+    costs = row_rdists(points, centers, labels, pool, start, stop)
     if points.objective.root:
         np.sqrt(costs, out=costs)
     if points.weights is not None:
@@ -44,21 +44,21 @@ def row_costs(
     return costs
 
 
-def total_cost(points: Points, centers: Centers, labels: np.ndarray, team: Team) -> float:
+def total_cost(points: Points, centers: Centers, labels: np.ndarray, pool: ThreadPool) -> float:
     total = 0.0
     for start, stop in row_ranges(points.n):
-        total += float(np.add.reduce(row_costs(points, centers, labels, team, start, stop)))
+        total += float(np.add.reduce(row_costs(points, centers, labels, pool, start, stop)))
     return total
 
 
-def all_gaps(points: Points, centers: Centers, team: Team) -> np.ndarray:
+def all_rdists(points: Points, centers: Centers, pool: ThreadPool) -> np.ndarray:
     gaps, k, d = np.empty((points.n, centers.k)), centers.k, points.d
     if points.rows.sparse and points.rows.values.size > d:  # or packing the centres takes longer
-        InSparseLanes(points, centers, no_labels(0, team)).all_gaps(gaps, team)
+        InSparseLanes(points, centers, no_labels(0, pool)).all_rdists(gaps, pool)
     elif not points.rows.sparse and 2 * k >= PANEL_CENTERS:
-        tiles = TiledGaps(points.reader, centers)
-        team.over(tiles.pack, k, d, PANEL_CENTERS)
-        team.over(partial(tiles.all_gaps, gaps), points.n, k * (1 + 0.07 * d))
+        tiles = TiledDistances(points.reader, centers)
+        pool.over(tiles.pack, k, d, PANEL_CENTERS)
+        pool.over(partial(tiles.all_rdists, gaps), points.n, k * (1 + 0.07 * d))
     else:
-        team.over(partial(centers.all_gaps, points.reader, gaps), points.n, k * points.gap_ns)
+        pool.over(partial(centers.all_rdists, points.reader, gaps), points.n, k * points.distance_ns)
     return gaps

@@ -1,7 +1,11 @@
-"""What a search did: the counts of `Effort` in _kernels/centers.pxd."""
+"""What a search did: the counts of `SearchStats` in _kernels/centers.pxd."""
 
-Effort = dict[str, int]
+SearchStats = dict[str, int]
 
 
-def combined(efforts: list[Effort]) -> Effort:
-    return efforts[0] if len(efforts) == 1 else {key: sum(one[key] for one in efforts) for key in efforts[0]}
+def combined(all_stats: list[SearchStats]) -> SearchStats:
+    return (
+        all_stats[0]
+        if len(all_stats) == 1
+        else {key: sum(one[key] for one in all_stats) for key in all_stats[0]}
+    )

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..._core.checks import check_weights
-from ..._core.threads import Team
+from ..._core.threads import ThreadPool
 from ..._input.dask_blocks import is_dask
 from ..._input.forms import as_rows, match_columns
 from ..._input.rows import Rows
@@ -32,39 +32,39 @@ class Data(Protocol):
     d: int  # the user's columns, of which the units may leave some out
     columns: tuple[Any, ...] | None
     units: Units
-    team: Team
+    pool: ThreadPool
 
     def partition(self, centers: np.ndarray, once: bool = False) -> Partition: ...
 
     def each_block(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
-        """`task(points, team, *arguments)` for each block of rows, in order."""
+        """`task(points, pool, *arguments)` for each block of rows, in order."""
 
 
 class LocalData:
-    def __init__(self, points: Points, team: Team) -> None:
-        self.points, self.team = points, team
+    def __init__(self, points: Points, pool: ThreadPool) -> None:
+        self.points, self.pool = points, pool
         self.n, self.units, self.columns = points.n, points.units, points.rows.columns
         self.d = points.d if self.units.used is None else len(self.units.used)
 
     def partition(self, centers: np.ndarray, once: bool = False) -> LocalPartition:
-        return LocalPartition(self.points, centers, self.team, once=once)
+        return LocalPartition(self.points, centers, self.pool, once=once)
 
     def each_block(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
-        return [task(self.points, self.team, *arguments)]
+        return [task(self.points, self.pool, *arguments)]
 
 
 def open_data(
-    X: Any, metric: str, weights: Any, team: Team, centers: Rows | None = None, keep: bool = True
+    X: Any, metric: str, weights: Any, pool: ThreadPool, centers: Rows | None = None, keep: bool = True
 ) -> Data:
     """Check `X`, and any given `centers` against it, and choose units that hold both.
 
     `keep` says that the rows will be read many times.
     """
     if is_dask(X):
-        from .on_dask import SpreadData
+        from .on_dask import DaskData
 
-        return SpreadData(X, metric, weights, team, centers, keep)
-    data = open_local(X, metric, weights, team, centers)
+        return DaskData(X, metric, weights, pool, centers, keep)
+    data = open_local(X, metric, weights, pool, centers)
     return _without_empty_columns(data, centers) if keep and data.points.rows.sparse else data
 
 
@@ -82,31 +82,31 @@ def _without_empty_columns(data: LocalData, centers: Rows | None) -> LocalData:
         used |= centers.used_columns()
     used[:MOST_COLUMNS] = True  # the default search plans alike for any width from there on
     units = replace(data.units, used=used)
-    return LocalData(Points(points.rows.narrowed(used), units, points.weights), data.team)
+    return LocalData(Points(points.rows.narrowed(used), units, points.weights), data.pool)
 
 
-def open_local(X: Any, metric: str, weights: Any, team: Team, centers: Rows | None = None) -> LocalData:
+def open_local(X: Any, metric: str, weights: Any, pool: ThreadPool, centers: Rows | None = None) -> LocalData:
     rows = as_rows(X if centers is None else match_columns(X, centers.columns))
     objective = find_objective(metric, rows.d)
     weights = check_weights(weights, rows.n)
-    magnitude = max(check_centers(centers, objective, rows.d, team), check_values(rows, objective, team))
+    magnitude = max(check_centers(centers, objective, rows.d, pool), check_values(rows, objective, pool))
     units = Units.covering(objective, magnitude, 1.0 if weights is None else weights.max())
     units.refuse_lost_values(rows)
-    return LocalData(Points(rows, units, units.weights_in(weights)), team)
+    return LocalData(Points(rows, units, units.weights_in(weights)), pool)
 
 
-def check_values(rows: Rows, objective: Objective, team: Team) -> float:
+def check_values(rows: Rows, objective: Objective, pool: ThreadPool) -> float:
     """Refuse values that have no distance, and return the largest magnitude."""
-    magnitude = rows.magnitude(team)
+    magnitude = rows.magnitude(pool)
     if objective.unit:
-        rows.refuse_zero_rows(team)
+        rows.refuse_zero_rows(pool)
     return magnitude
 
 
-def check_centers(centers: Rows | None, objective: Objective, d: int, team: Team) -> float:
+def check_centers(centers: Rows | None, objective: Objective, d: int, pool: ThreadPool) -> float:
     if centers is None:
         return 0.0
     if centers.d != d:
         hint = "; a 1-D array is one column, so give one row as shape (1, d)" if 1 in (d, centers.d) else ""
         raise ValueError(f"X has {d} columns, but {centers.name} has {centers.d}{hint}")
-    return check_values(centers, objective, team)
+    return check_values(centers, objective, pool)

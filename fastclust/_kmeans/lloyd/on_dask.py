@@ -21,7 +21,7 @@ import numpy as np
 
 from ..._core.checks import check_weights
 from ..._core.resources import memory_limit
-from ..._core.threads import ALONE, Team
+from ..._core.threads import SERIAL, ThreadPool
 from ..._input.dask_blocks import block_rows, combined_in_tree, in_row_blocks
 from ..._input.forms import column_names, match_columns
 from ..._input.rows import Rows
@@ -61,11 +61,11 @@ class Block:
         return self.rows.values.nbytes
 
     def extremes(self, objective: Objective) -> tuple[float, float]:
-        return check_values(self.rows, objective, ALONE), 1.0 if self.weights is None else self.weights.max()
+        return check_values(self.rows, objective, SERIAL), 1.0 if self.weights is None else self.weights.max()
 
     def on_points(self, units: Units, task: Callable[..., Any], *arguments: Any) -> Any:
         with self._lock:
-            return task(self._in(units), ALONE, *arguments)
+            return task(self._in(units), SERIAL, *arguments)
 
     def on_partition(
         self, units: Units, centers: np.ndarray, once: bool, task: Callable[..., Any], *arguments: Any
@@ -73,7 +73,7 @@ class Block:
         with self._lock:
             partition, self._partition = self._partition, None  # an interrupted one is not used again
             if partition is None or partition.k != len(centers):
-                partition = LocalPartition(self._in(units), centers, ALONE, once=once, afresh=True)
+                partition = LocalPartition(self._in(units), centers, SERIAL, once=once, afresh=True)
             elif not np.array_equal(partition.centers, centers):
                 partition.relabel(centers)
                 partition.recount()
@@ -87,14 +87,14 @@ class Block:
         return self._points
 
 
-class SpreadData:
+class DaskData:
     def __init__(
-        self, X: Any, metric: str, weights: Any, team: Team, centers: Rows | None, keep: bool
+        self, X: Any, metric: str, weights: Any, pool: ThreadPool, centers: Rows | None, keep: bool
     ) -> None:
         self.array, self.columns = _array_and_columns(X, centers)
-        (self.n, self.d), self.team = self.array.shape, team
+        (self.n, self.d), self.pool = self.array.shape, pool
         objective = find_objective(metric, self.d)
-        magnitude = check_centers(centers, objective, self.d, team)
+        magnitude = check_centers(centers, objective, self.d, pool)
         self.blocks = [
             dask.delayed(Block.open)(
                 values, first_row, dask.delayed(self.columns, traverse=False), block_weights
@@ -121,8 +121,8 @@ class SpreadData:
     def each_block(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
         return list(dask.compute(*self.tasks(Block.on_points, self.units, task, *arguments)))
 
-    def partition(self, centers: np.ndarray, once: bool = False) -> SpreadPartition:
-        return SpreadPartition(self, centers, once)
+    def partition(self, centers: np.ndarray, once: bool = False) -> DaskPartition:
+        return DaskPartition(self, centers, once)
 
 
 class _Arguments:
@@ -139,8 +139,8 @@ def _call(method: Callable[..., Any], block: Block, arguments: _Arguments) -> An
     return method(block, *arguments.values)
 
 
-class SpreadPartition(Partition):
-    def __init__(self, data: SpreadData, centers: np.ndarray, once: bool) -> None:
+class DaskPartition(Partition):
+    def __init__(self, data: DaskData, centers: np.ndarray, once: bool) -> None:
         self._data, self.objective, self.size = data, data.units.objective, data.n * data.d
         self._once = once
         self._totals: Totals | None = None
@@ -157,7 +157,11 @@ class SpreadPartition(Partition):
     def reassign(self, centers: np.ndarray) -> None:
         self.centers, before = centers.copy(), self._totals
         self._totals = totals = self._ask(add_totals, block_totals)
-        self.masses, self.costs, self.cost = totals.masses, totals.costs, float(totals.costs.sum())
+        self.cluster_weights, self.costs, self.cost = (
+            totals.cluster_weights,
+            totals.costs,
+            float(totals.costs.sum()),
+        )
         self.changed, self.tied = before is None or before.checksum != totals.checksum, totals.tied
         if totals.balance is not None:
             self.balance = totals.balance
@@ -165,13 +169,13 @@ class SpreadPartition(Partition):
     def means(self) -> np.ndarray:
         assert self._totals is not None and self._totals.sums is not None
         anchors, offsets = self._totals.sums
-        masses = np.where(self.masses > 0, self.masses, 1)[:, None]
-        means = np.where(offsets == 0, anchors, (anchors * masses + offsets) / masses)
-        return np.where(self.masses[:, None] > 0, means, self.centers)
+        cluster_weights = np.where(self.cluster_weights > 0, self.cluster_weights, 1)[:, None]
+        means = np.where(offsets == 0, anchors, (anchors * cluster_weights + offsets) / cluster_weights)
+        return np.where(self.cluster_weights[:, None] > 0, means, self.centers)
 
     def medians(self) -> np.ndarray:
         return bisected_medians(
-            self.centers, self.masses, partial(self._ask, add_ranks, LocalPartition.survey_ranks)
+            self.centers, self.cluster_weights, partial(self._ask, add_ranks, LocalPartition.survey_ranks)
         )
 
     def survey_balance(self, centers: np.ndarray, pivots: np.ndarray) -> Balance:
@@ -190,7 +194,7 @@ class SpreadPartition(Partition):
 
 
 class Totals(NamedTuple):
-    masses: np.ndarray
+    cluster_weights: np.ndarray
     costs: np.ndarray
     tied: bool
     checksum: int  # of the labels
@@ -200,25 +204,32 @@ class Totals(NamedTuple):
 
 def block_totals(partition: LocalPartition) -> Totals:
     sums = None
-    if partition.objective.middle == "mean":
+    if partition.objective.center_kind == "mean":
         anchors, offsets = partition.anchored_sums()
         sums = anchors.copy(), offsets.copy()
     balance = partition.balance if partition.objective.root else None
     checksum = zlib.crc32(partition.labels.data)
-    return Totals(partition.masses.copy(), partition.costs.copy(), partition.tied, checksum, sums, balance)
+    return Totals(
+        partition.cluster_weights.copy(), partition.costs.copy(), partition.tied, checksum, sums, balance
+    )
 
 
 def add_totals(parts: list[Totals]) -> Totals:
-    masses, costs, tied, checksums, sums, balances = zip(*parts, strict=True)
+    cluster_weights, costs, tied, checksums, sums, balances = zip(*parts, strict=True)
     total_sums = None
     if sums[0] is not None:
         anchors, offsets = map(np.array, zip(*sums, strict=True))
-        weights = np.array(masses)
+        weights = np.array(cluster_weights)
         common = anchors[np.argmax(weights, axis=0), np.arange(weights.shape[1])]
         total_sums = common, (offsets + weights[:, :, None] * (anchors - common)).sum(axis=0)
     balance = None if balances[0] is None else add_balances(list(balances))
     return Totals(
-        np.sum(masses, axis=0), np.sum(costs, axis=0), any(tied), hash(checksums), total_sums, balance
+        np.sum(cluster_weights, axis=0),
+        np.sum(costs, axis=0),
+        any(tied),
+        hash(checksums),
+        total_sums,
+        balance,
     )
 
 
@@ -232,7 +243,7 @@ def _chained(parts: list[list[Any]]) -> list[Any]:
 
 def _label_block(units: Units, centers: np.ndarray, rows: Rows) -> tuple[np.ndarray]:
     points = Points(rows, units)
-    return (label_once(points, points.centers_at(centers), ALONE),)
+    return (label_once(points, points.centers_at(centers), SERIAL),)
 
 
 def map_rows(
@@ -240,7 +251,7 @@ def map_rows(
 ) -> Any:
     """Lazy arrays, with rows as those of `like`, of what `task` gives for each block."""
     array, columns = _array_and_columns(X, centers)
-    check_centers(centers, find_objective(metric, array.shape[1]), array.shape[1], ALONE)
+    check_centers(centers, find_objective(metric, array.shape[1]), array.shape[1], SERIAL)
     return _joined(task, like, array, columns)
 
 

@@ -24,7 +24,7 @@ class Partition(ABC):
     objective: Objective
     size: int  # rows times columns
     centers: np.ndarray
-    masses: np.ndarray  # the weight of each cluster
+    cluster_weights: np.ndarray  # the weight of each cluster
     costs: np.ndarray
     cost: float
     changed: bool = True  # whether the last `reassign` moved a row
@@ -69,16 +69,16 @@ class Partition(ABC):
 
     @property
     def has_empty(self) -> bool:
-        return 0 in self.masses.tolist()
+        return 0 in self.cluster_weights.tolist()
 
     def cheapest_centers(self, rough: bool = False) -> np.ndarray:
         """The centres that cost least for these labels. An empty cluster's stays where it is.
 
         `rough` says that geometric medians need not be refined to the end, even if the rows have settled.
         """
-        if self.objective.middle == "mean":
+        if self.objective.center_kind == "mean":
             return self._directions() if self.objective.unit else self.means()
-        if self.objective.middle == "median":
+        if self.objective.center_kind == "median":
             return self.medians()
         self._rough = rough or (self.changed and self.size > FEW_VALUES)
         return geometric_medians(
@@ -92,11 +92,11 @@ class Partition(ABC):
         """
         middles = self.cheapest_centers(rough)
         if self.has_empty:
-            empty = np.flatnonzero(self.masses == 0)
+            empty = np.flatnonzero(self.cluster_weights == 0)
             _, rows = self.farthest(middles, len(empty))
             middles = middles.copy()
             middles[empty[: len(rows)]] = rows
-        elif stretch != 1 and self.objective.middle == "mean":
+        elif stretch != 1 and self.objective.center_kind == "mean":
             middles = middles - self.centers
             middles *= stretch
             middles += self.centers

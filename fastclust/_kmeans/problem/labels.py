@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._core.threads import Team
+from ..._core.threads import ThreadPool
 
 # Temporaries cover this many rows at a time.
 RANGE_ROWS = 2**18
@@ -14,12 +14,12 @@ def row_ranges(n: int) -> list[tuple[int, int]]:
     return [(start, min(start + RANGE_ROWS, n)) for start in range(0, n, RANGE_ROWS)]
 
 
-def no_labels(n: int, team: Team) -> np.ndarray:
+def no_labels(n: int, pool: ThreadPool) -> np.ndarray:
     labels = np.empty(n, np.int32)
     if n < RANGE_ROWS:
         labels.fill(-1)
     else:  # the first touch of a page is slow
-        team.over(lambda start, stop: labels[start:stop].fill(-1), n, 0.5)
+        pool.over(lambda start, stop: labels[start:stop].fill(-1), n, 0.5)
     return labels
 
 

@@ -17,22 +17,22 @@ class Objective:
     """Kernels find a row's gap from a centre: the sum of their squared, or absolute, differences."""
 
     name: str
-    middle: Literal["mean", "geometric median", "median"]  # the point that minimises a cluster's cost
+    center_kind: Literal["mean", "geometric median", "median"]  # the point that minimises a cluster's cost
     unit: bool = False  # rows and centres have length 1, and a row costs half its gap
 
     @cached_property
     def manhattan(self) -> bool:
-        return self.middle == "median"
+        return self.center_kind == "median"
 
     @cached_property
     def root(self) -> bool:
         """Whether a row costs the root of its gap."""
-        return self.middle == "geometric median"
+        return self.center_kind == "geometric median"
 
     @property
     def degree(self) -> int:
         """The power to which a factor on the rows multiplies the cost."""
-        return 2 if self.middle == "mean" else 1
+        return 2 if self.center_kind == "mean" else 1
 
 
 OBJECTIVES = {

@@ -40,7 +40,7 @@ class Points:
         self.n, self.d, self.objective = rows.n, rows.d, units.objective
         self.reader = rows.reader(units.scale, units.objective.unit)
         # Roughly how long it takes to read a row and find one gap. Dtype and layout do not count.
-        self.gap_ns = 4 + rows.row_size * (2 if rows.sparse else 0.25)
+        self.distance_ns = 4 + rows.row_size * (2 if rows.sparse else 0.25)
         self._shared: dict[Any, Any] = {}
         self._lock = RLock()
 

@@ -70,12 +70,12 @@ class Searcher:
         return _finish(data.partition(centers), stop, portion(report, 0.7, 1))
 
     def _descend(self, centers: np.ndarray, stop: StopRule = TRIAL) -> Run[LocalPartition]:
-        return lloyd(LocalPartition(self._points, centers, self._data.team), stop)
+        return lloyd(LocalPartition(self._points, centers, self._data.pool), stop)
 
     def _breathe(self, k: int, init: str, report: Report) -> LocalPartition:
         """Fritzke's breathing: add centres where the cost is highest, and remove those least missed."""
         points, rng = self._points, self._rng
-        best = self._descend(seed_rows(points, k, init, rng, self._data.team, portion(report, 0, 0.3)))
+        best = self._descend(seed_rows(points, k, init, rng, self._data.pool, portion(report, 0, 0.3)))
         budget = Budget(
             self._data.n, points.n, points.d, k, len(best.history), points.objective.name == "sqeuclidean"
         )
@@ -97,10 +97,10 @@ class Searcher:
 
     def _breathe_deeply(self, k: int, init: str, report: Report) -> LocalPartition:
         """Seed too many centres from a small sample, let them settle, and merge those least missed."""
-        team, many = self._data.team, k + int(DEEP_SHARE * k)
-        few_rows = sample_or_all(LocalData(self._points, team), k, DEEP_SEED_ROWS_A_CENTER * k, self._rng)
-        seeds = seed_rows(few_rows, many, init, self._rng, team, portion(report, 0, 0.4))
-        seeds = lloyd(LocalPartition(few_rows, seeds, team), StopRule(2, 0)).partition.centers
+        pool, many = self._data.pool, k + int(DEEP_SHARE * k)
+        few_rows = sample_or_all(LocalData(self._points, pool), k, DEEP_SEED_ROWS_A_CENTER * k, self._rng)
+        seeds = seed_rows(few_rows, many, init, self._rng, pool, portion(report, 0, 0.4))
+        seeds = lloyd(LocalPartition(few_rows, seeds, pool), StopRule(2, 0)).partition.centers
         centers = merge(self._descend(seeds, StopRule(4, TRIAL.tol, STRETCH)).partition, k)
         report(4, 5)
         return self._descend(centers, StopRule(TRIAL.max_iter, 5 * TRIAL.tol, STRETCH)).partition
@@ -108,7 +108,7 @@ class Searcher:
 
 def _finish(partition: Partition, stop: StopRule, report: Report) -> Run:
     """Long steps while they pay, and then Lloyd's own."""
-    if partition.objective.middle != "median":
+    if partition.objective.center_kind != "median":
         lloyd(partition, StopRule(stop.max_iter, max(stop.tol, 1e-6), STRETCH), portion(report, 0, 0.9))
     return lloyd(partition, stop, portion(report, 0.9, 1))
 

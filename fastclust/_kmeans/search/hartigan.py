@@ -43,7 +43,7 @@ def moved_means(partition: LocalPartition, rng: np.random.Generator) -> np.ndarr
     neighbors = _neighbors(
         partition, means, k - 1 if swap_sweeps >= LEAST_SWAP_SWEEPS else min(NEIGHBORS, k - 1)
     )
-    mover = Hartigan(reader, points.weights, labels, means, partition.masses.copy(), neighbors)
+    mover = Hartigan(reader, points.weights, labels, means, partition.cluster_weights.copy(), neighbors)
     if swap_sweeps >= LEAST_SWAP_SWEEPS:
         swap_sweeps = min(swap_sweeps, max(10 * k**2, k**4 // 4))  # few centres have few local optima
         RandomSwaps(mover).run(rng.random((swap_sweeps // 2, 2)), swap_sweeps)
@@ -62,7 +62,7 @@ def moved_means(partition: LocalPartition, rng: np.random.Generator) -> np.ndarr
 def _neighbors(partition: LocalPartition, means: np.ndarray, count: int) -> np.ndarray:
     neighbors = np.empty((len(means), count), np.int32)
     centers = partition.points.centers_at(means)
-    partition.team.over(
+    partition.pool.over(
         lambda *span: centers.neighbors(neighbors, *span), centers.k, centers.k * (3 + centers.d / 5)
     )
     return neighbors

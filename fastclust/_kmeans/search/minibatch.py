@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.progress import Report
-from ..._core.threads import Team
+from ..._core.threads import ThreadPool
 from ..._input.forms import as_rows
 from ..lloyd.data import Data, LocalData, open_local
 from ..lloyd.local import LocalPartition
@@ -52,19 +52,21 @@ def minibatch(
     """Learn from at most `most` batches, then assign all rows. Also returns how many batches there were."""
     least = min(LEAST_ROWS, max(FEW_PASSES * data.n, CHEAP_VALUES / data.d))
     wanted = math.ceil(max(ROWS_A_CENTER * k, least) / batch_rows)
-    count, team = min(wanted, most), data.team
+    count, pool = min(wanted, most), data.pool
     points = sample_or_all(data, min(k, 32), wanted * batch_rows, rng)
     if isinstance(start, str):
-        few_rows = sample_or_all(LocalData(points, team), min(k, 32), max(SEED_ROWS_A_CENTER * k, 2048), rng)
-        start = seed_rows(few_rows, k + math.ceil(SPARE_SHARE * k) * (count > 1), start, rng, team)
-    centers, masses = start, np.zeros(len(start))
+        few_rows = sample_or_all(LocalData(points, pool), min(k, 32), max(SEED_ROWS_A_CENTER * k, 2048), rng)
+        start = seed_rows(few_rows, k + math.ceil(SPARE_SHARE * k) * (count > 1), start, rng, pool)
+    centers, cluster_weights = start, np.zeros(len(start))
     for step, batch in zip(range(count), _batches(points, batch_rows, rng), strict=False):
         if step == count // 2:
             # A seed's own row may not have come yet. If it is a far one, it must not count as nothing.
             weights = np.ones(1) if points.weights is None else points.weights
-            centers, masses = merge_centers(points, centers, masses + weights[weights > 0].min(), k, team)
+            centers, cluster_weights = merge_centers(
+                points, centers, cluster_weights + weights[weights > 0].min(), k, pool
+            )
         rate = LAST_RATE + (FIRST_RATE - LAST_RATE) * (1 + math.cos(math.pi * step / count)) / 2
-        centers, masses = _learn(batch, centers, (1 - rate) * masses, team)
+        centers, cluster_weights = _learn(batch, centers, (1 - rate) * cluster_weights, pool)
         report(step + 1, count + 1)
     partition = data.partition(centers, once=True)
     if partition.has_empty and most:
@@ -81,23 +83,31 @@ def _batches(points: Points, size: int, rng: np.random.Generator) -> Iterator[Po
 
 
 def _learn(
-    batch: Points, centers: np.ndarray, masses: np.ndarray, team: Team
+    batch: Points, centers: np.ndarray, cluster_weights: np.ndarray, pool: ThreadPool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Move each centre toward the middle of its rows in the batch, as if it stood for `masses` already."""
-    partition = LocalPartition(batch, centers, team, once=True)
-    masses = masses + partition.masses
+    """Move each centre toward the middle of its rows in the batch, as if it stood for `cluster_weights` already."""
+    partition = LocalPartition(batch, centers, pool, once=True)
+    cluster_weights = cluster_weights + partition.cluster_weights
     steps = partition.cheapest_centers(rough=True) - centers
-    steps *= (partition.masses / (masses + 1e-300))[:, None]
-    return on_sphere(centers + steps, batch.objective), masses
+    steps *= (partition.cluster_weights / (cluster_weights + 1e-300))[:, None]
+    return on_sphere(centers + steps, batch.objective), cluster_weights
 
 
 def partial_step(
-    X: Any, centers: np.ndarray, masses: np.ndarray, *, metric: str, weights: Any, threads: int | None
+    X: Any,
+    centers: np.ndarray,
+    cluster_weights: np.ndarray,
+    *,
+    metric: str,
+    weights: Any,
+    threads: int | None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Centres and masses after one more batch, with all earlier rows remembered in full."""
+    """Centres and cluster_weights after one more batch, with all earlier rows remembered in full."""
     given = as_rows(centers, "centers")
-    with Team(threads) as team:
-        data = open_local(X, metric, weights, team, given)
+    with ThreadPool(threads) as pool:
+        data = open_local(X, metric, weights, pool, given)
         units = data.units
-        centers, masses = _learn(data.points, units.centers_in(given), masses * units.weight_scale, team)
-        return units.centers_out(centers), masses / units.weight_scale
+        centers, cluster_weights = _learn(
+            data.points, units.centers_in(given), cluster_weights * units.weight_scale, pool
+        )
+        return units.centers_out(centers), cluster_weights / units.weight_scale

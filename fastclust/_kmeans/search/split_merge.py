@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ..._core.threads import Team
+from ..._core.threads import ThreadPool
 from ..lloyd.local import LocalPartition
 from ..problem.objective import on_sphere
 from ..problem.points import Points
@@ -27,7 +27,7 @@ def split(partition: LocalPartition, count: int, rng: np.random.Generator, far_r
     if far_rows:
         gaps, rows = partition.farthest(centers, FAR_ROWS)
         costs = np.sqrt(gaps) if points.objective.root else gaps
-        far = rows[costs > FAR * partition.cost / partition.masses.sum()]
+        far = rows[costs > FAR * partition.cost / partition.cluster_weights.sum()]
     drawn = rng.integers(points.n, size=16 * partition.k)
     members = np.full(partition.k, -1)
     members[partition.labels[drawn]] = drawn
@@ -41,32 +41,34 @@ def split(partition: LocalPartition, count: int, rng: np.random.Generator, far_r
 
 
 def merge(partition: LocalPartition, k: int) -> np.ndarray:
-    return merge_centers(partition.points, partition.centers, partition.masses, k, partition.team)[0]
+    return merge_centers(partition.points, partition.centers, partition.cluster_weights, k, partition.pool)[0]
 
 
 def merge_centers(
-    points: Points, centers: np.ndarray, masses: np.ndarray, k: int, team: Team
+    points: Points, centers: np.ndarray, cluster_weights: np.ndarray, k: int, pool: ThreadPool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`k` centres and their masses, from merging the pairs whose merger costs least."""
+    """`k` centres and their cluster_weights, from merging the pairs whose merger costs least."""
     left = np.ones(len(centers), bool)
-    left[np.flatnonzero(masses == 0)[: len(centers) - k]] = False
-    centers, masses = centers[left], masses[left]
+    left[np.flatnonzero(cluster_weights == 0)[: len(centers) - k]] = False
+    centers, cluster_weights = centers[left], cluster_weights[left]
     while len(centers) > k:
-        gone, kept = _cheapest_pairs(points, centers, masses, len(centers) - k, team)
-        masses[kept] += masses[gone]
-        centers[kept] += (centers[gone] - centers[kept]) * (masses[gone] / masses[kept])[:, None]
+        gone, kept = _cheapest_pairs(points, centers, cluster_weights, len(centers) - k, pool)
+        cluster_weights[kept] += cluster_weights[gone]
+        centers[kept] += (centers[gone] - centers[kept]) * (cluster_weights[gone] / cluster_weights[kept])[
+            :, None
+        ]
         left = np.ones(len(centers), bool)
         left[gone] = False
-        centers, masses = centers[left], masses[left]
-    return on_sphere(centers, points.objective), masses
+        centers, cluster_weights = centers[left], cluster_weights[left]
+    return on_sphere(centers, points.objective), cluster_weights
 
 
 def _cheapest_pairs(
-    points: Points, centers: np.ndarray, masses: np.ndarray, count: int, team: Team
+    points: Points, centers: np.ndarray, cluster_weights: np.ndarray, count: int, pool: ThreadPool
 ) -> np.ndarray:
     """The two sides of 1 to `count` pairs, with no centre in two."""
-    find = partial(points.centers_at(centers).partners, masses, points.objective.root)
-    found = team.over(find, len(centers), len(centers) * (2 + points.d / 5))
+    find = partial(points.centers_at(centers).partners, cluster_weights, points.objective.root)
+    found = pool.over(find, len(centers), len(centers) * (2 + points.d / 5))
     partners, prices = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
     pairs: list[tuple[int, int]] = []
     taken: set[int] = set()

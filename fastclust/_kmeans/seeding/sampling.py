@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._core.threads import Team
+from ..._core.threads import ThreadPool
 from ..._input.rows import Rows
 from ..assign.single_pass import label_once, row_costs
 from ..lloyd.data import Data, LocalData
@@ -37,7 +37,7 @@ def sample_or_all(data: Data, k: int, size: int, rng: np.random.Generator) -> Po
         return data.points if isinstance(data, LocalData) else _sample(data, data.n, rng, None)
     count = min(k, max(ROUGH_WORK // min(data.d, MOST_COLUMNS), 32))
     few_rows = _sample(data, max(ROUGH_ROWS * count, 1024), rng, None)
-    return _sample(data, size, rng, plus_plus(few_rows, count, rng, data.team))
+    return _sample(data, size, rng, plus_plus(few_rows, count, rng, data.pool))
 
 
 def _sample(data: Data, size: int, rng: np.random.Generator, rough: np.ndarray | None) -> Points:
@@ -47,12 +47,12 @@ def _sample(data: Data, size: int, rng: np.random.Generator, rough: np.ndarray |
 
 
 def _sample_block(
-    points: Points, team: Team, share: float, seed: int, rough: np.ndarray | None
+    points: Points, pool: ThreadPool, share: float, seed: int, rough: np.ndarray | None
 ) -> list[Part]:
     rng = np.random.default_rng([seed, points.rows.first_row])
     if rough is not None and share < 1:
         centers = points.centers_at(rough)
-        labels = label_once(points, centers, team)
+        labels = label_once(points, centers, pool)
     parts = []
     for start, stop in row_ranges(points.n):
         weights = np.ones(stop - start) if points.weights is None else points.weights[start:stop]
@@ -64,14 +64,14 @@ def _sample_block(
         elif rough is None:
             chances = _chances(weights, luck, quota)
         else:
-            costs = row_costs(points, centers, labels, team, start, stop)
+            costs = row_costs(points, centers, labels, pool, start, stop)
             chances = np.maximum(
                 _chances(weights, luck, quota * 3 // 5), _chances(costs, luck, quota * 3 // 5)
             )
             # A far row that is itself a rough centre costs nothing, and must not be lost for that.
-            masses = np.bincount(labels[start:stop], weights)
-            rare = (masses > 0) & (masses < RARE_SHARE * masses.sum() / len(rough))
-            boosts = np.divide(RARE_ROWS, masses, out=np.zeros(len(masses)), where=rare)
+            cluster_weights = np.bincount(labels[start:stop], weights)
+            rare = (cluster_weights > 0) & (cluster_weights < RARE_SHARE * cluster_weights.sum() / len(rough))
+            boosts = np.divide(RARE_ROWS, cluster_weights, out=np.zeros(len(cluster_weights)), where=rare)
             chances = np.maximum(chances, np.minimum(weights * boosts[labels[start:stop]], 1))
         chosen = np.flatnonzero(luck <= chances)
         parts.append((points.rows.take(start + chosen), weights[chosen] / chances[chosen]))

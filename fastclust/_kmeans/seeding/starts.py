@@ -40,4 +40,4 @@ def check_k(k: Any, data: Data, name: str = "k") -> int:
 def start_centers(data: Data, k: int, init: str, rng: Generator, report: Report = silent) -> np.ndarray:
     # On Dask a pass over the blocks for every few centres would be too many.
     size = data.n if isinstance(data, LocalData) else max(SAMPLE_ROWS_A_CENTER * k, 10_000)
-    return seed_rows(sample_or_all(data, k, size, rng), k, init, rng, data.team, report)
+    return seed_rows(sample_or_all(data, k, size, rng), k, init, rng, data.pool, report)

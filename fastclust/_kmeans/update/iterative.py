@@ -18,7 +18,7 @@ IDLE_PASSES = 3  # without any progress, after which only rounding moves the cen
 class Balance(NamedTuple):
     """For each cluster, what its rows add up to about a centre, with those equal to a pivot set aside."""
 
-    masses: np.ndarray
+    cluster_weights: np.ndarray
     costs: np.ndarray
     stiffness: np.ndarray  # the sum of weight / distance
     pinned: np.ndarray  # the weight set aside
@@ -97,12 +97,12 @@ def add_ranks(parts: list[Ranks]) -> Ranks:
 
 
 def bisected_medians(
-    centers: np.ndarray, masses: np.ndarray, survey: Callable[[np.ndarray], Ranks]
+    centers: np.ndarray, cluster_weights: np.ndarray, survey: Callable[[np.ndarray], Ranks]
 ) -> np.ndarray:
     """Exact medians by counting. Each pass narrows the values between which a median lies."""
     everything = survey(np.full_like(centers, np.finfo(float).max))
     half = everything.below / 2
-    occupied = masses[:, None] > 0
+    occupied = cluster_weights[:, None] > 0
     low = np.where(occupied, survey(np.full_like(centers, -np.finfo(float).max)).following, centers)
     high = np.where(occupied, everything.last, centers)
     under_low, up_to_high = np.zeros_like(half), everything.below

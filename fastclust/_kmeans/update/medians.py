@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.threads import ALONE, Team
+from ..._core.threads import SERIAL, ThreadPool
 from ..._kernels.kmeans.update.members import Members
 from ..problem.labels import row_ranges
 from ..problem.points import Points
@@ -24,24 +24,24 @@ class Medians:
         self._labels = np.full(points.n, k, np.int32)  # for which the medians hold
         self._medians, self._spacings = np.zeros((k, points.d)), np.full((k, points.d), np.inf)
 
-    def update(self, labels: np.ndarray, team: Team) -> np.ndarray:
+    def update(self, labels: np.ndarray, pool: ThreadPool) -> np.ndarray:
         """The median of each cluster. That of an empty one means nothing."""
         points, k, d = self._points, self._k, self._points.d
         chores: list[Callable[[], Any]] = [
             partial(Members, points.reader, points.weights, labels, k),
             partial(self._turnover, labels),
         ]
-        members, turnover = (team if points.n > SHARED_ROWS else ALONE).map(lambda chore: chore(), chores)
+        members, turnover = (pool if points.n > SHARED_ROWS else SERIAL).map(lambda chore: chore(), chores)
         cluster_ns = 5 * (d + points.rows.values.size / k)
         if points.rows.sparse:
-            team.over(partial(members.sparse_medians, self._medians), k, cluster_ns)
+            pool.over(partial(members.sparse_medians, self._medians), k, cluster_ns)
             return self._medians
         dense = partial(members.dense_medians, self._medians, self._spacings, turnover)
         if (step := max(TASK_VALUES // max(members.largest(), 1), 1)) >= d:
-            team.over(lambda first, last: dense(first, last, 0, d), k, cluster_ns)
+            pool.over(lambda first, last: dense(first, last, 0, d), k, cluster_ns)
         else:
             tasks = [(c, c + 1, j, min(j + step, d)) for c in range(k) for j in range(0, d, step)]
-            team.map(lambda task: dense(*task), tasks)
+            pool.map(lambda task: dense(*task), tasks)
         return self._medians
 
     def _turnover(self, labels: np.ndarray) -> np.ndarray:

@@ -1,9 +1,9 @@
 from libc.stdint cimport int32_t
 
 from ...core.bitmask cimport SPARE_PLACES
-from ...distances.centers cimport Effort
-from .block_scores cimport LeafScorer
+from ...distances.centers cimport SearchStats
 from ...filters.row_blocks cimport LEAF
+from .block_scores cimport LeafScorer
 
 
 cdef enum:
@@ -21,7 +21,7 @@ cdef class LeafScan(LeafScorer):
     cdef Py_ssize_t waiting     # `moves`: places whose new labels wait for `flush`
     cdef int32_t[MOVES + LEAF + SPARE_PLACES] moves
     cdef int32_t[::1] lists     # of candidates; `begin` puts all centres first
-    cdef Effort effort
+    cdef SearchStats stats
 
     cdef void begin(self) noexcept nogil
     cdef void scan(self, Py_ssize_t leaf, const int32_t* candidates, Py_ssize_t count) noexcept nogil

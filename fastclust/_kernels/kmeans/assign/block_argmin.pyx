@@ -4,16 +4,16 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 
 from ...core.bitmask cimport SPARE_PLACES, first_bits, list_bits
-from ...distances.centers cimport Centers, Effort, closest, open_row
-from .block_scores cimport LeafScorer, most_behind
-from ...filters.row_blocks cimport LEAF, Leaves, row_at
-from ...rows.row_reader cimport Table, prefetch_row, read_row
 from ...core.simd cimport (
     LANES32, LANES64, abs32, count_bits, f32v, f64v, first_bit, i32v, load32, load64, lowest32, max32, max64,
     min32, min64, not_above32, not_above64, pick32, pick64, prefetch, prefetch_to_write, rough_rsqrt32,
     splat32, splat64, sqrt32, store32, store64, to_float,
 )
-from ...core.tile cimport ABSOLUTES, SQUARES, Norm, add_gaps, with_rounding
+from ...core.tile cimport ABSOLUTES, SQUARES, Norm, add_differences, with_rounding
+from ...distances.centers cimport Centers, SearchStats, closest, open_row
+from ...filters.row_blocks cimport LEAF, RowBlocks, row_at
+from ...rows.row_reader cimport Table, prefetch_row, read_row
+from .block_scores cimport LeafScorer, most_behind
 
 import numpy as np
 
@@ -65,7 +65,7 @@ cdef inline Py_ssize_t list_rivals(
 cdef inline int32_t decide(LeafScan task, Py_ssize_t i, Py_ssize_t rivals) noexcept nogil:
     cdef const Table* table = &task.leaves.reader.table
     cdef const double* values = open_row(table, i, task.scratch)
-    return task.listed[closest(task.centers, task.listed, rivals, table, i, values, task.gaps, &task.effort)]
+    return task.listed[closest(task.centers, task.listed, rivals, table, i, values, task.gaps, &task.stats)]
 
 
 cdef inline unsigned rank_exactly(
@@ -83,7 +83,7 @@ cdef inline unsigned rank_exactly(
             centers[c] = task.centers.values + candidates[min(first + c, count - 1)] * d
         for j in range(d):
             for c in range(EXACT):
-                sums[c] = add_gaps(norm, sums[c], load64(columns + j * LANES64) - splat64(centers[c][j]))
+                sums[c] = add_differences(norm, sums[c], load64(columns + j * LANES64) - splat64(centers[c][j]))
         for c in range(EXACT):
             second = min64(second, max64(best, sums[c]))
             winner = pick64(sums[c], best, splat64(candidates[min(first + c, count - 1)]), winner)
@@ -118,7 +118,7 @@ cdef uint64_t decide_in_lanes(
             r = rows[v * LANES64 + lane]
             task.winners[r] = winners[lane]
             doubts ^= <uint64_t>(~close >> lane & 1) << (r - first)
-        task.effort.decided += 2 * count  # which takes as long as so many single pairs
+        task.stats.decided += 2 * count  # which takes as long as so many single pairs
     return doubts
 
 
@@ -167,7 +167,7 @@ cdef inline bint set_label(LeafScan task, int32_t* move, int32_t place, int32_t 
 
 
 cdef inline void note_moves(LeafScan task, Py_ssize_t count) noexcept nogil:
-    task.effort.moved += count
+    task.stats.moved += count
     if task.placed != task.labels:
         task.waiting += count
         if task.waiting >= MOVES:
@@ -175,7 +175,7 @@ cdef inline void note_moves(LeafScan task, Py_ssize_t count) noexcept nogil:
 
 
 cdef class LeafScan(LeafScorer):
-    def __init__(self, Leaves leaves, Centers centers, int32_t[::1] labels, int32_t[::1] placed, list_room):
+    def __init__(self, RowBlocks leaves, Centers centers, int32_t[::1] labels, int32_t[::1] placed, list_room):
         LeafScorer.__init__(self, leaves, centers, 3)
         self.winners = self.scores - 3 * LEAF
         self.reaches, self.leads = self.winners + LEAF, self.winners + 2 * LEAF
@@ -185,7 +185,7 @@ cdef class LeafScan(LeafScorer):
     cdef void begin(self) noexcept nogil:
         # The centres may have moved since the last task.
         cdef Py_ssize_t c
-        self.origin, self.effort = -1, Effort(0, 0, 0, 0)
+        self.origin, self.stats = -1, SearchStats(0, 0, 0, 0)
         for c in range(self.centers.k):
             self.lists[c] = c
 
@@ -216,7 +216,7 @@ cdef class LeafScan(LeafScorer):
         for r in range((size + RANKED * LANES32 - 1) // (RANKED * LANES32)):
             rank(self, r * RANKED * LANES32, candidates, count)
         settle(self, start, size, candidates, count)
-        self.effort.screened += size * count
+        self.stats.filtered += size * count
 
     cdef void find_margins(self, const int32_t* candidates, Py_ssize_t count, float* margins) noexcept nogil:
         # After `scan`: for each candidate, the least by which a row is farther from it than from its own.

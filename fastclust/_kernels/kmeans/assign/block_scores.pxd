@@ -1,13 +1,13 @@
 from libc.stdint cimport int32_t, int64_t
 
-from ...distances.centers cimport Centers
-from ...filters.row_blocks cimport LEAF, Leaves
 from ...core.simd cimport f32v, load32, min32, splat32
+from ...distances.centers cimport Centers
+from ...filters.row_blocks cimport LEAF, RowBlocks
 
 
 # Scores a leaf's rows against candidate centres. A score is never above the true gap, in the leaves' scale.
 cdef class LeafScorer:
-    cdef Leaves leaves
+    cdef RowBlocks leaves
     cdef Centers centers
     cdef Py_ssize_t size      # of the last leaf
     cdef float* scores        # LEAF for each candidate; those past the last vector of rows mean nothing

@@ -3,14 +3,13 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memset
 
-from ...distances.centers cimport Centers
-from ...filters.row_blocks cimport LEAF, STEPS, Leaves, Packed, in_steps, pair_of, product_loss, step_for
-from ...filters.filter cimport round_up, squared_length
 from ...core.simd cimport (
-    LANES32, LANES64, abs32, dot2, f32v, f64v, i32v, hold_pairs, load32, load64, low_halves, max32, narrow,
+    LANES32, LANES64, abs32, dot2, f32v, f64v, hold_pairs, i32v, load32, load64, low_halves, max32, narrow,
     prefetch, splat32, splat64, splat_int, store32, to_float, total32,
 )
-from ...core.tile cimport SQUARES, product_slack
+from ...core.tile cimport SQUARES, product_slack, round_up, squared_length
+from ...distances.centers cimport Centers
+from ...filters.row_blocks cimport LEAF, STEPS, Packed, RowBlocks, in_steps, pair_of, product_loss, step_for
 
 import numpy as np
 
@@ -176,7 +175,7 @@ cdef inline const int32_t* fetch_lines(const int32_t* start, const int32_t* stop
 
 
 cdef class LeafScorer:
-    def __init__(self, Leaves leaves, Centers centers, Py_ssize_t spare_lanes=0):
+    def __init__(self, RowBlocks leaves, Centers centers, Py_ssize_t spare_lanes=0):
         """Before `scores` there is aligned room for `spare_lanes` more values of each row."""
         cdef Py_ssize_t d = centers.d, k = round_up(centers.k, 16), stride = round_up(d, max(LANES32, 2))
         cdef Py_ssize_t codes = k * stride // (2 if centers.norm == SQUARES else 1)

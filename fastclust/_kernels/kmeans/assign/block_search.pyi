@@ -1,13 +1,13 @@
 from numpy import ndarray
 
 from ...distances.centers import Centers
-from ...filters.row_blocks import Leaves
-from ...neighbors.box_tree import Nests
+from ...filters.row_blocks import RowBlocks
+from ...neighbors.box_tree import BoxTree
 
 class LeafSearch:
     parts: int
     def __init__(
-        self, leaves: Leaves, centers: Centers, labels: ndarray, placed: ndarray | None = None
+        self, leaves: RowBlocks, centers: Centers, labels: ndarray, placed: ndarray | None = None
     ) -> None: ...
     def note_shifts(self) -> None: ...
     def search(self, first: int, last: int) -> dict[str, int]: ...
@@ -19,5 +19,5 @@ class MarginSearch(RunSearch): ...
 
 class TreeSearch(LeafSearch):
     def __init__(
-        self, leaves: Leaves, centers: Centers, labels: ndarray, placed: ndarray, nests: Nests
+        self, leaves: RowBlocks, centers: Centers, labels: ndarray, placed: ndarray, nests: BoxTree
     ) -> None: ...

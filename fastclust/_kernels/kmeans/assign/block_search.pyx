@@ -8,16 +8,18 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 
-from ...distances.centers cimport Centers, Effort
-from .block_argmin cimport LeafScan
-from ...neighbors.box_tree cimport FAN, FAN_BITS, MOST_LEVELS, NEST_COLUMNS, Nest, Nests, child_of, count_children, number_of
-from ...filters.row_blocks cimport Leaves, row_at
-from ...filters.filter cimport raised, round_up, shrinkage
+from ...core.rounding cimport raised, shrinkage
 from ...core.simd cimport (
     LANES32, LANES64, f32v, f64v, first_bit, highest32, load32, load64, max32, min64, not_above32,
     not_above64, pick32, pick64, splat32, splat64, store32,
 )
-from ...core.tile cimport ABSOLUTES, SQUARES, Norm, add_gaps
+from ...core.tile cimport ABSOLUTES, SQUARES, Norm, add_differences, round_up
+from ...distances.centers cimport Centers, SearchStats
+from ...filters.row_blocks cimport RowBlocks, row_at
+from ...neighbors.box_tree cimport (
+    FAN, FAN_BITS, MOST_LEVELS, NEST_COLUMNS, BoxNode, BoxTree, child_of, count_children, number_of,
+)
+from .block_argmin cimport LeafScan
 
 import numpy as np
 
@@ -30,13 +32,13 @@ cdef enum:
 cdef class LeafSearch:
     """Tries every centre on every leaf."""
 
-    cdef Leaves leaves
+    cdef RowBlocks leaves
     cdef Centers centers
     cdef int32_t[::1] labels, placed
     cdef readonly Py_ssize_t parts
     cdef list spare_tasks
 
-    def __init__(self, Leaves leaves, Centers centers, int32_t[::1] labels, placed=None):
+    def __init__(self, RowBlocks leaves, Centers centers, int32_t[::1] labels, placed=None):
         """Unless the labels are all -1, reordered leaves need them `placed` in their own order."""
         self.leaves, self.centers, self.labels, self.parts = leaves, centers, labels, leaves.count
         self.spare_tasks = []
@@ -66,9 +68,9 @@ cdef class LeafSearch:
             for part in range(first, last):
                 self.search_part(task, part, &task.lists[0])
             task.flush()
-        cdef Effort effort = task.effort
+        cdef SearchStats stats = task.stats
         self.spare_tasks.append(task)
-        return effort
+        return stats
 
 
 cdef class RunSearch(LeafSearch):
@@ -136,7 +138,7 @@ cdef class MarginSearch(RunSearch):
     cdef void search_part(self, LeafScan task, Py_ssize_t leaf, int32_t* candidates) noexcept nogil:
         cdef float* margins = &self.margins[leaf, 0]
         cdef const float* drift = &self.drift[0]
-        cdef Py_ssize_t v, c, count = 0, ties = task.effort.ties
+        cdef Py_ssize_t v, c, count = 0, ties = task.stats.ties
         cdef f32v some, own_drift = splat32(0), zero = splat32(0)
         cdef bint stirred = not self.settled[leaf]
         cdef unsigned lanes
@@ -159,7 +161,7 @@ cdef class MarginSearch(RunSearch):
         if not self.settled[leaf] or (stirred and count > 1):
             self.scan(task, leaf, candidates, count)
             task.find_margins(candidates, count, margins)
-            self.settled[leaf] = task.effort.ties == ties
+            self.settled[leaf] = task.stats.ties == ties
 
 
 cdef inline void filter_boxes(
@@ -174,11 +176,11 @@ cdef inline void filter_boxes(
     cdef Py_ssize_t place, j
     for j in range(d):
         low[j], high[j] = load64(boxes + j * FAN + lane), load64(boxes + (d + j) * FAN + lane)
-        extent, leader[j] = add_gaps(norm, extent, high[j] - low[j]), splat64(0)
+        extent, leader[j] = add_differences(norm, extent, high[j] - low[j]), splat64(0)
     for place in range(count):
         center, total = centers.values + candidates[place] * d, splat64(0)
         for j in range(d):
-            total = add_gaps(norm, total, (low[j] + high[j]) * splat64(0.5) - splat64(center[j]))
+            total = add_differences(norm, total, (low[j] + high[j]) * splat64(0.5) - splat64(center[j]))
         for j in range(d):
             leader[j] = pick64(total, least, splat64(center[j]), leader[j])
         least = min64(least, total)
@@ -188,8 +190,8 @@ cdef inline void filter_boxes(
         for j in range(d):
             value = splat64(center[j])
             corner = pick64(leader[j], value, high[j], low[j])
-            to_center = add_gaps(norm, to_center, corner - value)
-            to_leader = add_gaps(norm, to_leader, corner - leader[j])
+            to_center = add_differences(norm, to_center, corner - value)
+            to_leader = add_differences(norm, to_leader, corner - leader[j])
         total = splat64(1e-13) * (to_center + extent)  # more than any row's gaps are rounded
         candidates[count + place] = (
             (candidates[count + place] if lane else 0) | not_above64(to_center - to_leader, total) << lane
@@ -200,10 +202,10 @@ cdef inline void filter_boxes(
 cdef class TreeSearch(LeafSearch):
     """A part is a nest of the top level."""
 
-    cdef Nests nests
+    cdef BoxTree nests
     cdef int32_t[::1] owners  # the label of all a leaf's rows, or MIXED
 
-    def __init__(self, Leaves leaves, centers, labels, placed, Nests nests):
+    def __init__(self, RowBlocks leaves, centers, labels, placed, BoxTree nests):
         super().__init__(leaves, centers, labels, placed)
         self.nests, self.parts, self.owners = nests, nests.parts, np.full(leaves.count, MIXED, np.int32)
 
@@ -211,9 +213,9 @@ cdef class TreeSearch(LeafSearch):
         return self.centers.k * (2 * MOST_LEVELS + 1) + 1
 
     cdef void search_part(self, LeafScan task, Py_ssize_t part, int32_t* everyone) noexcept nogil:
-        self.visit(task, Nest(self.nests.top, part), everyone, self.centers.k)
+        self.visit(task, BoxNode(self.nests.top, part), everyone, self.centers.k)
 
-    cdef void visit(self, LeafScan task, Nest nest, int32_t* given, Py_ssize_t count) noexcept nogil:
+    cdef void visit(self, LeafScan task, BoxNode nest, int32_t* given, Py_ssize_t count) noexcept nogil:
         cdef const double* boxes = &self.nests.boxes[number_of(self.nests, nest), 0, 0, 0]
         cdef Py_ssize_t v, child, place, left, d = self.centers.d
         cdef int32_t* kept = given + 2 * count
@@ -239,7 +241,7 @@ cdef class TreeSearch(LeafSearch):
                 task.scan(child_of(nest, child).index, kept, left)
                 self.owners[child_of(nest, child).index] = MIXED
 
-    cdef inline void give(self, LeafScan task, Nest nest, int32_t owner) noexcept nogil:
+    cdef inline void give(self, LeafScan task, BoxNode nest, int32_t owner) noexcept nogil:
         cdef Py_ssize_t leaf, size = 1 << FAN_BITS * (nest.level + 1)
         for leaf in range(nest.index * size, min((nest.index + 1) * size, self.leaves.count)):
             if self.owners[leaf] != owner:

@@ -1,10 +1,10 @@
 from numpy import ndarray
 
 from ...distances.centers import Centers
-from ...rows.row_reader import Reader
+from ...rows.row_reader import RowReader
 
-class EveryPairSearch:
-    def __init__(self, reader: Reader, centers: Centers, labels: ndarray, in_lanes: bool) -> None: ...
+class BruteForceSearch:
+    def __init__(self, reader: RowReader, centers: Centers, labels: ndarray, in_lanes: bool) -> None: ...
     def search(self, start: int, stop: int) -> dict[str, int]: ...
 
 LANES: int

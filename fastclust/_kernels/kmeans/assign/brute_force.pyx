@@ -6,10 +6,12 @@ from libc.stdint cimport int32_t, uint64_t
 
 from ...core.arrays cimport address_of
 from ...core.bitmask cimport first_bits
-from ...distances.centers cimport Centers, Effort, closest, open_row
-from ...rows.row_reader cimport Reader, Table, read_row, row_address
-from ...core.simd cimport LANES64, f64v, first_bit, load64, max64, min64, not_above64, pick64, splat64, store64
-from ...core.tile cimport ABSOLUTES, SQUARES, Norm, Real, add_gaps, with_rounding
+from ...core.simd cimport (
+    LANES64, f64v, first_bit, load64, max64, min64, not_above64, pick64, splat64, store64,
+)
+from ...core.tile cimport ABSOLUTES, SQUARES, Norm, Real, add_differences, with_rounding
+from ...distances.centers cimport Centers, SearchStats, closest, open_row
+from ...rows.row_reader cimport RowReader, Table, read_row, row_address
 
 import numpy as np
 
@@ -77,7 +79,7 @@ cdef inline void measure(Norm norm, Centers centers, const double* strip, double
             for v in range(VECTORS):
                 rows = load64(strip + j * STRIP + v * LANES64)
                 for c in range(2):
-                    sums[c][v] = add_gaps(norm, sums[c][v], rows - splat64(pair[c][j]))
+                    sums[c][v] = add_differences(norm, sums[c][v], rows - splat64(pair[c][j]))
         for c in range(2):
             for v in range(VECTORS):
                 store64(gaps + (first + c) * STRIP + v * LANES64, sums[c][v])
@@ -107,16 +109,16 @@ cdef inline uint64_t rank(
 
 
 @cython.final
-cdef class EveryPairSearch:
+cdef class BruteForceSearch:
     """With `in_lanes`, which needs dense rows, a strip is tried at once. `labels` are packed int32."""
 
-    cdef Reader reader
+    cdef RowReader reader
     cdef Centers centers
     cdef object labels
     cdef int32_t* label_at
     cdef bint in_lanes
 
-    def __init__(self, Reader reader, Centers centers, labels, bint in_lanes):
+    def __init__(self, RowReader reader, Centers centers, labels, bint in_lanes):
         self.reader, self.centers, self.in_lanes = reader, centers, in_lanes
         self.labels, self.label_at = labels, <int32_t*>address_of(labels)
 
@@ -125,31 +127,31 @@ cdef class EveryPairSearch:
         room = np.empty(2 * k + d + self.in_lanes * STRIP * (d + k + 2))
         cdef double* base = <double*>address_of(room)
         cdef Scratch scratch = Scratch(<int32_t*>base, base + k, base + 2 * k, NULL, NULL)
-        cdef Effort effort = Effort(0, 0, 0, 0)
+        cdef SearchStats stats = SearchStats(0, 0, 0, 0)
         with nogil:
             if self.in_lanes:
                 scratch.strip = scratch.row + d + -<size_t>(scratch.row + d) % sizeof(f64v) // 8
                 scratch.gaps = scratch.strip + STRIP * d
                 while start < stop:
-                    self.search_strip(start, min(stop - start, <Py_ssize_t>STRIP), scratch, &effort)
+                    self.search_strip(start, min(stop - start, <Py_ssize_t>STRIP), scratch, &stats)
                     start += STRIP
             else:
-                self.search_singly(start, stop, scratch, &effort)
-        return effort
+                self.search_singly(start, stop, scratch, &stats)
+        return stats
 
     cdef void search_singly(
-        self, Py_ssize_t start, Py_ssize_t stop, Scratch scratch, Effort* effort
+        self, Py_ssize_t start, Py_ssize_t stop, Scratch scratch, SearchStats* stats
     ) noexcept nogil:
         cdef Py_ssize_t i, c
         for c in range(self.centers.k):
             scratch.listed[c] = c
         for i in range(start, stop):
-            c = self.decide(i, self.centers.k, scratch, effort)
-            effort.moved += c != self.label_at[i]
+            c = self.decide(i, self.centers.k, scratch, stats)
+            stats.moved += c != self.label_at[i]
             self.label_at[i] = c
 
     cdef void search_strip(
-        self, Py_ssize_t start, Py_ssize_t size, Scratch scratch, Effort* effort
+        self, Py_ssize_t start, Py_ssize_t size, Scratch scratch, SearchStats* stats
     ) noexcept nogil:
         cdef double[STRIP] nearest, limits
         cdef int32_t* labels = self.label_at + start
@@ -166,14 +168,14 @@ cdef class EveryPairSearch:
             for c in range(self.centers.k):
                 scratch.listed[count] = c
                 count += scratch.gaps[c * STRIP + r] <= limits[r]
-            nearest[r] = self.decide(start + r, count, scratch, effort)
+            nearest[r] = self.decide(start + r, count, scratch, stats)
             doubts &= doubts - 1
         for r in range(size):
             moved += labels[r] != <int32_t>nearest[r]
             labels[r] = <int32_t>nearest[r]
-        effort.moved += moved
+        stats.moved += moved
 
-    cdef int32_t decide(self, Py_ssize_t i, Py_ssize_t count, Scratch room, Effort* effort) noexcept nogil:
+    cdef int32_t decide(self, Py_ssize_t i, Py_ssize_t count, Scratch room, SearchStats* stats) noexcept nogil:
         cdef const Table* table = &self.reader.table
         cdef const double* row = open_row(table, i, room.row)
-        return room.listed[closest(self.centers, room.listed, count, table, i, row, room.exact, effort)]
+        return room.listed[closest(self.centers, room.listed, count, table, i, row, room.exact, stats)]

@@ -5,11 +5,11 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from ...distances.centers cimport Centers, gap
-from ...rows.row_reader cimport Reader, Table, read_row
 from ...core.simd cimport LANES64, count_bits, f64v, load64, lowest64, min64, not_above64, splat64, store64
-from ...distances.source cimport pack_panels
 from ...core.tile cimport ABSOLUTES, PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, tile_differences, with_rounding
+from ...distances.centers cimport Centers, rdist
+from ...distances.source cimport pack_panels
+from ...rows.row_reader cimport RowReader, Table, read_row
 
 import numpy as np
 
@@ -17,13 +17,13 @@ PANEL_CENTERS = PANEL64
 
 
 @cython.final
-cdef class TiledGaps:
-    cdef Reader reader
+cdef class TiledDistances:
+    cdef RowReader reader
     cdef Centers centers
     cdef Py_ssize_t width
     cdef double[::1] panels
 
-    def __init__(self, Reader reader, Centers centers):
+    def __init__(self, RowReader reader, Centers centers):
         self.reader, self.centers = reader, centers
         self.width = (centers.k + PANEL64 - 1) // PANEL64 * PANEL64
         self.panels = np.empty(self.width * centers.d)
@@ -35,8 +35,8 @@ cdef class TiledGaps:
         with nogil:
             pack_panels(self.centers.values, d, &chosen[0], last - first, &self.panels[first * d])
 
-    def all_gaps(self, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
-        """As `Centers.all_gaps`. Those that decide a close call are its very own."""
+    def all_rdists(self, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
+        """As `Centers.all_rdists`. Those that decide a close call are its very own."""
         cdef double[:, ::1] scratch = np.empty((TILE_ROWS, self.centers.d))
         cdef double[:, ::1] gaps = np.empty((TILE_ROWS, self.width))
         cdef const double* rows[TILE_ROWS]
@@ -77,4 +77,4 @@ cdef class TiledGaps:
             rivals -= self.width - self.centers.k
         for c in range(self.centers.k if rivals > 1 else 0):
             if gaps[c] <= lowest64(least):
-                gaps[c] = gap(self.centers, c, table, i, row)
+                gaps[c] = rdist(self.centers, c, table, i, row)

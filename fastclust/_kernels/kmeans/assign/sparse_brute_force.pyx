@@ -5,14 +5,13 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from ...core.bitmask cimport list_few_bits
-from ...distances.centers cimport Centers, Effort, closest, sparse_gap
-from ...rows.row_reader cimport Reader, Table, read_row, row_size
-from ...filters.filter cimport round_up
 from ...core.simd cimport (
     LANES64, abs64, count_bits, f64v, first_bit, load64, lowest64, min64, not_above64, splat64, store64,
 )
+from ...core.tile cimport CANCELLING, round_up
+from ...distances.centers cimport Centers, SearchStats, closest, sparse_rdist
+from ...rows.row_reader cimport RowReader, Table, read_row, row_size
 from .sparse_panel cimport BATCH, Panel, estimate_rows, no_size
-from ...core.tile cimport CANCELLING
 
 import numpy as np
 
@@ -52,12 +51,12 @@ cdef inline Py_ssize_t list_rivals(
 cdef class SparseLanes:
     """`pack` all columns whenever the centres have moved."""
 
-    cdef Reader reader
+    cdef RowReader reader
     cdef Centers centers
     cdef double[::1] room
     cdef Panel panel
 
-    def __init__(self, Reader reader, Centers centers):
+    def __init__(self, RowReader reader, Centers centers):
         cdef Py_ssize_t width = round_up(centers.k, LANES64), d = centers.d
         cdef Py_ssize_t pitch = width if d * width <= PADDED_VALUES else centers.k
         self.reader, self.centers, self.room = reader, centers, np.empty(width + d * pitch + 2 * LANES64)
@@ -81,7 +80,7 @@ cdef class SparseLanes:
     def search(self, int32_t[::1] labels, Py_ssize_t start, Py_ssize_t stop):
         return self.visit(labels, None, start, stop)
 
-    def all_gaps(self, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
+    def all_rdists(self, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
         self.visit(None, out, start, stop)
 
     cdef visit(self, int32_t[::1] labels, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
@@ -93,7 +92,7 @@ cdef class SparseLanes:
         cdef int32_t* rivals = <int32_t*>(batch + BATCH * width)
         cdef double* scratch = batch + (BATCH + 1) * width
         cdef double* gaps
-        cdef Effort effort = Effort(0, 0, 0, 0)
+        cdef SearchStats stats = SearchStats(0, 0, 0, 0)
         with nogil:
             while start < stop:
                 end = min(start + BATCH, stop)
@@ -108,25 +107,25 @@ cdef class SparseLanes:
                         self.settle(i, gaps, rivals, count, scratch, &out[i, 0])
                         continue
                     if count > 1:
-                        rivals[0] = self.decide(i, gaps, rivals, count, scratch, &effort)
-                    effort.moved += rivals[0] != labels[i]
+                        rivals[0] = self.decide(i, gaps, rivals, count, scratch, &stats)
+                    stats.moved += rivals[0] != labels[i]
                     labels[i] = rivals[0]
                 start = end
-        return effort
+        return stats
 
     cdef int32_t decide(
         self, Py_ssize_t i, double* gaps, const int32_t* rivals, Py_ssize_t count, double* scratch,
-        Effort* effort,
+        SearchStats* stats,
     ) noexcept nogil:
         cdef const Table* table = &self.reader.table
         cdef const double* values = read_row(table, i, scratch)
-        return rivals[closest(self.centers, rivals, count, table, i, values, gaps, effort)]
+        return rivals[closest(self.centers, rivals, count, table, i, values, gaps, stats)]
 
     cdef inline void settle(
         self, Py_ssize_t i, double* gaps, const int32_t* rivals, Py_ssize_t count, double* scratch,
         double* out,
     ) noexcept nogil:
-        # Gaps that have lost digits, or decide a close call, are those of `Centers.all_gaps`.
+        # Gaps that have lost digits, or decide a close call, are those of `Centers.all_rdists`.
         cdef const Table* table = &self.reader.table
         cdef const double* values = NULL
         cdef Py_ssize_t c
@@ -135,5 +134,5 @@ cdef class SparseLanes:
         for c in range(self.centers.k):
             if gaps[c] * CANCELLING < self.panel.sizes[c]:
                 values = read_row(table, i, scratch) if values == NULL else values
-                gaps[c] = sparse_gap(self.centers, c, table, i, values)
+                gaps[c] = sparse_rdist(self.centers, c, table, i, values)
             out[c] = gaps[c]

@@ -4,9 +4,9 @@
 # of that size.
 from libc.stdint cimport int32_t
 
-from ...rows.row_reader cimport Table, read_row, row_address, row_size
 from ...core.simd cimport LANES64, abs64, f64v, load64, splat64, store64
 from ...core.tile cimport ABSOLUTES, SQUARES, Norm, Real
+from ...rows.row_reader cimport Table, read_row, row_address, row_size
 
 
 cdef enum:

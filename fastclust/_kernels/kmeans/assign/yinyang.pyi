@@ -1,11 +1,11 @@
 from numpy import ndarray
 
-from ...filters.filter import Screen
+from ...filters.filter import Filter
 
 MOST_GROUPS: int
 
-class BoundedSearch:
-    screen: Screen
-    def __init__(self, screen: Screen, labels: ndarray, groups: int, group_width: int) -> None: ...
+class YinyangSearch:
+    filter: Filter
+    def __init__(self, filter: Filter, labels: ndarray, groups: int, group_width: int) -> None: ...
     def note_shifts(self) -> None: ...
     def search(self, fresh: bool, start: int, stop: int) -> dict[str, int]: ...

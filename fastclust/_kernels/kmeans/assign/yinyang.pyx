@@ -1,8 +1,8 @@
-"""The nearest centre of each row, through a screen, skipping what the last search still proves.
+"""The nearest centre of each row, through a filter, skipping what the last search still proves.
 
 The slots are cut into groups. Each row keeps an upper bound on the distance to its own centre, and for each
 group a lower bound on the distance to the others in it (Yinyang; with one group, Hamerly). Rows whose bounds
-fail are queued by group, so that the screen always works on full tiles.
+fail are queued by group, so that the filter always works on full tiles.
 """
 
 cimport cython
@@ -10,21 +10,20 @@ from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport int32_t, uint16_t, uint64_t
 
 from ...core.bitmask cimport WORD_BITS, first_bits
-from ...distances.centers cimport Centers, Effort, closest, open_row
-from ...rows.row_reader cimport Table, prefetch_row
-from ...filters.filter cimport (
-    SLICE, Code, Screen, Tile, ceiling, code_of, lowered, raised, round_up, score_of, scratch_size, shrinkage,
-)
+from ...core.rounding cimport lowered, raised, shrinkage
 from ...core.simd cimport (
     LANES32, f32v, first_bit, load32, lowest32, max32, min32, not_above32, pick32, prefetch, splat32, store32,
 )
-from ...core.tile cimport PANEL32, TILE_ROWS
+from ...core.tile cimport PANEL32, TILE_ROWS, round_up
+from ...distances.centers cimport Centers, SearchStats, closest, open_row
+from ...filters.filter cimport SLICE, Code, Filter, Tile, ceiling, code_of, score_of, scratch_size
+from ...rows.row_reader cimport Table, prefetch_row
 
 import numpy as np
 
 
 cdef enum:
-    SPARSE_BATCH = 4096    # rows that use one panel of a sparse screen while it is in the cache
+    SPARSE_BATCH = 4096    # rows that use one panel of a sparse filter while it is in the cache
     RIVALS = 6             # candidates that a row holds before it must decide among them
     STRIP = 64             # rows whose bounds are loosened in one vector loop
     ROWS_A_GROUP = 48      # in a batch, so that few tiles are part empty
@@ -43,21 +42,21 @@ cdef struct Contest:
     float[RIVALS] scores
 
 
-cdef class BoundedSearch:
+cdef class YinyangSearch:
     """With `groups=0` no bounds are kept, and every search scans every centre."""
 
-    cdef public Screen screen
+    cdef public Filter filter
     cdef int32_t[::1] labels
     cdef Py_ssize_t groups, group_width
     cdef bint bounded
-    cdef float[::1] upper, lower  # distances in the screen's frame
+    cdef float[::1] upper, lower  # distances in the filter's frame
     cdef uint16_t[::1] center_group, slot_group
     cdef float[::1] center_drift
     cdef float[::1] group_drift   # repeated for a strip of rows
 
-    def __init__(self, Screen screen, int32_t[::1] labels, Py_ssize_t groups, Py_ssize_t group_width):
-        cdef Py_ssize_t slot, k = screen.centers.k, n = labels.shape[0] if groups else 0
-        self.screen, self.labels = screen, labels
+    def __init__(self, Filter filter, int32_t[::1] labels, Py_ssize_t groups, Py_ssize_t group_width):
+        cdef Py_ssize_t slot, k = filter.centers.k, n = labels.shape[0] if groups else 0
+        self.filter, self.labels = filter, labels
         self.bounded, self.groups, self.group_width = groups > 0, max(groups, 1), group_width
         self.upper = np.empty(n + 1, np.float32)
         self.lower = np.empty(n * groups + LANES32, np.float32)
@@ -66,16 +65,16 @@ cdef class BoundedSearch:
         self.center_drift = np.empty(k, np.float32)
         self.group_drift = np.empty(STRIP * self.groups, np.float32)
         for slot in range(k):
-            self.center_group[screen.slots[slot]] = self.slot_group[slot] = slot // group_width
+            self.center_group[filter.slots[slot]] = self.slot_group[slot] = slot // group_width
 
     def note_shifts(self):
         """Learn how far the centres went when they were last placed."""
-        cdef Centers centers = self.screen.centers
+        cdef Centers centers = self.filter.centers
         cdef Py_ssize_t c, g
         self.group_drift[:self.groups] = 0
         for c in range(centers.k):
             g = self.center_group[c]
-            self.center_drift[c] = raised(<float>(centers.shifts[c] * self.screen.scale))
+            self.center_drift[c] = raised(<float>(centers.shifts[c] * self.filter.scale))
             self.group_drift[g] = max(self.group_drift[g], self.center_drift[c])
         for g in range(self.groups, STRIP * self.groups):
             self.group_drift[g] = self.group_drift[g - self.groups]
@@ -91,7 +90,7 @@ cdef class BoundedSearch:
                     batch.queue_other_groups()
                 batch.scan_queues()
                 batch.finish()
-        return batch.effort
+        return batch.stats
 
 
 cdef inline uint64_t groups_within(const float* lower, Py_ssize_t groups, float reach) noexcept nogil:
@@ -116,8 +115,8 @@ cdef inline float least_of(const float* scores, Py_ssize_t width) noexcept nogil
 cdef class Batch:
     """The workspace of one task."""
 
-    cdef BoundedSearch owner
-    cdef Screen screen
+    cdef YinyangSearch owner
+    cdef Filter filter
     cdef Py_ssize_t groups, capacity, size
     cdef Contest* contests
     cdef char* staging
@@ -125,24 +124,24 @@ cdef class Batch:
     cdef uint16_t* queues  # for each group, places in `contests`
     cdef Py_ssize_t[WORD_BITS] queued
     cdef float unkept      # stands in for the lower bound where none is kept
-    cdef Effort effort
+    cdef SearchStats stats
     cdef object room
 
-    def __init__(self, BoundedSearch owner, Py_ssize_t n):
-        cdef Screen screen = owner.screen
-        cdef Py_ssize_t stride = 0 if screen.cached != NULL else screen.stride
+    def __init__(self, YinyangSearch owner, Py_ssize_t n):
+        cdef Filter filter = owner.filter
+        cdef Py_ssize_t stride = 0 if filter.cached != NULL else filter.stride
         cdef Py_ssize_t wanted = max(ROWS_A_GROUP * owner.groups, 192)
-        if screen.table.starts != NULL:
+        if filter.table.starts != NULL:
             wanted = SPARSE_BATCH
         elif stride:
             wanted = min(wanted, max(STAGING_BYTES // stride, 2 * TILE_ROWS * owner.groups))
-        self.owner, self.screen, self.groups = owner, screen, owner.groups
+        self.owner, self.filter, self.groups = owner, filter, owner.groups
         self.capacity = round_up(min(wanted, n) + STRIP, 8)
         cdef double[::1] room = np.empty(
-            scratch_size(screen) + self.capacity * (sizeof(Contest) + stride + 2 * self.groups) // 8
+            scratch_size(filter) + self.capacity * (sizeof(Contest) + stride + 2 * self.groups) // 8
         )
         self.room, self.scratch = room, &room[0]
-        self.contests = <Contest*>(self.scratch + scratch_size(screen))
+        self.contests = <Contest*>(self.scratch + scratch_size(filter))
         self.queues = <uint16_t*>(self.contests + self.capacity)
         self.staging = <char*>(self.queues + self.capacity * self.groups)
 
@@ -153,7 +152,7 @@ cdef class Batch:
     cdef inline void open_contest(self, Py_ssize_t place) noexcept nogil:
         cdef Contest* contest = self.contests + place
         contest.code = code_of(
-            self.screen, contest.row, self.staging + place * self.screen.stride, self.scratch
+            self.filter, contest.row, self.staging + place * self.filter.stride, self.scratch
         )
         contest.lower = &self.owner.lower[contest.row * self.groups] if self.owner.bounded else &self.unkept
         contest.upper, contest.count = INFINITY, 0
@@ -192,11 +191,11 @@ cdef class Batch:
             start = end
         self.size = size
         for place in range(size):
-            if self.screen.cached != NULL:
-                prefetch(self.screen.cached + contests[place].row * self.screen.stride)
-                prefetch(self.screen.cached + contests[place].row * self.screen.stride + 63)
+            if self.filter.cached != NULL:
+                prefetch(self.filter.cached + contests[place].row * self.filter.stride)
+                prefetch(self.filter.cached + contests[place].row * self.filter.stride + 63)
             elif place + 8 < size:
-                prefetch_row(self.screen.table, contests[place + 8].row)
+                prefetch_row(self.filter.table, contests[place + 8].row)
             self.open_contest(place)
             self.enqueue(place, self.owner.center_group[labels[contests[place].row]])
         return start
@@ -217,8 +216,8 @@ cdef class Batch:
         cdef Py_ssize_t g, first, end
         for g in range(self.groups):
             first = g * self.owner.group_width
-            end = min(first + self.owner.group_width, self.screen.width)
-            self.effort.screened += self.queued[g] * (end - first)
+            end = min(first + self.owner.group_width, self.filter.width)
+            self.stats.filtered += self.queued[g] * (end - first)
             while first < end and self.queued[g]:
                 self.scan_slice(g, first, min(first + SLICE, end))
                 first += SLICE
@@ -235,11 +234,11 @@ cdef class Batch:
             for r in range(TILE_ROWS):
                 contest = self.contests + queue[done + min(r, tile.count - 1)]
                 tile.rows[r], tile.codes[r] = contest.row, contest.code
-            if self.screen.stride == sizeof(Code):  # such a screen reads the rows themselves
+            if self.filter.stride == sizeof(Code):  # such a filter reads the rows themselves
                 for r in range(TILE_ROWS, 2 * TILE_ROWS):
                     tile.rows[r] = self.contests[queue[min(done + r, self.queued[g] - 1)]].row
-                    prefetch_row(self.screen.table, tile.rows[r])
-            self.screen.scan(&tile, first, last, self.scratch)
+                    prefetch_row(self.filter.table, tile.rows[r])
+            self.filter.scan(&tile, first, last, self.scratch)
             for r in range(tile.count):
                 contest = self.contests + queue[done + r]
                 if opening:
@@ -267,7 +266,7 @@ cdef class Batch:
         cdef float runner_up = lowest32(pick32(splat32(least), best, best, second))
         store32(vectors, best_vector)
         slot = first + <Py_ssize_t>vectors[first_bit(lanes)] * LANES32 + first_bit(lanes)
-        contest.upper = min(contest.upper, ceiling(self.screen, contest.code, slot, least))
+        contest.upper = min(contest.upper, ceiling(self.filter, contest.code, slot, least))
         if runner_up > contest.upper and not lanes & (lanes - 1):
             self.exclude(contest, g, runner_up)
             self.admit(contest, slot, least)
@@ -287,12 +286,12 @@ cdef class Batch:
             while lanes:
                 place = v * LANES32 + first_bit(lanes)
                 lanes &= lanes - 1
-                if first + place < self.screen.centers.k:
+                if first + place < self.filter.centers.k:
                     self.admit(contest, first + place, scores[place])
         self.exclude(contest, g, lowest32(rest))
 
     cdef inline float distance(self, float score) noexcept nogil:
-        return sqrtf(max(score, <float>0)) if self.screen.squared else score
+        return sqrtf(max(score, <float>0)) if self.filter.squared else score
 
     cdef inline void exclude(self, Contest* contest, Py_ssize_t g, float score) noexcept nogil:
         # The rounding here is made up for when the bound is next loosened.
@@ -318,22 +317,22 @@ cdef class Batch:
         contest.count = kept
 
     cdef void decide(self, Contest* contest) noexcept nogil:
-        # Leaves the one rival that float64 finds nearest.
+        # RowBlocks the one rival that float64 finds nearest.
         cdef int32_t[RIVALS] among
         cdef double[RIVALS] gaps
         cdef Py_ssize_t place
         for place in range(contest.count):
-            among[place] = self.screen.slots[contest.slots[place]]
-        cdef const Table* table = self.screen.table
+            among[place] = self.filter.slots[contest.slots[place]]
+        cdef const Table* table = self.filter.table
         cdef const double* values = open_row(table, contest.row, self.scratch)
         cdef Py_ssize_t best = closest(
-            self.screen.centers, among, contest.count, table, contest.row, values, gaps, &self.effort
+            self.filter.centers, among, contest.count, table, contest.row, values, gaps, &self.stats
         )
         for place in range(contest.count):
-            contest.scores[place] = lowered(score_of(self.screen, gaps[place]))
+            contest.scores[place] = lowered(score_of(self.filter, gaps[place]))
             if place != best:
                 self.exclude(contest, self.owner.slot_group[contest.slots[place]], contest.scores[place])
-        contest.upper = min(contest.upper, raised(score_of(self.screen, gaps[best])))
+        contest.upper = min(contest.upper, raised(score_of(self.filter, gaps[best])))
         contest.slots[0], contest.scores[0], contest.count = contest.slots[best], contest.scores[best], 1
 
     cdef void finish(self) noexcept nogil:
@@ -348,12 +347,12 @@ cdef class Batch:
                 unsure += contest.count > 1
         for place in range(unsure):
             if place + 2 < unsure:
-                prefetch_row(self.screen.table, self.contests[self.queues[place + 2]].row)
+                prefetch_row(self.filter.table, self.contests[self.queues[place + 2]].row)
             self.decide(self.contests + self.queues[place])
         for place in range(self.size):
             contest = self.contests + place
-            label = self.screen.slots[contest.slots[0]]
-            self.effort.moved += label != self.owner.labels[contest.row]
+            label = self.filter.slots[contest.slots[0]]
+            self.stats.moved += label != self.owner.labels[contest.row]
             self.owner.labels[contest.row] = label
             if self.owner.bounded:
                 self.owner.upper[contest.row] = self.distance(contest.upper)

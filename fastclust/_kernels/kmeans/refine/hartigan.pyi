@@ -1,15 +1,15 @@
 from numpy import ndarray
 
-from ...rows.row_reader import Reader
+from ...rows.row_reader import RowReader
 
 class Hartigan:
     def __init__(
         self,
-        reader: Reader,
+        reader: RowReader,
         weights: ndarray | None,
         labels: ndarray,
         means: ndarray,
-        masses: ndarray,
+        cluster_weights: ndarray,
         neighbors: ndarray,
     ) -> None: ...
     def sweep(self, rows: ndarray) -> float: ...

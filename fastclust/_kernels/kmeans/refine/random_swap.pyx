@@ -5,9 +5,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from .hartigan cimport Hartigan, gap_to, transfer, values_at, weight_at
 from ...core.simd cimport LANES64, count_bits, f64v, load64, not_above64, splat64, store64
 from ...core.tile cimport SQUARES, lane_gaps, lane_of
+from .hartigan cimport Hartigan, gap_to, transfer, values_at, weight_at
 
 import numpy as np
 
@@ -21,13 +21,13 @@ cdef class RandomSwaps:
 
     cdef Hartigan mover
     cdef Py_ssize_t n, k, d, vectors
-    cdef double[::1] panels, masses, gaps  # the means and their masses in lanes, and one row's gaps from them
+    cdef double[::1] panels, cluster_weights, gaps  # the means and their cluster_weights in lanes, and one row's gaps from them
 
     def __init__(self, Hartigan mover):
         self.mover, self.n, self.k, self.d = mover, mover.labels.shape[0], mover.means.shape[0], mover.d
         self.vectors = (self.k + LANES64 - 1) // LANES64
         self.panels = np.full(self.vectors * LANES64 * self.d, INFINITY)
-        self.masses, self.gaps = np.ones((2, self.vectors * LANES64))
+        self.cluster_weights, self.gaps = np.ones((2, self.vectors * LANES64))
 
     def run(self, const double[:, ::1] uniforms, Py_ssize_t sweeps):
         """Keep the best of as many swaps as fit in `sweeps` passes. Each takes two uniform numbers."""
@@ -46,7 +46,7 @@ cdef class RandomSwaps:
                     record = cost
                     memcpy(&labels[0], &self.mover.labels[0], n * sizeof(int32_t))
                     memcpy(&means[0, 0], &self.mover.means[0, 0], k * self.d * sizeof(double))
-                else:  # the next swap counts the masses again
+                else:  # the next swap counts the cluster_weights again
                     memcpy(&self.mover.labels[0], &labels[0], n * sizeof(int32_t))
                     memcpy(&self.mover.means[0, 0], &means[0, 0], k * self.d * sizeof(double))
 
@@ -58,7 +58,7 @@ cdef class RandomSwaps:
         memcpy(&self.mover.means[moved, 0], values_at(self.mover, row), self.d * sizeof(double))
         for c in range(self.k):
             self.pack(c)
-        memset(&self.mover.masses[0], 0, self.k * sizeof(double))
+        memset(&self.mover.cluster_weights[0], 0, self.k * sizeof(double))
         for i in range(self.n):
             values = values_at(self.mover, i)
             self.measure(values)
@@ -94,11 +94,11 @@ cdef class RandomSwaps:
         cdef Py_ssize_t v, takers = 0, own = self.mover.labels[i]
         cdef double weight = weight_at(self.mover, i)
         self.measure(values_at(self.mover, i))
-        cdef f64v masses, release = splat64(self.gaps[own] * self.masses[own] / (self.masses[own] - weight))
+        cdef f64v cluster_weights, release = splat64(self.gaps[own] * self.cluster_weights[own] / (self.cluster_weights[own] - weight))
         for v in range(self.vectors):
-            masses = load64(&self.masses[v * LANES64])
+            cluster_weights = load64(&self.cluster_weights[v * LANES64])
             takers += count_bits(
-                not_above64(load64(&self.gaps[v * LANES64]) * masses, release * (masses + splat64(weight)))
+                not_above64(load64(&self.gaps[v * LANES64]) * cluster_weights, release * (cluster_weights + splat64(weight)))
             )
         return takers > 1
 
@@ -109,6 +109,6 @@ cdef class RandomSwaps:
 
     cdef inline void pack(self, Py_ssize_t c) noexcept nogil:
         cdef Py_ssize_t j, first = lane_of(c, LANES64, self.d)
-        self.masses[c] = self.mover.masses[c]
+        self.cluster_weights[c] = self.mover.cluster_weights[c]
         for j in range(self.d):
             self.panels[first + j * LANES64] = self.mover.means[c, j]

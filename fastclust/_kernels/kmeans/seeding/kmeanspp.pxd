@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from ...distances.centers cimport Centers
-from ...rows.row_reader cimport Reader, Table
+from ...rows.row_reader cimport RowReader, Table
 
 
 cdef enum:
@@ -21,7 +21,7 @@ cdef struct Visits:
 
 
 cdef class Seeder:
-    cdef Reader reader
+    cdef RowReader reader
     cdef const Table* table
     cdef const double[::1] weights
     cdef bint root               # whether a row costs the root of its gap

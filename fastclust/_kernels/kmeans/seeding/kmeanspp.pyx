@@ -1,7 +1,7 @@
 """The state of greedy k-means++.
 
-Candidates for several rounds are drawn at once. A later round accepts each with the share of its row's cost
-that is left, which is a draw from the current costs exactly. One screened pass marks the rows that each
+NeighborLists for several rounds are drawn at once. A later round accepts each with the share of its row's cost
+that is left, which is a draw from the current costs exactly. One filtered pass marks the rows that each
 candidate of the pool may take, and only those are read again, in float64, to weigh it and to adopt it.
 """
 
@@ -10,11 +10,12 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
 from ...core.bitmask cimport SPARE_PLACES, first_bits, list_bits
-from ...distances.centers cimport Centers, gap, open_row
-from ...rows.row_reader cimport Reader, Table, prefetch_row, rows_ahead
-from ...filters.filter cimport Screen, Tile, code_of, raised, round_up, score_of, scratch_size
+from ...core.rounding cimport raised
 from ...core.simd cimport LANES32, f32v, load32, not_above32, prefetch, prefetch_to_write, splat32
-from ...core.tile cimport PANEL32, SQUARES, TILE_ROWS, direct
+from ...core.tile cimport PANEL32, SQUARES, TILE_ROWS, direct, round_up
+from ...distances.centers cimport Centers, open_row, rdist
+from ...filters.filter cimport Filter, Tile, code_of, score_of, scratch_size
+from ...rows.row_reader cimport RowReader, Table, prefetch_row, rows_ahead
 
 import numpy as np
 
@@ -28,21 +29,21 @@ cdef inline double cost(Seeder seeder, Py_ssize_t i, double apart) noexcept nogi
 
 
 cdef inline void find_takers(
-    Seeder seeder, Screen screen, Py_ssize_t start, Py_ssize_t count, double* scratch, uint64_t* takers
+    Seeder seeder, Filter filter, Py_ssize_t start, Py_ssize_t count, double* scratch, uint64_t* takers
 ) noexcept nogil:
     # For each of a tile of rows, a bit for each candidate that may take it.
-    cdef char* staging = <char*>(scratch + scratch_size(screen))
+    cdef char* staging = <char*>(scratch + scratch_size(filter))
     cdef Py_ssize_t r, v
     cdef f32v reach
     cdef Tile tile
     tile.count = count
     for r in range(TILE_ROWS):
         tile.rows[r] = start + min(r, count - 1)
-        tile.rows[TILE_ROWS + r] = min(start + TILE_ROWS + r, screen.table.n - 1)
-        tile.codes[r] = code_of(screen, tile.rows[r], staging + r * screen.stride, scratch)
-    screen.scan(&tile, 0, round_up(seeder.size, PANEL32), scratch)
+        tile.rows[TILE_ROWS + r] = min(start + TILE_ROWS + r, filter.table.n - 1)
+        tile.codes[r] = code_of(filter, tile.rows[r], staging + r * filter.stride, scratch)
+    filter.scan(&tile, 0, round_up(seeder.size, PANEL32), scratch)
     for r in range(count):
-        takers[r], reach = 0, splat32(raised(score_of(screen, seeder.gaps[start + r])))
+        takers[r], reach = 0, splat32(raised(score_of(filter, seeder.gaps[start + r])))
         for v in range((seeder.size + LANES32 - 1) // LANES32):
             takers[r] |= <uint64_t>not_above32(load32(&tile.scores[r][v * LANES32]), reach) << v * LANES32
 
@@ -81,7 +82,7 @@ cdef inline double word_total(const double* costs) noexcept nogil:
 cdef class Seeder:
     """Ranges of rows must start at a multiple of WORD_ROWS."""
 
-    def __init__(self, Reader reader, const double[::1] weights, bint root, Centers pool):
+    def __init__(self, RowReader reader, const double[::1] weights, bint root, Centers pool):
         cdef Py_ssize_t words = (reader.table.n + WORD - 1) // WORD
         self.reader, self.table, self.weights, self.root = reader, &reader.table, weights, root
         self.pool = pool
@@ -142,9 +143,9 @@ cdef class Seeder:
             depth -= cost(self, i, self.gaps[i])
         return row
 
-    def mark(self, Screen screen, Py_ssize_t start, Py_ssize_t stop):
-        """Mark these rows with a screen of the pool. Without marks, every row is read for every candidate."""
-        cdef double[::1] scratch = np.empty(scratch_size(screen) + TILE_ROWS * screen.stride // 8 + 1)
+    def mark(self, Filter filter, Py_ssize_t start, Py_ssize_t stop):
+        """Mark these rows with a filter of the pool. Without marks, every row is read for every candidate."""
+        cdef double[::1] scratch = np.empty(scratch_size(filter) + TILE_ROWS * filter.stride // 8 + 1)
         cdef uint64_t[WORD + TILE_ROWS] takers  # of each row, until they fill a word
         cdef Py_ssize_t r, c, count, word = start // WORD, held = 0
         self.marked = True
@@ -152,7 +153,7 @@ cdef class Seeder:
             while word * WORD < stop:
                 while held < WORD and start < stop:
                     count = min(<Py_ssize_t>TILE_ROWS, stop - start)
-                    find_takers(self, screen, start, count, &scratch[0], takers + held)
+                    find_takers(self, filter, start, count, &scratch[0], takers + held)
                     start, held = start + count, held + count
                 for r in range(held, WORD):
                     takers[r] = 0
@@ -208,7 +209,7 @@ cdef class Seeder:
             other = &self.candidates[c]
             values = open_row(self.table, other.row, &scratch[0])
             other.cost = min(
-                other.cost, cost(self, other.row, gap(self.pool, self.winner, self.table, other.row, values))
+                other.cost, cost(self, other.row, rdist(self.pool, self.winner, self.table, other.row, values))
             )
         return self.candidates[self.winner].row
 
@@ -245,7 +246,7 @@ cdef class Seeder:
             elif squares64:
                 nearer = direct(SQUARES, <const double*>(table.data + i * table.row_step), center, table.d)
             else:
-                nearer = gap(self.pool, candidate, self.table, i, open_row(self.table, i, scratch))
+                nearer = rdist(self.pool, candidate, self.table, i, open_row(self.table, i, scratch))
             nearer = min(nearer, gaps[i])
             if adopt:
                 gaps[i] = nearer

@@ -8,17 +8,17 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 
 from ...core.bitmask cimport SPARE_PLACES, first_bits, list_bits
-from ...distances.centers cimport Centers
-from ..assign.block_scores cimport LeafScorer, most_behind
-from ...neighbors.box_tree cimport FAN, Nest, Nests, child_of, number_of
-from ...filters.row_blocks cimport LEAF, Leaves, row_at
-from ...filters.filter cimport raised
-from .kmeanspp cimport WORD, Seeder, Visits
+from ...core.rounding cimport raised
 from ...core.simd cimport (
     LANES32, LANES64, f32v, f64v, first_bit, highest32, load32, load64, max32, not_above32, not_above64,
     outside64, pick32, prefetch, splat32, splat64, sqrt32, store32, total32,
 )
-from ...core.tile cimport SQUARES, add_gaps
+from ...core.tile cimport SQUARES, add_differences
+from ...distances.centers cimport Centers
+from ...filters.row_blocks cimport LEAF, RowBlocks, row_at
+from ...neighbors.box_tree cimport FAN, BoxNode, BoxTree, child_of, number_of
+from ..assign.block_scores cimport LeafScorer, most_behind
+from .kmeanspp cimport WORD, Seeder, Visits
 
 import numpy as np
 
@@ -77,7 +77,7 @@ cdef inline unsigned boxes_in_reach(
         for j in range(d):
             value = splat64(pool.values[c * d + j])
             low, high = load64(boxes + j * FAN + v * LANES64), load64(boxes + (d + j) * FAN + v * LANES64)
-            gaps = add_gaps(pool.norm, gaps, outside64(value, low, high))
+            gaps = add_differences(pool.norm, gaps, outside64(value, low, high))
         reached |= not_above64(gaps * splat64(factor), load64(widest + v * LANES64)) << v * LANES64
     return reached
 
@@ -87,14 +87,14 @@ cdef class LeafWeigher:
     """A part is a nest of the top level, or without `nests` one leaf."""
 
     cdef Seeder seeder
-    cdef Leaves leaves
-    cdef Nests nests
+    cdef RowBlocks leaves
+    cdef BoxTree nests
     cdef float[::1] gaps, weights  # in the order and the scale of the leaves
     cdef double[:, ::1] widest     # the largest gap in each box of each nest
     cdef double factor             # from a gap to that scale
     cdef readonly Py_ssize_t parts
 
-    def __init__(self, Seeder seeder, Leaves leaves, Nests nests=None):
+    def __init__(self, Seeder seeder, RowBlocks leaves, BoxTree nests=None):
         cdef Py_ssize_t place, n = seeder.table.n
         self.seeder, self.leaves, self.nests = seeder, leaves, nests
         self.parts = leaves.count if nests is None else nests.parts
@@ -123,10 +123,10 @@ cdef class LeafWeigher:
                 if self.nests is None:
                     self.scan(task, &state, part, &everyone)
                 else:
-                    self.visit(task, &state, Nest(self.nests.top, part), &everyone)
+                    self.visit(task, &state, BoxNode(self.nests.top, part), &everyone)
         return [(state.least[place], state.most[place]) for place in range(state.adopting, everyone.count)]
 
-    cdef double visit(self, LeafScorer task, Round* state, Nest nest, const Listed* given) noexcept nogil:
+    cdef double visit(self, LeafScorer task, Round* state, BoxNode nest, const Listed* given) noexcept nogil:
         # Returns the nest's largest gap.
         cdef Py_ssize_t place, child, number = number_of(self.nests, nest)
         cdef const double* boxes = &self.nests.boxes[number, 0, 0, 0]

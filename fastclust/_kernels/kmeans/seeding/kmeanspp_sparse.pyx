@@ -3,13 +3,12 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from ...distances.centers cimport sparse_gap
-from ...rows.row_reader cimport Table, read_row, row_size
-from ...filters.filter cimport round_up
-from .kmeanspp cimport WORD, Seeder
 from ...core.simd cimport LANES64, f64v, first_bit, load64, min64, not_above64, splat64, sqrt64, store64
+from ...core.tile cimport CANCELLING, round_up
+from ...distances.centers cimport sparse_rdist
+from ...rows.row_reader cimport Table, read_row, row_size
 from ..assign.sparse_panel cimport BATCH, Panel, estimate_rows, no_size
-from ...core.tile cimport CANCELLING
+from .kmeanspp cimport WORD, Seeder
 
 import numpy as np
 
@@ -82,7 +81,7 @@ cdef class SparseWeigher:
             lost = not_above64(load64(gaps + lane) * splat64(CANCELLING), load64(self.panel.sizes + lane))
             while lost:
                 lane, values = v * LANES64 + first_bit(lost), read_row(table, i, scratch)
-                gaps[lane] = sparse_gap(self.seeder.pool, self.candidates[lane], table, i, values)
+                gaps[lane] = sparse_rdist(self.seeder.pool, self.candidates[lane], table, i, values)
                 lost &= lost - 1
 
     cdef inline void add_gains(

@@ -1,12 +1,14 @@
 from numpy import ndarray
 
 from ...distances.centers import Centers
-from ...rows.row_reader import Reader
+from ...rows.row_reader import RowReader
 
 class Survey:
     books: int
     findings: ndarray
-    def __init__(self, reader: Reader, weights: ndarray | None, labels: ndarray, *about: Centers) -> None: ...
+    def __init__(
+        self, reader: RowReader, weights: ndarray | None, labels: ndarray, *about: Centers
+    ) -> None: ...
     def absorb(self, start: int, stop: int, book: int, first: int, last: int) -> None: ...
 
 class Gaps(Survey): ...

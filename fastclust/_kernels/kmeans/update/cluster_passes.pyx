@@ -4,11 +4,11 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 
-from ...distances.centers cimport Centers, gap, open_row
-from ...rows.row_reader cimport Reader, Table, prefetch_row, read_row, row_address, row_size
-from .shard cimport SWEEP, Share, book_of, count_books, sift
 from ...core.simd cimport LANES64, load64, multiply_add, splat64, store64
 from ...core.tile cimport Real, load_wide
+from ...distances.centers cimport Centers, open_row, rdist
+from ...rows.row_reader cimport RowReader, Table, prefetch_row, read_row, row_address, row_size
+from .shard cimport SWEEP, Share, book_of, count_books, sift
 
 import numpy as np
 
@@ -28,7 +28,7 @@ cdef struct Entry:
 cdef class Survey:
     """Subclasses fill `findings`, which has a row for each book and cluster."""
 
-    cdef Reader reader
+    cdef RowReader reader
     cdef const Table* table
     cdef const double[::1] weights
     cdef const int32_t[::1] labels
@@ -38,7 +38,7 @@ cdef class Survey:
     cdef readonly object findings
 
     def __init__(
-        self, Reader reader, const double[::1] weights, const int32_t[::1] labels, Centers centers,
+        self, RowReader reader, const double[::1] weights, const int32_t[::1] labels, Centers centers,
         Py_ssize_t size,
     ):
         self.reader, self.table, self.weights, self.labels = reader, &reader.table, weights, labels
@@ -87,7 +87,7 @@ cdef inline void find_gaps(
     cdef Py_ssize_t r
     for r in range(count):
         values[r] = open_row(&table, entries[r].row, entries[r].scratch)
-        gaps[r] = gap(survey.centers, entries[r].label, &table, entries[r].row, values[r])
+        gaps[r] = rdist(survey.centers, entries[r].label, &table, entries[r].row, values[r])
 
 
 cdef class Gaps(Survey):
@@ -135,7 +135,7 @@ cdef class Pulls(Survey):
 
     cdef Centers pivots
 
-    def __init__(self, Reader reader, weights, labels, Centers centers, Centers pivots):
+    def __init__(self, RowReader reader, weights, labels, Centers centers, Centers pivots):
         size = sizeof(Balance) // 8 + centers.d * (1 if reader.table.starts == NULL else 2)
         super().__init__(reader, weights, labels, centers, size)
         self.pivots = pivots
@@ -165,7 +165,7 @@ cdef class Pulls(Survey):
             balance.nearest, balance.nearest_row = distance, i
         # The pivots' last shift was from the centres, so it tells which rows might equal them.
         if abs(distance - self.pivots.shifts[c]) <= 1e-9 * distance + 1e-150:
-            if gap(self.pivots, c, self.table, i, values) == 0:
+            if rdist(self.pivots, c, self.table, i, values) == 0:
                 balance.pinned += entry.weight
                 return
         balance.stiffness += strength

@@ -1,10 +1,10 @@
 from libc.stdint cimport int32_t, int64_t
 
-from ...rows.row_reader cimport Reader
+from ...rows.row_reader cimport RowReader
 
 
 cdef class Members:
-    cdef Reader reader
+    cdef RowReader reader
     cdef const double[::1] weights
     cdef int32_t[::1] order
     cdef int64_t[::1] starts  # of each cluster in `order`

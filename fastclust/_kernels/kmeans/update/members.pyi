@@ -1,9 +1,9 @@
 from numpy import ndarray
 
-from ...rows.row_reader import Reader
+from ...rows.row_reader import RowReader
 
 class Members:
-    def __init__(self, reader: Reader, weights: ndarray | None, labels: ndarray, k: int) -> None: ...
+    def __init__(self, reader: RowReader, weights: ndarray | None, labels: ndarray, k: int) -> None: ...
     def largest(self) -> int: ...
     def dense_medians(
         self,

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from ...rows.row_reader cimport Reader, Table, read_row, row_size
+from ...rows.row_reader cimport RowReader, Table, read_row, row_size
 from .selection cimport Windows, select
 
 import numpy as np
@@ -14,7 +14,7 @@ cdef Py_ssize_t GATHERED = 2 ** 20
 cdef class Members:
     """The rows of positive weight, cluster by cluster. The methods leave an empty cluster's `out` alone."""
 
-    def __init__(self, Reader reader, const double[::1] weights, const int32_t[::1] labels, Py_ssize_t k):
+    def __init__(self, RowReader reader, const double[::1] weights, const int32_t[::1] labels, Py_ssize_t k):
         cdef Py_ssize_t i, c
         self.reader, self.weights = reader, weights
         self.order, self.starts = np.empty(labels.shape[0], np.int32), np.zeros(k + 2, np.int64)

@@ -1,15 +1,15 @@
 from numpy import ndarray
 
 from ...distances.centers import Centers
-from ...rows.row_reader import Reader
+from ...rows.row_reader import RowReader
 
 class Tally:
     books: int
     means: ndarray
-    masses: ndarray
+    cluster_weights: ndarray
     costs: ndarray
     def __init__(
-        self, reader: Reader, weights: ndarray | None, labels: ndarray, counted: ndarray, centers: Centers
+        self, reader: RowReader, weights: ndarray | None, labels: ndarray, counted: ndarray, centers: Centers
     ) -> None: ...
     def absorb(self, start: int, stop: int, book: int, first: int, last: int) -> None: ...
     def update(self) -> bool: ...

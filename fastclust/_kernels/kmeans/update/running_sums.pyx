@@ -9,13 +9,13 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from ...core.bitmask cimport SPARE_PLACES, list_bits
-from ...distances.centers cimport Centers
-from ...rows.row_reader cimport Reader, Table, prefetch_row, read_row, row_address, rows_ahead
-from .shard cimport BLOCK, MOST_TURNOVER, SWEEP, Share, anchored_mean, book_of, count_books, serves
 from ...core.simd cimport (
     LANES32, LANES64, equal_lanes, f64v, i32v, load64, multiply_add, prefetch, splat64, store64, total64,
 )
 from ...core.tile cimport Real, load_wide
+from ...distances.centers cimport Centers
+from ...rows.row_reader cimport RowReader, Table, prefetch_row, read_row, row_address, rows_ahead
+from .shard cimport BLOCK, MOST_TURNOVER, SWEEP, Share, anchored_mean, book_of, count_books, serves
 
 import numpy as np
 
@@ -147,7 +147,7 @@ cdef inline Py_ssize_t keep_served(
 cdef class Tally:
     """After `labels` change, `absorb` all rows in all books and clusters, then `appraise` each cluster."""
 
-    cdef Reader reader
+    cdef RowReader reader
     cdef Centers centers
     cdef const double[::1] weights
     cdef const int32_t[::1] labels
@@ -158,9 +158,9 @@ cdef class Tally:
     cdef unsigned char[::1] shaky
     cdef Py_ssize_t d
     cdef readonly Py_ssize_t books
-    cdef readonly object means, masses, costs  # an empty cluster's mean is its centre
+    cdef readonly object means, cluster_weights, costs  # an empty cluster's mean is its centre
 
-    def __init__(self, Reader reader, weights, const int32_t[::1] labels, counted, Centers centers):
+    def __init__(self, RowReader reader, weights, const int32_t[::1] labels, counted, Centers centers):
         """`counted` is room for as many labels, all -1."""
         cdef Py_ssize_t k = centers.k, n = labels.shape[0]
         self.reader, self.weights, self.labels, self.centers = reader, weights, labels, centers
@@ -169,7 +169,7 @@ cdef class Tally:
         # A spare cache line keeps threads off each other's accounts.
         self.accounts = np.zeros((self.books + (self.books > 1), k, (sizeof(Account) + 64) // 8 + 2 * self.d))
         self.mean_view = self.means = np.empty((k, self.d))
-        self.mass_view = self.masses = np.empty(k)
+        self.mass_view = self.cluster_weights = np.empty(k)
         self.cost_view = self.costs = np.empty(k)
         self.scatters, self.shaky = np.empty(k), np.zeros(k, np.uint8)
 

@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t
 
-from ...rows.row_reader cimport Reader
+from ...rows.row_reader cimport RowReader
 
 
 cdef double select(double* values, double* weights, Py_ssize_t count, double depth) noexcept nogil
@@ -9,7 +9,7 @@ cdef double select(double* values, double* weights, Py_ssize_t count, double dep
 # Finds the medians of some columns of a list of rows. Only the values in a window around each are gathered.
 # The window comes from the last median if few rows have changed since, and otherwise from a sample.
 cdef class Windows:
-    cdef Reader reader
+    cdef RowReader reader
     cdef const double[::1] weights
     cdef const int32_t* rows
     cdef Py_ssize_t size

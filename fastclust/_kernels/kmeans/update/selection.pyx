@@ -3,9 +3,11 @@
 from libc.math cimport INFINITY, fabs, pow, sqrt
 from libc.stdint cimport int32_t, uint64_t
 
-from ...rows.row_reader cimport Reader, Table, prefetch_row, read_row
-from ...core.simd cimport LANES64, f64v, first_bit, load64, max64, min64, not_above64, pick64, splat64, store64
+from ...core.simd cimport (
+    LANES64, f64v, first_bit, load64, max64, min64, not_above64, pick64, splat64, store64,
+)
 from ...core.tile cimport middle_of_three
+from ...rows.row_reader cimport RowReader, Table, prefetch_row, read_row
 
 import numpy as np
 
@@ -79,7 +81,7 @@ cdef double select(double* values, double* weights, Py_ssize_t count, double dep
 
 
 cdef class Windows:
-    def __init__(self, Reader reader, const double[::1] weights, Py_ssize_t width, Py_ssize_t most_rows):
+    def __init__(self, RowReader reader, const double[::1] weights, Py_ssize_t width, Py_ssize_t most_rows):
         self.reader, self.weights = reader, weights
         self.values = np.empty((width, most_rows | 8))  # no power of two, which would alias
         self.value_weights = None if weights is None else np.empty((width, most_rows | 8))

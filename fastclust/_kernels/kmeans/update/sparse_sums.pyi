@@ -1,17 +1,17 @@
 from numpy import ndarray
 
 from ...distances.centers import Centers
-from ...rows.row_reader import Reader
+from ...rows.row_reader import RowReader
 
 COLUMN_BYTES: int
 
 class SparseTally:
     kept: bool
     means: ndarray
-    masses: ndarray
+    cluster_weights: ndarray
     costs: ndarray
     def __init__(
-        self, reader: Reader, weights: ndarray | None, labels: ndarray, centers: Centers, kept: bool
+        self, reader: RowReader, weights: ndarray | None, labels: ndarray, centers: Centers, kept: bool
     ) -> None: ...
     def note_labels(self) -> None: ...
     def appraise(self, first: int, last: int) -> None: ...

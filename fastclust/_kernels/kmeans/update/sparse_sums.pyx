@@ -8,11 +8,11 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from ...distances.centers cimport Centers, gap
-from .members cimport Members, weight_of
-from ...rows.row_reader cimport Reader, Table, prefetch_row, read_row, row_size
-from .shard cimport MOST_TURNOVER, anchored_mean
 from ...core.simd cimport prefetch
+from ...distances.centers cimport Centers, rdist
+from ...rows.row_reader cimport RowReader, Table, prefetch_row, read_row, row_size
+from .members cimport Members, weight_of
+from .shard cimport MOST_TURNOVER, anchored_mean
 
 import numpy as np
 
@@ -75,7 +75,7 @@ cdef inline double cost_about(const Column* column, double weight, double center
 cdef class SparseTally:
     """After `labels` change, call `note_labels`, and then `appraise` each cluster."""
 
-    cdef Reader reader
+    cdef RowReader reader
     cdef Centers centers
     cdef object weights, labels
     cdef Members members, former_members
@@ -83,14 +83,14 @@ cdef class SparseTally:
     cdef double[:, :, ::1] columns                 # of each cluster, or None
     cdef double[:, ::1] accounts, mean_view, totals
     cdef readonly bint kept
-    cdef readonly object means, masses, costs      # an empty cluster's mean is its centre
+    cdef readonly object means, cluster_weights, costs      # an empty cluster's mean is its centre
 
-    def __init__(self, Reader reader, weights, labels, Centers centers, bint kept):
+    def __init__(self, RowReader reader, weights, labels, Centers centers, bint kept):
         self.reader, self.weights, self.labels, self.centers = reader, weights, labels, centers
         self.columns = np.empty((centers.k, centers.d, sizeof(Column) // 8)) if kept else None
         self.kept, self.accounts, self.noted = kept, np.empty((centers.k, 3)), None
         self.mean_view = self.means = np.empty((centers.k, centers.d))
-        self.totals = self.masses, self.costs = np.empty((2, centers.k))
+        self.totals = self.cluster_weights, self.costs = np.empty((2, centers.k))
 
     def note_labels(self):
         if self.kept:
@@ -185,5 +185,5 @@ cdef class SparseTally:
         cdef double cost = 0
         for place in range(self.members.starts[c], self.members.starts[c + 1]):
             i = self.members.order[place]
-            cost += weight_of(self.members, i) * gap(self.centers, c, table, i, read_row(table, i, scratch))
+            cost += weight_of(self.members, i) * rdist(self.centers, c, table, i, read_row(table, i, scratch))
         return cost

@@ -1,8 +1,8 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint64_t
 
-from .lance_williams cimport Clusters
 from ...core.simd cimport LANES64, f64v, first_bit, load64, lowest64, min64, not_above64, splat64
+from .lance_williams cimport Clusters
 
 
 cdef enum:

@@ -6,11 +6,11 @@ a merged cluster is never nearer than both its parts.
 
 from libc.stdint cimport int32_t, int64_t
 
-from ...neighbors.knn_lists cimport Candidates, Lists, clear, offer
+from ...core.union_find cimport find_root
+from ...distances.source cimport Block
+from ...neighbors.knn_lists cimport Lists, NeighborLists, clear, offer
 from .lance_williams cimport AVERAGE, COMPLETE, Merge, updated
 from .nn_chain cimport UNKNOWN, Finder, Link
-from ...distances.source cimport Block
-from ...core.union_find cimport find_root
 
 import numpy as np
 
@@ -21,7 +21,7 @@ cdef class Shortlists(Finder):
     Unless the keys of the `candidates` are `exact` distances, each list is measured when it is first read.
     """
 
-    cdef Candidates candidates
+    cdef NeighborLists candidates
     cdef Lists lists
     cdef Py_ssize_t most_members
     cdef int32_t[::1] heirs           # the cluster that each has been merged into
@@ -30,7 +30,7 @@ cdef class Shortlists(Finder):
     cdef unsigned char[::1] is_found
     cdef double[::1] measured, scratch
 
-    def __init__(self, clusters, Candidates candidates, bint exact, Py_ssize_t most_members):
+    def __init__(self, clusters, NeighborLists candidates, bint exact, Py_ssize_t most_members):
         Finder.__init__(self, clusters, np.arange(clusters.n, dtype=np.int64))
         self.candidates, self.lists, self.most_members = candidates, candidates.lists, most_members
         self.heirs, self.is_found = np.arange(self.n, dtype=np.int32), np.zeros(self.n, np.uint8)

@@ -4,8 +4,8 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy
 
 from ...core.simd cimport LANES64, f64v, load64, splat64, store64, total64
-from ...distances.source cimport Block, pack
 from ...core.tile cimport PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, direct, tile_differences
+from ...distances.source cimport Block, pack
 
 import numpy as np
 

@@ -2,7 +2,7 @@
 
 A lone search waits for each step before it can take the next, so several levels of the kd-tree are made one
 wide node, whose children are measured in lanes. The tree holds the means rounded to float64, which only
-screens: `means` decides. A merged cluster stays where its heavier part was, and the boxes above grow.
+filters: `means` decides. A merged cluster stays where its heavier part was, and the boxes above grow.
 """
 
 cimport cython
@@ -10,14 +10,14 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from ...neighbors.kdtree cimport KdTree, Node
-from ...neighbors.leaf_rows cimport MOST_COLUMNS, MOST_LEAF_ROWS
-from .centroids cimport WARD, DenseMeans, cost, offset_of
-from .merge_loop cimport Clusters, is_nearer, is_stale, set_nearest
 from ...core.simd cimport (
     LANES64, f64v, first_bit, load64, lowest64, max64, min64, not_above64, outside64, prefetch, splat64,
     store64,
 )
+from ...neighbors.kdtree cimport KdTree, Node
+from ...neighbors.leaf_rows cimport MOST_COLUMNS, MOST_LEAF_ROWS
+from .centroids cimport WARD, DenseMeans, cost, offset_of
+from .merge_loop cimport Clusters, is_nearer, is_stale, set_nearest
 
 import numpy as np
 

@@ -8,12 +8,12 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from ...neighbors.knn_lists cimport Candidates, Lists, clear, offer
+from ...core.simd cimport first_bit, highest32
+from ...neighbors.knn_lists cimport Lists, NeighborLists, clear, offer
+from ...neighbors.knn_tiles cimport PairFilter
 from .centroids cimport WARD, Means, cost
 from .merge_loop cimport GONE, Clusters, is_stale, set_nearest
-from ...neighbors.knn_tiles cimport Screen
 from .scan_filter cimport PANEL, Scanner, keys_within
-from ...core.simd cimport first_bit, highest32
 
 import numpy as np
 
@@ -27,24 +27,24 @@ LIST_WIDTH = WIDTH
 
 @cython.final
 cdef class ListedClusters(Clusters):
-    """The lists are refilled from outside, many at a time, or by a scan that `screen` may speed up."""
+    """The lists are refilled from outside, many at a time, or by a scan that `filter` may speed up."""
 
-    cdef Candidates candidates
-    cdef Screen screen
+    cdef NeighborLists candidates
+    cdef PairFilter filter
     cdef Scanner scanner
     cdef int32_t[::1] absorber  # the cluster that took each in, or itself
     cdef int32_t[::1] partner   # a cluster just absorbed, whose list has yet to be taken over, or -1
     cdef int64_t[::1] scanned   # the clusters that are left, and some that are gone
     cdef double[::1] costs, scratch
     cdef Py_ssize_t n_scanned
-    cdef Py_ssize_t unscreened  # scans to go before the screen is tried again
+    cdef Py_ssize_t unfiltered  # scans to go before the filter is tried again
     cdef double lightest
 
-    def __init__(self, Means means, Candidates candidates, Screen screen):
+    def __init__(self, Means means, NeighborLists candidates, PairFilter filter):
         cdef Py_ssize_t n = means.n
         Clusters.__init__(self, means)
-        self.candidates, self.screen = candidates, screen
-        self.scanner = None if screen is None else Scanner(means)
+        self.candidates, self.filter = candidates, filter
+        self.scanner = None if filter is None else Scanner(means)
         self.absorber, self.partner = np.arange(n, dtype=np.int32), np.full(n, -1, np.int32)
         self.scanned, self.n_scanned = np.arange(n, dtype=np.int64), n
         self.costs, self.scratch = np.empty(n), means.new_scratch()
@@ -77,12 +77,12 @@ cdef class ListedClusters(Clusters):
         if self.settle(i):
             return
         self.spent_ns += self.count * self.means.pair_ns
-        self.unscreened -= 1
-        if self.screen is not None and self.unscreened < 0:
+        self.unfiltered -= 1
+        if self.filter is not None and self.unfiltered < 0:
             self.scan(i)
             if self.settle(i):
                 return
-            self.unscreened = SCANS_AFTER_A_BLUNT_ONE
+            self.unfiltered = SCANS_AFTER_A_BLUNT_ONE
         self.drop_absorbed()
         clear(lists, i)
         self.means.costs_from(i, &self.scanned[0], self.count, &self.costs[0], &self.scratch[0])
@@ -118,8 +118,8 @@ cdef class ListedClusters(Clusters):
         cdef double weight = self.means.mass[kept].weight, share = self.means.mass[gone].weight / weight
         cdef double mean, third = self.lightest / (weight + self.lightest)
         self.absorber[gone] = kept
-        if self.screen is not None:
-            self.screen.round_mean(kept)
+        if self.filter is not None:
+            self.filter.round_mean(kept)
             self.scanner.merge(kept, gone)
         if not self.reducible:
             clear(&self.candidates.lists, kept)

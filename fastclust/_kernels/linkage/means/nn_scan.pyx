@@ -1,13 +1,13 @@
-"""Clusters that find their nearest by screening all others. For a few thousand, nothing is quicker."""
+"""Clusters that find their nearest by filtering all others. For a few thousand, nothing is quicker."""
 
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint64_t
 
+from ...core.simd cimport first_bit, lowest32
 from .centroids cimport DenseMeans, cost
 from .merge_loop cimport Clusters, is_nearer, set_nearest
 from .scan_filter cimport PANEL, Scanner, keys_within
-from ...core.simd cimport first_bit, lowest32
 
 
 @cython.final

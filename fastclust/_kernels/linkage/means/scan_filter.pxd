@@ -1,8 +1,8 @@
 from libc.stdint cimport int32_t, uint64_t
 
 from ...core.bitmask cimport first_bits
-from .centroids cimport DenseMeans
 from ...core.simd cimport LANES32, f32v, load32, not_above32, splat32
+from .centroids cimport DenseMeans
 
 
 cdef enum:

@@ -1,12 +1,12 @@
-"""Screens one cluster against all others by their differences in float32, with the others in lanes."""
+"""Filters one cluster against all others by their differences in float32, with the others in lanes."""
 
 from libc.float cimport FLT_MIN
 from libc.math cimport INFINITY, fabs, frexp, ldexp
 from libc.stdint cimport int32_t
 
-from .centroids cimport WARD, DenseMeans, offset_of
 from ...core.simd cimport LANES32, f32v, load32, min32, splat32, store32
 from ...core.tile cimport lane_of, middle_of_three
+from .centroids cimport WARD, DenseMeans, offset_of
 
 import numpy as np
 

@@ -4,10 +4,10 @@ cimport cython
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.string cimport memcpy
 
-from .centroids cimport Means, Rule, cost_of
 from ...core.simd cimport LANES64, f64v, load64, splat64, store64
-from ...distances.source cimport Block
 from ...core.tile cimport CANCELLING, PANEL64
+from ...distances.source cimport Block
+from .centroids cimport Means, Rule, cost_of
 
 import numpy as np
 
