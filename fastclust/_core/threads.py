@@ -15,6 +15,7 @@ from typing import Any, Generic, TypeVar
 
 from .._kernels.core.spin_wait import SpinWait
 from .checks import check_int
+from .resources import usable_cpus
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -76,7 +77,7 @@ class ThreadPool:
         preset = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         if preset.isdecimal() and int(preset) > 0:
             return int(preset)
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return usable_cpus()
 
     def __enter__(self) -> ThreadPool:
         return self

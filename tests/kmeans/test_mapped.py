@@ -19,7 +19,7 @@ def mapped(X, path):
 @pytest.fixture
 def as_if_huge(monkeypatch):
     monkeypatch.setattr(points, "MAPPED_BYTES", 0)
-    monkeypatch.setattr(local, "memory_limit", lambda: 0)
+    monkeypatch.setattr(local, "memory_left", lambda: 0)
 
 
 @pytest.mark.parametrize("metric", naive.METRICS)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.progress import Report
-from ..._core.resources import memory_limit
+from ..._core.resources import memory_left
 from ..._core.threads import LONGEST_TASK_NS, SERIAL, ThreadPool
 from ..._input.rows import Rows
 from ..._kernels.distances.source import Shape
@@ -52,7 +52,7 @@ def suits_kdtree(points: np.ndarray, rule: Rule, pool: ThreadPool) -> bool:
 def matrix_is_quicker(space: Space, method: str) -> bool:
     if space.points is None:  # sparse means fill up, and centroid and median scan them for each merge
         most = 30_000 if method in INVERTING_METHODS else 12_000
-        return space.n <= 2000 or (space.n <= most and 8 * space.n**2 <= SPARSE_MATRIX_SHARE * memory_limit())
+        return space.n <= 2000 or (space.n <= most and 8 * space.n**2 <= SPARSE_MATRIX_SHARE * memory_left())
     d = space.points.shape[1]
     return d > PACKED_COLUMNS and space.n <= (1000 if d <= 64 else 2000)
 

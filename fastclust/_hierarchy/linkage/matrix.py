@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from ..._core.progress import Report
-from ..._core.resources import ALWAYS_FITS, memory_limit, require_memory
+from ..._core.resources import ALWAYS_FITS, memory_left, require_memory
 from ..._core.threads import ThreadPool
 from ..._kernels.distances.all_pairs import SquareWriter
 from ..._kernels.distances.source import Source, apply_shape
@@ -71,7 +71,7 @@ def _budget(n: int, method: str, max_memory: float | None) -> float:
     """The bytes that lists or a matrix may take."""
     limit = math.inf if max_memory is None else max_memory
     if 8 * n * n > ALWAYS_FITS:
-        limit = min(limit, memory_limit() * (DEFAULT_SHARE if max_memory is None else MATRIX_SHARE))
+        limit = min(limit, memory_left() * (DEFAULT_SHARE if max_memory is None else MATRIX_SHARE))
     least = 8 * n * min(FEWEST_ROWS, n)
     advice = "raise max_memory, or use single linkage"
     require_memory((least + n * ROW_BYTES) / MATRIX_SHARE, f"{method} linkage of {n} rows", advice, limit)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.resources import memory_limit
+from ..._core.resources import memory_left
 from ..._core.threads import LONGEST_TASK_NS, SHORTEST_TASK_NS, ThreadPool
 from ..._kernels.distances.centers import Centers
 from ..._kernels.kmeans.update import cluster_passes as surveys
@@ -160,7 +160,7 @@ class LocalPartition(Partition):
 
     def medians(self) -> np.ndarray:
         rows = self.points.rows
-        if rows.mapped and rows.values.nbytes > memory_limit() / 2:  # no cache would hold it out of order
+        if rows.mapped and rows.values.nbytes > memory_left() / 2:  # no cache would hold it out of order
             return bisected_medians(self.centers, self.cluster_weights, self.survey_ranks)
         self._medians = self._medians or Medians(self.points, self.k)
         return np.where(

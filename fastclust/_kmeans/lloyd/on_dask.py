@@ -20,7 +20,7 @@ import dask.array as da
 import numpy as np
 
 from ..._core.checks import check_weights
-from ..._core.resources import memory_limit
+from ..._core.resources import memory_left
 from ..._core.threads import SERIAL, ThreadPool
 from ..._input.dask_blocks import block_rows, combined_in_tree, in_row_blocks
 from ..._input.forms import column_names, match_columns
@@ -107,7 +107,7 @@ class DaskData:
             )
         ]
         on_cluster = getattr(dask.base.get_scheduler(), "__self__", None) is not None
-        if keep and (on_cluster or self.array.nbytes < KEPT_SHARE * memory_limit()):
+        if keep and (on_cluster or self.array.nbytes < KEPT_SHARE * memory_left()):
             self.blocks = list(dask.persist(*self.blocks))
         magnitudes, heaviest = zip(*dask.compute(*self.tasks(Block.extremes, objective)), strict=True)
         if max(heaviest) == 0:

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ..._core.progress import Report, portion
-from ..._core.resources import memory_limit
+from ..._core.resources import memory_left
 from ..._kernels.neighbors.box_tree import TREE_COLUMNS
 from ..lloyd.data import Data, LocalData
 from ..lloyd.local import LocalPartition
@@ -117,4 +117,4 @@ def _is_solvable_line(data: Data) -> bool:
     if data.d > 1 or data.units.objective.name != "sqeuclidean":
         return False
     at_hand = isinstance(data, LocalData) and not data.points.rows.mapped
-    return data.n <= LINE_ROWS_ANYWHERE or (at_hand and LINE_ROW_BYTES * data.n <= memory_limit())
+    return data.n <= LINE_ROWS_ANYWHERE or (at_hand and LINE_ROW_BYTES * data.n <= memory_left())
