@@ -25,8 +25,10 @@ def system(tmp_path, monkeypatch):
         for name, text in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"{text}\n")
+        resources._cpu_quotas.cache_clear()
 
-    return write
+    yield write
+    resources._cpu_quotas.cache_clear()
 
 
 def test_memory_that_others_hold_is_not_left(system):

@@ -6,6 +6,7 @@ import math
 import os
 import sys
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 PROC = Path("/proc")
@@ -50,7 +51,13 @@ def require_memory(size: float, job: str, advice: str, limit: float | None = Non
 
 def usable_cpus() -> int:
     """The CPUs that this process may run on, or fewer if the quota of a cgroup pays for fewer."""
-    counts = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([allowed, *_cpu_quotas()])
+
+
+@cache  # Reading the files would add a tenth to a call of a millisecond.
+def _cpu_quotas() -> list[int]:
+    counts = []
     for folder in _cgroups("cpu"):
         match _numbers(folder / "cpu.max") or [
             *_numbers(folder / "cpu.cfs_quota_us"),
@@ -58,7 +65,7 @@ def usable_cpus() -> int:
         ]:
             case [quota, period]:
                 counts.append(math.ceil(quota / period))
-    return min(counts)
+    return counts
 
 
 def _cgroups(controller: str) -> Iterator[Path]:

@@ -6,69 +6,65 @@ data and its results are combined in order, so the number of threads never chang
 
 from __future__ import annotations
 
+import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from queue import SimpleQueue
 from threading import Thread
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar, overload
 
-from .._kernels.core.spin_wait import SpinWait
+import numpy as np
+
+from .._kernels.core.dispatcher import Dispatcher, PythonStep, Step, Tasks
 from .checks import check_int
+from .progress import Report
 from .resources import usable_cpus
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Job = Callable[[], None]
 
-# Handing out a step takes some 50 microseconds, and Ctrl-C is seen only between tasks.
-SHORTEST_TASK_NS = 150e3
+# Ctrl-C is seen only between tasks.
 LONGEST_TASK_NS = 30e6
-USUAL_TASKS = 32
-# A call does this much work alone, since starting and ending a thread takes a quarter of a millisecond.
+# A compiled task costs a fraction of a microsecond to hand out. Eight for each of 64 threads even out.
+SHORTEST_COMPILED_TASK_NS = 15e3
+COMPILED_TASKS = 512
+# A task in Python waits for the GIL, so those are longer and fewer.
+SHORTEST_TASK_NS = 150e3
+PYTHON_TASKS = 32
+# A call does this much work alone, since starting and ending a thread takes a quarter of it.
 UNAIDED_NS = 1e6
 
 
-def spans(n: int, row_ns: float, multiple: int = 1, worst_ns: float = 0) -> list[tuple[int, int]]:
-    """Cut `n` rows, of about `row_ns` nanoseconds each, into tasks that start at multiples of `multiple`.
+def task_length(n: int, item_ns: float, multiple: int = 1, worst_ns: float = 0, compiled: bool = True) -> int:
+    """How many of `n` items, of about `item_ns` nanoseconds each, make a task: a multiple of `multiple`.
 
-    `worst_ns` is what a row takes on the hardest values, if that is many times as long.
+    `worst_ns` is what an item takes on the hardest values, if that is many times as long.
     """
-    total_ns = n * row_ns
-    if total_ns < 2 * SHORTEST_TASK_NS:
-        return [(0, n)]
-    tasks = max(
-        min(total_ns // SHORTEST_TASK_NS, USUAL_TASKS), max(total_ns, n * worst_ns / 4) // LONGEST_TASK_NS
+    shortest, usual = (
+        (SHORTEST_COMPILED_TASK_NS, COMPILED_TASKS) if compiled else (SHORTEST_TASK_NS, PYTHON_TASKS)
     )
-    step = -(-n // (int(tasks) * multiple)) * multiple
-    return [(start, min(start + step, n)) for start in range(0, n, step)]
+    total_ns = n * item_ns
+    tasks = max(min(total_ns // shortest, usual), max(total_ns, n * worst_ns / 4) // LONGEST_TASK_NS, 1)
+    return max(-(-n // (int(tasks) * multiple)), 1) * multiple
 
 
-class _Queue(Generic[Item]):
-    """A queue whose readers stay awake for a moment before they block."""
-
-    def __init__(self) -> None:
-        self._items: SimpleQueue[Item] = SimpleQueue()
-        self._spin = SpinWait()
-
-    def put(self, item: Item) -> None:
-        self._items.put(item)
-        self._spin.ring()
-
-    def get(self) -> Item:
-        if self._items.empty():
-            self._spin.wait()
-        return self._items.get()
+def spans(n: int, item_ns: float, multiple: int = 1, worst_ns: float = 0) -> list[tuple[int, int]]:
+    """The start and stop of each task, for a loop in Python."""
+    length = task_length(n, item_ns, multiple, worst_ns, compiled=False)
+    return [(start, min(start + length, n)) for start in range(0, max(n, 1), length)]
 
 
 class ThreadPool:
-    """The calling thread and up to `size - 1` more, started when first needed. Use it in a `with` block."""
+    """The calling thread and up to `size - 1` more, started as the work grows. Use it in a `with` block.
+
+    A task may use the pool too. Its steps then run on its own thread, and stop if the step around them fails.
+    """
 
     def __init__(self, threads: int | None = None) -> None:
         if threads is not None:
             self.size = check_int("threads", threads, 1)
-        self._workers: list[Thread] = []
-        self._jobs: _Queue[Job | None] | None = None
+        self._threads: list[Thread] = []
+        self._dispatcher = _IDLE
         self._shareable_ns = 0.0
 
     @cached_property
@@ -83,89 +79,115 @@ class ThreadPool:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._jobs is not None:
-            self._jobs.put(None)
-        while self._workers:
-            self._workers.pop().join()
+        dispatcher, self._dispatcher = self._dispatcher, _IDLE
+        if dispatcher is not _IDLE:
+            dispatcher.close()
+        while self._threads:
+            self._threads.pop().join()
 
     def expect(self, ns: float) -> None:
         """Learn of work that will follow, so that threads which it needs can start sooner."""
         self._shareable_ns += ns
 
-    def map(
-        self, task: Callable[[Item], Result], items: Sequence[Item], total_ns: float = UNAIDED_NS
-    ) -> list[Result]:
-        """`[task(item) for item in items]`, side by side. Of several errors, the first item's is raised.
+    @overload
+    def over(
+        self,
+        step: Step,
+        n: int,
+        item_ns: float,
+        multiple: int = 1,
+        worst_ns: float = 0,
+        report: Report | None = None,
+    ) -> np.ndarray: ...
 
-        `total_ns` is about how long all of them take.
-        """
-        self._shareable_ns += total_ns * (len(items) > 1)
-        if len(items) <= 1 or self._shareable_ns < UNAIDED_NS or self.size == 1:
-            return [task(item) for item in items]
-        jobs = self._jobs = self._jobs or _Queue()
-        helpers = self._hire(min(self.size, len(items)) - 1, jobs)
-        results: list[Any] = [None] * len(items)
-        errors: dict[int, BaseException] = {}
-        waiting = iter(range(len(items)))
-        finished: _Queue[None] = _Queue()
-
-        def work() -> None:
-            for index in waiting:
-                try:
-                    results[index] = task(items[index])
-                except BaseException as error:
-                    errors[index] = error
-                    _discard(waiting)
-            finished.put(None)
-
-        try:
-            for _ in range(helpers):
-                jobs.put(work)
-            work()
-            for _ in range(helpers + 1):
-                finished.get()
-        finally:
-            _discard(waiting)
-        if errors:
-            raise errors[min(errors)]
-        return results
+    @overload
+    def over(
+        self,
+        step: Callable[[int, int], Result],
+        n: int,
+        item_ns: float,
+        multiple: int = 1,
+        worst_ns: float = 0,
+        report: Report | None = None,
+    ) -> list[Result]: ...
 
     def over(
         self,
-        task: Callable[[int, int], Result],
+        step: Any,
         n: int,
-        row_ns: float,
+        item_ns: float,
         multiple: int = 1,
         worst_ns: float = 0,
-    ) -> list[Result]:
-        """`task(start, stop)` for each of `spans(n, row_ns, multiple, worst_ns)`."""
-        if n * row_ns < 2 * SHORTEST_TASK_NS:
-            return [task(0, n)]
-        return self.map(lambda span: task(*span), spans(n, row_ns, multiple, worst_ns), n * row_ns)
+        report: Report | None = None,
+    ) -> Any:
+        """Run a step over `n` items, in tasks of `task_length`, and return the result of each task in order.
 
-    def _hire(self, count: int, jobs: _Queue[Job | None]) -> int:
-        """Have `count` workers, or as many as the system allows."""
-        while len(self._workers) < count:
-            worker = Thread(target=_serve, args=(jobs,), name="fastclust", daemon=True)
+        A compiled step gives an array with a row for each task. A function is called as `step(start, stop)`.
+        `report(items done, n)` is called on this thread. Of several errors, the first task's is raised.
+        """
+        length = task_length(n, item_ns, multiple, worst_ns, compiled=isinstance(step, Step))
+        if not isinstance(step, Step):
+            return self._call(step, n, length, n * item_ns, report)
+        results = np.zeros((max(-(-n // length), 1), step.results))
+        self._run(step, Tasks(step, n, length, results if step.results else None), n * item_ns, report)
+        return results
+
+    def map(
+        self,
+        task: Callable[[Item], Result],
+        items: Sequence[Item],
+        total_ns: float | None = None,
+        report: Report | None = None,
+    ) -> list[Result]:
+        """`[task(item) for item in items]`, side by side. All of them take about `total_ns`, or else long."""
+        if not len(items):
+            return []
+        if total_ns is None:
+            total_ns = len(items) * LONGEST_TASK_NS
+        return self._call(lambda start, stop: task(items[start]), len(items), 1, total_ns, report)
+
+    def _call(
+        self, function: Callable[[int, int], Result], n: int, length: int, ns: float, report: Report | None
+    ) -> list[Result]:
+        results: dict[int, Result] = {}
+
+        def call(index: int, start: int, stop: int) -> None:
+            results[index] = function(start, stop)
+
+        step = PythonStep(call)
+        self._run(step, Tasks(step, n, length, None), ns, report)
+        return [results[index] for index in range(len(results))]
+
+    def _run(self, step: Step, tasks: Tasks, ns: float, report: Report | None) -> None:
+        threads = 1 if self._dispatcher.busy else self._threads_for(tasks.count, ns)
+        if threads == 1:
+            self._dispatcher.run_alone(tasks, report)
+            return
+        if self._dispatcher is _IDLE:
+            self._dispatcher = Dispatcher(min(self.size, COMPILED_TASKS), spin=self.size <= usable_cpus())
+        self._dispatcher.run(tasks, threads, self._start_threads, report)
+
+    def _threads_for(self, tasks: int, ns: float) -> int:
+        """With work w so far and a cost c for each thread, w / p + c p is least at p = sqrt(w / c)."""
+        if tasks == 1:
+            return 1
+        self._shareable_ns += ns
+        if self._shareable_ns < UNAIDED_NS:
+            return 1
+        return min(self.size, tasks, int(2 * math.sqrt(self._shareable_ns / max(UNAIDED_NS, 1))) or 1)
+
+    def _start_threads(self, count: int) -> None:
+        """Have `count` threads with the calling one, or as many as the system allows."""
+        for number in range(len(self._threads) + 1, count):
+            thread = Thread(target=self._dispatcher.serve, args=(number,), name="fastclust", daemon=True)
             try:
-                worker.start()
+                thread.start()
             except RuntimeError:
                 break
-            self._workers.append(worker)
-        return min(count, len(self._workers))
+            self._threads.append(thread)
 
 
-def _serve(jobs: _Queue[Job | None]) -> None:
-    for job in iter(jobs.get, None):
-        job()
-        del job  # or its buffers would live until the next one
-    jobs.put(None)  # for the next worker, even one whose start Ctrl-C cut short before it was listed
-
-
-def _discard(items: Iterator[int]) -> None:
-    for _ in items:
-        pass
-
-
-# For work that already runs inside a task.
+# Has no threads and no state, so all pools share it until they need more.
+_IDLE = Dispatcher(1, spin=False)
+# For work that must stay on one thread.
 SERIAL = ThreadPool(1)
