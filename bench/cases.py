@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal
 
 OURS = "fastclust"
+BASELINE = "baseline"  # our own call in the build that --baseline names
 
 
 @dataclass(frozen=True)
@@ -19,13 +20,13 @@ class Peer:
     _: KW_ONLY
     prepare: Callable[..., Any] | None = None  # untimed `prepare(module, *data)`; `call` gets what it returns
     approximate: bool = False  # marked as such, and its answer is not held against ours
-    rival: bool = True  # False shows the peer without counting its time or its answer
+    sets_target: bool = True  # False if it does less than we do, so that the target is against another peer
     full_only: bool = False  # too slow for a default run
 
     @property
     def checked(self) -> bool:
         """Whether our answer must agree with this peer's. A call of our own is only a yardstick for time."""
-        return self.rival and not self.approximate and self.module != OURS
+        return not self.approximate and self.module != OURS
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Case:
     agree: Literal["equal", "lower"] = "equal"  # our score against each checked peer's
     rtol: float = 1e-9
     seeds: int = 0  # if set, each call gets `seed=`, and the medians of time and score count
-    target: float = 1  # the fastest rival's time over ours
+    target: float = 1  # the fastest peer's time over ours
+    calls: int = 1  # that `ours` makes
     most_memory: float | None = None  # target for our extra bytes at the peak, with --full
     sweep: bool = False  # run by --sweep, and only by it
     headline: bool = False  # shown in the README
@@ -59,9 +61,10 @@ class Case:
         return self.name.replace("{n}", short_count(self.size(full) or 0))
 
     def contenders(self) -> list[Peer]:
-        """Ours first, in the form of a peer."""
+        """Ours first, in the form of a peer, and then the same call in the baseline."""
         prepare = self.prepare and _without_module(self.prepare)
-        return [Peer(OURS, OURS, _without_module(self.ours), prepare=prepare), *self.peers]
+        ours = Peer(OURS, OURS, _without_module(self.ours), prepare=prepare)
+        return [ours, replace(ours, name=BASELINE), *self.peers]
 
 
 def suite(cases: Iterable[Case]) -> Callable[..., None]:
@@ -72,6 +75,13 @@ def suite(cases: Iterable[Case]) -> Callable[..., None]:
 
     test.cases = list(cases)
     return test
+
+
+def without_vnni(target: float) -> float:
+    """A target that counts on int8 dot products: as it is where the CPU has them, and else halved."""
+    from fastclust._kernels import VARIANT
+
+    return target if VARIANT.endswith(("vnni", "dotprod")) else target / 2
 
 
 def short_count(n: int) -> str:

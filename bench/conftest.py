@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from .cases import OURS
+from .cases import BASELINE, OURS
 from .measure import Entry, Stage, child_environment
 from .report import Report
 
@@ -22,6 +22,7 @@ def pytest_addoption(parser):
     add("--data", type=Path, help="a folder of public data sets, as .npz files")
     add("--threads", type=int, default=2, help="threads for each contender (default 2)")
     add("--no-peers", action="store_true", help="time fastclust alone")
+    add("--baseline", type=lambda path: Path(path).resolve(), help="a folder with another build to time too")
     add("--report", type=Path, default=".benchmarks/report.json", help="where the figures go")
 
 
@@ -45,7 +46,15 @@ class Replay:
         cls.now += next(rounds)
 
 
+def takes_part(contender, option):
+    if contender.name in (OURS, BASELINE):
+        return contender.name == OURS or option.baseline
+    return not option.no_peers and (option.full or not contender.full_only)
+
+
 def pytest_generate_tests(metafunc):
+    if "entry" not in metafunc.fixturenames:
+        return
     option = metafunc.config.option
     entries = []
     for number, case in enumerate(metafunc.function.cases):
@@ -54,7 +63,7 @@ def pytest_generate_tests(metafunc):
         title = case.title(option.full)
         mark = pytest.mark.benchmark(group=title, timer=Replay.read)
         for place, contender in enumerate(case.contenders()):
-            if place == 0 or not (option.no_peers or (contender.full_only and not option.full)):
+            if takes_part(contender, option):
                 entry = Entry(metafunc.module.__name__, metafunc.definition.name, number, place)
                 entries.append(pytest.param(entry, id=f"{title}-{contender.name}", marks=mark))
     metafunc.parametrize("entry", entries)
@@ -63,7 +72,7 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture(scope="session")
 def measure(pytestconfig, tmp_path_factory):
     """Measures an entry. The contenders of a case follow each other, so its data is made once."""
-    stage, staged = Stage(tmp_path_factory.mktemp("data")), None
+    stage, staged = Stage(tmp_path_factory.mktemp("data"), pytestconfig.option.baseline), None
 
     def run(entry):
         nonlocal staged

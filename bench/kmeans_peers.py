@@ -10,8 +10,26 @@ ITERATIONS = 20
 
 
 def cost_of(centers, X, *rest):
-    """The float64 sum of squares, which the tests hold against a naive one."""
-    return fc.cost(X, np.asarray(centers).reshape(-1, X.shape[1]))
+    """The float64 sum of squares by NumPy alone, so that no contender is its own judge."""
+    X = X if hasattr(X, "toarray") else np.asarray(X)
+    centers = np.asarray(centers, np.float64).reshape(-1, X.shape[1])
+    step = 2**21 // (len(centers) if hasattr(X, "toarray") else max(centers.shape)) + 1
+    blocks = (X[first : first + step].astype(np.float64) for first in range(0, X.shape[0], step))
+    return sum(
+        _sparse_cost(rows, centers) if hasattr(X, "toarray") else _cost(rows, centers) for rows in blocks
+    )
+
+
+def _cost(rows, centers):
+    """Products find the nearest centre. Differences give its distance, since products lose digits."""
+    origin = np.median(rows[:: len(rows) // 15 + 1], axis=0)
+    rows, centers = rows - origin, centers - origin
+    nearest = (np.square(centers).sum(axis=1) / 2 - rows @ centers.T).argmin(axis=1)
+    return np.square(rows - centers[nearest]).sum()
+
+
+def _sparse_cost(rows, centers):
+    return rows.power(2).sum() + (np.square(centers).sum(axis=1) - 2 * (rows @ centers.T)).min(axis=1).sum()
 
 
 def with_start(X, k):

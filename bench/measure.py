@@ -22,12 +22,11 @@ from typing import Any
 
 import numpy as np
 
-from .cases import OURS, Case, Peer
+from .cases import BASELINE, Case, Peer
 
 ROUNDS = 3
-# A peer that takes longer is timed once. A quicker call is repeated to fill a round.
+# A call that takes longer is timed once, or once for each seed. A quicker one is repeated to fill a round.
 LONG_SECONDS = 3.0
-OUR_LONG_SECONDS = 15.0
 SHORTEST_ROUND_SECONDS = 0.02
 
 
@@ -61,8 +60,8 @@ class Measurement:
 class Stage:
     """The idle processes, and a folder that holds the data of the current case."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, baseline: Path | None) -> None:
+        self.folder, self._baseline = folder, baseline
         self._hosts: dict[str, ProcessPoolExecutor] = {}
 
     def set_data(self, data: Any, warm_up_data: Any) -> None:
@@ -74,10 +73,13 @@ class Stage:
             (self.folder / str(number)).write_bytes(buffer.raw())
 
     def measure(self, entry: Entry) -> Measurement:
-        module = entry.contender.module
-        if module not in self._hosts:
-            self._hosts[module] = ProcessPoolExecutor(1, get_context("spawn"))
-        return self._hosts[module].submit(_measure_in_fork, entry, self.folder).result()
+        earlier = entry.contender.name == BASELINE
+        host = BASELINE if earlier else entry.contender.module
+        if host not in self._hosts:
+            self._hosts[host] = ProcessPoolExecutor(1, get_context("spawn"))
+            if earlier:
+                self._hosts[host].submit(_import_from, self._baseline).result()
+        return self._hosts[host].submit(_measure_in_fork, entry, self.folder).result()
 
     def close(self) -> None:
         for host in self._hosts.values():
@@ -96,6 +98,12 @@ def child_environment(threads: int) -> dict[str, str]:
         if variant in supported_variants():
             environment["OPENBLAS_CORETYPE"] = kernel
     return environment
+
+
+def _import_from(folder: Path) -> None:
+    sys.path.insert(0, str(folder))
+    if not Path(import_module("fastclust").__file__).is_relative_to(folder):
+        raise ImportError(f"{folder} holds no fastclust; fill it with `pip install --no-deps --target`")
 
 
 def _measure_in_fork(entry: Entry, folder: Path) -> Measurement:
@@ -123,7 +131,7 @@ def _measure(entry: Entry, folder: Path) -> Measurement:
             scores.append(np.asarray(case.score(result, *data), np.float64))
         del result
         rounds.append(seconds)
-        if rounds[0] > (LONG_SECONDS if contender.name != OURS else OUR_LONG_SECONDS):
+        if rounds[0] > LONG_SECONDS and not case.seeds:
             break
     seconds = float(np.median(rounds)) if case.seeds else min(rounds)
     return Measurement(rounds, seconds, np.median(scores, axis=0), memory, _blas_kernels())

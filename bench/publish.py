@@ -3,8 +3,7 @@
     python -m bench.publish .benchmarks/report.json [more.json ...]
 
 A page asks for a table with the lines `<!-- benchmarks: NAME -->` and `<!-- /benchmarks -->`. NAME is a
-case's `table`, `TABLE by contender`, `headline`, `misses` or `method`. Of two reports of a case, the later
-counts. Reports from another CPU variant than the first fill only `TABLE on VARIANT`.
+case's `table`, `headline`, `misses` or `method`. Of two reports of a case, the later counts.
 """
 
 import json
@@ -15,7 +14,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 from .cases import OURS
-from .report import contenders_table, fastest_rival, ratio, table
+from .report import fastest_peer, misses_target, ratio, table
 
 ROOT = Path(__file__).parent.parent
 SLOT = re.compile(r"(<!-- benchmarks: (.+?) -->\n).*?(<!-- /benchmarks -->)", re.DOTALL)
@@ -24,29 +23,16 @@ BRIEF = "case", OURS, "fastest peer", "its time", "ratio"
 
 def texts(reports):
     """What can stand in a slot, by name."""
-    found, variant = {"method": _method(reports)}, reports[0]["variant"]
-    for other in {report["variant"] for report in reports} - {variant}:
-        for name, chosen in _by_table(_rows(reports, other)).items():
-            found[f"{name} on {other}"] = table(chosen, BRIEF)
-    rows = _rows(reports, variant)
-    for name, chosen in _by_table(rows).items():
-        found[name] = table(chosen)
-        found[f"{name} by contender"] = contenders_table(chosen)
+    rows = list({row["case"]: row for report in reports for row in report["rows"]}.values())
+    found = {"method": _method(reports)}
+    for name in {row["table"] for row in rows}:
+        found[name] = table([row for row in rows if row["table"] == name])
     headline = [row for row in rows if row["headline"] and ratio(row)]
     if headline:
         found["headline"] = table(headline, BRIEF)
-    misses = [row for row in rows if ratio(row) and ratio(row) < (row["target"] or 0)]
+    misses = [row for row in rows if misses_target(row)]
     found["misses"] = table(misses, (*BRIEF, "target")) if misses else ""
     return found, headline
-
-
-def _rows(reports, variant):
-    rows = [row for report in reports if report["variant"] == variant for row in report["rows"]]
-    return list({row["case"]: row for row in rows}.values())
-
-
-def _by_table(rows):
-    return {name: [row for row in rows if row["table"] == name] for name in {row["table"] for row in rows}}
 
 
 def _method(reports):
@@ -62,7 +48,7 @@ def _method(reports):
 def draw(rows, path):
     figure, ax = plt.subplots(figsize=(8, 0.9 + 0.3 * len(rows)), layout="constrained")
     bars = ax.barh([row["case"] for row in rows], [ratio(row) for row in rows], color="#2a6fb0")
-    ax.bar_label(bars, [f"{ratio(row):.1f}x {fastest_rival(row)}" for row in rows], padding=4, fontsize=9)
+    ax.bar_label(bars, [f"{ratio(row):.1f}x {fastest_peer(row)}" for row in rows], padding=4, fontsize=9)
     ax.set(xlabel="times faster than the fastest peer", xscale="log", xlim=(1, 15 * max(map(ratio, rows))))
     ax.xaxis.set_major_formatter("{x:g}")
     ax.invert_yaxis()
@@ -79,7 +65,7 @@ def main(paths):
             return slot[0]
         return f"{slot[1]}{found[slot[2]]}\n{slot[3]}"
 
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in ROOT / "README.md", ROOT / "docs/benchmarks.md":
         page.write_text(SLOT.sub(fill, page.read_text()))
     if headline:
         draw(headline, ROOT / "docs" / "images" / "speed.png")

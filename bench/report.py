@@ -13,10 +13,14 @@ import numpy as np
 
 from fastclust._kernels import VARIANT
 
-from .cases import OURS, Case, Peer
-from .measure import LONG_SECONDS, OUR_LONG_SECONDS, Measurement
+from .cases import BASELINE, OURS, Case, Peer
+from .measure import LONG_SECONDS, Measurement
 
 Row = dict[str, Any]
+
+# Whatever its target, a call quicker than this need only stay within so many seconds, or times, of its peer.
+QUICK_CALL = 1e-3
+QUICK_SLACK, QUICK_FACTOR = 50e-6, 2
 
 
 class Report:
@@ -38,6 +42,7 @@ class Report:
             "target": case.target if at_full_size else None,
             "most_memory": case.most_memory if at_full_size else None,
             "shows_cost": case.agree == "lower",
+            "calls": case.calls,
             "wrong": False,
             "contenders": {},
         }
@@ -48,7 +53,7 @@ class Report:
             "memory": found.memory,
             "score": float(found.score) if found.score.ndim == 0 else None,
             "approximate": contender.approximate,
-            "rival": contender.rival,
+            "sets_target": contender.sets_target,
             "blas": found.blas,
         }
         if contender.name == OURS:
@@ -76,9 +81,8 @@ class Report:
             f"{_processor()}, {self.threads} threads, {VARIANT} kernels, Python {platform.python_version()}.",
             f"Versions: {', '.join(f'{project} {version(project)}' for project in projects)}.",
             f"BLAS: {', '.join(sorted(self._blas)) or 'not recorded'}.",
-            "Times are the best of three after a small warm-up, or the median where a case has seeds.",
-            f'"once" marks a peer that took over {LONG_SECONDS:g} s and so ran once after the warm-up.',
-            f"So did calls of ours that took over {OUR_LONG_SECONDS:g} s.",
+            "Times are the best of three after a small warm-up, or the median over the same seeds for all.",
+            f'"once" marks a call that took over {LONG_SECONDS:g} s and so ran once after the warm-up.',
             "Memory is the peak above what the process held before the call.",
         ]
         if not self.full:
@@ -88,36 +92,31 @@ class Report:
         return "\n".join(lines)
 
 
-def fastest_rival(row: Row) -> str | None:
-    rivals = {name: run for name, run in row["contenders"].items() if name != OURS and run["rival"]}
-    return min(rivals, key=lambda name: rivals[name]["seconds"], default=None)
+def fastest_peer(row: Row, for_target: bool = False) -> str | None:
+    runs = row["contenders"]
+    peers = [name for name in runs if name not in (OURS, BASELINE)]
+    peers = [name for name in peers if runs[name]["sets_target"] or not for_target]
+    return min(peers, key=lambda name: runs[name]["seconds"], default=None)
 
 
-def ratio(row: Row) -> float | None:
-    rival = fastest_rival(row)
-    return rival and row["contenders"][rival]["seconds"] / row["contenders"][OURS]["seconds"]
+def ratio(row: Row, for_target: bool = False) -> float | None:
+    peer = fastest_peer(row, for_target)
+    return peer and row["contenders"][peer]["seconds"] / row["contenders"][OURS]["seconds"]
+
+
+def misses_target(row: Row) -> bool:
+    lead = ratio(row, for_target=True)
+    if not (lead and row["target"]):
+        return False
+    ours = row["contenders"][OURS]["seconds"] / row["calls"]
+    if ours < QUICK_CALL:
+        return ours > max(ours * lead + QUICK_SLACK, QUICK_FACTOR * ours * lead)
+    return lead < row["target"]
 
 
 def table(rows: list[Row], columns: tuple[str, ...] | None = None) -> str:
     """A Markdown table with these columns, or with all that some row fills."""
     return markdown([_cells(row) for row in rows], columns)
-
-
-def contenders_table(rows: list[Row]) -> str:
-    """A line for each contender, with its cost against ours."""
-    return markdown(
-        [
-            {
-                "case": row["case"] if name == OURS else "",
-                "contender": _label(name, run),
-                "time": _duration(run["seconds"]),
-                "cost against ours": "" if name == OURS else _excess(run, row["contenders"][OURS]),
-                "memory": _size(run["memory"]),
-            }
-            for row in rows
-            for name, run in row["contenders"].items()
-        ]
-    )
 
 
 def markdown(lines: list[dict[str, str]], columns: tuple[str, ...] | None = None) -> str:
@@ -131,27 +130,36 @@ def markdown(lines: list[dict[str, str]], columns: tuple[str, ...] | None = None
 
 
 def _cells(row: Row) -> dict[str, str]:
-    ours, rival, lead = row["contenders"][OURS], fastest_rival(row), ratio(row)
-    theirs = row["contenders"].get(rival)
-    target = f"{row['target']:g}x" if lead and row["target"] else ""
+    ours, peer, lead = row["contenders"][OURS], fastest_peer(row), ratio(row)
+    theirs, baseline = row["contenders"].get(peer), row["contenders"].get(BASELINE)
     memory = _size(ours["memory"])
-    if target and lead < row["target"]:
-        target += " missed"
     if memory and row["most_memory"]:
         memory += (
             f" ({'over' if ours['memory'] > row['most_memory'] else 'limit'} {_size(row['most_memory'])})"
         )
     return {
         "case": row["case"] + (" (FAILED ITS CHECK)" if row["wrong"] else ""),
-        OURS: _duration(ours["seconds"]),
-        "fastest peer": _label(rival, theirs) if theirs else "",
+        OURS: _duration(ours["seconds"]) + " (once)" * (ours["rounds"] == 1),
+        "of the baseline's time": f"{ours['seconds'] / baseline['seconds']:.2f}" if baseline else "",
+        "fastest peer": _label(peer, theirs) if theirs else "",
         "its time": _duration(theirs["seconds"]) if theirs else "",
         "its cost": _excess(theirs, ours) if theirs and row["shows_cost"] else "",
         "ratio": f"{_digits(lead)}x" if lead else "",
-        "target": target,
+        "target": _target(row),
         "memory": memory,
         "its memory": _size(theirs["memory"]) if theirs else "",
     }
+
+
+def _target(row: Row) -> str:
+    peer = fastest_peer(row, for_target=True)
+    if not (peer and row["target"]):
+        return ""
+    quick = row["contenders"][OURS]["seconds"] / row["calls"] < QUICK_CALL
+    text = "near" if quick else f"{row['target']:.2g}x" if row["target"] < 10 else f"{row['target']:g}x"
+    if peer != fastest_peer(row):
+        text += f" {peer} (is {_digits(ratio(row, for_target=True))}x)"
+    return text + " missed" * misses_target(row)
 
 
 def _label(name: str, run: Row) -> str:

@@ -11,13 +11,10 @@ import fastclust as fc
 
 from .cases import Case, Peer, suite
 from .data import mixture
+from .kmeans_peers import cost_of
 from .test_dendrogram import HIERARCHY, random_tree
 
 K = 20
-
-
-def cost_of(centers, X, *_):
-    return fc.cost(X, centers)
 
 
 def estimator_case(name, rows, call, *, fitted=None, data=lambda n: mixture(n, 16, 10), **options):

@@ -1,6 +1,7 @@
 """Twenty Lloyd iterations from the same centres, seeding, predict, and the other metrics."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 import fastclust as fc
 
@@ -140,7 +141,9 @@ def metric(name, slowdown):
         data=started(32, 100, F32),
         ours=lambda X, start: our_lloyd(X, start, metric=name),
         peers=[Peer("our default metric", "fastclust", lambda _, X, start: our_lloyd(X, start))],
-        score=lambda centers, X, start: fc.cost(X, centers, metric=name),
+        score=lambda centers, X, start: (
+            cdist(X[:10_000], centers, name.replace("manhattan", "cityblock")).min(1).sum()
+        ),
         rows=500_000,
         quick=100_000,
         target=1 / slowdown,

@@ -68,7 +68,7 @@ def update(rows, d, k):
 
     peers = [
         Peer("scikit-learn NearestCentroid", "sklearn.neighbors", theirs),
-        Peer("a sparse product, with no checks", "scipy.sparse", by_product, rival=False),
+        Peer("a sparse product, with no checks", "scipy.sparse", by_product, sets_target=False),
     ]
     return case("update_centers", rows, d, k, lambda X, C: fc.update_centers(X, labels[: len(X)], k), peers)
 

@@ -29,6 +29,7 @@ def tiny(name, rows, d, ours, peer, module, theirs, total, suited=np.asarray, fo
         ours=lambda tables: [ours(X) for X in tables],
         peers=[Peer(peer, module, each, prepare=lambda _, X: prepare(X))],
         score=lambda answers, X: sum(map(total, answers)),
+        calls=TABLES,
         sweep=True,
     )
 
