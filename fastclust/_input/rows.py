@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .._core.threads import SERIAL, SHORTEST_TASK_NS, ThreadPool
+from .._core.threads import SERIAL, ThreadPool
 from .._kernels.rows.row_reader import RowReader
+from .names import row_label
 
 # Squares of values between these sizes, and sums of 2^100 of them, neither overflow nor lose digits.
 SMALLEST_SAFE_EXPONENT = -300
@@ -34,7 +35,7 @@ def smallest_kept(scale: float, squared: bool) -> float:
 
 @dataclass(eq=False, slots=True)
 class Rows:
-    """A table with at least one row and one column. `_forms.as_rows` makes one from the user's input."""
+    """A table with at least one row and one column. `forms.as_rows` makes one from the user's input."""
 
     values: np.ndarray  # (n, d) of any real dtype and layout, or the stored values of sparse rows
     n: int
@@ -109,11 +110,8 @@ class Rows:
         if values.flags.fnc:  # read Fortran arrays in the order of memory
             values, n, d = values.reshape(-1, 1, order="F"), values.size, 1
         reader = RowReader(values, d, self.starts, self.indices, 1.0, False)
-        if values.size < SHORTEST_TASK_NS:  # a value takes less than a nanosecond
-            largest = reader.magnitude(0, n)
-        else:
-            pool.expect(0.5 * values.size)  # whatever the call, it reads them again
-            largest = max(pool.over(reader.magnitude, n, 0.3 * values.size / n))
+        pool.expect(0.5 * values.size)  # whatever the call, it reads them again
+        largest = max(pool.over(reader.magnitude, n, 0.3 * values.size / n))
         if largest == math.inf:
             raise self._not_finite()
         return largest
@@ -122,7 +120,7 @@ class Rows:
         for row in pool.over(self.reader().first_zero_row, self.n, 5 + 0.4 * self.row_size):
             if row >= 0:
                 raise ValueError(
-                    f"row {self.first_row + row} of {self.name} is all zeros, so it has no cosine distance; "
+                    f"{self.label(row)} of {self.name} is all zeros, so it has no cosine distance; "
                     "drop such rows or choose another metric"
                 )
 
@@ -145,9 +143,15 @@ class Rows:
                     f"{magnitude:.3g}; drop any that stand for no data"
                 )
 
+    def label(self, row: int | np.integer) -> str:
+        """How a message calls this row."""
+        return row_label(self.index, self.first_row + row)
+
+    def column_label(self, column: int | np.integer) -> str:
+        return f"column {column if self.columns is None else repr(self.columns[column])}"
+
     def _place(self, row: int, column: int) -> str:
-        label = column if self.columns is None else repr(self.columns[column])
-        return f"row {self.first_row + row}, column {label}"
+        return f"{self.label(row)}, {self.column_label(column)}"
 
     def _not_finite(self) -> ValueError:
         reader = self.reader()
@@ -158,4 +162,7 @@ class Rows:
         row = self.dense([start])[0]
         column = int(np.argmin(np.isfinite(row)))
         fault = "a missing value (NaN)" if math.isnan(row[column]) else f"an infinite value ({row[column]})"
-        return ValueError(f"{self.name} has {fault} in {self._place(start, column)}")
+        remedy = "drop or fill such values"
+        if math.isnan(row[column]) and self.name == "X":
+            remedy += ", or pass missing='pairwise' where the call takes it"
+        return ValueError(f"{self.name} has {fault} in {self._place(start, column)}; {remedy}")

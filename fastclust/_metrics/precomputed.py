@@ -10,7 +10,7 @@ import numpy as np
 
 from .._core.resources import require_memory
 from .._core.threads import ThreadPool
-from .._input.forms import as_rows
+from .._input.forms import as_rows, is_flat
 from .._input.rows import Rows, safe_scale, smallest_kept
 from .._kernels.distances.source import PrecomputedSource, extent
 from .space import Space
@@ -28,7 +28,7 @@ def given_space(X: Any, pool: ThreadPool) -> Space:
     if type(X) is np.ndarray and X.ndim == 1 and X.dtype.kind in "biuf":  # may be longer than any column
         return _checked_space(X, None, pool)
     rows = as_rows(X)
-    if len(np.shape(X)) == 1:
+    if is_flat(X):
         return _checked_space(rows.values[:, 0], None, pool)
     if rows.n != rows.d:
         raise ValueError(

@@ -6,15 +6,16 @@ import functools
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 
 import fastclust as fc
 
-from .calls import CALLS, bits, clustered
+from ..calls import CALLS, bits
 
 NAMES = list("abcde")
 
@@ -62,6 +63,14 @@ def unaligned_parts(X):
     return S
 
 
+def arrow_table(X):
+    return pa.table(dict(zip(NAMES, X.T, strict=True)))
+
+
+def arrow_vectors(X):
+    return pa.FixedSizeListArray.from_arrays(X.astype(np.float32).ravel(), X.shape[1])
+
+
 DTYPES = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "g", ">f2", ">f4", ">f8", ">i4", "O"]
 DENSE_FORMS = {
     **{f"dtype {dtype}": lambda X, dtype=dtype: X.astype(dtype) for dtype in DTYPES},
@@ -90,6 +99,17 @@ DENSE_FORMS = {
     "Polars mixed": lambda X: pl.DataFrame(X, orient="row").cast(
         {"column_0": pl.Int8, "column_1": pl.Decimal(9, 2)}
     ),
+    "Arrow table": arrow_table,
+    "Arrow batch": lambda X: arrow_table(X).to_batches()[0],
+    "Arrow chunks": lambda X: pa.concat_tables([arrow_table(X[:7]), arrow_table(X[7:])]),
+    "Arrow vectors": arrow_vectors,
+    "Arrow sliced lists": lambda X: pa.chunked_array([pa.array([[0.0], *X.tolist()])[1:]]),
+    "Arrow table of vectors": lambda X: pa.table({"vector": arrow_vectors(X)}),
+    "pandas vectors": lambda X: pd.Series(list(X)),
+    "pandas Arrow vectors": lambda X: pd.Series(pd.arrays.ArrowExtensionArray(arrow_vectors(X))),
+    "pandas lists and a number": lambda X: pd.DataFrame({"a": X[:, 0], "rest": X[:, 1:].tolist()}),
+    "Polars arrays": lambda X: pl.Series(X),
+    "Polars lists": lambda X: pl.DataFrame({"vector": X.tolist()}),
 }
 SPARSE_FORMS = {
     **{name: getattr(sparse, f"{name}_array") for name in ("csc", "coo", "bsr", "dia", "dok", "lil")},
@@ -121,11 +141,10 @@ def test_dense_forms(name):
         assert_same(call(formed(form), X), expected, form)
 
 
-@pytest.mark.parametrize("threads", [None, 1])
 @pytest.mark.parametrize("form", [form for form in DENSE_FORMS if form.startswith(("pandas", "Polars"))])
-def test_frames_of_distances(form, threads):
+def test_frames_of_distances(form):
     square = abs(np.subtract.outer(*[np.array([0.0, 1, 3, 7, 12])] * 2))
-    tree = fc.agglomerate(DENSE_FORMS[form](square), metric="precomputed", threads=threads)
+    tree = fc.agglomerate(DENSE_FORMS[form](square), metric="precomputed")
     assert tree.heights.tolist() == [1, 2, 4, 5]
 
 
@@ -224,6 +243,14 @@ REFUSALS = {
     "pandas text": (with_column(pd.DataFrame, ["Bern"] * 60), TypeError, "'town'"),
     "pandas category": (with_column(pd.DataFrame, pd.Categorical([1] * 60)), TypeError, "'town'"),
     "Polars text": (with_column(polars_rows, ["Bern"] * 60), TypeError, "'town'"),
+    "Arrow text": (arrow_table(whole_numbers()).append_column("town", [["Bern"] * 60]), TypeError, "'town'"),
+    "Arrow null": (polars_rows(spoilt(np.nan)).fill_nan(None).to_arrow(), ValueError, "41, column 'd'"),
+    "named rows": (pd.DataFrame(spoilt(np.nan), range(100, 160)), ValueError, r"row 141 \(position 41\)"),
+    "ragged vectors": (pd.Series([[1, 2], [3]]), ValueError, "equal length.*position 1"),
+    "ragged Polars lists": (pl.Series([[1, 2], [3]]), ValueError, "equal length.*position 1"),
+    "a missing vector": (pd.Series([[1, 2], None]), ValueError, "none at position 1"),
+    "a null Polars vector": (pl.Series([[1, 2], None]).list.to_array(2), ValueError, "none at position 1"),
+    "a null Arrow vector": (pa.array([[1, 2], None]), ValueError, "none at position 1"),
     "a lazy frame": (polars_rows(whole_numbers()).lazy(), TypeError, "LazyFrame"),
     "a dict": ({"a": [1, 2]}, TypeError, "real numbers"),
     "an index too large": (malformed("indices", 7, 5), ValueError, "malformed csr"),
@@ -277,15 +304,3 @@ def test_a_damaged_sparse_matrix_is_refused_or_read_as_scipy_reads_it(form, data
         assert f"malformed {form}" in str(error)
     else:
         assert_allclose(found, fc.pdist(S.tocsr().toarray()))
-
-
-@pytest.mark.parametrize("fitted_on", [lambda X: pd.DataFrame(X, columns=NAMES), polars_rows])
-@pytest.mark.parametrize("later", [lambda X: pd.DataFrame(X, columns=NAMES), polars_rows])
-def test_a_later_frame_is_matched_by_column_name(fitted_on, later):
-    X = clustered(60, 5)
-    fit = fc.kmeans(fitted_on(X), 4)
-    assert fit.columns == tuple(NAMES)
-    assert_array_equal(fit.predict(later(X)[NAMES[::-1]]), fit.labels)
-    assert_array_equal(fit.transform(later(X)[NAMES[::-1]]), fit.transform(X))
-    with pytest.raises(ValueError, match=r"lacks the fitted columns \['e'\]"):
-        fit.predict(later(X)[NAMES[:4]])

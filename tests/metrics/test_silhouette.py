@@ -16,7 +16,7 @@ from fastclust._metrics import as_space
 from fastclust._metrics import silhouette as _silhouette
 from fastclust._metrics.moments import Moments
 
-from .naive import distances as naive
+from ..naive import distances as naive
 
 
 def reference(distances, labels):

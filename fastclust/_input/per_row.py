@@ -1,0 +1,53 @@
+"""Arguments with one value for each row of X. They go by position, which a pandas series must agree with."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .forms import as_numbers
+from .names import refuse_other_order, row_label, row_names
+
+NOISE = -1
+
+
+def as_weights(weights: Any, n: int, index: Any = None, first_row: int | None = None) -> np.ndarray | None:
+    """A finite float64, 0 or more, for each of `n` rows. Only a block, from `first_row`, may be all zero.
+
+    `index` is that of X.
+    """
+    if weights is None:
+        return None
+    values = _one_each(as_numbers(weights, "weights"), weights, "weights", n, index)
+    values = np.require(values, np.float64, ["C", "A"])
+    if not (values.min() >= 0 and values.max() < math.inf):
+        row = np.argmin((values >= 0) & np.isfinite(values))
+        place = row_label(index, row + (first_row or 0))
+        value = "a missing value" if np.isnan(values[row]) else values[row]
+        raise ValueError(f"weights must be finite and not negative, but {place} has {value}")
+    if first_row is None and not values.any():
+        raise ValueError("weights are all zero")
+    return values
+
+
+def as_labels(labels: Any, n: int, index: Any = None) -> np.ndarray:
+    """A label of any type for each of `n` rows, none of them missing. `index` is that of X."""
+    values = _one_each(np.asarray(labels), labels, "labels", n, index)
+    if hasattr(labels, "isna"):
+        absent = np.asarray(labels.isna())
+    else:
+        absent = (values != values) | (np.ma.getmaskarray(labels) if np.ma.isMA(labels) else False)
+        if values.dtype.kind == "O":
+            absent |= np.array([value is None for value in values])
+    if absent.any():
+        raise ValueError(f"labels has a missing value in {row_label(index, absent.argmax())}")
+    return values
+
+
+def _one_each(values: np.ndarray, given: Any, name: str, n: int, index: Any) -> np.ndarray:
+    if values.shape != (n,):
+        raise ValueError(f"{name} must have shape ({n},), one for each row, not {values.shape}")
+    refuse_other_order(row_names(given), index, name)
+    return values
