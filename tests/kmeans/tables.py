@@ -100,7 +100,7 @@ def take_route(patch, route, X):
             return leaf_routes.InPassing(points, centers, labels)
         if route == "margins":
             unsorted = leaf_routes.InRuns(points, centers, labels.copy(), pool)
-            unsorted.run(pool)
+            unsorted.run(np.zeros(centers.k), pool)
             unsorted.sort(pool)
         if route in ("runs", "margins"):
             return leaf_routes.InRuns(points, centers, labels, pool)

@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcmp, memcpy
 
 from ..core.arrays cimport address_of
+from ..core.dispatcher cimport Step, Task
 from ..core.simd cimport LANES64, f64v, load64, splat64, total64
 from ..core.tile cimport ABSOLUTES, SQUARES, Norm, add_difference, add_differences
 from ..rows.row_reader cimport RowReader, Table, read_row, row_size
@@ -164,6 +165,30 @@ cdef double sparse_rdist(
     return found if found > PLAIN_SHARE * size else close_sparse_gap(centers, c, table, i, values)
 
 
+cdef class Move(Step):
+    cdef Centers centers
+    cdef const double[:, ::1] targets
+    cdef double[::1] shifts
+
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t c
+        for c in range(task.start, task.stop):
+            self.shifts[c] = self.centers.shifts[c] = move_center(self.centers, c, &self.targets[c, 0])
+        return 0
+
+
+cdef double move_center(Centers centers, Py_ssize_t c, const double* target) noexcept nogil:
+    # Returns no less than the distance that it went, even if the square of that vanishes.
+    cdef double* center = centers.values + c * centers.d
+    if memcmp(center, target, centers.d * sizeof(double)) == 0:
+        return 0
+    cdef double shift = dense_rdist(centers.norm, center, target, centers.d)
+    memcpy(center, target, centers.d * sizeof(double))
+    if centers.sizes is not None:
+        measure(centers, c)
+    return (sqrt(shift) if centers.norm == SQUARES else shift) + 1e-160
+
+
 cdef class Centers:
     """They live in this `array`, which `place` overwrites."""
 
@@ -179,23 +204,18 @@ cdef class Centers:
                 for c in range(self.k):
                     measure(self, c)
 
+    def move(self, const double[:, ::1] targets, double[::1] shifts):
+        """A step over the centres: moves each to its target, and writes how far it went to `shifts`."""
+        cdef Move step = Move()
+        step.centers, step.targets, step.shifts = self, targets, shifts
+        return step
+
     def place(self, const double[:, ::1] targets, Py_ssize_t first, Py_ssize_t last):
         """Move these centres to their targets."""
-        cdef Py_ssize_t c, d = self.d
-        cdef double* center
-        cdef double shift
+        cdef Py_ssize_t c
         with nogil:
             for c in range(first, last):
-                center = self.values + c * d
-                self.shifts[c] = 0
-                if memcmp(center, &targets[c, 0], d * sizeof(double)) == 0:
-                    continue
-                shift = dense_rdist(self.norm, center, &targets[c, 0], d)
-                shift = sqrt(shift) if self.norm == SQUARES else shift
-                self.shifts[c] = shift + 1e-160  # no less than the truth, even if its square vanished
-                memcpy(center, &targets[c, 0], d * sizeof(double))
-                if self.sizes is not None:
-                    measure(self, c)
+                self.shifts[c] = move_center(self, c, &targets[c, 0])
 
     def rdists(self, RowReader reader, labels, Py_ssize_t start, out):
         """Fill `out` with the gap from each row, beginning at `start`, to the centre of its label.

@@ -31,9 +31,9 @@ class InTree:
         self._pair_ns = 0.8 * (points.d + 2)
         self._ns = points.n * (2 + self._pair_ns)
 
-    def run(self, pool: ThreadPool) -> SearchStats:
+    def run(self, shifts: np.ndarray, pool: ThreadPool) -> SearchStats:
         stats = combined(pool.over(self._kernel.search, self._kernel.parts, self._ns / self._kernel.parts))
-        self._ns = stats["filtered"] * self._pair_ns + 10 * (stats["decided"] + stats["moved"])
+        self._ns = stats.filtered * self._pair_ns + 10 * (stats.decided + stats.moved)
         return stats
 
     def is_loose(self) -> bool:
@@ -48,7 +48,7 @@ class InPassing:
         self._leaf_ns = BLOCK_ROWS * (centers.k + PACKING_CENTERS) * (points.d + 6) * VALUE_NS
         self._worst_ns = BLOCK_ROWS * centers.k * points.distance_ns
 
-    def run(self, pool: ThreadPool) -> SearchStats:
+    def run(self, shifts: np.ndarray, pool: ThreadPool) -> SearchStats:
         return combined(pool.over(self._kernel.search, self._kernel.parts, self._leaf_ns, 1, self._worst_ns))
 
     def is_loose(self) -> bool:
@@ -59,7 +59,7 @@ def doubts_in_leaves(points: Points, centers: Centers) -> float:
     """How many gaps of a row go to float64, judged by two leaves. Many do if a leaf spans far groups."""
     kernel = LeafSearch(passing_leaves(points), centers, np.zeros(points.n, np.int32))
     stats = combined([kernel.search(leaf, leaf + 1) for leaf in (0, kernel.parts - 1)])
-    return stats["decided"] * centers.k / stats["filtered"]
+    return stats.decided * centers.k / stats.filtered
 
 
 class InRuns:
@@ -93,25 +93,23 @@ class InRuns:
         self._use(sorted_leaves(self._points, order, placed, self._centers.array, pool), placed)
         self._patience_ns *= 2
 
-    def run(self, pool: ThreadPool) -> SearchStats:
+    def run(self, shifts: np.ndarray, pool: ThreadPool) -> SearchStats:
         due = self._spent_ns > self._patience_ns
         if self._blurred or (due and self._moved > RESORT_MOVED * self._points.n > self._last_moved):
             self.sort(pool)
         kernel = self._kernel
-        kernel.note_shifts()
+        kernel.note_shifts(shifts)
         if self._next_ns < SHORTEST_TASK_NS:
-            stats = kernel.search(0, kernel.parts)
+            stats = combined([kernel.search(0, kernel.parts)])
         else:
             stats = combined(pool.over(kernel.search, kernel.parts, self._next_ns / kernel.parts))
-        scoring_ns = stats["filtered"] * self._pair_ns
+        scoring_ns = stats.filtered * self._pair_ns
         self._spent_ns += scoring_ns
-        self._next_ns = self._least_ns + scoring_ns + stats["decided"] * self._points.distance_ns
-        self._blurred = stats["decided"] > self._most_decided
-        self._last_moved = stats["moved"]
+        self._next_ns = self._least_ns + scoring_ns + stats.decided * self._points.distance_ns
+        self._blurred = stats.decided > self._most_decided
+        self._last_moved = stats.moved
         self._moved += self._last_moved
         return stats
 
     def is_loose(self) -> bool:
-        if loose := self._sorted and self._blurred:
-            self._points.forget("runs")
-        return loose
+        return self._sorted and self._blurred

@@ -15,7 +15,9 @@ from ..._kernels.filters.row_blocks import BLOCK_ROWS
 from ..._kernels.kmeans.assign.brute_force import LANES, STRIP_ROWS, BruteForceSearch
 from ..._kernels.kmeans.assign.sparse_brute_force import SparseLanes
 from ..._kernels.neighbors.box_tree import TREE_COLUMNS
+from ..problem.labels import no_labels
 from ..problem.points import Points
+from .assigner import Moves
 from .block_search import InPassing, InRuns, InTree, doubts_in_leaves
 from .row_blocks import row_bytes, tree_row_bytes
 from .stats import SearchStats, combined
@@ -46,11 +48,36 @@ PROBED_NS = 150e3  # for a single search: ten times what the probe takes
 
 
 class Search(Protocol):
-    def run(self, pool: ThreadPool) -> SearchStats:
-        """Bring the labels up to date with the centres, which have been placed once since the last run."""
+    def run(self, shifts: np.ndarray, pool: ThreadPool) -> SearchStats:
+        """Bring the labels up to date with the centres, which have gone so far since the last run."""
 
     def is_loose(self) -> bool:
         """Whether it leaves so much to float64 that `Yinyang` should take over."""
+
+
+class NearestCenters:
+    """The `Assigner` that gives each row its nearest centre. `once` says that one `assign` is all."""
+
+    centers: Centers
+
+    def __init__(self, points: Points, pool: ThreadPool, once: bool = False) -> None:
+        self._points, self._pool, self._once = points, pool, once
+        self._search: Search | None = None
+        self.labels = no_labels(points.n, pool)
+
+    def assign(self, centers: np.ndarray) -> Moves:
+        points, pool, shifts = self._points, self._pool, np.zeros(len(centers))
+        if self._search is None:
+            self.centers = points.centers_at(centers)
+            self._search = choose_search(points, self.centers, self.labels, pool, self._once)
+        else:
+            pool.over(self.centers.move(centers, shifts), len(centers), points.d)
+            if self._search.is_loose():
+                self._search = None  # freed before the next is made
+                points.packing.take()
+                self._search = Yinyang(points, self.centers, self.labels, pool, once=False)
+        stats = self._search.run(shifts, pool)
+        return Moves(stats.moved, stats.ties > 0, shifts)
 
 
 class BruteForce:
@@ -62,9 +89,9 @@ class BruteForce:
         self._kernel = BruteForceSearch(points.reader, centers, labels, in_lanes)
         self._n, self._row_ns, self._worst_ns = points.n, ns / points.n, centers.k * points.distance_ns
 
-    def run(self, pool: ThreadPool) -> SearchStats:
+    def run(self, shifts: np.ndarray, pool: ThreadPool) -> SearchStats:
         if self._n * self._row_ns < SHORTEST_TASK_NS:
-            return self._kernel.search(0, self._n)
+            return combined([self._kernel.search(0, self._n)])
         return combined(pool.over(self._kernel.search, self._n, self._row_ns, STRIP_ROWS, self._worst_ns))
 
     def is_loose(self) -> bool:
@@ -78,7 +105,7 @@ class InSparseLanes:
         self._points, self._k, self._labels = points, centers.k, labels
         self._kernel = SparseLanes(points.reader, centers)
 
-    def run(self, pool: ThreadPool) -> SearchStats:
+    def run(self, shifts: np.ndarray, pool: ThreadPool) -> SearchStats:
         return combined(self._over_rows(partial(self._kernel.search, self._labels), pool))
 
     def all_rdists(self, out: np.ndarray, pool: ThreadPool) -> None:

@@ -39,7 +39,7 @@ def tree_row_bytes(d: int) -> float:
 
 
 def tree_leaves(points: Points, pool: ThreadPool) -> Tree:
-    return points.shared("tree", lambda: _plant(points, pool))
+    return points.tree.get(Tree, lambda: _plant(points, pool))
 
 
 def _plant(points: Points, pool: ThreadPool) -> Tree:
@@ -49,8 +49,7 @@ def _plant(points: Points, pool: ThreadPool) -> Tree:
 
 def run_leaves(points: Points, pool: ThreadPool) -> Runs:
     """Runs of rows as last packed, or else in their own order."""
-    points.forget("codes")  # there is room for one packing
-    return points.shared("runs", lambda: Runs(_pack(points, None, _run_starts(points.n), pool), False))
+    return points.packing.get(Runs, lambda: Runs(_pack(points, None, _run_starts(points.n), pool), False))
 
 
 def sorted_leaves(
@@ -60,13 +59,13 @@ def sorted_leaves(
     starts = _run_starts(points.n)
     origins = centers.copy(), labels[starts[:-1] + np.diff(starts) // 2]
     runs = Runs(_pack(points, order, starts, pool, origins, _vacated_room(points)), True)
-    points.shared("runs", lambda: runs)  # for later runs, unless another has been quicker
+    points.packing.put(runs)
     return runs
 
 
 def _vacated_room(points: Points) -> np.ndarray | None:
     """Drop the last packing. Unless a run still searches it, its memory saves clearing fresh pages."""
-    if (runs := points.forget("runs")) is None:
+    if not isinstance(runs := points.packing.take(), Runs):
         return None
     room, leaves = runs.leaves.room, weakref.ref(runs.leaves)
     del runs
@@ -105,7 +104,7 @@ def _usual_origins(
     points: Points, order: np.ndarray | None, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     if points.d > LOCAL_COLUMNS and len(starts) > LEAVES_AN_ORIGIN:
-        return points.frame().origin[None], np.zeros(len(starts), np.int32)
+        return points.frame.origin[None], np.zeros(len(starts), np.int32)
     places = starts[:-1:LEAVES_AN_ORIGIN]
     origin_of = np.arange(len(starts), dtype=np.int32) // LEAVES_AN_ORIGIN
     return points.pick(places if order is None else order[places]), origin_of

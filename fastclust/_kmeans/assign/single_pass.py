@@ -16,7 +16,7 @@ from .choice import InSparseLanes, choose_search
 
 def label_once(points: Points, centers: Centers, pool: ThreadPool) -> np.ndarray:
     labels = no_labels(points.n, pool)
-    choose_search(points, centers, labels, pool, once=True).run(pool)
+    choose_search(points, centers, labels, pool, once=True).run(np.zeros(centers.k), pool)
     return labels
 
 

@@ -1,11 +1,23 @@
-"""What a search did: the counts of `SearchStats` in _kernels/centers.pxd."""
+"""What a search for the nearest centres did."""
 
-SearchStats = dict[str, int]
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
 
 
-def combined(all_stats: list[SearchStats]) -> SearchStats:
-    return (
-        all_stats[0]
-        if len(all_stats) == 1
-        else {key: sum(one[key] for one in all_stats) for key in all_stats[0]}
-    )
+class SearchStats(NamedTuple):
+    moved: int  # rows whose label changed
+    filtered: int  # pairs of a row and a centre that were scored in low precision
+    decided: int  # pairs that then needed float64
+    ties: int  # not 0 if some row is equally near to two nearest centres
+
+
+def total_stats(tasks: np.ndarray) -> SearchStats:
+    """From a row for each task, as `write_stats` leaves it."""
+    return SearchStats(*map(int, np.add.reduce(tasks).tolist()))
+
+
+def combined(tasks: list[Any]) -> SearchStats:
+    return total_stats(np.array([[task[key] for key in SearchStats._fields] for task in tasks]))

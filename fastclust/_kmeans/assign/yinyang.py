@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,11 @@ PROBED_WORK = 3e6  # rows times centres times columns
 # What a filter adds to the time of the one before it, for a column of a row against a panel.
 ADDED_NS = {Int16Filter: 0.1, Float32Filter: 0.3, InPlaceFilter: 0.3, DirectFilter: 1.2}
 ENCODING_NS = 0.8  # for a column of a row
+
+
+class Codes(NamedTuple):
+    kind: type[Filter]
+    values: np.ndarray
 
 
 def filter_kinds(points: Points, k: int, once: bool) -> list[type[Filter]]:
@@ -56,13 +62,13 @@ def _rounding_pays(points: Points, k: int, once: bool, value_bytes: int) -> bool
 
 
 def _reads_in_place(points: Points) -> bool:
-    frame = points.frame()
+    frame = points.frame
     in_range = 1e-8 < frame.scale < 1e8 and points.units.magnitude * frame.scale < 1e6
     return points.reader.plain_float32 and in_range and frame.near_zero
 
 
 def new_filter(kind: type[Filter], points: Points, centers: Centers, slots: np.ndarray) -> Filter:
-    origin, scale, _ = points.frame()
+    origin, scale, _ = points.frame
     return kind(points.reader, centers, slots, 0 * origin if kind is InPlaceFilter else origin, scale)
 
 
@@ -72,19 +78,18 @@ def keep_codes(points: Points, filter: Filter, pool: ThreadPool, bound_bytes: in
     if not compact or filter.stride + bound_bytes > points.spare_row_bytes:
         return 0
 
-    def encode() -> tuple[type[Filter], np.ndarray]:
-        points.forget("runs")  # there is room for one packing
+    def encode() -> Codes:
         codes = np.empty((points.n, filter.stride), np.uint8)
         pool.over(
             partial(filter.encode_rows, codes),
             points.n,
             points.distance_ns * (0.3 if points.rows.sparse else 3),
         )
-        return type(filter), codes
+        return Codes(type(filter), codes)
 
-    while (kept := points.shared("codes", encode))[0] is not type(filter):
+    while (kept := points.packing.get(Codes, encode))[0] is not type(filter):
         del kept
-        points.forget("codes")
+        points.packing.take()
     filter.use_codes(kept[1])
     return filter.stride
 
@@ -105,18 +110,18 @@ class Yinyang:
         self._kernel = YinyangSearch(filter, labels, groups, width)
         self._filtered = float(points.n * centers.k)
 
-    def run(self, pool: ThreadPool) -> SearchStats:
+    def run(self, shifts: np.ndarray, pool: ThreadPool) -> SearchStats:
         kernel, n, all_stats, done = self._kernel, self._points.n, [], 0
         self._pack(pool, moved_only=not self._fresh)
         if not self._fresh:
-            kernel.note_shifts()
+            kernel.note_shifts(shifts)
         # A few rows go first, so that a loose filter is given up before it has cost a whole search.
         probed, all_pairs = min(PROBE_ROWS, n // 16 + 1), n * self._centers.k
         probing = self._filtered > all_pairs / 2 and all_pairs * self._points.d > PROBED_WORK and n > 16
         while probing and len(self._kinds) > 1:
             all_stats.append(kernel.search(self._fresh, done, done + probed))
             done += probed
-            probing = self._raise_precision(all_stats[-1], probed, pool)
+            probing = self._raise_precision(combined(all_stats[-1:]), probed, pool)
         # A search can take many times as long as the last, and a task must still be short.
         pairs = max(self._filtered / n, self._centers.k / 8)
         worst_ns = 0.0
@@ -131,8 +136,8 @@ class Yinyang:
             worst_ns,
         )
         stats = combined(all_stats)
-        self._fresh, self._filtered = not self._groups, stats["filtered"]
-        if self._groups and stats["decided"] > n:
+        self._fresh, self._filtered = not self._groups, stats.filtered
+        if self._groups and stats.decided > n:
             self._raise_precision(stats, n, pool)
         return stats
 
@@ -144,12 +149,12 @@ class Yinyang:
         if len(self._kinds) == 1:
             return False
         d = self._points.d
-        finer_ns = 0.7 * stats["filtered"] * d * ADDED_NS[self._kinds[1]] / PANEL_WIDTH
+        finer_ns = 0.7 * stats.filtered * d * ADDED_NS[self._kinds[1]] / PANEL_WIDTH
         finer_ns += rows * d * ENCODING_NS * self._kept  # its longer codes may have no room
-        if stats["decided"] * (10 + 0.2 * d) <= finer_ns:
+        if stats.decided * (10 + 0.2 * d) <= finer_ns:
             return False
         del self._kinds[0]
-        self._points.forget("codes")
+        self._points.packing.take()
         self._kernel.filter = self._new_filter()
         if self._groups:
             self._kept = keep_codes(self._points, self._kernel.filter, pool, 4 * (self._groups + 1)) > 0

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -55,32 +54,30 @@ class LocalPartition(Partition):
         if labels is None:
             self.labels = no_labels(points.n, pool)
             self._search = choose_search(points, self._centers, self.labels, pool, once)
-            self._run_search()
+            self._run_search(np.zeros(self.k))
         else:
             self.labels, self.changed = labels, False
         self.recount()
 
     def reassign(self, centers: np.ndarray) -> None:
         self.relabel(centers)
-        self._appraise(self._stats["moved"])
+        self._appraise(self._stats.moved)
 
     def relabel(self, centers: np.ndarray) -> None:
         """The first half of `reassign`: the costs and cluster_weights are out of date until `recount`."""
-        if centers.size < SHORTEST_TASK_NS:  # a value takes about a nanosecond
-            self._centers.place(centers, 0, self.k)
-        else:
-            self.pool.over(partial(self._centers.place, centers), self.k, self.points.d)
+        shifts = np.empty(self.k)
+        self.pool.over(self._centers.move(centers, shifts), self.k, self.points.d)
         if self._search.is_loose():
             del self._search
             self._search = Yinyang(self.points, self._centers, self.labels, self.pool, once=False)
-        self._run_search()
+        self._run_search(shifts)
 
-    def _run_search(self) -> None:
-        self._stats = self._search.run(self.pool)
-        self.changed, self.tied = self._stats["moved"] > 0, self._stats["ties"] > 0
+    def _run_search(self, shifts: np.ndarray) -> None:
+        self._stats = self._search.run(shifts, self.pool)
+        self.changed, self.tied = self._stats.moved > 0, self._stats.ties > 0
 
     def recount(self) -> None:
-        """Find the costs and cluster_weights from the labels alone, so that no past rounding is left in them."""
+        """Find the costs and weights from the labels alone, so that no past rounding is left in them."""
         points = self.points
         if self.objective.center_kind == "mean" and not points.rows.sparse:
             self._tally = None  # freed before the next is made

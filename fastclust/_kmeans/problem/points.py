@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from threading import RLock
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,7 +14,7 @@ from ..._input.rows import Rows
 from ..._kernels.distances.centers import Centers
 from .units import Units
 
-Shared = TypeVar("Shared")
+Held = TypeVar("Held")
 
 # What searches may keep beside the labels: a share of X, and bytes a row. X counts as float32 at the least.
 KEPT_SHARE = 0.55
@@ -33,6 +34,31 @@ class Frame(NamedTuple):
     near_zero: bool
 
 
+class Slot:
+    """Room for one large structure, which runs on several threads may share."""
+
+    def __init__(self) -> None:
+        self._held: object = None
+        self._lock = RLock()
+
+    def get(self, kind: type[Held], make: Callable[[], Held]) -> Held:
+        """What it holds, if that is of this kind. Otherwise that is dropped, and `make()` takes its place."""
+        with self._lock:
+            if not isinstance(self._held, kind):
+                self._held = None
+                self._held = make()
+            return self._held
+
+    def put(self, held: object) -> None:
+        with self._lock:
+            self._held = held
+
+    def take(self) -> object:
+        with self._lock:
+            held, self._held = self._held, None
+            return held
+
+
 class Points:
     def __init__(self, rows: Rows, units: Units, weights: np.ndarray | None = None) -> None:
         """`weights` are already in the units."""
@@ -41,24 +67,14 @@ class Points:
         self.reader = rows.reader(units.scale, units.objective.unit)
         # Roughly how long it takes to read a row and find one gap. Dtype and layout do not count.
         self.distance_ns = 4 + rows.row_size * (2 if rows.sparse else 0.25)
-        self._shared: dict[Any, Any] = {}
-        self._lock = RLock()
+        # What all runs on these rows share: their kd-tree, and the one low-precision copy that has room.
+        self.tree, self.packing = Slot(), Slot()
 
     @property
     def spare_row_bytes(self) -> float:
         """The memory that a search may keep for each row."""
         spare = KEPT_SHARE * self.rows.row_size * max(self.rows.values.itemsize, 4) + KEPT_ROW_BYTES
         return min(spare, MAPPED_BYTES / self.n + MAPPED_ROW_BYTES) if self.rows.mapped else spare
-
-    def shared(self, key: Any, make: Callable[[], Shared]) -> Shared:
-        """What `make` gave when any run first asked for this key."""
-        with self._lock:
-            if key not in self._shared:
-                self._shared[key] = make()
-            return self._shared[key]
-
-    def forget(self, key: Any) -> Any:
-        return self._shared.pop(key, None)
 
     def centers_at(self, values: np.ndarray, fixed: bool = False) -> Centers:
         """Centres that are `fixed` need no copy of the values."""
@@ -71,10 +87,8 @@ class Points:
     def subset(self, chosen: np.ndarray, weights: np.ndarray | None) -> Points:
         return Points(self.rows.take(chosen), self.units, weights)
 
+    @cached_property
     def frame(self) -> Frame:
-        return self.shared("frame", self._find_frame)
-
-    def _find_frame(self) -> Frame:
         origin, size, near_zero = np.zeros(self.d), 0.0, True
         if not self.rows.sparse:
             count = 3 if self.n < 400 else 9 if self.n < 2000 else 27

@@ -47,7 +47,7 @@ cdef class LeafSearch:
         else:
             self.placed = np.array(labels) if placed is None else placed
 
-    def note_shifts(self):
+    def note_shifts(self, const double[::1] shifts):
         """Learn how far the centres went when they were last placed."""
 
     cdef Py_ssize_t list_room(self) noexcept:
@@ -128,11 +128,11 @@ cdef class MarginSearch(RunSearch):
         self.drift = np.zeros(self.margins.shape[1], np.float32)
         self.settled = np.zeros(leaves.count, np.uint8)
 
-    def note_shifts(self):
+    def note_shifts(self, const double[::1] shifts):
         cdef Py_ssize_t c
         cdef double shift
         for c in range(self.centers.k):
-            shift = self.centers.shifts[c]
+            shift = shifts[c]
             self.drift[c] = raised(shift * self.leaves.scale) if shift else 0
 
     cdef void search_part(self, LeafScan task, Py_ssize_t leaf, int32_t* candidates) noexcept nogil:

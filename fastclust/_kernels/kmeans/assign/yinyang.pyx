@@ -67,14 +67,14 @@ cdef class YinyangSearch:
         for slot in range(k):
             self.center_group[filter.slots[slot]] = self.slot_group[slot] = slot // group_width
 
-    def note_shifts(self):
+    def note_shifts(self, const double[::1] shifts):
         """Learn how far the centres went when they were last placed."""
         cdef Centers centers = self.filter.centers
         cdef Py_ssize_t c, g
         self.group_drift[:self.groups] = 0
         for c in range(centers.k):
             g = self.center_group[c]
-            self.center_drift[c] = raised(<float>(centers.shifts[c] * self.filter.scale))
+            self.center_drift[c] = raised(<float>(shifts[c] * self.filter.scale))
             self.group_drift[g] = max(self.group_drift[g], self.center_drift[c])
         for g in range(self.groups, STRIP * self.groups):
             self.group_drift[g] = self.group_drift[g - self.groups]
