@@ -1,0 +1,7 @@
+"""Estimators with scikit-learn's names, parameters and attributes. docs/moving.md lists each difference."""
+
+from ._agglomerative import AgglomerativeClustering
+from ._kmeans import KMeans
+from ._minibatch import MiniBatchKMeans
+
+__all__ = ["AgglomerativeClustering", "KMeans", "MiniBatchKMeans"]

@@ -1,0 +1,84 @@
+"""`AgglomerativeClustering`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_memory
+
+from .._core.checks import check_choice, check_number
+from .._hierarchy.agglomerate import METHODS, agglomerate
+from ._base import Estimator
+
+
+class AgglomerativeClustering(Estimator):
+    """`fastclust.agglomerate` and a cut, in place of ``sklearn.cluster.AgglomerativeClustering``.
+
+    Parameters
+    ----------
+    n_clusters, memory, compute_full_tree, distance_threshold, compute_distances
+        As in scikit-learn. The full tree and its distances are always computed.
+    metric, linkage
+        Any metric and method of `fastclust.agglomerate`.
+    connectivity : None
+        Any other value is refused.
+
+    Attributes
+    ----------
+    n_clusters_, labels_, n_leaves_, n_connected_components_, children_, distances_, n_features_in_
+        As in scikit-learn.
+    dendrogram_ : Dendrogram
+        The tree itself, to cut again, plot or save.
+
+    Examples
+    --------
+    >>> from fastclust.sklearn import AgglomerativeClustering
+    >>> AgglomerativeClustering(2).fit_predict([[0], [1], [10], [2]]).tolist()
+    [0, 0, 1, 0]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = 2,
+        *,
+        metric: Any = "euclidean",
+        memory: Any = None,
+        connectivity: Any = None,
+        compute_full_tree: bool | str = "auto",
+        linkage: str = "ward",
+        distance_threshold: float | None = None,
+        compute_distances: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.memory = memory
+        self.connectivity = connectivity
+        self.compute_full_tree, self.linkage = compute_full_tree, linkage
+        self.distance_threshold, self.compute_distances = distance_threshold, compute_distances
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        return tags
+
+    def fit(self, X: Any, y: Any = None) -> AgglomerativeClustering:
+        """Build the tree of the rows of `X`, and cut it."""
+        if self.connectivity is not None:
+            raise ValueError("connectivity cannot be honoured: fastclust always merges the closest clusters")
+        if (self.n_clusters is None) == (self.distance_threshold is None):
+            raise ValueError("exactly one of n_clusters and distance_threshold must be None")
+        method, X = check_choice("linkage", self.linkage, METHODS), self._checked(X, reset=True)
+        if self.n_clusters is None:
+            # scikit-learn makes no merge at the threshold itself.
+            height = np.nextafter(check_number("distance_threshold", self.distance_threshold), -1)
+            cut = {"height": height} if height >= 0 else {"k": X.shape[0]}
+        else:
+            cut = {"k": self._k(X)}
+        build = agglomerate if self.memory is None else check_memory(self.memory).cache(agglomerate)
+        tree = self.dendrogram_ = build(X, method, self.metric)
+        self.labels_ = tree.cut(**cut).astype(np.intp)
+        self.n_clusters_, self.n_leaves_ = int(self.labels_.max()) + 1, len(self.labels_)
+        self.children_, self.distances_ = tree.matrix[:, :2].astype(np.intp), tree.heights.copy()
+        self.n_connected_components_ = 1
+        return self
