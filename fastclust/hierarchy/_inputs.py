@@ -1,0 +1,53 @@
+"""Arguments, taken as SciPy takes them."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy.cluster.hierarchy import ClusterWarning, is_valid_linkage
+
+from .._hierarchy.dendrogram import Dendrogram
+
+
+def rows_or_distances(y: Any, metric: Any, stacklevel: int) -> tuple[Any, Any]:
+    """`y` and the metric that says what it is. Rows that look like distances get a warning, as in SciPy."""
+    if not hasattr(y, "shape") or (isinstance(y, np.ndarray) and y.dtype == object):
+        y = np.asarray(y, np.float64)
+    if len(y.shape) not in (1, 2):
+        raise ValueError(f"y must be condensed distances or a table of rows, not of shape {y.shape}")
+    if y.shape[0] < len(y.shape):
+        raise ValueError("a tree needs at least two observations")
+    if len(y.shape) == 1:
+        return y, "precomputed"
+    if y.shape[0] == y.shape[1] and metric != "precomputed" and _looks_like_distances(y):
+        warnings.warn(
+            "y is square and symmetric with a zero diagonal, so it may be a distance matrix, but its rows "
+            "are clustered as observations; condense it with scipy.spatial.distance.squareform",
+            ClusterWarning,
+            stacklevel + 1,
+        )
+    return y, metric
+
+
+def _looks_like_distances(y: Any) -> bool:
+    square = np.asarray(y)
+    if square.dtype.kind not in "biuf" or not np.allclose(square.diagonal(), 0):
+        return False
+    return bool(square.min() >= 0 and np.allclose(square, square.T))
+
+
+def as_tree(Z: Any) -> Dendrogram:
+    """The tree of any matrix that SciPy accepts. That need not have true sizes, nor finite heights."""
+    matrix = np.asarray(Z, np.float64)
+    if matrix.shape[1:] == (4,) and len(matrix):
+        try:
+            return Dendrogram(matrix)
+        except ValueError:
+            pass
+    is_valid_linkage(matrix, throw=True, name="Z")
+    sizes = [1] * (len(matrix) + 1)
+    for left, right in matrix[:, :2].astype(int).tolist():
+        sizes.append(sizes[left] + sizes[right] if len(matrix) > 1 else 2)  # SciPy checks no single row
+    return Dendrogram(np.column_stack([matrix[:, :2], np.nan_to_num(matrix[:, 2]), sizes[-len(matrix) :]]))
