@@ -12,13 +12,13 @@ from . import _kernels  # noqa: F401  (chooses the CPU variant once, before any 
 if TYPE_CHECKING:
     from ._hierarchy.agglomerate import agglomerate, linkage, mst
     from ._hierarchy.dendrogram import Dendrogram
+    from ._hierarchy.heatmap import heatmap
     from ._kmeans.api import kmeans
     from ._kmeans.elbow import ElbowResult, elbow
     from ._kmeans.result import KMeansResult
     from ._kmeans.steps import assign, cost, seed_centers, update_centers
     from ._metrics.pdist import pdist
     from ._metrics.silhouette import silhouette
-    from ._plot.heatmap import heatmap
     from ._storage import load
 
 __version__ = "0.2.0"
@@ -51,7 +51,7 @@ _HOMES = {
     "assign": "._kmeans.steps",
     "cost": "._kmeans.steps",
     "elbow": "._kmeans.elbow",
-    "heatmap": "._plot.heatmap",
+    "heatmap": "._hierarchy.heatmap",
     "kmeans": "._kmeans.api",
     "linkage": "._hierarchy.agglomerate",
     "load": "._storage",

@@ -38,6 +38,12 @@ def _undone_for_count(tree: Layout, k: int, min_size: int) -> int:
     return int(np.argmax(counts == k))
 
 
+def cut_height(tree: Layout, undone: int) -> float:
+    """Halfway between the last merge that is kept and the first that is undone."""
+    levels = np.concatenate([[0], tree.levels[tree.merge_order], [np.inf]])
+    return levels[-undone - 2] / 2 + levels[-undone - 1] / 2
+
+
 def cut_labels(tree: Layout, undone: int, min_size: int) -> np.ndarray:
     """Each leaf's cluster, numbered by first leaf, or -1 in a cluster under `min_size`."""
     is_bound = np.zeros(tree.n + 1, bool)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,11 +12,13 @@ from .._core.checks import check_int
 from .._core.progress import Progress, reporting
 from .._core.resources import require_memory
 from .._core.threads import ThreadPool
-from .._kernels.dendrogram.traversal import cophenetic_rows
+from .._kernels.dendrogram.traversal import CopheneticRows
 from .._metrics import as_space
-from .cut import cut_labels, merges_to_undo
+from .._plot.tree import plot_tree
+from .cut import cut_height, cut_labels, merges_to_undo
 from .layout import Layout, lay_out
 from .newick import newick
+from .outline import Outline
 from .reorder import optimal_children
 
 if TYPE_CHECKING:
@@ -182,7 +184,7 @@ class Dendrogram:
         joins[tree.seams(slice(None)) - 1] = np.arange(n - 1)
         out = np.empty(n * (n - 1) // 2)
         with ThreadPool(threads) as pool:
-            pool.over(partial(cophenetic_rows, tree.starts[:n], joins, tree.heights[n:], out), n, 2 * n)
+            pool.over(CopheneticRows(tree.starts[:n], joins, tree.heights[n:], out), n - 1, 2 * n)
         return out
 
     def to_newick(self) -> str:
@@ -229,11 +231,14 @@ class Dendrogram:
         >>> [label.get_text() for label in ax.get_xticklabels()]
         ['c', 'a', 'b']
         """
-        from .._plot.tree import plot_tree
-
-        undone = merges_to_undo(self._layout, k, height, min_size)
-        max_leaves = check_int("max_leaves", max_leaves, 2)
-        return plot_tree(self._layout, self.names, undone, height, min_size, max_leaves, ax)
+        tree = self._layout
+        undone = merges_to_undo(tree, k, height, min_size)
+        outline = Outline(tree, check_int("max_leaves", max_leaves, 2), min_size)
+        branches = outline.branches(np.arange(len(outline.tips)), cut_labels(tree, undone, min_size))
+        names = self.names or range(tree.n)
+        tips = [names[tip] if tip < tree.n else f"({tree.sizes[tip]:,})" for tip in outline.tips]
+        line = cut_height(tree, undone) if height is None else height
+        return plot_tree(branches, tips, line, outline.caption, ax)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the tree and its names, atomically, to an .npz file that `load` reads.

@@ -6,14 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._kernels.dendrogram.traversal import Fault, place_nodes, raise_to_children, read_matrix
-
-FAULTS = {
-    Fault.UNKNOWN_CLUSTER: "joins a cluster that does not exist by then",
-    Fault.JOINED_CLUSTER: "joins a cluster that is already joined",
-    Fault.BAD_HEIGHT: "has a height that is negative, NaN or infinite",
-    Fault.WRONG_SIZE: "has a size that is not the sum of its clusters' sizes",
-}
+from .._kernels.dendrogram.traversal import place_nodes, raise_to_children, read_matrix
 
 
 class Layout:
@@ -52,10 +45,8 @@ class Layout:
 
 
 def lay_out(matrix: np.ndarray) -> Layout:
-    """The layout of a float64 array of four columns. Kernels trust it, so any fault is refused here."""
+    """The layout of a float64 array of four columns, or ValueError if it is no linkage matrix."""
     n = len(matrix) + 1
     parts = np.empty((n - 1, 2), np.int64), np.empty(2 * n - 1, np.int64), np.empty(2 * n - 1)
-    row, fault = read_matrix(matrix, *parts)
-    if fault:
-        raise ValueError(f"row {row} of the linkage matrix, {matrix[row].tolist()}, {FAULTS[fault]}")
+    read_matrix(matrix, *parts)
     return Layout(*parts)

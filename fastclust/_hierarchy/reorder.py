@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 import numpy as np
 
 from .._core.progress import Report
@@ -66,11 +64,12 @@ def _join_all(paths: LeafPaths, tree: Layout, pool: ThreadPool, report: Report) 
     done = np.cumsum(1 + merge_ns.astype(np.int64)).tolist()
     shared = merge_ns > 2 * SHORTEST_TASK_NS
     shared[::-QUICK_MERGES] = True
-    merges, first = np.arange(n - 1, dtype=np.int64), 0
+    first = 0
     for merge in np.flatnonzero(shared).tolist():
-        paths.join(merges[first:merge], 0, n)
+        pool.over(paths.join(first, merge - 1), n, 0)
         first, rows, columns = merge + 1, int(lefts[merge]), int(rights[merge])
         row_ns = STEP_NS * (columns + 8) * (rows + columns) / 2
-        multiple = max(min(int(3 * LONGEST_TASK_NS / row_ns), BAND_ROWS) // STRIP_ROWS, 1) * STRIP_ROWS
-        pool.over(partial(paths.join, merges[merge:first]), rows, row_ns, multiple)
+        # A task is a whole band, which shares its packing, unless that would hold up Ctrl-C.
+        strips = min(3 * LONGEST_TASK_NS / row_ns, BAND_ROWS) // STRIP_ROWS
+        pool.over(paths.join(merge, merge), rows, row_ns, max(int(strips), 1) * STRIP_ROWS)
         report(done[merge], done[-1])

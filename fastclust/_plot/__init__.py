@@ -1,1 +1,1 @@
-"""Pictures, drawn with matplotlib."""
+"""Pictures, drawn with matplotlib from plain arrays. The results import these modules, never the reverse."""

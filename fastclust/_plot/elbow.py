@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,10 +11,8 @@ from .style import INK, panel
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from .._kmeans.elbow import ElbowResult
 
-
-def plot_elbow(result: ElbowResult, ax: Axes | None) -> Axes:
+def plot_elbow(result: Any, ax: Axes | None) -> Axes:
     from matplotlib.ticker import MaxNLocator
 
     ax = panel(ax, (6, 4))

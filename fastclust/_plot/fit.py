@@ -15,14 +15,13 @@ from .style import INK, LITERAL, cluster_colors, panel
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from .._kmeans.result import KMeansResult
-
 MOST_POINTS = 20_000
 MOST_VALUES = 10_000_000  # of the points, and again of the rows that choose a projection
 CELL_PIXELS = 600
 
 
-def plot_fit(fit: KMeansResult, X: Any, ax: Axes | None) -> Axes:
+def plot_fit(fit: Any, X: Any, ax: Axes | None) -> Axes:
+    """`fit` has `centers`, `columns`, `metric` and `predict`."""
     rows, chosen, n = _sample(match_columns(X, fit.columns))
     colors = cluster_colors(fit.predict(rows))
     ax = panel(ax, (6, 5))
@@ -38,16 +37,7 @@ def plot_fit(fit: KMeansResult, X: Any, ax: Axes | None) -> Axes:
     size = np.clip(8000 / len(points), 1.5, 20)
     ax.scatter(points[:, 0], points[:, 1], size, colors, linewidths=0, rasterized=True)
     size = np.clip(2000 / len(centers), 4, 70)
-    ax.scatter(
-        centers[:, 0],
-        centers[:, 1],
-        size,
-        INK,
-        marker="X",
-        edgecolors="white",
-        linewidths=size / 80,
-        zorder=3,
-    )
+    ax.scatter(*centers.T, s=size, c=INK, marker="X", edgecolors="white", linewidths=size / 80, zorder=3)
     if rows.d <= 2:
         _draw_cells(fit, ax)
     ax.set_xlabel(str(names[0]), **LITERAL)
@@ -74,7 +64,7 @@ def _sample(X: Any) -> tuple[Rows, np.ndarray, int]:
     return replace(rows.take(chosen), name="the sample of X"), chosen, rows.n
 
 
-def _project(rows: Rows, fit: KMeansResult) -> tuple[np.ndarray, np.ndarray]:
+def _project(rows: Rows, fit: Any) -> tuple[np.ndarray, np.ndarray]:
     """Rows and centres in the plane that spreads the centres most. Rows settle what centres leave open."""
     unit, most = fit.metric == "cosine", int(np.clip(MOST_VALUES / rows.d, 3, 300))
     origin = fit.centers.mean(axis=0)
@@ -93,7 +83,7 @@ def _project(rows: Rows, fit: KMeansResult) -> tuple[np.ndarray, np.ndarray]:
     return points - origin @ plane, (fit.centers - origin) @ plane
 
 
-def _draw_cells(fit: KMeansResult, ax: Axes) -> None:
+def _draw_cells(fit: Any, ax: Axes) -> None:
     """Colour each pixel by its nearest centre, which gives the Voronoi cells of any metric."""
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     steps = (np.arange(CELL_PIXELS) + 0.5) / CELL_PIXELS

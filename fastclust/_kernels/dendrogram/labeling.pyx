@@ -4,49 +4,28 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from ..core.simd cimport prefetch
+from ..core.union_find cimport find_root
 
 import numpy as np
 
 
 cdef enum:
-    AHEAD = 16
-
-cdef struct Member:
-    int32_t parent    # or minus the size of its cluster, at the root
-    uint32_t cluster  # at the root, its number in the matrix
-
-
-cdef inline int32_t root_of(Member* members, int32_t i) noexcept nogil:
-    cdef int32_t parent
-    while members[i].parent >= 0:
-        parent = members[i].parent
-        if members[parent].parent >= 0:
-            members[i].parent = members[parent].parent
-        i = parent
-    return i
-
-
-cdef inline int32_t link(Member* members, int32_t a, int32_t b) noexcept nogil:
-    # Of two roots the larger stays one, and is returned.
-    cdef int32_t root = b if members[a].parent > members[b].parent else a
-    members[root].parent = members[a].parent + members[b].parent
-    members[a ^ b ^ root].parent = root
-    return root
+    AHEAD = 16  # merges between a prefetch and its use
+    NUMBER = 0  # the columns of `Numbering.clusters`
+    SIZE = 1
 
 
 def closes_cycle(const int64_t[:, ::1] pairs, Py_ssize_t n):
     """For each edge, whether earlier edges already connect its two rows."""
-    cdef int32_t[:, ::1] storage = np.full((n, 2), -1, np.int32)
-    cdef Member* members = <Member*>&storage[0, 0]
+    cdef int32_t[::1] parent = np.arange(n, dtype=np.int32)
     cdef uint8_t[::1] closes = np.empty(pairs.shape[0], np.uint8)
     cdef Py_ssize_t r
     cdef int32_t a, b
     with nogil:
         for r in range(pairs.shape[0]):
-            a, b = root_of(members, pairs[r, 0]), root_of(members, pairs[r, 1])
+            a, b = find_root(&parent[0], pairs[r, 0]), find_root(&parent[0], pairs[r, 1])
             closes[r] = a == b
-            if a != b:
-                link(members, a, b)
+            parent[max(a, b)] = min(a, b)
     return closes.base.view(bool)
 
 
@@ -56,29 +35,34 @@ cdef class Numbering:
 
     cdef const int64_t[:, ::1] pairs
     cdef const double[::1] heights
-    cdef int32_t[:, ::1] members
+    cdef int32_t[::1] parent
+    cdef uint32_t[:, ::1] clusters  # at each root, its cluster's number in the matrix and its size
     cdef readonly object matrix
 
     def __init__(self, const int64_t[:, ::1] pairs, const double[::1] heights):
         cdef Py_ssize_t i, n = heights.shape[0] + 1
-        self.pairs, self.heights = pairs, heights
-        self.members, self.matrix = np.empty((n, 2), np.int32), np.empty((n - 1, 4))
+        self.pairs, self.heights, self.matrix = pairs, heights, np.empty((n - 1, 4))
+        self.parent, self.clusters = np.empty(n, np.int32), np.empty((n, 2), np.uint32)
         for i in range(n):
-            self.members[i, 0], self.members[i, 1] = -1, i
+            self.parent[i], self.clusters[i, NUMBER], self.clusters[i, SIZE] = i, i, 1
 
     def write(self, Py_ssize_t start, Py_ssize_t stop):
-        cdef Member* members = <Member*>&self.members[0, 0]
+        cdef int32_t* parent = &self.parent[0]
+        cdef uint32_t[:, ::1] clusters = self.clusters
         cdef double[:, ::1] matrix = self.matrix
-        cdef Py_ssize_t r, end, n = self.members.shape[0]
-        cdef int32_t a, b
+        cdef Py_ssize_t r, end, n = clusters.shape[0]
+        cdef int32_t a, b, near
         with nogil:
             for r in range(start, stop):
-                for end in range(2 if r + 2 * AHEAD < stop else 0):
-                    prefetch(&members[self.pairs[r + 2 * AHEAD, end]])
-                    prefetch(&members[max(members[self.pairs[r + AHEAD, end]].parent, 0)])
-                a, b = root_of(members, self.pairs[r, 0]), root_of(members, self.pairs[r, 1])
-                matrix[r, 0] = min(members[a].cluster, members[b].cluster)
-                matrix[r, 1] = max(members[a].cluster, members[b].cluster)
-                a = link(members, a, b)
-                members[a].cluster = n + r
-                matrix[r, 2], matrix[r, 3] = self.heights[r], -members[a].parent
+                for end in range(2):
+                    prefetch(&parent[self.pairs[min(r + 2 * AHEAD, n - 2), end]])
+                    near = parent[self.pairs[min(r + AHEAD, n - 2), end]]
+                    prefetch(&parent[near])
+                    prefetch(&clusters[near, NUMBER])
+                a, b = find_root(parent, self.pairs[r, 0]), find_root(parent, self.pairs[r, 1])
+                matrix[r, 0] = min(clusters[a, NUMBER], clusters[b, NUMBER])
+                matrix[r, 1] = max(clusters[a, NUMBER], clusters[b, NUMBER])
+                a, b = (a, b) if clusters[a, SIZE] >= clusters[b, SIZE] else (b, a)
+                parent[b], clusters[a, NUMBER] = a, n + r
+                clusters[a, SIZE] += clusters[b, SIZE]
+                matrix[r, 2], matrix[r, 3] = self.heights[r], clusters[a, SIZE]

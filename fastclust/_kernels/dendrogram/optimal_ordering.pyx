@@ -1,12 +1,13 @@
 """The shortest path through the leaves of a tree, by dynamic programming (Bar-Joseph and others, 2001).
 
-RowBlocks go by their places. Row i of one square array starts with the distances of leaf i to the leaves before
+Leaves go by their places. Row i of one square array starts with the distances of leaf i to the leaves before
 it, and row n - 1 - i ends with the lengths of its paths to them.
 """
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint8_t
 
+from ..core.dispatcher cimport Method, Task, bind
 from ..core.simd cimport LANES64, f64v, load64, lowest64, min64, splat64, store64
 from ..core.tile cimport PANEL64, TILE_ROWS, TILE_SUMS
 
@@ -21,7 +22,7 @@ cdef enum:
 BAND_ROWS, STRIP_ROWS = BAND, TILE_ROWS
 
 
-cdef struct Run:
+cdef struct Span:  # of places
     Py_ssize_t start, size
 
 
@@ -32,12 +33,6 @@ cdef struct Block:
 
 cdef inline double* entry(Block block, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
     return block.data + row * block.row_step + column * block.column_step
-
-
-cdef inline Block block_at(double* data, Py_ssize_t row_step, Py_ssize_t column_step) noexcept nogil:
-    cdef Block block
-    block.data, block.row_step, block.column_step = data, row_step, column_step
-    return block
 
 
 cdef inline void tile_min_plus(
@@ -78,9 +73,13 @@ cdef void thin_min_plus(
     cdef Py_ssize_t i, j, k
     for j in range(columns):
         target = entry(out, 0, j)
+        if a.row_step != 1:
+            for i in range(rows):
+                target[i] = least_sum(entry(a, i, 0), entry(b, 0, j), depth)
+            continue
         for i in range(rows):
-            target[i] = INFINITY if a.row_step == 1 else least_sum(entry(a, i, 0), entry(b, 0, j), depth)
-        for k in range(depth if a.row_step == 1 else 0):
+            target[i] = INFINITY
+        for k in range(depth):
             column, value = entry(a, 0, k), entry(b, k, j)[0]
             for i in range(rows):
                 target[i] = min(target[i], column[i] + value)
@@ -124,23 +123,19 @@ cdef class LeafPaths:
     cdef double[:, ::1] square
     cdef const int64_t[:, ::1] children
     cdef const int64_t[::1] sizes, starts
-    cdef Py_ssize_t n
+    cdef Py_ssize_t n, first, last
 
     def __init__(self, square, children, sizes, starts):
         self.square, self.children, self.sizes, self.starts = square, children, sizes, starts
         self.n = len(square)
         self.square[:, self.n] = 0  # the paths from a leaf to itself
 
-    cdef Run run(self, Py_ssize_t node) noexcept nogil:
-        cdef Run run
-        run.start, run.size = self.starts[node], self.sizes[node]
-        return run
-
-    cdef Run half(self, Py_ssize_t node, Py_ssize_t side) noexcept nogil:
+    cdef Span half(self, Py_ssize_t node, Py_ssize_t side) noexcept nogil:
         # A path through a node has one end in each half. A leaf is both of its own halves.
-        return self.run(node if node < self.n else self.children[node - self.n, side])
+        node = node if node < self.n else self.children[node - self.n, side]
+        return Span(self.starts[node], self.sizes[node])
 
-    cdef Run far_half(self, Py_ssize_t node, Py_ssize_t place) noexcept nogil:
+    cdef Span far_half(self, Py_ssize_t node, Py_ssize_t place) noexcept nogil:
         return self.half(node, place < self.half(node, 1).start)
 
     cdef Block paths(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
@@ -148,53 +143,55 @@ cdef class LeafPaths:
         # Those to the leaves before a leaf lie side by side, since a chain of merges reads and writes those.
         cdef Py_ssize_t step = -self.square.shape[1] - 1, late = max(row, column)
         cdef double* data = &self.square[self.n - 1 - late, self.n - late + min(row, column)]
-        return block_at(data, 1, step) if row <= column else block_at(data, step, 1)
+        return Block(data, 1, step) if row <= column else Block(data, step, 1)
 
     cdef Block distances(self, Py_ssize_t left, Py_ssize_t right) noexcept nogil:
-        return block_at(&self.square[right, left], 1, self.square.shape[1])
+        return Block(&self.square[right, left], 1, self.square.shape[1])
 
-    cdef void join_band(self, Run band, Run exits, Py_ssize_t right, double* scratch) noexcept nogil:
+    cdef void join_band(self, Span band, Span exits, Py_ssize_t right, double* scratch) noexcept nogil:
         # From each leaf of the band through the left child to an exit, across to an entrance of the right
         # child, and through that to each end.
-        cdef Run across = self.run(right), ends, entrances
+        cdef Span across = Span(self.starts[right], self.sizes[right]), ends, entrances
         cdef Py_ssize_t side
         min_plus(
-            block_at(scratch, 1, BAND), self.paths(band.start, exits.start),
+            Block(scratch, 1, BAND), self.paths(band.start, exits.start),
             self.distances(exits.start, across.start), band.size, exits.size, across.size,
         )
         for side in range(min(across.size, 2)):
             ends, entrances = self.half(right, side), self.half(right, 1 - side)
             min_plus(
                 self.paths(band.start, ends.start),
-                block_at(scratch + (entrances.start - across.start) * BAND, 1, BAND),
+                Block(scratch + (entrances.start - across.start) * BAND, 1, BAND),
                 self.paths(entrances.start, ends.start), band.size, entrances.size, ends.size,
             )
 
-    def join(self, const int64_t[::1] merges, Py_ssize_t start, Py_ssize_t stop):
-        """For each merge in turn, find the paths from these leaves of its left child, counted from 0."""
-        cdef Py_ssize_t i, left, end, widest = 1
-        cdef Run band, exits
-        for i in range(merges.shape[0]):
-            widest = max(widest, self.sizes[self.children[merges[i], 1]])
-        cdef double[::1] scratch = np.empty(BAND * widest)
-        with nogil:
-            for i in range(merges.shape[0]):
-                left = self.children[merges[i], 0]
-                band.start, end = self.starts[left] + start, self.starts[left] + min(stop, self.sizes[left])
-                while band.start < end:
-                    exits = self.far_half(left, band.start)
-                    band.size = min(BAND, end - band.start)
-                    if band.start < exits.start:  # a band stays within one half
-                        band.size = min(band.size, exits.start - band.start)
-                    self.join_band(band, exits, self.children[merges[i], 1], &scratch[0])
-                    band.start += band.size
+    def join(self, Py_ssize_t first, Py_ssize_t last):
+        """A step over the leaves of a left child, for merges `first` to `last`. Several must be one task."""
+        self.first, self.last = first, last
+        return bind(self, <Method>LeafPaths.join_leaves, BAND * self.n // 2 * sizeof(double))
+
+    cdef int join_leaves(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t merge, left, end
+        cdef Span band, exits
+        for merge in range(self.first, self.last + 1):
+            left = self.children[merge, 0]
+            band.start = self.starts[left] + task.start
+            end = self.starts[left] + min(task.stop, self.sizes[left])
+            while band.start < end:
+                exits = self.far_half(left, band.start)
+                band.size = min(BAND, end - band.start)
+                if band.start < exits.start:  # a band stays within one half
+                    band.size = min(band.size, exits.start - band.start)
+                self.join_band(band, exits, self.children[merge, 1], <double*>task.scratch)
+                band.start += band.size
+        return 0
 
     cdef (Py_ssize_t, Py_ssize_t) crossing(
         self, Py_ssize_t merge, Py_ssize_t first, Py_ssize_t last, double* to_exit
     ) noexcept nogil:
         # Where the shortest path from `first`, on the left, to `last` leaves one child and enters the other.
-        cdef Run exits = self.far_half(self.children[merge, 0], first)
-        cdef Run entrances = self.far_half(self.children[merge, 1], last)
+        cdef Span exits = self.far_half(self.children[merge, 0], first)
+        cdef Span entrances = self.far_half(self.children[merge, 1], last)
         cdef Block to_exits = self.paths(first, exits.start)
         cdef Block from_entrances = self.paths(entrances.start, last)
         cdef Py_ssize_t e, k, way_out = 0, way_in = 0
@@ -214,7 +211,7 @@ cdef class LeafPaths:
         return exits.start + way_out, entrances.start + way_in
 
     cdef (Py_ssize_t, Py_ssize_t) best_ends(self) noexcept nogil:
-        cdef Run left = self.half(2 * self.n - 2, 0), right = self.half(2 * self.n - 2, 1)
+        cdef Span left = self.half(2 * self.n - 2, 0), right = self.half(2 * self.n - 2, 1)
         cdef Block lengths = self.paths(left.start, right.start)
         cdef Py_ssize_t i, j, first = 0, last = 0
         cdef double best = INFINITY

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core.progress import Progress
-from .._hierarchy.agglomerate import agglomerate
-from .._hierarchy.dendrogram import Dendrogram, as_names
 from .._input.forms import as_rows
 from .._input.rows import Rows
-from .style import MOST_NAMES, name_ticks
-from .tree import Outline
+from .._plot.style import MOST_NAMES, name_ticks
+from .agglomerate import agglomerate
+from .dendrogram import Dendrogram, as_names
+from .outline import Outline
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -175,9 +175,10 @@ def _draw_tree(ax: Axes, tree: Dendrogram, labels: np.ndarray | None, sideways: 
     layout = tree._layout
     outline = Outline(layout, MOST_TIPS)
     places = (layout.starts[outline.tips] + layout.sizes[outline.tips] / 2) / layout.n
-    outline.draw(ax, places, np.full(layout.n, -1) if labels is None else labels, sideways)
+    branches = outline.branches(places, np.full(layout.n, -1) if labels is None else labels)
+    branches.draw(ax, sideways)
     if sideways:
-        ax.set(xlim=(outline.top, 0), ylim=(1, 0))
+        ax.set(xlim=(branches.top, 0), ylim=(1, 0))
     else:
-        ax.set(xlim=(0, 1), ylim=(0, outline.top))
+        ax.set(xlim=(0, 1), ylim=(0, branches.top))
     ax.set_axis_off()
