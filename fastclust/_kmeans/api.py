@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from .._core.checks import check_choice, check_int
-from .._core.progress import Progress, Report, portion, reporting, silent
-from .._core.threads import SERIAL, ThreadPool
+from .._core.progress import Progress, Report, portion, reporting
+from .._core.threads import ThreadPool
 from .._input.forms import as_start
 from .lloyd.data import Data, LocalData, open_data
 from .lloyd.loop import SMALL_WORK, StopRule, lloyd, stop_rule
 from .result import KMeansResult, result_of, warn_if_short
-from .search.auto import Searcher
+from .search.auto import default_fit
 from .search.minibatch import minibatch, usual_batch_rows
+from .search.runs import each_run
 from .seeding.starts import INITS, Seed, check_k, make_rng, start_centers
 
 ALGORITHMS = ("auto", "lloyd", "minibatch")
@@ -104,9 +105,7 @@ def fit_kmeans(
     check_choice("algorithm", algorithm, ALGORITHMS)
     given = None if isinstance(init, str) and check_choice("init", init, INITS) else as_start(init, X)
     restarts = None if restarts is None else check_int("restarts", restarts, 1)
-    # Plain Lloyd from given centres draws nothing, and a generator takes as long as several small iterations.
-    drawing = given is None or algorithm == "minibatch" or not (type(seed) is int and seed >= 0)
-    rng = make_rng(seed) if drawing else None
+    rng = make_rng(seed)
     with ThreadPool(threads) as pool, reporting(progress, "k-means") as report:
         data = open_data(X, metric, weights, pool, given)
         k = check_k(k, data)
@@ -114,15 +113,12 @@ def fit_kmeans(
             raise ValueError(f"init has {given.n} centres, but k is {k}")
         start = init if given is None else data.units.centers_in(given)
         algorithm = "lloyd" if algorithm == "auto" and given is not None else algorithm
-        plan = Plan(
-            k,
-            algorithm,
-            start,
-            stop_rule(data.n * k * data.d, max_iter, tol),
-            batch_size or usual_batch_rows(k),
-        )
+        stop = stop_rule(data.n * k * data.d, max_iter, tol)
+        plan = Plan(k, algorithm, start, stop, batch_size or usual_batch_rows(k))
         count = 1 if given is not None else restarts or _usual_restarts(data, plan)
-        fit = _best_of(count, plan, data, rng, report)
+        whole = portion(report, 0, 1)
+        fit = plan.fit(data, rng, whole) if count == 1 else _best_of(count, plan, data, rng, whole)
+        whole(1, 1)
     warn_if_short(fit, stacklevel=4)
     return fit
 
@@ -135,7 +131,7 @@ class Plan:
     stop: StopRule
     batch_rows: int
 
-    def fit(self, data: Data, rng: Any, report: Report) -> KMeansResult:
+    def fit(self, data: Data, rng: np.random.Generator, report: Report) -> KMeansResult:
         k, start, stop = self.k, self.start, self.stop
         if self.algorithm == "minibatch" and data.n > 2 * self.batch_rows:
             run, batches = minibatch(data, k, start, self.batch_rows, stop.max_iter, rng, report)
@@ -143,7 +139,7 @@ class Plan:
         if not isinstance(start, str):
             return result_of(lloyd(data.partition(start), stop, report), data, by_size=False)
         if self.algorithm == "auto":
-            return result_of(Searcher(data, k, rng).fit(k, start, stop, report), data, by_size=True)
+            return result_of(default_fit(data, k, start, stop, rng, report), data, by_size=True)
         centers = start_centers(data, k, start, rng, portion(report, 0, 0.3))
         return result_of(lloyd(data.partition(centers), stop, portion(report, 0.3, 1)), data, by_size=True)
 
@@ -155,27 +151,12 @@ def _usual_restarts(data: Data, plan: Plan) -> int:
     return int(min(max(SMALL_WORK / (data.n * plan.k * (data.d + 8)), 1), MOST_RESTARTS))
 
 
-def _best_of(count: int, plan: Plan, data: Data, rng: Any, report: Report) -> KMeansResult:
-    if count == 1:
-        best = plan.fit(data, rng, portion(report, 0, 1))
-    else:
-        seeds = rng.integers(2**63, size=count).tolist()
-        # Runs that are too small to share out, and yet not mostly Python, go side by side.
-        runner, width = data, 1
-        if isinstance(data, LocalData) and 1e5 < data.n * plan.k * (data.d + 8) < 2e7:
-            runner, width = LocalData(data.points, SERIAL), data.pool.size
-
-        def attempt(i: int) -> KMeansResult:
-            part = silent if width > 1 else portion(report, i / count, (i + 1) / count)
-            return plan.fit(runner, np.random.default_rng(seeds[i]), part)
-
-        costs: list[float] = []
-        for first in range(0, count, width):
-            for fit in data.pool.map(attempt, range(first, min(first + width, count))):
-                if not costs or fit.cost < min(costs):
-                    best = fit
-                costs.append(fit.cost)
-            portion(report, 0, 1)(len(costs), count)
-        best = replace(best, restart_costs=np.array(costs))
-    portion(report, 0, 1)(1, 1)
-    return best
+def _best_of(count: int, plan: Plan, data: Data, rng: np.random.Generator, report: Report) -> KMeansResult:
+    seeds = rng.integers(2**63, size=count).tolist()
+    runs = each_run(lambda seed, part: plan.fit(data, make_rng(seed), part), seeds, data, plan.k, report)
+    costs: list[float] = []
+    for fit in runs:
+        if not costs or fit.cost < min(costs):
+            best = fit
+        costs.append(fit.cost)
+    return replace(best, restart_costs=np.array(costs))

@@ -18,7 +18,7 @@ from .lloyd.loop import lloyd, stop_rule
 from .lloyd.partition import Partition
 from .problem.labels import row_ranges
 from .result import KMeansResult, result_of, warn_if_short
-from .search.auto import Searcher
+from .search.auto import default_fit
 from .seeding.sampling import Part, stacked
 from .seeding.starts import Seed, check_k, make_rng
 
@@ -103,12 +103,11 @@ def elbow(
     with ThreadPool(threads) as pool, reporting(progress, "elbow") as report:
         data = open_data(X, metric, weights, pool)
         counts = sorted({check_k(k, data, "each of ks") for k in wanted})
-        searcher = Searcher(data, counts[-1], rng)
         fits, silhouettes, working_costs, last = [], [], [], None
         for done, k in enumerate(counts):
             part = portion(report, done / len(counts), (done + 1) / len(counts))
             stop = stop_rule(data.n * k * data.d, max_iter, tol)
-            run = searcher.fit(k, "k-means++", stop, part)
+            run = default_fit(data, k, "k-means++", stop, rng, part)
             if last is not None and run.cost > last[1]:  # from the last centres and spares it cannot be
                 run = lloyd(data.partition(np.resize(last[0], (k, last[0].shape[1]))), stop)
             last = run.partition.centers.copy(), run.cost

@@ -4,6 +4,7 @@ import scipy.sparse as sp
 from sklearn.metrics import silhouette_score
 
 import fastclust as fc
+from fastclust._kmeans import elbow
 from fastclust._kmeans.search import auto
 
 from ..naive import kmeans as naive
@@ -35,11 +36,11 @@ def test_no_k_stands_out_without_clusters(kind, d):
 
 
 def test_the_curve_never_rises_even_if_a_search_fails(monkeypatch):
-    def poor(self, k, init, stop, report):
-        centers = self._points.pick(range(k)) if k < 5 else self._points.pick(range(0, 4 * k, 4))
-        return auto.lloyd(self._data.partition(centers), auto.StopRule(0, 0))
+    def poor(data, k, init, stop, rng, report):
+        centers = data.points.pick(range(k) if k < 5 else range(0, 4 * k, 4))
+        return auto.lloyd(data.partition(centers), auto.StopRule(0, 0))
 
-    monkeypatch.setattr(auto.Searcher, "fit", poor)
+    monkeypatch.setattr(elbow, "default_fit", poor)
     costs = fc.elbow(planted(400, 2, 4)[0], [4, 5]).costs
     assert costs[1] <= costs[0]
 

@@ -7,7 +7,6 @@ import numpy as np
 from ..._core.threads import spans
 from ..._input.rows import Rows
 from ..._kernels.kmeans.refine.hartigan import Hartigan
-from ..._kernels.kmeans.refine.random_swap import RandomSwaps
 from ..lloyd.local import LocalPartition
 from ..problem.labels import row_ranges
 
@@ -23,7 +22,15 @@ LEAST_SWAP_SWEEPS = 300
 DENSE_VALUES = 2**20
 
 
-def moved_means(partition: LocalPartition, rng: np.random.Generator) -> np.ndarray | None:
+def polish(partition: LocalPartition, rng: np.random.Generator) -> None:
+    if (means := _moved_means(partition, rng)) is not None:
+        centers, cost = partition.centers.copy(), partition.cost
+        partition.reassign(means)
+        if partition.cost > cost:
+            partition.reassign(centers)
+
+
+def _moved_means(partition: LocalPartition, rng: np.random.Generator) -> np.ndarray | None:
     """The means after moving the rows of small clusters, or on tiny data after swaps. None if no use."""
     points, k = partition.points, partition.k
     if (
@@ -34,19 +41,17 @@ def moved_means(partition: LocalPartition, rng: np.random.Generator) -> np.ndarr
         return None
     row_ns = (min(k, NEIGHBORS) + 1) * (2.5 + points.d / 5)
     swap_sweeps = int(SWAPS_NS / (points.n * row_ns))
-    sizes = partition.sizes()
+    swapping, sizes = swap_sweeps >= LEAST_SWAP_SWEEPS, partition.sizes()
     small = sizes <= SMALL_CLUSTER
-    if swap_sweeps < LEAST_SWAP_SWEEPS and not 0 < sizes[small].sum() * row_ns <= MOST_MOVING_NS:
+    if not swapping and not 0 < sizes[small].sum() * row_ns <= MOST_MOVING_NS:
         return None
     means, labels = partition.means().copy(), partition.labels.copy()
     reader = Rows(points.pick(None), points.n, points.d).reader() if points.rows.sparse else points.reader
-    neighbors = _neighbors(
-        partition, means, k - 1 if swap_sweeps >= LEAST_SWAP_SWEEPS else min(NEIGHBORS, k - 1)
-    )
+    neighbors = _neighbors(partition, means, k - 1 if swapping else min(NEIGHBORS, k - 1))
     mover = Hartigan(reader, points.weights, labels, means, partition.cluster_weights.copy(), neighbors)
-    if swap_sweeps >= LEAST_SWAP_SWEEPS:
+    if swapping:
         swap_sweeps = min(swap_sweeps, max(10 * k**2, k**4 // 4))  # few centres have few local optima
-        RandomSwaps(mover).run(rng.random((swap_sweeps // 2, 2)), swap_sweeps)
+        mover.swap(rng.random((swap_sweeps // 2, 2)), swap_sweeps)
         return means
     rows = np.concatenate(
         [start + np.flatnonzero(small[labels[start:stop]]) for start, stop in row_ranges(points.n)]

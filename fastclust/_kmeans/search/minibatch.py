@@ -1,6 +1,6 @@
 """k-means on a stream of random batches, for the quickest usable centres.
 
-Each centre is a moving average of its batches' middles, whose memory lengthens as the run goes on.
+Each centre is a moving average of its batches' centres, whose memory lengthens as the run goes on.
 """
 
 from __future__ import annotations
@@ -85,7 +85,7 @@ def _batches(points: Points, size: int, rng: np.random.Generator) -> Iterator[Po
 def _learn(
     batch: Points, centers: np.ndarray, cluster_weights: np.ndarray, pool: ThreadPool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Move each centre toward the middle of its rows in the batch, as if it stood for `cluster_weights` already."""
+    """Move each centre toward that of its rows in the batch, as if it had `cluster_weights` already."""
     partition = LocalPartition(batch, centers, pool, once=True)
     cluster_weights = cluster_weights + partition.cluster_weights
     steps = partition.cheapest_centers(rough=True) - centers
@@ -102,7 +102,7 @@ def partial_step(
     weights: Any,
     threads: int | None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Centres and cluster_weights after one more batch, with all earlier rows remembered in full."""
+    """Centres and their weights after one more batch, with all earlier rows remembered in full."""
     given = as_rows(centers, "centers")
     with ThreadPool(threads) as pool:
         data = open_local(X, metric, weights, pool, given)

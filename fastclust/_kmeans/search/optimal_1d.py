@@ -1,7 +1,7 @@
 """The exact optimum for one column.
 
-The least sum of squares is convex in the number of clusters. So with the right fee on each cluster, the
-cheapest partition of all has just k, and finding it takes one pass. A few passes find the fee.
+The least sum of squares is convex in the number of clusters. So with the right Lagrange penalty on each
+cluster, the cheapest partition of all has just k, and finding it takes one pass. A few find the penalty.
 """
 
 from __future__ import annotations
@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._kernels.kmeans.refine.optimal_1d import Line
+from ..._kernels.kmeans.refine.optimal_1d import PenalizedCuts
 from ..problem.points import Points
 
 # Memory for the search, for each row.
-LINE_ROW_BYTES = 100
+ROW_BYTES = 100
 
 
 class Cut(NamedTuple):
     starts: np.ndarray  # where each cluster begins among the sorted values
     cost: float
-    fee: float
+    penalty: float
 
 
 def optimal_centers(points: Points, k: int) -> np.ndarray:
@@ -44,18 +44,18 @@ def _distinct_values(points: Points) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _best_starts(values: np.ndarray, weights: np.ndarray, k: int) -> np.ndarray:
-    line = Line(values, weights)
-    spread = float(np.sum(weights * (values - np.average(values, weights=weights)) ** 2))
-    few, many = Cut(np.zeros(1, np.intp), spread, np.inf), Cut(np.arange(len(values)), 0.0, 0.0)
-    guess = 5 * spread / k**3  # right for a bell curve
+    cuts = PenalizedCuts(values, weights)
+    scatter = float(np.sum(weights * (values - np.average(values, weights=weights)) ** 2))
+    few, many = Cut(np.zeros(1, np.intp), scatter, np.inf), Cut(np.arange(len(values)), 0.0, 0.0)
+    guess = 5 * scatter / k**3  # right for a bell curve
     while len(few.starts) < k < len(many.starts):
         chord = (few.cost - many.cost) / (len(many.starts) - len(few.starts))
-        fee = guess if many.fee < guess < few.fee else chord
-        cut = Cut(*line.cut(fee), fee)
+        penalty = guess if many.penalty < guess < few.penalty else chord
+        cut = Cut(*cuts.cut(penalty), penalty)
         count = len(cut.starts)
         if len(few.starts) < count < len(many.starts):
-            guess = fee * (count / k) ** 3
-        elif fee == chord:  # every count between the two is as good at this fee
+            guess = penalty * (count / k) ** 3
+        elif penalty == chord:  # every count between the two is as good at this penalty
             return _splice(few.starts, many.starts, k)
         else:
             guess = np.nan

@@ -25,8 +25,8 @@ def split(partition: LocalPartition, count: int, rng: np.random.Generator, far_r
     points, centers = partition.points, partition.centers.copy()
     far = centers[:0]
     if far_rows:
-        gaps, rows = partition.farthest(centers, FAR_ROWS)
-        costs = np.sqrt(gaps) if points.objective.root else gaps
+        rdists, rows = partition.farthest(centers, FAR_ROWS)
+        costs = np.sqrt(rdists) if points.objective.root else rdists
         far = rows[costs > FAR * partition.cost / partition.cluster_weights.sum()]
     drawn = rng.integers(points.n, size=16 * partition.k)
     members = np.full(partition.k, -1)
@@ -45,31 +45,26 @@ def merge(partition: LocalPartition, k: int) -> np.ndarray:
 
 
 def merge_centers(
-    points: Points, centers: np.ndarray, cluster_weights: np.ndarray, k: int, pool: ThreadPool
+    points: Points, centers: np.ndarray, weights: np.ndarray, k: int, pool: ThreadPool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`k` centres and their cluster_weights, from merging the pairs whose merger costs least."""
-    left = np.ones(len(centers), bool)
-    left[np.flatnonzero(cluster_weights == 0)[: len(centers) - k]] = False
-    centers, cluster_weights = centers[left], cluster_weights[left]
-    while len(centers) > k:
-        gone, kept = _cheapest_pairs(points, centers, cluster_weights, len(centers) - k, pool)
-        cluster_weights[kept] += cluster_weights[gone]
-        centers[kept] += (centers[gone] - centers[kept]) * (cluster_weights[gone] / cluster_weights[kept])[
-            :, None
-        ]
-        left = np.ones(len(centers), bool)
-        left[gone] = False
-        centers, cluster_weights = centers[left], cluster_weights[left]
-    return on_sphere(centers, points.objective), cluster_weights
+    """`k` centres and their weights, from merging the pairs whose merger costs least."""
+    gone = np.flatnonzero(weights == 0)[: len(centers) - k]
+    while True:
+        centers, weights = np.delete(centers, gone, axis=0), np.delete(weights, gone)
+        if len(centers) <= k:
+            return on_sphere(centers, points.objective), weights
+        gone, kept = _cheapest_pairs(points, centers, weights, len(centers) - k, pool)
+        weights[kept] += weights[gone]
+        centers[kept] += (centers[gone] - centers[kept]) * (weights[gone] / weights[kept])[:, None]
 
 
 def _cheapest_pairs(
-    points: Points, centers: np.ndarray, cluster_weights: np.ndarray, count: int, pool: ThreadPool
+    points: Points, centers: np.ndarray, weights: np.ndarray, count: int, pool: ThreadPool
 ) -> np.ndarray:
     """The two sides of 1 to `count` pairs, with no centre in two."""
-    find = partial(points.centers_at(centers).partners, cluster_weights, points.objective.root)
+    find = partial(points.centers_at(centers).partners, weights, points.objective.root)
     found = pool.over(find, len(centers), len(centers) * (2 + points.d / 5))
-    partners, prices = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
+    partners, prices = map(np.concatenate, zip(*found, strict=True))
     pairs: list[tuple[int, int]] = []
     taken: set[int] = set()
     order = prices.argsort(kind="stable")

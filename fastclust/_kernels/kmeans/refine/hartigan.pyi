@@ -1,7 +1,10 @@
+from typing import final
+
 from numpy import ndarray
 
 from ...rows.row_reader import RowReader
 
+@final
 class Hartigan:
     def __init__(
         self,
@@ -9,7 +12,8 @@ class Hartigan:
         weights: ndarray | None,
         labels: ndarray,
         means: ndarray,
-        cluster_weights: ndarray,
+        totals: ndarray,
         neighbors: ndarray,
     ) -> None: ...
     def sweep(self, rows: ndarray) -> float: ...
+    def swap(self, uniforms: ndarray, sweeps: int) -> None: ...

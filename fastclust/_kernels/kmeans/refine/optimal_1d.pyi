@@ -1,5 +1,8 @@
+from typing import final
+
 from numpy import ndarray
 
-class Line:
+@final
+class PenalizedCuts:
     def __init__(self, values: ndarray, weights: ndarray) -> None: ...
-    def cut(self, fee: float) -> tuple[ndarray, float]: ...
+    def cut(self, penalty: float) -> tuple[ndarray, float]: ...

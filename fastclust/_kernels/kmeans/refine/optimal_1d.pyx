@@ -1,7 +1,7 @@
-"""The cheapest way to cut sorted values into runs, when each run pays a fee beside its sum of squares.
+"""The cheapest way to cut sorted values into clusters, when each pays a penalty beside its sum of squares.
 
-Of two starts for the last run, the later one wins from some end onward and never loses again. So a queue of
-starts, each with the first end that it wins, solves the recurrence in about linear time.
+Of two starts for the last cluster, the later one wins from some end onward and never loses again. So a queue
+of starts, each with the first end that it wins, solves the recurrence in about linear time.
 """
 
 cimport cython
@@ -14,7 +14,7 @@ import numpy as np
 # Of the values before a place, as offsets from the mean of their stretch.
 cdef struct Prefix:
     double weight, total, squares
-    double least  # what they cost at the least, with the fees
+    double least  # what they cost at the least, with the penalties
 
 
 cdef inline int heed_signals(size_t step) except -1 nogil:
@@ -35,7 +35,7 @@ cdef inline bint overtakes(const Prefix* later, const Prefix* earlier, const Pre
 
 
 @cython.final
-cdef class Line:
+cdef class PenalizedCuts:
     """Different `values`, ascending, with positive `weights`."""
 
     cdef const double[::1] values, weights
@@ -48,19 +48,19 @@ cdef class Line:
         self.prefixes = np.empty((values.shape[0] + 1, sizeof(Prefix) // 8))
         self.starts, self.queue, self.wins_from = np.empty((3, values.shape[0] + 1), np.int32)
 
-    def cut(self, double fee):
-        """The places where the best runs begin, and their sum of squares."""
+    def cut(self, double penalty):
+        """The places where the best clusters begin, and their sum of squares."""
         cdef Py_ssize_t i, first = 0, n = self.values.shape[0]
         cdef double gap = 0, a = 0, b = 0, cost = 0
         self.cuts = np.zeros(n, np.uint8)
         with nogil:
-            # No run spans a gap that costs more than the fee. Starting afresh there keeps the sums' digits.
+            # No cluster spans a gap that costs more than the penalty. Starting afresh keeps the sums' digits.
             for i in range(1, n + 1):
                 if i < n:
                     gap, a, b = self.values[i] - self.values[i - 1], self.weights[i - 1], self.weights[i]
-                if i == n or gap * gap * a * b > fee * (a + b):
+                if i == n or gap * gap * a * b > penalty * (a + b):
                     self.sum_up(first, i)
-                    self.solve(i - first, fee)
+                    self.solve(i - first, penalty)
                     cost += self.trace(first, i - first)
                     first = i
         return np.flatnonzero(self.cuts), cost
@@ -85,7 +85,7 @@ cdef class Line:
             prefixes[i - first + 1] = Prefix(<double>weight, <double>total, <double>squares, 0)
         return 0
 
-    cdef int solve(self, Py_ssize_t size, double fee) except -1 nogil:
+    cdef int solve(self, Py_ssize_t size, double penalty) except -1 nogil:
         cdef Prefix* at = <Prefix*>&self.prefixes[0, 0]
         cdef int32_t* queue = &self.queue[0]
         cdef int32_t* wins_from = &self.wins_from[0]
@@ -96,7 +96,7 @@ cdef class Line:
             while head < tail and wins_from[head + 1] <= i:
                 head += 1
             self.starts[i] = queue[head]
-            at[i].least = at[queue[head]].least + scatter(at + queue[head], at + i) + fee
+            at[i].least = at[queue[head]].least + scatter(at + queue[head], at + i) + penalty
             if i == size or not overtakes(at + i, at + queue[tail], at + size):
                 continue
             while tail >= head and overtakes(at + i, at + queue[tail], at + max(wins_from[tail], i + 1)):
