@@ -13,7 +13,7 @@ import numpy as np
 
 from .._kernels.rows.csr_check import is_canonical
 from .frames import is_table, table_values
-from .names import column_names, is_frame, match_columns, row_names
+from .names import column_names, is_frame, library, match_columns, row_names
 from .rows import Rows
 from .values import REAL_KINDS, not_real, real_array
 
@@ -24,6 +24,7 @@ def as_rows(X: Any, name: str = "X") -> Rows:
     """View `X` as rows. One dimension is one column, and masked or null entries become NaN."""
     if isinstance(X, Rows):
         return X
+    X = in_memory(X)
     if hasattr(type(X), "tocsr"):
         return _sparse_rows(X, name)
     values, columns = table_values(X, name) if is_table(X) else (real_array(X, name), None)
@@ -35,7 +36,13 @@ def as_rows(X: Any, name: str = "X") -> Rows:
 
 def as_numbers(X: Any, name: str) -> np.ndarray:
     """An argument in any dense form as real numbers of the shape that it has."""
+    X = in_memory(X)
     return table_values(X, name)[0] if is_table(X) else real_array(X, name)
+
+
+def in_memory(X: Any) -> Any:
+    """A Dask collection computed, with the mask or the names that `numpy.asarray` would drop."""
+    return X.compute() if library(X) == "dask" and hasattr(X, "compute") else X
 
 
 def is_flat(X: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .forms import as_numbers
+from .forms import as_numbers, in_memory
 from .names import refuse_other_order, row_label, row_names
 
 NOISE = -1
@@ -20,6 +20,7 @@ def as_weights(weights: Any, n: int, index: Any = None, first_row: int | None = 
     """
     if weights is None:
         return None
+    weights = in_memory(weights)
     values = _one_each(as_numbers(weights, "weights"), weights, "weights", n, index)
     values = np.require(values, np.float64, ["C", "A"])
     if not (values.min() >= 0 and values.max() < math.inf):
@@ -34,6 +35,7 @@ def as_weights(weights: Any, n: int, index: Any = None, first_row: int | None = 
 
 def as_labels(labels: Any, n: int, index: Any = None) -> np.ndarray:
     """A label of any type for each of `n` rows, none of them missing. `index` is that of X."""
+    labels = in_memory(labels)
     values = _one_each(np.asarray(labels), labels, "labels", n, index)
     if hasattr(labels, "isna"):
         absent = np.asarray(labels.isna())

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._core.threads import SERIAL, ThreadPool
-from .._kernels.rows.row_reader import RowReader
+from .._kernels.rows.row_reader import Gather, RowReader
 from .names import row_label
 
 # Squares of values between these sizes, and sums of 2^100 of them, neither overflow nor lose digits.
@@ -47,11 +47,14 @@ class Rows:
     index: Any = None  # a pandas index
     mapped: bool = False  # whether the values lie in a file, and so are best read in order
     first_row: int = 0  # where this block starts in a larger array, for messages
+    origin: np.ndarray | None = None  # see `rescaled`
+    factors: np.ndarray | None = None
+    fill_missing: bool = False
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
         # Dask delivers arrays at any address, and only `values` may be unaligned.
         for name, value in state[1].items():
-            setattr(self, name, copy(value) if name in ("starts", "indices") else value)
+            setattr(self, name, copy(value) if name in ("starts", "indices", "origin", "factors") else value)
 
     @property
     def sparse(self) -> bool:
@@ -62,15 +65,26 @@ class Rows:
         """Stored values in an average row."""
         return self.values.size / self.n
 
+    def rescaled(self, origin: np.ndarray | None, factors: np.ndarray, fill_missing: bool = False) -> Rows:
+        """The same `values`, read as `(x - origin) * factors`, and with 0 for NaN if `fill_missing`.
+
+        Sparse rows take no origin, so that they stay sparse.
+        """
+        origin = None if self.sparse else origin
+        return replace(self, origin=origin, factors=factors, fill_missing=fill_missing)
+
     def reader(self, scale: float = 1.0, unit: bool = False) -> RowReader:
         """What kernels read from: the rows times `scale`, or the rows at unit length."""
-        return RowReader(self.values, self.d, self.starts, self.indices, scale, unit)
+        rescaling = self.origin, self.factors, self.fill_missing
+        return RowReader(self.values, self.d, self.starts, self.indices, scale, unit, *rescaling)
 
-    def dense(self, chosen: Any = None, scale: float = 1.0, unit: bool = False) -> np.ndarray:
+    def dense(
+        self, chosen: Any = None, scale: float = 1.0, unit: bool = False, pool: ThreadPool = SERIAL
+    ) -> np.ndarray:
         """A C-ordered float64 copy of the chosen rows, or of all."""
-        chosen = np.arange(self.n) if chosen is None else chosen
-        out = np.empty((len(chosen), self.d))
-        self.reader(scale, unit).gather(np.ascontiguousarray(chosen, np.int64), out)
+        chosen = None if chosen is None else np.ascontiguousarray(chosen, np.int64)
+        out = np.empty((self.n if chosen is None else len(chosen), self.d))
+        pool.over(Gather(self.reader(scale, unit), chosen, out), len(out), 5 + self.d)
         return out
 
     def take(self, chosen: np.ndarray) -> Rows:
@@ -97,7 +111,8 @@ class Rows:
     def narrowed(self, used: np.ndarray) -> Rows:
         """The rows without some of the columns that they do not use."""
         columns = np.flatnonzero(used)
-        narrow = replace(self, d=len(columns), columns=None, mapped=False)
+        origin, factors = (None if part is None else part[columns] for part in (self.origin, self.factors))
+        narrow = replace(self, d=len(columns), columns=None, mapped=False, origin=origin, factors=factors)
         if self.indices is None:
             return replace(narrow, values=self.values.take(columns, axis=1))
         numbers = np.empty(self.d, np.int32)
@@ -106,33 +121,39 @@ class Rows:
 
     def magnitude(self, pool: ThreadPool = SERIAL) -> float:
         """The largest absolute value. NaN and inf are refused, with their row and column."""
-        values, n, d = self.values, self.n, self.d
-        if values.flags.fnc:  # read Fortran arrays in the order of memory
-            values, n, d = values.reshape(-1, 1, order="F"), values.size, 1
-        reader = RowReader(values, d, self.starts, self.indices, 1.0, False)
-        pool.expect(0.5 * values.size)  # whatever the call, it reads them again
-        largest = max(pool.over(reader.magnitude, n, 0.3 * values.size / n))
-        if largest == math.inf:
-            raise self._not_finite()
-        return largest
+        return self.survey(pool, allow_missing=False)[0]
+
+    def survey(self, pool: ThreadPool = SERIAL, allow_missing: bool = True) -> tuple[float, bool]:
+        """The largest absolute value, and whether some are NaN. inf is refused, with its row and column."""
+        rows = self
+        if self.values.flags.fnc and self.factors is None:  # read Fortran arrays in the order of memory
+            rows = replace(self, values=self.values.reshape(-1, 1, order="F"), n=self.values.size, d=1)
+        pool.expect(0.5 * self.values.size)  # whatever the call, it reads them again
+        largest, missing = pool.over(rows.reader().magnitudes(), rows.n, 0.3 * rows.row_size).max(axis=0)
+        if largest == math.inf or (missing and not allow_missing):
+            raise self._not_finite(pool, allow_missing)
+        return float(largest), bool(missing)
 
     def refuse_zero_rows(self, pool: ThreadPool = SERIAL) -> None:
-        for row in pool.over(self.reader().first_zero_row, self.n, 5 + 0.4 * self.row_size):
-            if row >= 0:
-                raise ValueError(
-                    f"{self.label(row)} of {self.name} is all zeros, so it has no cosine distance; "
-                    "drop such rows or choose another metric"
-                )
+        *_, row = self._first_faults(pool)
+        if row < self.n:
+            raise ValueError(
+                f"{self.label(row)} of {self.name} is all zeros, so it has no cosine distance; "
+                "drop such rows or choose another metric"
+            )
 
     def refuse_lost_values(self, scale: float, magnitude: float, squared: bool) -> None:
         """Refuse values that would vanish, or whose squares would, in the `scale` of a huge `magnitude`."""
         if scale >= 1:
             return
         floor = smallest_kept(scale, squared)
-        table = self.values[:, None] if self.sparse else self.values
-        step = 2**20 // table.shape[1] + 1
-        for start in range(0, len(table), step):
-            values = table[start : start + step].astype(np.float64)
+        table = self
+        if self.indices is not None:  # the stored values, as one column
+            factors = 1 if self.factors is None else self.factors[self.indices]
+            table = Rows((self.values * factors)[:, None], len(self.values), 1)
+        step = 2**20 // table.d + 1
+        for start in range(0, table.n, step):
+            values = table.dense(np.arange(start, min(start + step, table.n)))
             for row, column in np.argwhere((values != 0) & (np.abs(values) < floor))[:1].tolist():
                 value, row = values[row, column], start + row
                 if self.starts is not None and self.indices is not None:
@@ -153,16 +174,18 @@ class Rows:
     def _place(self, row: int, column: int) -> str:
         return f"{self.label(row)}, {self.column_label(column)}"
 
-    def _not_finite(self) -> ValueError:
-        reader = self.reader()
-        start, stop = 0, self.n
-        while stop - start > 1:
-            middle = (start + stop) // 2
-            start, stop = (start, middle) if reader.magnitude(start, middle) == math.inf else (middle, stop)
-        row = self.dense([start])[0]
-        column = int(np.argmin(np.isfinite(row)))
-        fault = "a missing value (NaN)" if math.isnan(row[column]) else f"an infinite value ({row[column]})"
-        remedy = "drop or fill such values"
-        if math.isnan(row[column]) and self.name == "X":
-            remedy += ", or pass missing='pairwise' where the call takes it"
-        return ValueError(f"{self.name} has {fault} in {self._place(start, column)}; {remedy}")
+    def _first_faults(self, pool: ThreadPool) -> list[int]:
+        """The first row with NaN, that with inf, and that with only zeros. n stands for none."""
+        found = pool.over(self.reader().first_faults(), self.n, 5 + 0.4 * self.row_size)
+        return [int(row) for row in found.min(axis=0)]
+
+    def _not_finite(self, pool: ThreadPool, allow_missing: bool) -> ValueError:
+        missing, infinite, _ = self._first_faults(pool)
+        row = infinite if allow_missing else min(missing, infinite)
+        values = self.dense([row])[0]
+        column = int(np.argmax(np.isinf(values) if allow_missing else ~np.isfinite(values)))
+        fault, remedy = f"an infinite value ({values[column]})", "drop or replace such values"
+        if math.isnan(values[column]):
+            fault, remedy = "a missing value (NaN)", "drop or fill such values"
+            remedy += ", or pass missing='pairwise' where the call takes it" if self.name == "X" else ""
+        return ValueError(f"{self.name} has {fault} in {self._place(row, column)}; {remedy}")

@@ -176,7 +176,13 @@ def test_bools_and_mapped_files(name, tmp_path):
     np.save(tmp_path / "X.npy", X.astype(np.float32))
     expected = call(X, X)
     flags = X.astype(bool)
-    for form in flags, pd.DataFrame(flags, dtype="boolean"), pl.DataFrame(flags, orient="row"):
+    as_from_images = (flags * np.uint8(255)).view(bool)
+    for form in (
+        flags,
+        as_from_images,
+        pd.DataFrame(flags, dtype="boolean"),
+        pl.DataFrame(flags, orient="row"),
+    ):
         assert_same(call(form, X), expected, type(form).__name__)
     assert_same(call(np.load(tmp_path / "X.npy", mmap_mode="r"), X), expected, "mapped")
 

@@ -14,6 +14,9 @@ cdef struct Table:
     bint plain32, plain64                       # that, and dense
     const int64_t* starts                       # CSR's indptr; NULL for dense rows
     const int32_t* columns                      # CSR's indices
+    const double* origin                        # subtracted from each column of dense rows, or NULL
+    const double* factors                       # which then multiply each column, or NULL
+    bint fill_missing                           # whether NaN then becomes 0
     double scale                                # a power of two that multiplies each value
     bint unit                                   # whether each row is divided by its length
 

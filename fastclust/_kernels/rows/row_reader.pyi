@@ -1,5 +1,7 @@
 from numpy import ndarray
 
+from ..core.dispatcher import Step
+
 class RowReader:
     plain_float32: bool
     def __init__(
@@ -10,7 +12,13 @@ class RowReader:
         columns: ndarray | None,
         scale: float,
         unit: bool,
+        origin: ndarray | None = None,
+        factors: ndarray | None = None,
+        fill_missing: bool = False,
     ) -> None: ...
-    def magnitude(self, start: int, stop: int) -> float: ...
-    def first_zero_row(self, start: int, stop: int) -> int: ...
+    def magnitudes(self) -> Step: ...
+    def first_faults(self) -> Step: ...
     def gather(self, chosen: ndarray, out: ndarray) -> None: ...
+
+class Gather(Step):
+    def __init__(self, reader: RowReader, chosen: ndarray | None, out: ndarray) -> None: ...

@@ -1,12 +1,13 @@
 """Reads rows of any dtype and layout as float64, one at a time, so that X is never copied whole."""
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
-from libc.math cimport INFINITY, NAN, ldexp, sqrt
+from libc.math cimport INFINITY, NAN, fabs, ldexp, sqrt
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from ..core.minmax cimport largest_size
-from ..core.simd cimport LANES64, f64v, load64, splat64, total64
+from ..core.dispatcher cimport Method, Step, Task, bind
+from ..core.simd cimport LANES64, abs64, f64v, highest64, load64, max64, splat64, total64
+from ..core.tile cimport Real, load_wide
 
 import numpy as np
 
@@ -79,6 +80,21 @@ cdef bint normalize(double* values, Py_ssize_t count) noexcept nogil:
     return squares > 0
 
 
+cdef inline void rescale(const Table* table, Py_ssize_t i, double* values) noexcept nogil:
+    cdef const double* origin = table.origin
+    cdef const double* factors = table.factors
+    cdef Py_ssize_t j, count = row_size(table, i)
+    if table.starts != NULL:
+        for j in range(count):
+            values[j] *= factors[table.columns[table.starts[i] + j]]
+    elif origin == NULL:
+        for j in range(count):
+            values[j] *= factors[j]
+    else:
+        for j in range(count):
+            values[j] = (values[j] - origin[j]) * factors[j]
+
+
 cdef void convert_row(const Table* table, Py_ssize_t i, double* out) noexcept nogil:
     cdef const char* row = row_address(table, i)
     cdef Py_ssize_t j, count = row_size(table, i), size = table.itemsize
@@ -99,6 +115,9 @@ cdef void convert_row(const Table* table, Py_ssize_t i, double* out) noexcept no
             convert[int64_t](table, row, count, out, 0)
     elif size == 1:
         convert[uint8_t](table, row, count, out, 0)
+        if table.kind == c"b":  # any byte but 0 is true
+            for j in range(count):
+                out[j] = min(out[j], 1)
     elif size == 2:
         convert[uint16_t](table, row, count, out, 0)
         if table.kind == c"f":
@@ -108,10 +127,53 @@ cdef void convert_row(const Table* table, Py_ssize_t i, double* out) noexcept no
         convert[uint32_t](table, row, count, out, 0)
     else:
         convert[uint64_t](table, row, count, out, 0)
+    if table.factors != NULL:
+        rescale(table, i, out)
+    if table.fill_missing:
+        for j in range(count):
+            out[j] = out[j] if out[j] == out[j] else 0
     if table.unit:
         normalize(out, count)
     elif table.scale != 1:
         multiply(out, count, table.scale)
+
+
+cdef inline void write_dense(const Table* table, Py_ssize_t i, double* out, double* scratch) noexcept nogil:
+    cdef const double* values = read_row(table, i, out if table.starts == NULL else scratch)
+    cdef Py_ssize_t j
+    if table.starts != NULL:
+        memset(out, 0, table.d * sizeof(double))
+        for j in range(row_size(table, i)):
+            out[table.columns[table.starts[i] + j]] = values[j]
+    elif values != out:
+        memcpy(out, values, table.d * sizeof(double))
+
+
+# Of some values: the largest absolute one that is not NaN, and whether any is NaN or infinite.
+cdef struct Magnitude:
+    double largest
+    bint not_finite
+
+
+cdef inline void observe(Magnitude* found, const Real* values, Py_ssize_t count) noexcept nogil:
+    # Only values that are not finite leave a trace when multiplied by zero.
+    cdef f64v[4] largest, trace
+    cdef f64v some
+    cdef Py_ssize_t j, v, steps = count // (4 * LANES64)
+    if steps:
+        for v in range(4):
+            largest[v] = trace[v] = splat64(0)
+        for j in range(steps):
+            for v in range(4):
+                some = load_wide(values + (4 * j + v) * LANES64)
+                largest[v] = max64(abs64(some), largest[v])  # in this order NaN is passed over
+                trace[v] += some * splat64(0)
+        some = max64(max64(largest[0], largest[1]), max64(largest[2], largest[3]))
+        found.largest = max(found.largest, highest64(some))
+        found.not_finite |= total64(trace[0] + trace[1] + trace[2] + trace[3]) != 0
+    for j in range(steps * 4 * LANES64, count):
+        found.largest = fabs(values[j]) if fabs(values[j]) > found.largest else found.largest
+        found.not_finite |= not fabs(values[j]) < INFINITY
 
 
 cdef class RowReader:
@@ -119,13 +181,14 @@ cdef class RowReader:
 
     def __init__(
         self, values, Py_ssize_t d, const int64_t[::1] starts, const int32_t[::1] columns,
-        double scale, bint unit,
+        double scale, bint unit, const double[::1] origin=None, const double[::1] factors=None,
+        bint fill_missing=False,
     ):
         cdef Table* table = &self.table
         cdef bint sparse = starts is not None
         cdef Py_buffer view
         dtype = values.dtype
-        self.owners = (values, starts, columns)
+        self.owners = (values, starts, columns, origin, factors)
         PyObject_GetBuffer(values, &view, PyBUF_STRIDES)
         table.data, table.itemsize = <const char*>view.buf, view.itemsize
         table.row_step, table.column_step = view.strides[0], view.strides[view.ndim - 1]
@@ -135,9 +198,12 @@ cdef class RowReader:
         table.kind, table.swapped = ord(dtype.kind), not dtype.isnative
         table.starts = &starts[0] if sparse else NULL
         table.columns = &columns[0] if sparse and columns.shape[0] else NULL
-        table.scale, table.unit = scale, unit
+        table.origin = &origin[0] if origin is not None else NULL
+        table.factors = &factors[0] if factors is not None else NULL
+        table.scale, table.unit, table.fill_missing = scale, unit, fill_missing
         cdef bint plain = (
-            table.kind == c"f" and table.itemsize in (4, 8) and not (unit or table.swapped) and scale == 1
+            table.kind == c"f" and table.itemsize in (4, 8) and not table.swapped
+            and scale == 1 and factors is None and not (unit or fill_missing)
             and (table.column_step == table.itemsize or (d == 1 and not sparse))
             and (<size_t>table.data | table.row_step) % table.itemsize == 0
         )
@@ -150,49 +216,76 @@ cdef class RowReader:
         """Whether kernels can use the rows as they are, as C arrays of floats."""
         return self.table.plain32
 
-    def magnitude(self, Py_ssize_t start, Py_ssize_t stop):
-        """The largest absolute value in these rows, or inf if one is NaN or infinite."""
-        cdef const Table* table = &self.table
-        cdef const char* first = row_address(table, start)
-        cdef bint packed = table.starts != NULL or table.row_step == table.d * table.itemsize
-        cdef double[::1] scratch = None if packed and table.plain_size else np.empty(table.d)
-        cdef Py_ssize_t i, size = row_address(table, stop) - first
-        cdef double largest = 0
-        with nogil:
-            if packed and table.plain_size == 4:
-                largest = largest_size(<const float*>first, size // 4)
-            elif packed and table.plain_size == 8:
-                largest = largest_size(<const double*>first, size // 8)
-            else:
-                for i in range(start, stop):
-                    largest = max(largest, largest_size(read_row(table, i, &scratch[0]), row_size(table, i)))
-        return largest
+    def magnitudes(self):
+        """A step that gives each task's `Magnitude`."""
+        return bind(self, <Method>find_magnitude, row_bytes(&self.table), 2)
 
-    def first_zero_row(self, Py_ssize_t start, Py_ssize_t stop):
-        """The first of these rows that is all zeros, or -1."""
-        cdef const Table* table = &self.table
-        cdef double[::1] scratch = np.empty(table.d)
-        cdef Py_ssize_t i, found = -1
-        with nogil:
-            for i in range(start, stop):
-                if largest_size(read_row(table, i, &scratch[0]), row_size(table, i)) == 0:
-                    found = i
-                    break
-        return found
+    def first_faults(self):
+        """A step that gives each task's first row with NaN, with inf, and with only zeros; or else n."""
+        return bind(self, <Method>find_faults, row_bytes(&self.table), 3)
 
     def gather(self, const int64_t[::1] chosen, double[:, ::1] out):
-        """Write the chosen rows, dense, into `out`."""
-        cdef const Table* table = &self.table
-        cdef double[::1] scratch = np.empty(table.d)
-        cdef const double* values
-        cdef Py_ssize_t r, i, j
+        """Write a few chosen rows, dense, into `out`. For many there is `Gather`."""
+        cdef double[::1] scratch = np.empty(self.table.d)
+        cdef Py_ssize_t r
         with nogil:
             for r in range(chosen.shape[0]):
-                i = chosen[r]
-                values = read_row(table, i, &scratch[0])
-                if table.starts == NULL:
-                    memcpy(&out[r, 0], values, table.d * sizeof(double))
-                else:
-                    memset(&out[r, 0], 0, table.d * sizeof(double))
-                    for j in range(row_size(table, i)):
-                        out[r, table.columns[table.starts[i] + j]] = values[j]
+                write_dense(&self.table, chosen[r], &out[r, 0], &scratch[0])
+
+
+cdef Py_ssize_t row_bytes(const Table* table) noexcept:
+    return sizeof(double) * (table.d if table.starts == NULL else min(table.d, table.starts[table.n]))
+
+
+cdef int find_magnitude(RowReader reader, Task* task) except -1 nogil:
+    cdef const Table* table = &reader.table
+    cdef const char* first = row_address(table, task.start)
+    cdef bint packed = table.starts != NULL or table.row_step == table.d * table.itemsize
+    cdef Py_ssize_t i, size = row_address(table, task.stop) - first
+    cdef Magnitude found = Magnitude(0, False)
+    if packed and table.plain_size == 4:
+        observe(&found, <const float*>first, size // 4)
+    elif packed and table.plain_size == 8:
+        observe(&found, <const double*>first, size // 8)
+    else:
+        for i in range(task.start, task.stop):
+            observe(&found, read_row(table, i, <double*>task.scratch), row_size(table, i))
+    task.result[0], task.result[1] = found.largest, found.not_finite
+    return 0
+
+
+cdef int find_faults(RowReader reader, Task* task) except -1 nogil:
+    cdef const Table* table = &reader.table
+    cdef Py_ssize_t i, missing = table.n, infinite = table.n, zero = table.n
+    cdef Magnitude found
+    for i in range(task.start, task.stop):
+        found = Magnitude(0, False)
+        observe(&found, read_row(table, i, <double*>task.scratch), row_size(table, i))
+        if found.largest == INFINITY:
+            infinite = min(infinite, i)
+        elif found.not_finite:
+            missing = min(missing, i)
+        elif found.largest == 0:
+            zero = min(zero, i)
+    task.result[0], task.result[1], task.result[2] = missing, infinite, zero
+    return 0
+
+
+cdef class Gather(Step):
+    """Writes the chosen rows, or all, into the dense `out`."""
+
+    cdef RowReader reader
+    cdef const int64_t* chosen
+    cdef object owner
+    cdef double[:, ::1] out
+
+    def __init__(self, RowReader reader, const int64_t[::1] chosen, double[:, ::1] out):
+        self.reader, self.out, self.owner, self.scratch_bytes = reader, out, chosen, row_bytes(&reader.table)
+        self.chosen = &chosen[0] if chosen is not None and chosen.shape[0] else NULL
+
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t r, i
+        for r in range(task.start, task.stop):
+            i = r if self.chosen == NULL else self.chosen[r]
+            write_dense(&self.reader.table, i, &self.out[r, 0], <double*>task.scratch)
+        return 0
