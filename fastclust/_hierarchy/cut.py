@@ -9,6 +9,16 @@ import numpy as np
 from .._core.checks import check_int, check_number
 from .layout import Layout
 
+# The automatic cut. A branch is sizeable if it holds this share of all rows, or of an average cluster's.
+SHARE_OF_ROWS = 0.01
+SHARE_OF_CLUSTER = 0.2
+# A gap ends at the next sizeable merge, or else once this share of all merges has gone by.
+MOST_STRAY_MERGES = 0.05
+# Heights below this share of the highest sizeable merge look alike.
+LEAST_HEIGHT = 0.002
+# A gap with a smaller ratio of heights counts only among the top merges, and only if it leaves few strays.
+CLEAR_RATIO = 1.4
+
 
 def merges_to_undo(tree: Layout, k: Any, height: Any, min_size: Any) -> int:
     """How many merges the cut with these arguments undoes."""
@@ -19,8 +29,35 @@ def merges_to_undo(tree: Layout, k: Any, height: Any, min_size: Any) -> int:
         return _undone_for_count(tree, check_int("k", k, 1), min_size)
     if height is not None:
         return int(np.count_nonzero(tree.levels > check_number("height", height)))
-    jumps = np.diff(tree.levels[tree.merge_order])
-    return len(jumps) - int(jumps.argmax()) if jumps.any() else 0
+    return _undone_for_clearest_gap(tree, min_size)
+
+
+def _undone_for_clearest_gap(tree: Layout, min_size: int) -> int:
+    """Cut just under the merge of two sizeable branches that stands highest over the next, by ratio.
+
+    Even without clusters, the logarithms of the heights lie closer the farther down they are. So each gap is
+    weighed by the root of the number of clusters above it.
+    """
+    n, from_top = tree.n, tree.merge_order[::-1]
+    levels, branches = tree.levels[from_top], np.arange(2, n + 1)
+    least = np.minimum(SHARE_OF_ROWS * n, SHARE_OF_CLUSTER * n / (branches - 1))
+    least = np.maximum(least, max(min_size, 2 if n > 5 else 1))
+    ranks = np.flatnonzero((np.minimum(*tree.sizes[tree.children.T])[from_top] >= least) & (levels > 0))
+    if not len(ranks):
+        return 0
+    next_ranks = np.minimum(np.append(ranks[1:], n - 2), ranks + 1 + int(MOST_STRAY_MERGES * n))
+    levels = np.minimum(levels, levels[ranks[0]]) / levels[ranks[0]]
+    above, below = levels[ranks], levels[next_ranks]
+    ratios = (above + LEAST_HEIGHT) / (below + LEAST_HEIGHT)
+    # Tied merges count as the first of them, or rounded data would have its clearest gap at the bottom.
+    weights = np.sqrt(np.minimum(2 + np.searchsorted(-above, -above), np.sqrt(n)))
+    branches, clusters = branches[ranks], 2 + np.arange(len(ranks))
+    is_simple = (branches <= 1.5 * np.sqrt(n)) & (branches <= 3 * clusters)
+    # Rounded data has gaps as wide as its least distance, and equal rows have one down to 0.
+    is_real = (below > 0) & (above - below > 1.01 * levels[levels > 0].min())
+    counts = (is_simple | (is_real & (ratios >= CLEAR_RATIO))) & (branches <= (n + 1) / 2)
+    scores = np.where(counts, weights * np.log(ratios), 0)
+    return int(ranks[scores.argmax()]) + 1 if scores.any() else 0
 
 
 def _undone_for_count(tree: Layout, k: int, min_size: int) -> int:

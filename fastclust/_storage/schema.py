@@ -1,0 +1,134 @@
+"""What a file of each kind holds. Both saving and loading check the values, so what is saved also loads."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._core.checks import check_choice
+from .archive import Archive, File, opened, write_archive
+from .names import decode_names, encode_names
+
+VERSION = 2
+FINITE = (-np.finfo(float).max, np.finfo(float).max)
+NOT_NEGATIVE = (0, np.inf)  # a cost may overflow
+
+
+@dataclass(frozen=True)
+class Field:
+    """An array, or with no axes a Python number or text."""
+
+    dtype: Any
+    axes: str = ""  # a letter for each, which stands for one length throughout the file; "*" for any length
+    within: tuple[float, float] | None = None  # which rules out NaN too
+    choices: tuple[str, ...] = ()
+    optional: bool = False  # None is written as an empty array, so that a lost field cannot pass for it
+    since: int = 1  # an older file gives the `default`
+    default: Any = None
+
+    def encode(self, value: Any) -> np.ndarray:
+        return np.empty(0, self.dtype) if value is None else np.asarray(value, self.dtype)
+
+    def decode(self, name: str, values: np.ndarray, lengths: dict[str, int]) -> Any:
+        if self.optional and values.shape == (0,):
+            return None
+        if values.ndim != len(self.axes) or not _fits(values.dtype, self.dtype):
+            raise ValueError(f"its {name!r} has dtype {values.dtype} and shape {values.shape}")
+        self.check_lengths(name, values.shape, lengths)
+        if self.within and values.size and not self.within[0] <= values.min() <= values.max() <= self.within[1]:
+            raise ValueError(f"its {name!r} has values from {values.min()} to {values.max()}")
+        if self.choices:
+            check_choice(name, values.item(), self.choices)
+        return values.astype(self.dtype, order="C") if self.axes else values.item()
+
+    def check_lengths(self, name: str, shape: tuple[int, ...], lengths: dict[str, int]) -> None:
+        for axis, length in zip(self.axes, shape, strict=True):
+            if axis != "*" and (length == 0 or lengths.setdefault(axis, length) != length):
+                raise ValueError(f"its {name!r} has shape {shape}, which does not fit the other arrays")
+
+
+@dataclass(frozen=True)
+class Names(Field):
+    """None, or a tuple along one axis of names, which may be tuples themselves."""
+
+    dtype: Any = np.uint8
+
+    def encode(self, value: Any) -> np.ndarray:
+        return encode_names(value)
+
+    def decode(self, name: str, values: np.ndarray, lengths: dict[str, int]) -> Any:
+        names = decode_names(Field(np.uint8, "*").decode(name, values, lengths))
+        if names is not None and not isinstance(names, tuple):
+            raise ValueError(f"its {name!r} is not a list")
+        if names is not None:
+            self.check_lengths(name, (len(names),), lengths)
+        return names
+
+
+# The names are those of the arguments of each kind's class.
+KINDS: dict[str, dict[str, Field]] = {
+    "kmeans": {
+        "centers": Field(np.float64, "kd", FINITE),
+        "labels": Field(np.int32, "n", optional=True),
+        "cost": Field(np.float64, "", NOT_NEGATIVE),
+        "sizes": Field(np.int64, "k", NOT_NEGATIVE),
+        "n_iter": Field(np.int64, "", NOT_NEGATIVE),
+        "converged": Field(np.bool_),
+        "history": Field(np.float64, "*", NOT_NEGATIVE),
+        "restart_costs": Field(np.float64, "*", NOT_NEGATIVE),
+        "metric": Field(np.str_, choices=("sqeuclidean", "euclidean", "manhattan", "cosine")),
+        "columns": Names(axes="d"),
+    },
+    "dendrogram": {  # its class checks the values
+        "matrix": Field(np.float64, "**"),
+        "names": Names(axes="n"),
+    },
+}
+
+
+def save(file: File, kind: str, values: dict[str, Any]) -> None:
+    """Write those of the `values` that a file of this kind holds."""
+    arrays = {name: field.encode(values[name]) for name, field in KINDS[kind].items()}
+    try:
+        _decoded(kind, VERSION, arrays.__getitem__)
+    except ValueError as error:
+        raise ValueError(f"the fit cannot be saved, since {error}") from error
+    write_archive(file, {"format": "fastclust", "version": np.int64(VERSION), "kind": kind, **arrays})
+
+
+def restore(file: File, classes: dict[str, Any]) -> Any:
+    """An object of the class that the kind of the file names."""
+    with opened(file) as (stream, name):
+        fault = "cut short, damaged or not saved by fastclust"
+        try:
+            archive = Archive(stream)
+            Field(np.str_, choices=("fastclust",)).decode("format", archive.read("format"), {})
+            fault = "damaged"
+            version = Field(np.int64, "", (1, np.inf)).decode("version", archive.read("version"), {})
+            if version <= VERSION:
+                kind = Field(np.str_, choices=tuple(KINDS)).decode("kind", archive.read("kind"), {})
+                return classes[kind](**_decoded(kind, version, archive.read))
+        except (ValueError, TypeError, RecursionError) as error:
+            raise ValueError(f"{name} is {fault}: {error}") from error
+    raise ValueError(f"{name} has format version {version}, and needs a newer fastclust than this one")
+
+
+def _decoded(kind: str, version: int, read: Any) -> dict[str, Any]:
+    lengths: dict[str, int] = {}
+    values = {
+        name: field.decode(name, read(name), lengths) if field.since <= version else field.default
+        for name, field in KINDS[kind].items()
+    }
+    labels, sizes = values.get("labels"), values.get("sizes")
+    if labels is not None and sizes is not None:
+        if not 0 <= labels.min() <= labels.max() < len(sizes):
+            raise ValueError("a label names no centre")
+        if (np.bincount(labels, minlength=len(sizes)) != sizes).any():
+            raise ValueError("its 'sizes' are not the counts of its 'labels'")
+    return values
+
+
+def _fits(found: np.dtype, wanted: Any) -> bool:
+    return found.kind == np.dtype(wanted).kind and np.can_cast(found, wanted)
