@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from ._kmeans.elbow import ElbowResult, elbow
     from ._kmeans.result import KMeansResult
     from ._kmeans.steps import assign, cost, seed_centers, update_centers
+    from ._load import load
     from ._metrics.pdist import pdist
     from ._metrics.silhouette import silhouette
-    from ._storage import load
 
 __version__ = "0.2.0"
 
@@ -54,7 +54,7 @@ _HOMES = {
     "heatmap": "._hierarchy.heatmap",
     "kmeans": "._kmeans.api",
     "linkage": "._hierarchy.agglomerate",
-    "load": "._storage",
+    "load": "._load",
     "mst": "._hierarchy.agglomerate",
     "pdist": "._metrics.pdist",
     "seed_centers": "._kmeans.steps",

@@ -154,6 +154,19 @@ def test_heatmap_with_missing_values_and_a_given_tree():
     assert figure.axes[0].images[0].get_array().mask.sum() == 1
 
 
+@pytest.mark.parametrize("index", [list("dbfaec"), range(6)])
+def test_heatmap_matches_given_trees_by_name(index):
+    frame = pd.DataFrame(blobs(6, 4, 2), index, list("zxwy"))
+    trees = {"row_tree": fc.agglomerate(frame), "column_tree": fc.agglomerate(frame.T)}
+    table = fc.heatmap(frame.iloc[::-1].sort_index(axis=1), **trees).axes[0]
+    expected = frame.iloc[trees["row_tree"].leaves(), trees["column_tree"].leaves()]
+    assert_array_equal(table.images[0].get_array(), expected)
+    assert texts(table.get_yticklabels()) == list(map(str, expected.index))
+    assert texts(table.get_xticklabels()) == list(expected.columns)
+    with pytest.raises(ValueError, match="columns of X cannot be matched to column_tree"):
+        fc.heatmap(frame.rename(columns={"x": "v"}), **trees)
+
+
 def test_heatmap_of_a_large_table_says_that_it_shows_a_sample():
     table = fc.heatmap(blobs(50_000, 3, 3), "ward").axes[0]
     assert table.get_ylabel() == "8,000 of 50,000 rows"

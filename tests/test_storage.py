@@ -1,9 +1,14 @@
 import dataclasses
 import datetime
+import decimal
+import gzip
+import io
 import os
 import pickle
 import stat
 import sys
+import tracemalloc
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -114,16 +119,24 @@ def test_a_missing_place_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 2}, "format version 2.*newer fastclust"),
+        ({"version": 3}, "format version 3.*newer fastclust"),
+        ({"version": 0}, "damaged: its 'version'"),
         ({"format": None}, "not saved by fastclust"),
         ({"format": np.zeros(2, [("a", int)])}, "not saved by fastclust"),
-        ({"centers": np.array([print], object)}, "not saved by fastclust"),
+        ({"centers": np.array([print], object)}, "damaged"),
         ({"kind": "forest"}, "damaged: kind"),
         ({"centers": None}, "damaged: it has no 'centers'"),
         ({"centers": np.zeros(2)}, "damaged: its 'centers' has dtype float64 and shape"),
-        ({"centers": np.full((2, 2), np.nan)}, "not finite"),
-        ({"centers": np.zeros((3, 2))}, "do not fit"),
+        ({"centers": np.full((2, 2), np.nan)}, "'centers' has values from nan"),
+        ({"centers": np.zeros((3, 2))}, "does not fit"),
         ({"labels": np.array([0, 2], np.int32)}, "names no centre"),
+        ({"sizes": np.array([-5, 10])}, "'sizes' has values from -5"),
+        ({"sizes": np.array([2, 3])}, "not the counts"),
+        ({"cost": np.nan}, "'cost' has values from nan"),
+        ({"cost": -1.0}, "'cost' has values"),
+        ({"n_iter": -1}, "'n_iter' has values"),
+        ({"history": np.array([3, np.nan])}, "'history' has values"),
+        ({"restart_costs": np.array([-np.inf])}, "'restart_costs' has values"),
         ({"metric": "other"}, "damaged: metric"),
         ({"columns": np.frombuffer(b"7", np.uint8)}, "not a list"),
     ],
@@ -133,6 +146,101 @@ def test_a_foreign_or_newer_archive_is_refused(path, changes, message):
     rewrite(path, **changes)
     with pytest.raises(ValueError, match=message):
         fc.load(path)
+
+
+def test_a_spoilt_fit_or_tree_is_not_saved(path):
+    tree = fc.agglomerate(FRAME)
+    tree.heights[0] = np.nan
+    for model in tree, dataclasses.replace(fc.kmeans(FRAME, 2), cost=np.nan):
+        with pytest.raises(ValueError, match="nan"):
+            model.save(path)
+    assert not path.exists()
+
+
+@pytest.mark.parametrize("member", ["format", "centers", "other"])
+@pytest.mark.parametrize("trick", ["compressed", "header"])
+def test_a_file_takes_no_more_memory_than_its_size(path, member, trick):
+    fc.kmeans(FRAME, 2).save(path)
+    rewrite(path, **{member: None} | ({"format": None} if member == "other" else {}))
+    compression, shape = (zipfile.ZIP_DEFLATED, (2, 500_000)) if trick == "compressed" else (0, (2, 10**11))
+    with zipfile.ZipFile(path, "a", compression) as archive, archive.open(f"{member}.npy", "w") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": shape})
+        file.write(bytes(8_000_000 if compression else 32))
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match="damaged"):
+            fc.load(path)
+        assert tracemalloc.get_traced_memory()[1] < 2e6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("model", [fc.kmeans(FRAME, 2), fc.agglomerate(FRAME)], ids=["fit", "tree"])
+class TestPlaces:
+    def test_bytes_paths_and_file_objects(self, model, path):
+        model.save(os.fsencode(path))
+        loaded, buffer = [fc.load(os.fsencode(path))], io.BytesIO()
+        model.save(buffer)
+        loaded.append(fc.load(buffer))
+        for opener in open, gzip.open:
+            with opener(path, "wb") as file:
+                model.save(file)
+            with opener(path, "rb") as file:
+                loaded.append(fc.load(file))
+                assert not file.closed
+        assert_equal(list(map(contents, loaded)), [contents(model)] * 4)
+        for call in model.save, fc.load:
+            with pytest.raises(TypeError, match="binary mode"):
+                call(io.StringIO())
+
+    def test_the_second_of_two_in_a_stream_does_not_pass_for_the_first(self, model):
+        buffer = io.BytesIO()
+        model.save(buffer)
+        model.save(buffer)
+        with pytest.raises(ValueError, match="other data comes before"):
+            fc.load(io.BytesIO(buffer.getvalue()))
+
+    def test_a_folder_is_no_file(self, model, tmp_path):
+        for name in "new/", "new/.", "":
+            with pytest.raises(IsADirectoryError):
+                model.save(f"{tmp_path}/{name}")
+        assert not os.listdir(tmp_path)
+
+    @pytest.mark.skipif(sys.platform == "win32", reason="POSIX pipes")
+    def test_a_pipe_is_not_replaced_but_serves_when_opened(self, model, path):
+        os.mkfifo(path)
+        path.with_name("link").symlink_to(path)
+        for place in path, path.with_name("link"):
+            with pytest.raises(ValueError, match="not a regular file"):
+                model.save(place)
+        assert path.is_fifo()
+        reading, writing = os.pipe()
+        with open(writing, "wb") as file:
+            model.save(file)
+        with open(reading, "rb") as file:
+            assert_equal(contents(fc.load(file)), contents(model))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        pd.interval_range(0, 2),
+        pd.period_range("2020-01", periods=2, freq="M"),
+        pd.to_timedelta([1, 2], "h"),
+        pd.date_range("2020-01-01", periods=2, freq="ns", tz="UTC"),
+        [datetime.time(1), datetime.time(2)],
+        [decimal.Decimal("0.1"), decimal.Decimal(2)],
+        [np.nan, 1.5],
+        pd.MultiIndex.from_product([["a"], pd.interval_range(0, 2)]),
+    ],
+)
+def test_a_loaded_model_knows_its_own_frame(names, path):
+    frame = FRAME.set_axis(names, axis=1)
+    fit = fc.kmeans(frame, 2)
+    fit.save(path)
+    assert_array_equal(fc.load(path).predict(frame.iloc[:, ::-1]), fit.labels)
+    fc.agglomerate(frame.T).save(path)
+    assert fc.load(path).reorder(frame.T.iloc[::-1]).leaves().tolist() == [0, 1]
 
 
 def test_other_kinds_of_file_are_refused(path):

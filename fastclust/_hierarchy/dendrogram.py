@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from functools import cached_property
+from copy import copy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,9 +11,12 @@ from .._core.checks import check_int
 from .._core.progress import Progress, reporting
 from .._core.resources import require_memory
 from .._core.threads import ThreadPool
+from .._input.names import match_names
 from .._kernels.dendrogram.traversal import CopheneticRows
 from .._metrics import as_space
 from .._plot.tree import plot_tree
+from .._storage.archive import File
+from .._storage.schema import save
 from .cut import cut_height, cut_labels, merges_to_undo
 from .layout import Layout, lay_out
 from .newick import newick
@@ -51,11 +53,14 @@ class Dendrogram:
     array([1., 2.])
     """
 
+    _last_layout: Layout | None = None
+
     def __init__(self, matrix: Any, names: Any = None) -> None:
         if names is None and isinstance(matrix, Dendrogram):
             names = matrix.names
         self.matrix = _as_matrix(matrix)
-        self._names = as_names(names, self._layout.n)
+        self._last_layout = lay_out(self.matrix)
+        self.names = names
 
     @classmethod
     def _trusted(cls, matrix: np.ndarray, names: Any) -> Dendrogram:
@@ -64,14 +69,23 @@ class Dendrogram:
         tree.matrix, tree._names = matrix, names
         return tree
 
-    @cached_property
+    @property
     def _layout(self) -> Layout:
-        return lay_out(self.matrix)
+        """That of the matrix as it is now, since users may write to it."""
+        if self._last_layout is None or not self._last_layout.describes(self.matrix):
+            self._last_layout = lay_out(_as_matrix(self.matrix))
+        return self._last_layout
 
-    @cached_property
+    @property
     def names(self) -> list[Any] | None:
         """The names of the leaves, such as the index of a pandas frame, or None."""
-        return as_names(self._names, len(self.matrix) + 1)
+        if not (isinstance(self._names, list) and len(self._names) == len(self.matrix) + 1):
+            self.names = self._names  # an index is slow to list, so that waits until now
+        return self._names
+
+    @names.setter
+    def names(self, names: Any) -> None:
+        self._names = as_names(names, len(self.matrix) + 1)
 
     @property
     def heights(self) -> np.ndarray:
@@ -91,7 +105,10 @@ class Dendrogram:
         return f"Dendrogram({len(self.matrix) + 1:,} leaves, heights {low:.4g} to {high:.4g})"
 
     def cut(self, k: int | None = None, *, height: float | None = None, min_size: int = 1) -> np.ndarray:
-        """Flat clusters: `k` of them, those at `height`, or with neither those before the largest jump.
+        """Flat clusters: `k` of them, those at `height`, or with neither those that stand out.
+
+        With neither, the cut goes through the clearest gap between merges of sizeable branches. Outliers
+        above it come back as small clusters of their own, or as -1 under `min_size`.
 
         Parameters
         ----------
@@ -119,7 +136,8 @@ class Dendrogram:
         >>> tree.cut(height=1)
         array([0, 1, 1, 2, 2], dtype=int32)
         """
-        return cut_labels(self._layout, merges_to_undo(self._layout, k, height, min_size), min_size)
+        tree = self._layout
+        return cut_labels(tree, merges_to_undo(tree, k, height, min_size), min_size)
 
     def leaves(self) -> np.ndarray:
         """The rows in the order in which the tree draws them, from left to right.
@@ -149,6 +167,7 @@ class Dendrogram:
         Parameters
         ----------
         X : table of shape (n, d), or distances under ``metric="precomputed"``
+            The rows of a pandas frame are matched to the tree's `names`.
         metric, missing, threads, progress, **params
             As in `agglomerate`.
 
@@ -163,11 +182,14 @@ class Dendrogram:
         >>> tree.reorder([0, 1, 3]).leaves()
         array([0, 1, 2], dtype=int32)
         """
-        matrix = self.matrix.copy()
+        tree, matrix = self._layout, _as_matrix(self.matrix)
         with ThreadPool(threads) as pool, reporting(progress, "leaf order") as report:
             space = as_space(X, metric, params, missing=missing, pool=pool)
-            matrix[:, :2] = optimal_children(self._layout, space, pool, report)
-        return self._trusted(matrix, self._names)
+            if space.n != tree.n:
+                raise ValueError(f"X describes {space.n} rows, but the tree has {tree.n} leaves")
+            rows = match_names(space.index, self._names, "the rows of X", "the tree")
+            matrix[:, :2] = optimal_children(tree, space, rows, pool, report)
+        return self._trusted(matrix, copy(self._names))
 
     def cophenetic(self, *, threads: int | None = None) -> np.ndarray:
         """For each pair of rows, in the condensed order of `pdist`, the height of the merge that joins them.
@@ -178,7 +200,8 @@ class Dendrogram:
         >>> fc.Dendrogram([[0, 1, 1, 2], [2, 3, 2, 3]]).cophenetic()
         array([1., 2., 2.])
         """
-        tree, n = self._layout, self._layout.n
+        tree = self._layout
+        n = tree.n
         require_memory(4 * n * (n - 1), f"cophenetic of {n} leaves", "use the tree of a sample of the rows")
         joins = np.empty(n - 1, np.int64)
         joins[tree.seams(slice(None)) - 1] = np.arange(n - 1)
@@ -240,8 +263,8 @@ class Dendrogram:
         line = cut_height(tree, undone) if height is None else height
         return plot_tree(branches, tips, line, outline.caption, ax)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the tree and its names, atomically, to an .npz file that `load` reads.
+    def save(self, path: File) -> None:
+        """Write the tree and its names for `load`: to a path, atomically, or to a binary file object.
 
         Examples
         --------
@@ -250,9 +273,9 @@ class Dendrogram:
         >>> fc.load("tree.npz").names
         ['a', 'b']
         """
-        from .._storage import save_tree
-
-        save_tree(self, path)
+        matrix = _as_matrix(self.matrix)
+        lay_out(matrix)  # or a spoilt tree would replace a good file
+        save(path, "dendrogram", {"matrix": matrix, "names": self.names})
 
 
 def _as_matrix(matrix: Any) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._core.progress import Progress
 from .._input.forms import as_rows
+from .._input.names import match_names
 from .._input.rows import Rows
 from .._plot.style import MOST_NAMES, name_ticks
 from .agglomerate import agglomerate
@@ -54,7 +55,7 @@ def heatmap(
     k : int, optional
         Colour the tree of the rows by this many clusters.
     row_tree, column_tree : Dendrogram, optional
-        A tree to draw as it is, with its names.
+        A tree to draw as it is. A frame is matched to its leaves by name.
     cmap : str or Colormap, optional
         By default red and blue around zero if the values have both signs, else viridis.
     figure : matplotlib Figure or SubFigure, optional
@@ -120,7 +121,10 @@ class Side:
         if len(tree.matrix) + 1 != size:
             raise ValueError(f"{what}_tree has {len(tree.matrix) + 1} leaves, but X has {size} {what}s")
         chosen = tree.leaves()[(2 * np.arange(count) + 1) * size // (2 * count)]
-        return cls(what, size, chosen, tree, tree.names or names)
+        positions = match_names(names, tree.names, f"the {what}s of X", f"{what}_tree")
+        if positions is not None:
+            return cls(what, size, positions[chosen], tree, names)
+        return cls(what, size, chosen, tree, names if tree.names in (None, list(range(size))) else tree.names)
 
     def arrange(
         self, values: np.ndarray, method: str, metric: Any, options: dict[str, Any]

@@ -1,4 +1,4 @@
-"""A linkage matrix, checked, and laid out so that the leaves of each node are one run of places."""
+"""A linkage matrix, checked, and laid out so that the leaves of each node are one span of places."""
 
 from __future__ import annotations
 
@@ -38,6 +38,11 @@ class Layout:
     def merge_order(self) -> np.ndarray:
         """The merges by rising level, and so each after its children."""
         return np.argsort(self.levels, kind="stable")
+
+    def describes(self, matrix: np.ndarray) -> bool:
+        """Whether the matrix still holds what this layout was made from."""
+        columns = *self.children.T, self.heights[self.n :], self.sizes[self.n :]
+        return np.shape(matrix) == (self.n - 1, 4) and all(map(np.array_equal, np.transpose(matrix), columns))
 
     def seams(self, merges: np.ndarray | slice) -> np.ndarray:
         """The place where the right child of each of these merges starts."""

@@ -10,8 +10,9 @@ import numpy as np
 
 from .layout import Layout
 
-# An underscore is not here, since outside quotes it stands for a space.
-_needs_no_quotes = re.compile(r"[A-Za-z0-9.-]+").fullmatch
+# Some readers keep the quotes, so only names with syntax in them get any: that of Newick, where an underscore
+# stands for a space, and that of Nexus.
+_has_syntax = re.compile(r"""[\s()\[\]':;,_{}="\\]""").search
 # Nodes formatted at a time, which bounds the wait for Ctrl-C.
 BATCH = 50_000
 
@@ -23,10 +24,10 @@ def newick(tree: Layout, names: Sequence[Any] | None) -> str:
     lengths[tree.children] = tree.heights[n:, None] - tree.heights[tree.children]
     is_left = np.zeros(2 * n - 1, bool)
     is_left[tree.children[:, 0]] = True
-    # A subtree of m leaves is a run of 2m - 1 nodes in the text, and its root is the last.
-    runs = Layout(tree.children, 2 * tree.sizes - 1, tree.heights)
+    # A subtree of m leaves is a span of 2m - 1 nodes in the text, and its root is the last.
+    spans = Layout(tree.children, 2 * tree.sizes - 1, tree.heights)
     order = np.empty(2 * n - 1, np.int64)
-    order[runs.starts + runs.sizes - 1] = np.arange(2 * n - 1)
+    order[spans.starts + spans.sizes - 1] = np.arange(2 * n - 1)
     opened = np.bincount(tree.starts[n:], minlength=n)[tree.starts]
 
     def head(node: int, brackets: int) -> str:
@@ -48,4 +49,5 @@ def newick(tree: Layout, names: Sequence[Any] | None) -> str:
 
 
 def _quoted(name: str) -> str:
-    return name if _needs_no_quotes(name) else "'" + name.replace("'", "''") + "'"
+    is_bare = name and name.isprintable() and not _has_syntax(name)
+    return name if is_bare else "'" + name.replace("'", "''") + "'"

@@ -16,18 +16,21 @@ STEP_NS = 0.1  # one sum and one minimum in the tile
 QUICK_MERGES = 100  # merges too quick to share among threads run this many to a call
 
 
-def optimal_children(tree: Layout, space: Space, pool: ThreadPool, report: Report) -> np.ndarray:
-    """The children of each merge, swapped where that shortens the path through the leaves."""
+def optimal_children(
+    tree: Layout, space: Space, rows: np.ndarray | None, pool: ThreadPool, report: Report
+) -> np.ndarray:
+    """The children of each merge, swapped where that shortens the path through the leaves.
+
+    `rows` has each leaf's row in `space`, unless that is its own number.
+    """
     n = tree.n
-    if space.n != n:
-        raise ValueError(f"X describes {space.n} rows, but the tree has {n} leaves")
     if n <= 2:
         return tree.children
     require_memory(8 * n * n, f"the optimal order of {n} leaves", "reorder a tree of k-means centres instead")
     # Threads share the leaves of the left child, so that is made the larger.
     sizes = tree.sizes[tree.children]
     tree = Layout(_flipped(tree.children, sizes[:, 0] < sizes[:, 1]), tree.sizes, tree.heights)
-    square = _distances(space, tree.leaves.astype(np.int64), pool)
+    square = _distances(space, tree.leaves.astype(np.int64) if rows is None else rows[tree.leaves], pool)
     paths = LeafPaths(square, tree.children, tree.sizes, tree.starts)
     _join_all(paths, tree, pool, report)
     flipped = np.empty(n - 1, np.uint8)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._input.rows import Rows
+from .._plot.fit import plot_fit
+from .._storage.archive import File
+from .._storage.schema import save
 from . import steps
 from .lloyd.data import Data
 from .lloyd.loop import Run
@@ -74,15 +76,11 @@ class KMeansResult:
 
     def plot(self, X: Any, ax: Any = None) -> Any:
         """Draw the rows of `X` and the centres, and return the matplotlib axes."""
-        from .._plot.fit import plot_fit
-
         return plot_fit(self, X, ax)
 
-    def save(self, path: str | os.PathLike[str], *, labels: bool = True) -> None:
+    def save(self, path: File, *, labels: bool = True) -> None:
         """Write the fit for `fastclust.load`, with or without its training labels."""
-        from .._storage import save_fit
-
-        save_fit(self, path, labels)
+        save(path, "kmeans", vars(self) | {"labels": self.labels if labels else None})
 
     def _center_rows(self) -> Rows:
         k, d = self.centers.shape

@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import io
 import os
-import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any
@@ -63,6 +62,8 @@ class Archive:
     """Reads an array only when asked, and takes no more memory for it than it has bytes in the file."""
 
     def __init__(self, stream: IO[bytes]) -> None:
+        import zipfile  # slow to import, and most programs load nothing
+
         if not stream.seekable():
             stream = io.BytesIO(stream.read())
         start = stream.tell()
@@ -80,7 +81,7 @@ class Archive:
         if f"{name}.npy" not in self._zip.namelist():
             raise ValueError(f"it has no {name!r}")
         member = self._zip.getinfo(f"{name}.npy")
-        if member.compress_type != zipfile.ZIP_STORED or member.compress_size > self._bytes:
+        if member.compress_type or member.compress_size > self._bytes:
             raise ValueError(f"its {name!r} is compressed, or longer than the file")
         with _as_value_error():
             content = self._zip.read(member)  # whole, so that its checksum is tested

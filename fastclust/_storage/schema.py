@@ -37,7 +37,11 @@ class Field:
         if values.ndim != len(self.axes) or not _fits(values.dtype, self.dtype):
             raise ValueError(f"its {name!r} has dtype {values.dtype} and shape {values.shape}")
         self.check_lengths(name, values.shape, lengths)
-        if self.within and values.size and not self.within[0] <= values.min() <= values.max() <= self.within[1]:
+        if (
+            self.within
+            and values.size
+            and not self.within[0] <= values.min() <= values.max() <= self.within[1]
+        ):
             raise ValueError(f"its {name!r} has values from {values.min()} to {values.max()}")
         if self.choices:
             check_choice(name, values.item(), self.choices)

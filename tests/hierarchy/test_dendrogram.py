@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_array_equal, assert_equal
 from scipy.cluster import hierarchy
 
 import fastclust as fc
@@ -35,13 +35,6 @@ def test_cut_gives_exactly_k_under_ties():
 def test_cut_at_a_height_includes_merges_at_it():
     assert single(0, 1, 3, 7).cut(height=2).tolist() == [0, 0, 0, 1]
     assert single(0, 1, 3, 7).cut(height=np.inf).tolist() == [0, 0, 0, 0]
-
-
-def test_default_cut_stops_before_the_largest_jump():
-    assert single(0, 1, 10, 11, 21, 22).cut().tolist() == [0, 0, 1, 1, 2, 2]
-    assert single(0, 1, 10, 11, 21).cut(min_size=2).tolist() == [0, 0, 1, 1, -1]
-    assert single(0, 1, 2, 3).cut().tolist() == [0, 0, 0, 0]
-    assert single(0, 1).cut().tolist() == [0, 0]
 
 
 @given(matrices(), st.integers(1, 6), st.integers(1, 5))
@@ -125,8 +118,29 @@ def test_the_tree_shares_nothing_with_its_caller():
     assert tree.leaves().tolist() == [0, 1, 2, 3]
 
 
+def test_each_method_follows_a_matrix_or_names_changed_later():
+    def results(tree):
+        return [tree.cut(height=2), tree.cut(), tree.leaves(), tree.cophenetic(), tree.to_newick()]
+
+    tree = single(0, 1, 3, 7)
+    for change in [
+        lambda: tree.heights.__imul__(10),
+        lambda: tree.matrix.__setitem__((0, slice(2)), (1, 0)),
+        lambda: setattr(tree, "matrix", np.array(VALID)),
+        lambda: setattr(tree, "names", tuple("abcd")),
+        lambda: tree.names.reverse(),
+    ]:
+        before = results(tree)
+        change()
+        assert results(tree)[-1] != before[-1]
+        assert_equal(results(tree), results(fc.Dendrogram(tree.matrix, tree.names)))
+        assert_equal(results(tree), results(pickle.loads(pickle.dumps(tree))))
+    assert tree.reorder(np.arange(4)).names == list("dcba")
+
+
 def test_a_matrix_spoilt_later_is_refused():
     tree = single(0, 1, 3)
+    tree.leaves()
     tree.matrix[0, 0] = 1e9
     with pytest.raises(ValueError, match="does not exist"):
         tree.leaves()

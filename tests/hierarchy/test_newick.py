@@ -37,6 +37,13 @@ def test_names_stay_text():
     assert "'a_b'" in tree.to_newick()
 
 
+def test_only_names_with_syntax_are_quoted():
+    bare, quoted = ["gi|5|x", "Zoë", "東京", "a/b+c#1"], ["", "a\u00a0b", "a=b", "{a}", "a\\b", "a\0"]
+    text = fc.Dendrogram(chain_matrix(10), bare + quoted).to_newick()
+    assert all(f"{name}:" in text for name in bare)
+    assert all(f",'{name}':" in text for name in quoted)
+
+
 def test_lengths_keep_every_digit():
     tree = fc.Dendrogram([[0, 1, np.pi * 1e-20, 2]])
     assert parse(tree).get_terminals()[0].branch_length == np.pi * 1e-20

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -44,6 +45,26 @@ def test_large_trees_reach_the_optimum_and_keep_their_merges(method, n):
     assert_array_equal(ordered.matrix[:, 2:], before[:, 2:])
     assert_array_equal(tree.matrix, before)
     assert ordered.names == tree.names
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "precomputed"])
+def test_a_frame_is_matched_to_the_leaves_by_name(metric):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.random((30, 2)), [f"row {i}" for i in rng.permutation(30)])
+    tree, other = fc.agglomerate(frame, "ward"), frame.sort_index()
+    if metric == "precomputed":
+        other = pd.DataFrame(squareform(pdist(other)), other.index, other.index)
+    assert_array_equal(tree.reorder(other, metric).matrix, tree.reorder(frame.to_numpy()).matrix)
+    with pytest.raises(ValueError, match=r"they lack ..row 3"):
+        tree.reorder(frame.rename({"row 3": "other"}))
+
+
+def test_repeated_names_go_by_position_only_in_the_same_order():
+    frame = pd.DataFrame({"x": [0, 5, 1]}, list("aba"))
+    tree = fc.agglomerate(frame)
+    assert tree.reorder(frame).leaves().tolist() in ([1, 2, 0], [0, 2, 1])
+    with pytest.raises(ValueError, match="names repeat"):
+        tree.reorder(frame.sort_index())
 
 
 def test_paths_longer_than_the_largest_float():
