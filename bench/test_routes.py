@@ -1,6 +1,10 @@
 """What each route gains: the same call with the route switched off. One that gains too little should go."""
 
-from .cases import Case, Peer
+import fastclust as fc
+
+from .cases import Case, Peer, suite
+from .data import documents, mixture
+from .kmeans_peers import cost_of, our_lloyd, with_start
 
 LEAST_GAIN = 1.3
 
@@ -28,6 +32,31 @@ def route(job, route, shape, data, call, score, *, same_answer=True, rtol=1e-9):
 # k-means: assignment
 
 # k-means: seeding, updates and search
+
+
+def seeding(name, shape, data):
+    return route("seeding", name, f"{shape}, k=50", data, lambda X: fc.seed_centers(X, 50), cost_of)
+
+
+test_seeding = suite(
+    [
+        seeding("kd_tree", "1M x 2", lambda: mixture(1_000_000, 2)),
+        seeding("blocks", "1M x 12", lambda: mixture(1_000_000, 12)),
+        seeding("sparse_lanes", "200k x 30k, 8 values a row", lambda: documents(200_000, 30_000, 8)),
+    ]
+)
+test_block_order = suite(
+    [
+        route(
+            "block order",
+            "by_cluster",
+            "500k x 32, k=100",
+            lambda: with_start(mixture(500_000, 32), 100),
+            our_lloyd,
+            cost_of,
+        )
+    ]
+)
 
 # Neighbours and spanning trees
 

@@ -4,12 +4,12 @@ import numpy as np
 import scipy.sparse as sp
 from hypothesis import strategies as st
 
+from fastclust._core import tuning
 from fastclust._kernels.filters import filter_int8 as byte_filter
 from fastclust._kernels.filters.filter import DirectFilter, Float32Filter, InPlaceFilter
 from fastclust._kernels.filters.filter_int16 import Int16Filter
-from fastclust._kmeans.assign import block_search as leaf_routes
+from fastclust._kmeans.assign import block_search
 from fastclust._kmeans.assign import choice as search
-from fastclust._kmeans.assign import row_blocks as leaves
 from fastclust._kmeans.assign import single_pass as nearest
 from fastclust._kmeans.assign import yinyang as yinyang
 from fastclust._kmeans.lloyd import local
@@ -95,15 +95,15 @@ def take_route(patch, route, X):
         if route == "sparse lanes":
             return search.InSparseLanes(points, centers, labels)
         if route == "tree":
-            return leaf_routes.InTree(points, centers, labels, pool)
+            return block_search.KdTreeFilter(points, centers, labels, pool)
         if route == "passing":
-            return leaf_routes.InPassing(points, centers, labels)
+            return block_search.StreamedBlocks(points, centers, labels, pool)
         if route == "margins":
-            unsorted = leaf_routes.InRuns(points, centers, labels.copy(), pool)
+            unsorted = block_search.KeptBlocks(points, centers, labels.copy(), pool)
             unsorted.run(np.zeros(centers.k), pool)
-            unsorted.sort(pool)
+            unsorted._sort(pool)
         if route in ("runs", "margins"):
-            return leaf_routes.InRuns(points, centers, labels, pool)
+            return block_search.KeptBlocks(points, centers, labels, pool)
         return yinyang.Yinyang(points, centers, labels, pool, once)
 
     def kinds(points, k, once):
@@ -115,8 +115,8 @@ def take_route(patch, route, X):
 
     patch.setattr(local, "choose_search", choose)
     patch.setattr(nearest, "choose_search", choose)
-    patch.setattr(leaves, "LEAVES_AN_ORIGIN", 3)
-    patch.setattr(leaf_routes, "SORTED_ROWS", 100)
+    patch.setattr(tuning.Blocks, "EACH_ORIGIN", 3)
+    patch.setattr(tuning.Blocks, "SORTED_ROWS", 100)
     if route in FILTERS:
         patch.setattr(yinyang, "filter_kinds", kinds)
     return sp.csr_array(X) if route.startswith("sparse") else X

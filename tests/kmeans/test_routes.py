@@ -162,9 +162,9 @@ def test_large_fits_follow_the_textbook(kind, n, d, k):
 @pytest.mark.parametrize(
     "kind, k, once, route",
     [
-        ("blobs", 100, True, "InPassing"),
+        ("blobs", 100, True, "StreamedBlocks"),
         ("far groups", 100, True, "BruteForce"),
-        ("blobs", 300, False, "InRuns"),
+        ("blobs", 300, False, "KeptBlocks"),
         ("far groups", 300, False, "Yinyang"),
     ],
 )

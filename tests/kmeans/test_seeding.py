@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
 import fastclust as fc
-from fastclust._kmeans.seeding import kmeanspp as seeding
+from fastclust._core import routes
 
 from ..naive import kmeans as naive
 from .tables import KINDS, col, seeds, table
@@ -52,24 +52,19 @@ def test_every_route_chooses_the_same_rows(kind, shape, k, metric, weighted, hol
     X[np.random.default_rng(seed).random(shape) < holes] = 0
     options = {"metric": metric, "seed": seed, "weights": np.arange(len(X)) % 3 if weighted else None}
     expected = fc.seed_centers(X, k, **options).tolist()
-    for weigher, form in [
-        (seeding._InLeaves, np.asarray),
-        (seeding._Marked, np.asarray),
-        (seeding._Marked, sp.csr_array),
-        (seeding._InSparseLanes, sp.csr_array),
-    ]:
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(seeding, "_choose_weigher", lambda points, k, chosen=weigher: chosen)
-            assert fc.seed_centers(form(X), k, **options).tolist() == expected
+    forms = [("blocks", X), ("masks", X), ("masks", sp.csr_array(X)), ("sparse_lanes", sp.csr_array(X))]
+    for route, rows in forms + [("kd_tree", X)] * (shape[1] <= 4):
+        with routes.forced("seeding", route):
+            assert fc.seed_centers(rows, k, **options).tolist() == expected
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_weights_below_float32_choose_the_same_rows(seed, monkeypatch):
+def test_weights_below_float32_choose_the_same_rows(seed):
     X, weights = table("blobs", 65, 9, seed), 10 ** np.random.default_rng(seed).uniform(-70, 0, 65) * 1e-9
     X[::2] *= 1e-12
-    in_leaves = fc.seed_centers(X, 60, weights=weights, seed=seed)
-    monkeypatch.setattr(seeding, "LEAF_COLUMNS", 0)
-    np.testing.assert_array_equal(in_leaves, fc.seed_centers(X, 60, weights=weights, seed=seed))
+    in_blocks = fc.seed_centers(X, 60, weights=weights, seed=seed)
+    with routes.forced("seeding", "masks"):
+        np.testing.assert_array_equal(in_blocks, fc.seed_centers(X, 60, weights=weights, seed=seed))
 
 
 @pytest.mark.parametrize("init", ["k-means++", "random"])

@@ -1,55 +1,60 @@
+# A vector x of d columns is packed as a step s, about |x| / STEPS, and 16-bit integers q, about x / s.
+#
+# Rounding to an integer moves a value by half a step. The three float32 roundings before it (of x, of 1 / s
+# and of their product) move it by 3 * 2^-24 * STEPS < 0.006 steps. So q = x / s - e, with all |e_j| < 0.52.
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint32_t
 
+from ..core.dispatcher cimport Task
 from ..core.simd cimport LANES32, f32v, splat32, sqrt32
 from ..rows.row_reader cimport RowReader
 
 
 cdef enum:
-    LEAF_VECTORS = 8 + (LANES32 == 4) * 8 + (LANES32 == 1) * 56  # at least 64 rows
-    LEAF = LEAF_VECTORS * LANES32
-    STEPS = 32000  # in the length of a packed row: each value fits 16 bits, and a product of two rows 32
+    BLOCK = 64 + 64 * (LANES32 == 16)  # rows: at least 8 vectors
+    BLOCK_VECTORS = BLOCK // LANES32
+    STEPS = 32000  # so that each integer fits 16 bits, and a product of two vectors 32
 
 
-# A row is its offset from its leaf's origin, times `scale`, in whole steps of its own. No value is off by
-# more than 0.52 of a step. A short leaf is read as if it were full.
-cdef struct Packed:
+# Each row is packed as its offset from the block's origin, times `scale`. A short block is read as if full.
+cdef struct PackedBlock:
     Py_ssize_t size
     int32_t* pairs  # two columns of one row in each, at `[column // 2 * size + row]`
     float* steps
 
 
-# The rows in some order, cut into leaves of up to LEAF.
+# The rows in some order, cut into blocks of up to BLOCK. A row's "place" is its index in that order.
 cdef class RowBlocks:
     cdef RowReader reader
     cdef readonly Py_ssize_t count
     cdef Py_ssize_t d, pairs
     cdef double scale
     cdef const int32_t[::1] order      # the row at each place, or None for the rows' own order
-    cdef const int32_t[::1] starts     # the first place of each leaf, and n
+    cdef const int32_t[::1] starts     # the first place of each block, and n
     cdef const double[:, ::1] origins
-    cdef const int32_t[::1] origin_of  # each leaf
-    cdef int32_t* values               # the pairs of all leaves, or NULL if they are not kept
-    cdef float* steps
-    cdef readonly object room
-    cdef object __weakref__
+    cdef const int32_t[::1] origin_of  # each block
+    cdef int32_t[::1] kept_pairs       # of all blocks, or None if they are packed anew for each use
+    cdef float[::1] kept_steps
+    cdef Py_ssize_t staging_bytes
 
-    cdef Py_ssize_t scratch_size(self) noexcept
-    cdef Packed open(self, Py_ssize_t leaf, double* scratch) noexcept nogil
-    cdef Packed kept(self, Py_ssize_t leaf) noexcept nogil
-    cdef void pack_leaf(self, Py_ssize_t leaf, Packed packed, double* scratch) noexcept nogil
+    cdef PackedBlock kept(self, Py_ssize_t block) noexcept nogil
+    cdef void pack_block(self, Py_ssize_t block, PackedBlock out, void* staging) noexcept nogil
+    cdef int pack_blocks(self, Task* task) except -1 nogil
 
 
-cdef inline Py_ssize_t row_at(RowBlocks leaves, Py_ssize_t place) noexcept nogil:
-    return place if leaves.order is None else leaves.order[place]
+cdef inline Py_ssize_t row_at(RowBlocks blocks, Py_ssize_t place) noexcept nogil:
+    return place if blocks.order is None else blocks.order[place]
 
 
 cdef inline int32_t product_loss(Py_ssize_t d) noexcept nogil:
-    # The most that packing changes the product of two rows, in the product of their steps.
+    # The most by which the integers' product q.p differs from X.C, where X = q + e and C = p + f are the two
+    # vectors in their steps. The difference is e.C + X.f - e.f, with |e|, |f| < 0.52 sqrt(d), and with
+    # |X|, |C| under 1.009 STEPS for up to 2^18 columns.
     return <int32_t>(1.05 * sqrt(d) * STEPS + d)
 
 
 cdef inline f32v step_for(f32v squared_length) noexcept nogil:
+    # The small term keeps the step above 0, and outweighs any squares that underflowed.
     return sqrt32(squared_length + splat32(1e-34)) * splat32(1.0 / STEPS)
 
 

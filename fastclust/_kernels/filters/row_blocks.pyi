@@ -1,12 +1,11 @@
 from numpy import ndarray
 
+from ..core.dispatcher import Step
 from ..rows.row_reader import RowReader
 
 BLOCK_ROWS: int
 
 class RowBlocks:
-    count: int
-    room: ndarray | None
     def __init__(
         self,
         reader: RowReader,
@@ -15,7 +14,7 @@ class RowBlocks:
         origins: ndarray,
         origin_of: ndarray,
         scale: float,
-        kept: bool,
-        room: ndarray | None = None,
     ) -> None: ...
-    def pack(self, first: int, last: int) -> None: ...
+    @property
+    def count(self) -> int: ...
+    def keep(self) -> Step: ...

@@ -18,7 +18,7 @@ from ..._kernels.neighbors.box_tree import TREE_COLUMNS
 from ..problem.labels import no_labels
 from ..problem.points import Points
 from .assigner import Moves
-from .block_search import InPassing, InRuns, InTree, doubts_in_leaves
+from .block_search import KdTreeFilter, KeptBlocks, StreamedBlocks, near_ties_in_blocks
 from .row_blocks import row_bytes, tree_row_bytes
 from .stats import SearchStats, combined
 from .yinyang import Yinyang
@@ -154,17 +154,17 @@ def choose_search(
         return BruteForce(points, centers, labels, lanes_ns < singly_ns, min(singly_ns, lanes_ns))
     tree_fits = k < LEAF_CENTERS and tree_row_bytes(d) <= points.spare_row_bytes
     if tree_fits and tree_pays(points, k) and (k > TREE_CENTERS_ONCE or not once):
-        return InTree(points, centers, labels, pool)
+        return KdTreeFilter(points, centers, labels, pool)
     if not suits_leaves(points, k, once):
         return Yinyang(points, centers, labels, pool, once)
     if once:
         doubt_ns = 20 + k / 2 + d / 8
-        if lanes_ns > PROBED_NS and n * doubts_in_leaves(points, centers) * doubt_ns > lanes_ns:
+        if lanes_ns > PROBED_NS and n * near_ties_in_blocks(points, centers) * doubt_ns > lanes_ns:
             return BruteForce(points, centers, labels, True, lanes_ns)
-        return InPassing(points, centers, labels)
-    blurred = k >= PROBED_CENTERS and n >= PROBED_ROWS and doubts_in_leaves(points, centers) > k / 8
+        return StreamedBlocks(points, centers, labels, pool)
+    blurred = k >= PROBED_CENTERS and n >= PROBED_ROWS and near_ties_in_blocks(points, centers) > k / 8
     if not blurred and row_bytes(d, k) <= points.spare_row_bytes:
-        return InRuns(points, centers, labels, pool)
+        return KeptBlocks(points, centers, labels, pool)
     return Yinyang(points, centers, labels, pool, once)
 
 

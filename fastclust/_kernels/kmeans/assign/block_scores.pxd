@@ -1,43 +1,55 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
 
 from ...core.simd cimport f32v, load32, min32, splat32
 from ...distances.centers cimport Centers
-from ...filters.row_blocks cimport LEAF, RowBlocks
+from ...filters.row_blocks cimport BLOCK, PackedBlock, RowBlocks
 
 
-# Scores a leaf's rows against candidate centres. A score is never above the true gap, in the leaves' scale.
-cdef class LeafScorer:
-    cdef RowBlocks leaves
+# One task's scores, and what it needs to find them. A score is a lower bound on the rdist of a row and a
+# centre, in the blocks' scale.
+cdef struct Scores:
+    Py_ssize_t size      # rows in the block that was scored last
+    float* values        # BLOCK for each candidate; those past the last row mean nothing
+    float* errors[2]     # for each row: the two upper bounds are (score + error) * growth
+    float growths[2]
+    # A centre is packed as an offset from an origin when a block of that origin first needs it.
+    int32_t* origin_of   # each centre, or -1
+    void* packed         # pairs of integers under SQUARES, else floats
+    float* steps
+    float* terms         # each centre's own part in its scores
+    float largest_step   # among the last candidates
+    # Temporaries.
+    int32_t* listed      # k
+    float* listed_steps  # k
+    float* offsets       # of the listed centres under SQUARES, else of a strip of rows
+    PackedBlock block    # these two only if the blocks are not kept
+    void* staging
+
+
+cdef class BlockScorer:
+    cdef RowBlocks blocks
     cdef Centers centers
-    cdef Py_ssize_t size      # of the last leaf
-    cdef float* scores        # LEAF for each candidate; those past the last vector of rows mean nothing
-    # Two limits on a true gap: its score times a growth, plus an error for its row. The first holds for any
-    # centre. The second is closer where all candidates lie near the origin.
-    cdef float[2] growths
-    cdef float* errors
-    cdef float slack          # for float32
-    cdef int32_t loss         # for packing
-    # A centre is made an offset from an origin when it first meets it, in the form that its metric needs.
-    cdef Py_ssize_t origin, visit, unmet
-    cdef int64_t* met         # the visit to an origin in which each centre last did
-    cdef float longest        # the largest step in this visit
-    cdef int32_t* codes
-    cdef float* steps
-    cdef float* terms         # its own part in each score
-    cdef Py_ssize_t stride    # floats in an offset
-    cdef float* offsets       # room for the offsets of all centres, or for the columns of some rows,
-    cdef double* packing      # for packing a leaf,
-    cdef double* scratch      # for a row,
-    cdef double* gaps         # for a gap from each centre,
-    cdef int32_t* listed      # and for a list of centres
-    cdef object room
+    cdef Py_ssize_t stride  # floats in an offset
+    cdef float slack        # for float32
+    cdef int32_t loss       # for packing
 
-    cdef void score(self, Py_ssize_t leaf, const int32_t* candidates, Py_ssize_t count) noexcept nogil
+    cdef void lay_out(self, Scores* scores, size_t* cursor) noexcept nogil
+    cdef void reset(self, Scores* scores) noexcept nogil
+    cdef void score(
+        self, Scores* scores, Py_ssize_t block, const int32_t* candidates, Py_ssize_t count
+    ) noexcept nogil
 
 
-cdef inline f32v most_behind(LeafScorer scorer, Py_ssize_t r, f32v scores) noexcept nogil:
-    # The most that the true gaps may be, for the vector of rows from r.
+cdef inline void* take(size_t* cursor, Py_ssize_t size) noexcept nogil:
+    # The next `size` bytes of a buffer, in whole cache lines. A cursor that starts at 0 measures the buffer.
+    cdef size_t start = cursor[0]
+    cursor[0] += (size + 63) // 64 * 64
+    return <void*>start
+
+
+cdef inline f32v upper_bounds(const Scores* scores, Py_ssize_t r, f32v lower) noexcept nogil:
+    # The most that the rdists may be, for the vector of rows from r that has these scores.
     return min32(
-        (scores + load32(scorer.errors + r)) * splat32(scorer.growths[0]),
-        (scores + load32(scorer.errors + LEAF + r)) * splat32(scorer.growths[1]),
+        (lower + load32(scores.errors[0] + r)) * splat32(scores.growths[0]),
+        (lower + load32(scores.errors[1] + r)) * splat32(scores.growths[1]),
     )

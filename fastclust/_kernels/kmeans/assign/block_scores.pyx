@@ -1,17 +1,54 @@
-"""Scores with the rows in lanes: 16-bit products for squares, and float32 for absolute differences."""
+"""Bounds on the rdists of a block's rows to some centres, with the rows in lanes.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
+Below, x and c are a row and a centre as scaled offsets from the block's origin, g is their true rdist, s and
+t are their steps (see row_blocks.pxd), and u is 2^-24.
+
+Squares. Let A = (STEPS s)^2 and B = (STEPS t)^2, and let P be the product of the integers. Then
+
+    score = (1 - slack) (A + B) - 2 s t (P + loss).
+
+A stands for |x|^2 to within (d + 9) u: 2 for rounding x, d + 1 for the sum, and 6 for making the step. So
+does B for |c|^2. Finding the score in float32 adds 11 u (A + B): 6 in the first term, 3 in the second, and 2
+in the difference. So slack = (2 d + 24) u covers all rounding, with room for that of the bounds themselves,
+and `product_loss` covers the packing. The score is lowered by both, so
+
+    0 <= g - score <= 2 slack (A + B) + 4 loss s t.
+
+The upper bounds must not depend on the centre. By the triangle inequality B <= 2 A + 2 g, and
+STEPS^2 s t = |x| |c| <= 1.5 A + 0.5 g. With T the largest step of the candidates, solving for g gives
+
+    g <= (score + 6 slack A + 6 loss s^2) / (1 - 4 slack - 2 loss / STEPS^2)
+    g <= (score + 6 slack A + 4 loss s T) / (1 - 4 slack).
+
+The second is the closer where all candidates lie near the origin. The triangle inequality holds for |x| and
+|c|, not quite for A and B, so every error term is multiplied by MARGIN > (1 + slack) / (1 - slack).
+
+Absolute differences. The row is unpacked to float32, to within 0.53 s in each column, and |x - c| is taken as
+2 max(x, c) - x - c. With |.| the sum of magnitudes, the three sums and the rounding of c lose at most
+(3 d + 6) u (|x| + |c|). The score is lowered by 2 slack |c|, and by E = 2 slack |x| + 0.53 d s. It is then
+within twice those of g, and |c| <= |x| + g gives
+
+    g <= (score + 4 E) / (1 - 4 slack).
+"""
+
+from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
 from ...core.simd cimport (
     LANES32, LANES64, abs32, dot2, f32v, f64v, hold_pairs, i32v, load32, load64, low_halves, max32, narrow,
     prefetch, splat32, splat64, splat_int, store32, to_float, total32,
 )
-from ...core.tile cimport SQUARES, product_slack, round_up, squared_length
+from ...core.tile cimport SQUARES, round_up, squared_length
 from ...distances.centers cimport Centers
-from ...filters.row_blocks cimport LEAF, STEPS, Packed, RowBlocks, in_steps, pair_of, product_loss, step_for
+from ...filters.row_blocks cimport (
+    BLOCK, BLOCK_VECTORS, STEPS, PackedBlock, RowBlocks, in_steps, pair_of, product_loss, step_for,
+)
 
 import numpy as np
+
+MOST_COLUMNS = 2**16  # so that the slack is under 0.008
+cdef float MARGIN = 1.025
+cdef float UNDERFLOW = 1e-32  # more than `step_for` adds to A + B
 
 
 cdef enum:
@@ -19,23 +56,21 @@ cdef enum:
     VECTORS = 4
     STRIP = VECTORS * LANES32
 
-# The rows of a leaf from `first` on, with the part of each score that does not depend on the centre.
+# The rows of a block from `first` on, with the parts of their scores that do not depend on the centre.
 cdef struct Strip:
-    Packed leaf
+    PackedBlock block
     Py_ssize_t first
     f32v[VECTORS] terms, factors
 
 
-cdef inline float per_square(LeafScorer task) noexcept nogil:
-    return (1 - task.slack) * <float>(STEPS * STEPS)
-
-
-cdef inline void write_offset(LeafScorer task, Py_ssize_t c, const double* origin, float* out) noexcept nogil:
-    cdef size_t j, d = task.centers.d
-    cdef const double* center = task.centers.values + c * d
-    cdef double scale = task.leaves.scale
+cdef inline void write_offset(
+    BlockScorer scorer, Py_ssize_t c, const double* origin, float* out
+) noexcept nogil:
+    cdef size_t j, d = scorer.centers.d
+    cdef const double* center = scorer.centers.values + c * d
+    cdef double scale = scorer.blocks.scale
     cdef f64v some
-    store32(out + task.stride - LANES32, splat32(0))
+    store32(out + scorer.stride - LANES32, splat32(0))
     for j in range(d // LANES64):
         some = load64(center + j * LANES64) - load64(origin + j * LANES64)
         narrow(out + j * LANES64, some * splat64(scale))
@@ -43,126 +78,147 @@ cdef inline void write_offset(LeafScorer task, Py_ssize_t c, const double* origi
         out[j] = <float>((center[j] - origin[j]) * scale)
 
 
-cdef inline void pack_centers(LeafScorer task, const double* origin, Py_ssize_t count) noexcept nogil:
-    # The listed ones, as the rows are packed. Each stage is a loop, so that no centre waits for another.
-    cdef Py_ssize_t c, v, stride = task.stride
-    cdef float* steps = <float*>task.gaps
+cdef inline void pack_for_squares(
+    BlockScorer scorer, Scores* scores, const double* origin, Py_ssize_t count
+) noexcept nogil:
+    # The listed centres. Each stage is a loop of its own, so that no centre waits for another.
+    cdef Py_ssize_t c, v, stride = scorer.stride, pairs = scorer.blocks.pairs
+    cdef float* steps = scores.listed_steps
     cdef float* offsets
-    cdef int32_t* pairs
+    cdef int32_t* packed
     cdef f32v per_unit
     for c in range(count):
-        write_offset(task, task.listed[c], origin, task.offsets + c * stride)
+        write_offset(scorer, scores.listed[c], origin, scores.offsets + c * stride)
     for c in range(count):
-        steps[c] = squared_length(task.offsets + c * stride, stride)
+        steps[c] = squared_length(scores.offsets + c * stride, stride)
     for v in range((count + LANES32 - 1) // LANES32):
         store32(steps + v * LANES32, step_for(load32(steps + v * LANES32)))
     for c in range(count):
-        task.longest = max(task.longest, steps[c])
-        offsets, per_unit = task.offsets + c * stride, splat32(1 / steps[c])
-        task.steps[task.listed[c]] = steps[c]
-        task.terms[task.listed[c]] = steps[c] * per_square(task) * steps[c]
+        offsets, per_unit = scores.offsets + c * stride, splat32(1 / steps[c])
+        scores.steps[scores.listed[c]] = steps[c]
+        scores.terms[scores.listed[c]] = steps[c] * (STEPS * STEPS) * steps[c] * (1 - scorer.slack)
         for v in range(stride // LANES32):
             store32(offsets + v * LANES32, in_steps(load32(offsets + v * LANES32), per_unit))
     for c in range(count):
-        offsets, pairs = task.offsets + c * stride, task.codes + task.listed[c] * task.leaves.pairs
-        for v in range(task.leaves.pairs):
-            pairs[v] = pair_of((<uint32_t*>offsets)[2 * v], (<uint32_t*>offsets)[2 * v + 1])
+        offsets, packed = scores.offsets + c * stride, <int32_t*>scores.packed + scores.listed[c] * pairs
+        for v in range(pairs):
+            packed[v] = pair_of((<uint32_t*>offsets)[2 * v], (<uint32_t*>offsets)[2 * v + 1])
 
 
-cdef inline void offset_centers(LeafScorer task, const double* origin, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t place, v
+cdef inline void pack_for_absolutes(
+    BlockScorer scorer, Scores* scores, const double* origin, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t c, v
     cdef float* offsets
-    cdef f32v sums
-    for place in range(count):
-        offsets, sums = <float*>task.codes + task.listed[place] * task.stride, splat32(0)
-        write_offset(task, task.listed[place], origin, offsets)
-        for v in range(task.stride // LANES32):
-            sums += load32(offsets + v * LANES32) + abs32(load32(offsets + v * LANES32)) * splat32(task.slack)
-        task.terms[task.listed[place]] = total32(sums)
+    cdef f32v some, sums
+    for c in range(count):
+        offsets, sums = <float*>scores.packed + scores.listed[c] * scorer.stride, splat32(0)
+        write_offset(scorer, scores.listed[c], origin, offsets)
+        for v in range(scorer.stride // LANES32):
+            some = load32(offsets + v * LANES32)
+            sums += some + abs32(some) * splat32(2 * scorer.slack)
+        scores.terms[scores.listed[c]] = total32(sums)
 
 
-cdef inline void open_squares(LeafScorer task, Strip* strip) noexcept nogil:
-    # |x|^2 + |c|^2 - 2 x.c is lowered by all that may be wrong with it: slack (|x|^2 + |c|^2), and twice the
-    # loss in both steps. The limits take |c|^2 <= 2 |x|^2 + 2 gap, and |x| |c| <= 1.5 |x|^2 + 0.5 gap.
+cdef inline void pack_candidates(
+    BlockScorer scorer, Scores* scores, int32_t origin, const int32_t* candidates, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t c, new = 0
+    cdef float largest = 0
+    for c in range(count):
+        if scores.origin_of[candidates[c]] != origin:
+            scores.origin_of[candidates[c]], scores.listed[new] = origin, candidates[c]
+            new += 1
+    if scorer.centers.norm != SQUARES:
+        pack_for_absolutes(scorer, scores, &scorer.blocks.origins[origin, 0], new)
+        return
+    pack_for_squares(scorer, scores, &scorer.blocks.origins[origin, 0], new)
+    for c in range(count):
+        largest = max(largest, scores.steps[candidates[c]])
+    scores.largest_step = largest
+
+
+cdef inline void open_squares(BlockScorer scorer, Scores* scores, Strip* strip) noexcept nogil:
     cdef Py_ssize_t v, r
-    cdef f32v step, error, losses = splat32(4.1 * task.loss)
+    cdef f32v step, square, rounding, loss
     for v in range(VECTORS):
         r = strip.first + v * LANES32
-        step = load32(strip.leaf.steps + r)
-        strip.terms[v] = step * splat32(per_square(task)) * step - splat32(1e-32)
+        step = load32(strip.block.steps + r)
+        square = step * splat32(STEPS * STEPS) * step
+        strip.terms[v] = square * splat32(1 - scorer.slack) - splat32(UNDERFLOW)
         strip.factors[v] = step * splat32(-2)
-        error = strip.terms[v] * splat32(6.1 * task.slack) + splat32(1e-31)
-        store32(task.errors + r, error + losses * step * step * splat32(1.5))
-        store32(task.errors + LEAF + r, error + losses * step * splat32(task.longest))
+        rounding = square * splat32(6 * MARGIN * scorer.slack) + splat32(10 * UNDERFLOW)
+        loss = step * splat32(MARGIN * scorer.loss)
+        store32(scores.errors[0] + r, rounding + loss * splat32(6) * step)
+        store32(scores.errors[1] + r, rounding + loss * splat32(4 * scores.largest_step))
 
 
 cdef inline void score_squares(
-    Py_ssize_t width, LeafScorer task, const Strip* strip, const int32_t* chosen, float* scores
+    Py_ssize_t width, BlockScorer scorer, Scores* scores, const Strip* strip, const int32_t* ids, float* out
 ) noexcept nogil:
     cdef i32v[2][VECTORS] sums
     cdef const int32_t* centers[2]
-    cdef const int32_t* pairs = strip.leaf.pairs + strip.first
+    cdef const int32_t* pairs = strip.block.pairs + strip.first
     cdef i32v rows
-    cdef f32v step, size
+    cdef f32v step, term
     cdef Py_ssize_t c, j, v
     for c in range(width):
-        centers[c] = task.codes + chosen[c] * task.leaves.pairs
+        centers[c] = <int32_t*>scores.packed + ids[c] * scorer.blocks.pairs
         for v in range(VECTORS):
-            sums[c][v] = splat_int(task.loss)
-    for j in range(task.leaves.pairs):
+            sums[c][v] = splat_int(scorer.loss)
+    for j in range(scorer.blocks.pairs):
         for v in range(VECTORS):
             rows = hold_pairs((<const i32v*>pairs)[v])
             for c in range(width):
                 sums[c][v] = dot2(sums[c][v], rows, centers[c][j])
-        pairs += strip.leaf.size
+        pairs += strip.block.size
     for c in range(width):
-        step, size = splat32(task.steps[chosen[c]]), splat32(task.terms[chosen[c]])
+        step, term = splat32(scores.steps[ids[c]]), splat32(scores.terms[ids[c]])
         for v in range(VECTORS):
             store32(
-                scores + c * LEAF + v * LANES32,
-                (to_float(sums[c][v]) * strip.factors[v]) * step + (strip.terms[v] + size),
+                out + c * BLOCK + v * LANES32,
+                (to_float(sums[c][v]) * strip.factors[v]) * step + (strip.terms[v] + term),
             )
 
 
-cdef inline void open_absolutes(LeafScorer task, Strip* strip) noexcept nogil:
-    # |x - c| is 2 max(x, c) - x - c. Its sum is off by slack (|x| + |c|), and 0.52 steps a column, at most.
+cdef inline void open_absolutes(BlockScorer scorer, Scores* scores, Strip* strip) noexcept nogil:
     cdef Py_ssize_t j, v, r
-    cdef f32v step, even, odd, sums, sizes, loss
+    cdef f32v step, even, odd, sums, magnitudes, error
     cdef i32v both
     for v in range(VECTORS):
         r = strip.first + v * LANES32
-        step, sums, sizes = load32(strip.leaf.steps + r), splat32(0), splat32(0)
-        for j in range(task.leaves.pairs):
-            both = (<const i32v*>(strip.leaf.pairs + j * strip.leaf.size + r))[0]
+        step, sums, magnitudes = load32(strip.block.steps + r), splat32(0), splat32(0)
+        for j in range(scorer.blocks.pairs):
+            both = (<const i32v*>(strip.block.pairs + j * strip.block.size + r))[0]
             even, odd = to_float(low_halves(both)) * step, to_float(both >> 16) * step
-            store32(task.offsets + 2 * j * STRIP + v * LANES32, even)
-            store32(task.offsets + (2 * j + 1) * STRIP + v * LANES32, odd)
-            sums, sizes = sums + (even + odd), sizes + (abs32(even) + abs32(odd))
-        loss = sizes * splat32(task.slack) + step * splat32(0.53 * task.centers.d)
-        strip.terms[v] = sums + loss
+            store32(scores.offsets + 2 * j * STRIP + v * LANES32, even)
+            store32(scores.offsets + (2 * j + 1) * STRIP + v * LANES32, odd)
+            sums, magnitudes = sums + (even + odd), magnitudes + (abs32(even) + abs32(odd))
+        error = magnitudes * splat32(2 * scorer.slack) + step * splat32(0.53 * scorer.centers.d)
+        strip.terms[v] = sums + error
         for j in range(2):
-            store32(task.errors + j * LEAF + r, loss * splat32(4.1))  # |c| <= |x| + gap
+            store32(scores.errors[j] + r, error * splat32(4 * MARGIN))
 
 
 cdef inline void score_absolutes(
-    Py_ssize_t width, LeafScorer task, const Strip* strip, const int32_t* chosen, float* scores
+    Py_ssize_t width, BlockScorer scorer, Scores* scores, const Strip* strip, const int32_t* ids, float* out
 ) noexcept nogil:
     cdef f32v[2][VECTORS] sums
     cdef const float* centers[2]
     cdef Py_ssize_t c, j, v
     for c in range(width):
-        centers[c] = <float*>task.codes + chosen[c] * task.stride
+        centers[c] = <float*>scores.packed + ids[c] * scorer.stride
         for v in range(VECTORS):
             sums[c][v] = splat32(0)
-    for j in range(task.centers.d):
+    for j in range(scorer.centers.d):
         for v in range(VECTORS):
             for c in range(width):
-                sums[c][v] += max32(splat32(centers[c][j]), load32(task.offsets + j * STRIP + v * LANES32))
+                sums[c][v] += max32(splat32(centers[c][j]), load32(scores.offsets + j * STRIP + v * LANES32))
     for c in range(width):
         for v in range(VECTORS):
             store32(
-                scores + c * LEAF + v * LANES32,
-                (sums[c][v] + sums[c][v]) - (strip.terms[v] + splat32(task.terms[chosen[c]])),
+                out + c * BLOCK + v * LANES32,
+                (sums[c][v] + sums[c][v]) - (strip.terms[v] + splat32(scores.terms[ids[c]])),
             )
 
 
@@ -174,79 +230,95 @@ cdef inline const int32_t* fetch_lines(const int32_t* start, const int32_t* stop
     return start
 
 
-cdef class LeafScorer:
-    def __init__(self, RowBlocks leaves, Centers centers, Py_ssize_t spare_lanes=0):
-        """Before `scores` there is aligned room for `spare_lanes` more values of each row."""
-        cdef Py_ssize_t d = centers.d, k = round_up(centers.k, 16), stride = round_up(d, max(LANES32, 2))
-        cdef Py_ssize_t codes = k * stride // (2 if centers.norm == SQUARES else 1)
-        cdef Py_ssize_t offsets = round_up(stride * (k if centers.norm == SQUARES else STRIP), 16)
-        cdef Py_ssize_t packing = leaves.scratch_size() if leaves.values == NULL else 0
-        cdef double[::1] room = np.empty(
-            (LEAF * (2 + spare_lanes + k) + offsets + codes + 7 * k) // 2 + packing + d + 8
-        )
-        self.leaves, self.centers, self.room, self.stride = leaves, centers, room, stride
-        self.errors = <float*>&room[-<size_t>&room[0] % 64 // 8]
-        self.scores = self.errors + LEAF * (2 + spare_lanes)
-        self.offsets = self.scores + k * LEAF
-        self.codes = <int32_t*>(self.offsets + offsets)
-        self.met = <int64_t*>(self.codes + codes)
-        self.listed = <int32_t*>(self.met + k)
-        self.steps = <float*>(self.listed + k)
-        self.terms = self.steps + k
-        self.gaps = <double*>(self.terms + k)
-        self.packing = self.gaps + k
-        self.scratch = self.packing + packing
-        self.origin = -1
-        memset(self.met, 0, k * sizeof(int64_t))
-        memset(self.gaps, 0, (k + packing) * sizeof(double))
-        # Absolute differences sum three terms, of which one counts twice.
-        self.slack = product_slack(d) * (1 if centers.norm == SQUARES else 2)
-        self.loss = product_loss(d)
-        self.growths[1] = 1 + 5 * self.slack
-        self.growths[0] = self.growths[1] + 2.1 * self.loss / (STEPS * STEPS)
+cdef class BlockScorer:
+    """Each task needs its own `Scores`: `lay_out` their arrays in its scratch, and then `reset` them."""
 
-    cdef void score(self, Py_ssize_t leaf, const int32_t* candidates, Py_ssize_t count) noexcept nogil:
-        cdef int32_t origin = self.leaves.origin_of[leaf]
-        cdef bint squared = self.centers.norm == SQUARES
-        cdef Py_ssize_t c, pair, new = 0
-        cdef int64_t* met = self.met
-        cdef float* scores
+    def __init__(self, RowBlocks blocks, Centers centers):
+        self.blocks, self.centers, self.stride = blocks, centers, round_up(centers.d, max(LANES32, 2))
+        self.slack, self.loss = (2 * centers.d + 24) * 2.0 ** -24, product_loss(centers.d)
+
+    cdef void lay_out(self, Scores* scores, size_t* cursor) noexcept nogil:
+        cdef Py_ssize_t k = self.centers.k  # All the values take 4 bytes, but for packed integers.
+        cdef bint squares = self.centers.norm == SQUARES
+        scores.values = <float*>take(cursor, 4 * k * BLOCK)
+        scores.errors[0] = <float*>take(cursor, 4 * BLOCK)
+        scores.errors[1] = <float*>take(cursor, 4 * BLOCK)
+        scores.origin_of = <int32_t*>take(cursor, 4 * k)
+        scores.packed = take(cursor, (2 if squares else 4) * k * self.stride)
+        scores.steps = <float*>take(cursor, 4 * k)
+        scores.terms = <float*>take(cursor, 4 * k)
+        scores.listed = <int32_t*>take(cursor, 4 * k)
+        scores.listed_steps = <float*>take(cursor, 4 * k)
+        scores.offsets = <float*>take(cursor, 4 * self.stride * (k if squares else STRIP))
+        if self.blocks.kept_pairs is None:
+            scores.block.pairs = <int32_t*>take(cursor, 4 * BLOCK * self.blocks.pairs)
+            scores.block.steps = <float*>take(cursor, 4 * BLOCK)
+            scores.staging = take(cursor, self.blocks.staging_bytes)
+
+    cdef void reset(self, Scores* scores) noexcept nogil:
+        memset(scores.origin_of, -1, 4 * self.centers.k)
+        if self.blocks.kept_pairs is None:
+            memset(scores.staging, 0, self.blocks.staging_bytes)
+        scores.growths[0] = 1 / (1 - MARGIN * (4.0 * self.slack + 2.0 * self.loss / (STEPS * STEPS)))
+        scores.growths[1] = 1 / (1 - MARGIN * 4.0 * self.slack)
+
+    cdef void score(
+        self, Scores* scores, Py_ssize_t block, const int32_t* candidates, Py_ssize_t count
+    ) noexcept nogil:
+        cdef bint squares = self.centers.norm == SQUARES
+        cdef Py_ssize_t c, pair
+        cdef float* out
         cdef Strip strip
-        strip.leaf, strip.first = self.leaves.open(leaf, self.packing), 0
-        self.size = strip.leaf.size
-        # The next leaf follows in memory, and is often the next to be scored.
-        cdef const int32_t* fetched = strip.leaf.pairs + self.size * self.leaves.pairs
-        cdef const int32_t* next_end = fetched + LEAF * self.leaves.pairs
-        fetch_lines(strip.leaf.pairs, fetched, 16)
+        if self.blocks.kept_pairs is None:
+            scores.block.size = self.blocks.starts[block + 1] - self.blocks.starts[block]
+            self.blocks.pack_block(block, scores.block, scores.staging)
+            strip.block = scores.block
+        else:
+            strip.block = self.blocks.kept(block)
+        scores.size, strip.first = strip.block.size, 0
+        # The next block follows in memory, and is often the next to be scored.
+        cdef const int32_t* fetched = strip.block.pairs + scores.size * self.blocks.pairs
+        cdef const int32_t* next_end = fetched + BLOCK * self.blocks.pairs
+        fetch_lines(strip.block.pairs, fetched, 16)
         fetched = fetch_lines(fetched, next_end, 16)
-        for c in range(2 * LEAF // 16):
-            prefetch(strip.leaf.steps + 16 * c)
-        if origin != self.origin:
-            self.origin, self.longest, self.unmet = origin, 0, self.centers.k
-            self.visit += 1
-        for c in range(count if self.unmet else 0):
-            if met[candidates[c]] != self.visit:
-                met[candidates[c]], self.listed[new] = self.visit, candidates[c]
-                new += 1
-        self.unmet -= new
-        if new and squared:
-            pack_centers(self, &self.leaves.origins[origin, 0], new)
-        elif new:
-            offset_centers(self, &self.leaves.origins[origin, 0], new)
-        while strip.first < self.size:
-            scores = self.scores + strip.first
-            if squared:
-                open_squares(self, &strip)
+        for c in range(2 * BLOCK // 16):
+            prefetch(strip.block.steps + 16 * c)
+        pack_candidates(self, scores, self.blocks.origin_of[block], candidates, count)
+        while strip.first < scores.size:
+            if squares:
+                open_squares(self, scores, &strip)
             else:
-                open_absolutes(self, &strip)
+                open_absolutes(self, scores, &strip)
             for pair in range((count + 1) // 2):
                 c, fetched = 2 * pair, fetch_lines(fetched, next_end, 8)
-                if squared and c + 1 < count:
-                    score_squares(2, self, &strip, candidates + c, scores + c * LEAF)
-                elif squared:
-                    score_squares(1, self, &strip, candidates + c, scores + c * LEAF)
+                out = scores.values + c * BLOCK + strip.first
+                if squares and c + 1 < count:
+                    score_squares(2, self, scores, &strip, candidates + c, out)
+                elif squares:
+                    score_squares(1, self, scores, &strip, candidates + c, out)
                 elif c + 1 < count:
-                    score_absolutes(2, self, &strip, candidates + c, scores + c * LEAF)
+                    score_absolutes(2, self, scores, &strip, candidates + c, out)
                 else:
-                    score_absolutes(1, self, &strip, candidates + c, scores + c * LEAF)
+                    score_absolutes(1, self, scores, &strip, candidates + c, out)
             strip.first += STRIP
+
+    def bounds(self, Py_ssize_t block):
+        """The lower and the upper bounds for each centre and each row of a block, to test them."""
+        cdef Py_ssize_t c, v, k = self.centers.k
+        cdef Scores scores
+        cdef size_t cursor = 0
+        self.lay_out(&scores, &cursor)
+        cdef double[::1] scratch = np.zeros(cursor // 8)
+        cdef int32_t[::1] candidates = np.arange(k, dtype=np.int32)
+        cdef float[:, :, ::1] found = np.empty((2, k, BLOCK), np.float32)
+        cursor = <size_t>&scratch[0]
+        self.lay_out(&scores, &cursor)
+        self.reset(&scores)
+        self.score(&scores, block, &candidates[0], k)
+        cdef f32v lower
+        for c in range(k):
+            for v in range(BLOCK_VECTORS):
+                lower = load32(scores.values + c * BLOCK + v * LANES32)
+                store32(&found[0, c, v * LANES32], lower)
+                store32(&found[1, c, v * LANES32], upper_bounds(&scores, v * LANES32, lower))
+        return np.asarray(found)[..., :scores.size]

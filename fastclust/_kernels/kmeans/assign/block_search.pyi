@@ -1,23 +1,26 @@
+from typing import final
+
 from numpy import ndarray
 
+from ...core.dispatcher import Step
 from ...distances.centers import Centers
 from ...filters.row_blocks import RowBlocks
 from ...neighbors.box_tree import BoxTree
 
-class LeafSearch:
-    parts: int
+class BlockSearch(Step):
     def __init__(
-        self, leaves: RowBlocks, centers: Centers, labels: ndarray, placed: ndarray | None = None
+        self, blocks: RowBlocks, centers: Centers, labels: ndarray, place_labels: ndarray | None = None
     ) -> None: ...
+
+class SortingSearch(BlockSearch):
+    def sort(self, cluster_order: ndarray, rows: ndarray, labels: ndarray) -> Step: ...
+
+@final
+class MarginSearch(SortingSearch):
     def note_shifts(self, shifts: ndarray) -> None: ...
-    def search(self, first: int, last: int) -> dict[str, int]: ...
 
-class RunSearch(LeafSearch):
-    def sort(self, label_order: ndarray, out: ndarray, start: int, stop: int) -> None: ...
-
-class MarginSearch(RunSearch): ...
-
-class TreeSearch(LeafSearch):
+@final
+class TreeSearch(BlockSearch):
     def __init__(
-        self, leaves: RowBlocks, centers: Centers, labels: ndarray, placed: ndarray, nests: BoxTree
+        self, leaves: RowBlocks, centers: Centers, labels: ndarray, place_labels: ndarray, tree: BoxTree
     ) -> None: ...

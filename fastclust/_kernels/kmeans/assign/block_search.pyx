@@ -1,13 +1,16 @@
-"""Two ways to rule out centres for a whole leaf of rows at once.
+"""Two ways to rule out centres for a whole block of rows at once.
 
-With few columns the leaves are those of a kd-tree, and each box drops the centres that cannot win in it.
-With more, a leaf holds rows of one cluster, and remembers by what margin each other centre lost.
+With few columns the blocks are the leaves of a kd-tree, and each box drops the centres that cannot win in it:
+the filtering algorithm of Kanungo et al. With more, a block holds rows of one cluster, and keeps a bound for
+each centre, as a single row does in Elkan's algorithm.
 """
 
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+from libc.string cimport memset
 
+from ...core.dispatcher cimport Method, Step, Task, bind
 from ...core.rounding cimport raised, shrinkage
 from ...core.simd cimport (
     LANES32, LANES64, f32v, f64v, first_bit, highest32, load32, load64, max32, min64, not_above32,
@@ -19,7 +22,9 @@ from ...filters.row_blocks cimport RowBlocks, row_at
 from ...neighbors.box_tree cimport (
     FAN, FAN_BITS, MOST_LEVELS, NEST_COLUMNS, BoxNode, BoxTree, child_of, count_children, number_of,
 )
-from .block_argmin cimport LeafScan
+from .block_argmin cimport Argmin, fill_block, find_margins, flush, label_block
+from .block_scores cimport BlockScorer, take
+from .stats cimport STATS, write_stats
 
 import numpy as np
 
@@ -29,118 +34,144 @@ cdef enum:
     DEPTHS = 16  # classes of rows in a cluster, by the lead of their centre: two for each doubling
 
 
-cdef class LeafSearch:
-    """Tries every centre on every leaf."""
+cdef class BlockSearch(Step):
+    """A step over the blocks, which tries every centre on each.
 
-    cdef RowBlocks leaves
+    Blocks in another order than the rows' need the labels a second time, in their own order.
+    """
+
+    cdef RowBlocks blocks
     cdef Centers centers
-    cdef int32_t[::1] labels, placed
-    cdef readonly Py_ssize_t parts
-    cdef list spare_tasks
+    cdef BlockScorer scorer
+    cdef int32_t[::1] labels, place_labels
+    cdef Py_ssize_t lists  # of up to k candidates, that a task holds at once
 
-    def __init__(self, RowBlocks leaves, Centers centers, int32_t[::1] labels, placed=None):
-        """Unless the labels are all -1, reordered leaves need them `placed` in their own order."""
-        self.leaves, self.centers, self.labels, self.parts = leaves, centers, labels, leaves.count
-        self.spare_tasks = []
-        if leaves.order is None:
-            self.placed = self.labels
-        else:
-            self.placed = np.array(labels) if placed is None else placed
+    def __init__(self, RowBlocks blocks, Centers centers, labels, place_labels=None, Py_ssize_t lists=1):
+        self.blocks, self.centers, self.scorer = blocks, centers, BlockScorer(blocks, centers)
+        self.labels, self.place_labels = labels, labels if blocks.order is None else place_labels
+        cdef Argmin state
+        cdef size_t cursor = sizeof(Argmin) + 64
+        self.lists, self.results = lists, STATS
+        self.lay_out(&state, &cursor)
+        self.scratch_bytes = cursor
 
-    def note_shifts(self, const double[::1] shifts):
-        """Learn how far the centres went when they were last placed."""
+    cdef int32_t* lay_out(self, Argmin* state, size_t* cursor) noexcept nogil:
+        # Returns the room for the lists.
+        self.scorer.lay_out(&state.scores, cursor)
+        state.row = <double*>take(cursor, self.centers.d * sizeof(double))
+        state.rdists = <double*>take(cursor, self.centers.k * sizeof(double))
+        return <int32_t*>take(cursor, (self.lists * self.centers.k + 1) * sizeof(int32_t))
 
-    cdef Py_ssize_t list_room(self) noexcept:
-        return self.centers.k
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef size_t cursor = <size_t>task.scratch
+        cdef Argmin* state = <Argmin*>take(&cursor, sizeof(Argmin))
+        cdef int32_t* candidates = self.lay_out(state, &cursor)
+        cdef Py_ssize_t c, item
+        self.scorer.reset(&state.scores)
+        state.labels, state.place_labels = &self.labels[0], &self.place_labels[0]
+        state.move_count, state.stats = 0, SearchStats(0, 0, 0, 0)
+        for c in range(self.centers.k):
+            candidates[c] = c
+        for item in range(task.start, task.stop):
+            self.search(state, item, candidates, self.centers.k)
+        flush(self.blocks, state)
+        write_stats(task.result, state.stats)
+        return 0
 
-    cdef void search_part(self, LeafScan task, Py_ssize_t part, int32_t* everyone) noexcept nogil:
-        task.scan(part, everyone, self.centers.k)
-
-    def search(self, Py_ssize_t first, Py_ssize_t last):
-        """Label the rows of these `parts`."""
-        cdef LeafScan task = (
-            self.spare_tasks.pop() if self.spare_tasks
-            else LeafScan(self.leaves, self.centers, self.labels, self.placed, self.list_room())
-        )
-        cdef Py_ssize_t part
-        with nogil:
-            task.begin()
-            for part in range(first, last):
-                self.search_part(task, part, &task.lists[0])
-            task.flush()
-        cdef SearchStats stats = task.stats
-        self.spare_tasks.append(task)
-        return stats
+    cdef void search(self, Argmin* state, Py_ssize_t block, int32_t* listed, Py_ssize_t count) noexcept nogil:
+        label_block(self.scorer, state, block, listed, count)
 
 
-cdef class RunSearch(LeafSearch):
-    """Also notes how deep each row lies in its cluster."""
+cdef class SortingSearch(BlockSearch):
+    """Also notes how deep each row lies in its cluster. Blocks of deep rows have wide margins."""
 
-    cdef uint16_t[::1] depths  # the top bits of its lead, in the order of the leaves
+    cdef uint16_t[::1] depths  # at each place: the exponent of the row's lead, and one bit more
+    cdef int shallowest
+    cdef const int32_t[::1] cluster_order
+    cdef int32_t[::1] sorted_rows, sorted_labels
 
-    def __init__(self, leaves, Centers centers, labels, placed=None):
-        super().__init__(leaves, centers, labels, placed)
+    def __init__(self, blocks, centers, labels, place_labels=None):
+        super().__init__(blocks, centers, labels, place_labels)
         self.depths = np.empty(len(labels), np.uint16)
 
-    cdef void search_part(self, LeafScan task, Py_ssize_t leaf, int32_t* everyone) noexcept nogil:
-        self.scan(task, leaf, everyone, self.centers.k)
-
-    cdef void scan(self, LeafScan task, Py_ssize_t leaf, int32_t* listed, Py_ssize_t count) noexcept nogil:
-        task.scan(leaf, listed, count)
-        cdef uint16_t* depths = &self.depths[self.leaves.starts[leaf]]
-        cdef const uint32_t* leads = <const uint32_t*>task.leads
+    cdef void search(self, Argmin* state, Py_ssize_t block, int32_t* listed, Py_ssize_t count) noexcept nogil:
+        BlockSearch.search(self, state, block, listed, count)
+        cdef uint16_t* depths = &self.depths[self.blocks.starts[block]]
+        cdef const uint32_t* leads = <const uint32_t*>state.leads
         cdef Py_ssize_t r
-        for r in range(task.size):
+        for r in range(state.scores.size):
             depths[r] = leads[r] >> 22
 
-    def sort(self, const int32_t[::1] label_order, int32_t[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
-        """Write the rows at these places, and their labels, by cluster and then by depth."""
-        cdef Py_ssize_t place, key, c, first = start
-        sample = np.sort(self.depths[start:stop:(stop - start) // 64 + 1])
-        cdef int shallowest = int(sample[len(sample) * 9 // 10]) - DEPTHS + 1
-        cdef int32_t[::1] places = np.zeros(self.centers.k * DEPTHS, np.int32)
-        with nogil:
-            for place in range(start, stop):
-                places[self.class_of(place, shallowest)] += 1
-            for c in range(self.centers.k):
-                for key in range(label_order[c] * DEPTHS, (label_order[c] + 1) * DEPTHS):
-                    places[key], first = first, first + places[key]
-            for place in range(start, stop):
-                key = self.class_of(place, shallowest)
-                out[0, places[key]], out[1, places[key]] = row_at(self.leaves, place), self.placed[place]
-                places[key] += 1
+    def sort(self, cluster_order, rows, labels):
+        """A step over the places. Each task sorts its rows and labels by cluster, then by depth."""
+        sample = np.sort(self.depths[::self.depths.shape[0] // 64 + 1])
+        self.shallowest = int(sample[len(sample) * 9 // 10]) - DEPTHS + 1
+        self.cluster_order, self.sorted_rows, self.sorted_labels = cluster_order, rows, labels
+        return bind(self, <Method>SortingSearch.counting_sort, self.centers.k * DEPTHS * sizeof(int32_t))
+
+    cdef int counting_sort(self, Task* task) except -1 nogil:
+        cdef int32_t* ends = <int32_t*>task.scratch
+        cdef Py_ssize_t place, key, c, first = task.start
+        memset(ends, 0, self.centers.k * DEPTHS * sizeof(int32_t))
+        for place in range(task.start, task.stop):
+            ends[self.key_at(place)] += 1
+        for c in range(self.centers.k):
+            for key in range(self.cluster_order[c] * DEPTHS, (self.cluster_order[c] + 1) * DEPTHS):
+                ends[key], first = first, first + ends[key]
+        for place in range(task.start, task.stop):
+            key = self.key_at(place)
+            self.sorted_rows[ends[key]] = row_at(self.blocks, place)
+            self.sorted_labels[ends[key]] = self.place_labels[place]
+            ends[key] += 1
+        return 0
 
     @cython.final
-    cdef inline Py_ssize_t class_of(self, Py_ssize_t place, int shallowest) noexcept nogil:
-        return self.placed[place] * DEPTHS + min(max(self.depths[place] - shallowest, 0), DEPTHS - 1)
+    cdef inline Py_ssize_t key_at(self, Py_ssize_t place) noexcept nogil:
+        cdef int depth = min(max(self.depths[place] - self.shallowest, 0), DEPTHS - 1)
+        return self.place_labels[place] * DEPTHS + depth
 
 
 @cython.final
-cdef class MarginSearch(RunSearch):
-    cdef float[:, ::1] margins  # no row of the leaf is nearer to the centre than to its own by less than this
-    cdef float[::1] drift
-    cdef uint8_t[::1] settled   # whether the leaf has been scanned, and met no tie
+cdef class MarginSearch(SortingSearch):
+    """Tries on each block only the centres whose drift has used up their margin."""
 
-    def __init__(self, leaves, Centers centers, labels, placed=None):
-        super().__init__(leaves, centers, labels, placed)
-        self.margins = np.zeros((leaves.count, round_up(centers.k, LANES32)), np.float32)
-        self.margins[:, centers.k:] = INFINITY
+    cdef float[:, ::1] margins  # [block, centre]: each row's own centre is nearer by at least this
+    cdef float[::1] drift
+    cdef uint8_t[::1] settled   # whether the block has been searched, and met no tie
+
+    def __init__(self, RowBlocks blocks, Centers centers, labels, place_labels):
+        super().__init__(blocks, centers, labels, place_labels)
+        self.margins = np.empty((blocks.count, round_up(centers.k, LANES32)), np.float32)
         self.drift = np.zeros(self.margins.shape[1], np.float32)
-        self.settled = np.zeros(leaves.count, np.uint8)
+        self.settled = np.zeros(blocks.count, np.uint8)
 
     def note_shifts(self, const double[::1] shifts):
+        """Learn how far the centres have gone since the last search."""
         cdef Py_ssize_t c
-        cdef double shift
         for c in range(self.centers.k):
-            shift = shifts[c]
-            self.drift[c] = raised(shift * self.leaves.scale) if shift else 0
+            self.drift[c] = raised(shifts[c] * self.blocks.scale) if shifts[c] else 0
 
-    cdef void search_part(self, LeafScan task, Py_ssize_t leaf, int32_t* candidates) noexcept nogil:
-        cdef float* margins = &self.margins[leaf, 0]
+    cdef void search(self, Argmin* state, Py_ssize_t block, int32_t* listed, Py_ssize_t count) noexcept nogil:
+        cdef float* margins = &self.margins[block, 0]
+        cdef Py_ssize_t c, ties = state.stats.ties
+        if self.settled[block]:
+            count = self.spend_margins(margins, listed)
+        else:
+            for c in range(count):
+                listed[c] = c
+            for c in range(count, self.margins.shape[1]):
+                margins[c] = INFINITY
+        if count:
+            SortingSearch.search(self, state, block, listed, count)
+            find_margins(self.scorer, state, listed, count, margins)
+            self.settled[block] = state.stats.ties == ties
+
+    cdef inline Py_ssize_t spend_margins(self, float* margins, int32_t* listed) noexcept nogil:
+        # Lists the centres that have no margin left, or none if no label can change.
         cdef const float* drift = &self.drift[0]
-        cdef Py_ssize_t v, c, count = 0, ties = task.stats.ties
+        cdef Py_ssize_t v, c, count = 0
         cdef f32v some, own_drift = splat32(0), zero = splat32(0)
-        cdef bint stirred = not self.settled[leaf]
+        cdef bint any_moved = False
         cdef unsigned lanes
         # The rows' own centres are among those with no margin.
         for v in range(self.margins.shape[1] // LANES32):
@@ -154,21 +185,18 @@ cdef class MarginSearch(RunSearch):
             lanes = not_above32(some, zero)
             while lanes:
                 c = v * LANES32 + first_bit(lanes)
-                candidates[count] = c
+                listed[count] = c
                 count += 1
-                stirred |= drift[c] > 0
+                any_moved |= drift[c] > 0
                 lanes &= lanes - 1
-        if not self.settled[leaf] or (stirred and count > 1):
-            self.scan(task, leaf, candidates, count)
-            task.find_margins(candidates, count, margins)
-            self.settled[leaf] = task.stats.ties == ties
+        return count if any_moved and count > 1 else 0
 
 
 cdef inline void filter_boxes(
     Norm norm, Py_ssize_t d, Centers centers, const double* boxes, int32_t* candidates, Py_ssize_t count,
     int lane,
 ) noexcept nogil:
-    # For a vector of a nest's boxes, from this `lane`. After the candidates stands a word for each, which
+    # For a vector of a node's boxes, from this `lane`. After the candidates stands a word for each, which
     # gets a bit for each box in which it may win.
     cdef f64v[NEST_COLUMNS] low, high, leader
     cdef f64v total, value, corner, to_center, to_leader, extent = splat64(0), least = splat64(INFINITY)
@@ -184,7 +212,8 @@ cdef inline void filter_boxes(
         for j in range(d):
             leader[j] = pick64(total, least, splat64(center[j]), leader[j])
         least = min64(least, total)
-    # In each column the leader's lead is monotone, so it is least at the side of the box toward the centre.
+    # The leader is the candidate nearest to the box's middle. In each column its lead over another centre is
+    # monotone, so it is least at the side of the box toward that centre.
     for place in range(count):
         center, to_center, to_leader = centers.values + candidates[place] * d, splat64(0), splat64(0)
         for j in range(d):
@@ -192,31 +221,28 @@ cdef inline void filter_boxes(
             corner = pick64(leader[j], value, high[j], low[j])
             to_center = add_differences(norm, to_center, corner - value)
             to_leader = add_differences(norm, to_leader, corner - leader[j])
-        total = splat64(1e-13) * (to_center + extent)  # more than any row's gaps are rounded
+        total = splat64(1e-13) * (to_center + extent)  # more than any row's rdists are rounded
         candidates[count + place] = (
             (candidates[count + place] if lane else 0) | not_above64(to_center - to_leader, total) << lane
         )
 
 
 @cython.final
-cdef class TreeSearch(LeafSearch):
-    """A part is a nest of the top level."""
+cdef class TreeSearch(BlockSearch):
+    """A step over the nodes of the tree's top level. All labels must start as -1."""
 
-    cdef BoxTree nests
+    cdef BoxTree tree
     cdef int32_t[::1] owners  # the label of all a leaf's rows, or MIXED
 
-    def __init__(self, RowBlocks leaves, centers, labels, placed, BoxTree nests):
-        super().__init__(leaves, centers, labels, placed)
-        self.nests, self.parts, self.owners = nests, nests.parts, np.full(leaves.count, MIXED, np.int32)
+    def __init__(self, RowBlocks leaves, centers, labels, place_labels, BoxTree tree):
+        super().__init__(leaves, centers, labels, place_labels, 2 * MOST_LEVELS + 1)
+        self.tree, self.owners = tree, np.full(leaves.count, MIXED, np.int32)
 
-    cdef Py_ssize_t list_room(self) noexcept:
-        return self.centers.k * (2 * MOST_LEVELS + 1) + 1
+    cdef void search(self, Argmin* state, Py_ssize_t node, int32_t* listed, Py_ssize_t count) noexcept nogil:
+        self.visit(state, BoxNode(self.tree.top, node), listed, count)
 
-    cdef void search_part(self, LeafScan task, Py_ssize_t part, int32_t* everyone) noexcept nogil:
-        self.visit(task, BoxNode(self.nests.top, part), everyone, self.centers.k)
-
-    cdef void visit(self, LeafScan task, BoxNode nest, int32_t* given, Py_ssize_t count) noexcept nogil:
-        cdef const double* boxes = &self.nests.boxes[number_of(self.nests, nest), 0, 0, 0]
+    cdef void visit(self, Argmin* state, BoxNode node, int32_t* given, Py_ssize_t count) noexcept nogil:
+        cdef const double* boxes = &self.tree.boxes[number_of(self.tree, node), 0, 0, 0]
         cdef Py_ssize_t v, child, place, left, d = self.centers.d
         cdef int32_t* kept = given + 2 * count
         for v in range(FAN // LANES64):
@@ -228,22 +254,22 @@ cdef class TreeSearch(LeafSearch):
                 filter_boxes(SQUARES, 3, self.centers, boxes, given, count, v * LANES64)
             else:
                 filter_boxes(SQUARES, d, self.centers, boxes, given, count, v * LANES64)
-        for child in range(count_children(self.nests, nest)):
+        for child in range(count_children(self.tree, node)):
             left = 0
             for place in range(count):
                 kept[left] = given[place]
                 left += given[count + place] >> child & 1
             if left == 1:
-                self.give(task, child_of(nest, child), kept[0])
-            elif nest.level:
-                self.visit(task, child_of(nest, child), kept, left)
+                self.fill(state, child_of(node, child), kept[0])
+            elif node.level:
+                self.visit(state, child_of(node, child), kept, left)
             else:
-                task.scan(child_of(nest, child).index, kept, left)
-                self.owners[child_of(nest, child).index] = MIXED
+                BlockSearch.search(self, state, child_of(node, child).index, kept, left)
+                self.owners[child_of(node, child).index] = MIXED
 
-    cdef inline void give(self, LeafScan task, BoxNode nest, int32_t owner) noexcept nogil:
-        cdef Py_ssize_t leaf, size = 1 << FAN_BITS * (nest.level + 1)
-        for leaf in range(nest.index * size, min((nest.index + 1) * size, self.leaves.count)):
-            if self.owners[leaf] != owner:
-                self.owners[leaf] = owner
-                task.fill(leaf, owner)
+    cdef inline void fill(self, Argmin* state, BoxNode node, int32_t label) noexcept nogil:
+        cdef Py_ssize_t leaf, size = 1 << FAN_BITS * (node.level + 1)
+        for leaf in range(node.index * size, min((node.index + 1) * size, self.blocks.count)):
+            if self.owners[leaf] != label:
+                self.owners[leaf] = label
+                fill_block(self.blocks, state, leaf, label)

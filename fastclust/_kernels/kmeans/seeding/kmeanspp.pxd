@@ -1,11 +1,13 @@
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t
 
+from ...core.dispatcher cimport Task
 from ...distances.centers cimport Centers
 from ...rows.row_reader cimport RowReader, Table
 
 
 cdef enum:
-    WORD = 64  # rows in a word of marks, and the most candidates in a pool
+    BATCH = 64        # the most candidates that are drawn at once
+    MOST_LISTED = 32  # more than the trials of a round, and the last winner
 
 
 cdef struct Candidate:
@@ -24,20 +26,18 @@ cdef class Seeder:
     cdef RowReader reader
     cdef const Table* table
     cdef const double[::1] weights
-    cdef bint root               # whether a row costs the root of its gap
-    cdef double[::1] gaps        # from each row to the nearest centre so far
-    cdef double[::1] word_costs
-    cdef uint64_t[:, ::1] marks  # for each candidate, a bit for each row
-    cdef bint marked
-    cdef Centers pool
-    cdef Candidate[WORD] candidates
-    cdef int32_t[WORD] trials
-    cdef Py_ssize_t size, used, trial_count
-    cdef int32_t winner          # the candidate that `gaps` has yet to learn of, or -1
-    cdef bint uncovered          # whether there is no centre yet, so that rows cost their weight
+    cdef bint root                # whether a row costs the root of its rdist
+    cdef bint has_center          # until then, a row costs its weight
+    cdef double[::1] rdists       # from each row to the nearest centre so far
+    cdef double[::1] group_costs
+    cdef readonly Centers batch   # the candidates' values
+    cdef Candidate[BATCH] candidates
+    cdef Py_ssize_t size, used    # of the batch
+    # The candidates of this round: at 0 the last winner if `rdists` has yet to learn of it, else -1, and then
+    # the trials.
+    cdef int32_t[MOST_LISTED] listed
+    cdef readonly Py_ssize_t trials
 
+    cdef int sum_groups(self, Task* task) except -1 nogil
     cdef Py_ssize_t row_at(self, double depth) noexcept nogil
-    cdef Py_ssize_t list_marked(
-        self, Py_ssize_t candidate, Py_ssize_t start, Py_ssize_t stop, int32_t* rows
-    ) noexcept nogil
-    cdef double visit(self, Py_ssize_t candidate, bint adopt, Visits visits, double* scratch) noexcept nogil
+    cdef double visit(self, Py_ssize_t place, Visits visits, double* scratch) noexcept nogil

@@ -1,12 +1,15 @@
-from collections.abc import Sequence
+from typing import final
 
+from ...core.dispatcher import Step
 from ...filters.row_blocks import RowBlocks
 from ...neighbors.box_tree import BoxTree
 from .kmeanspp import Seeder
 
-class LeafWeigher:
-    parts: int
-    def __init__(self, seeder: Seeder, leaves: RowBlocks, nests: BoxTree | None = None) -> None: ...
-    def weigh(
-        self, trials: Sequence[int], exact: bool, first: int, last: int
-    ) -> list[tuple[float, float]]: ...
+class BlockEvaluator(Step):
+    def __init__(self, seeder: Seeder, blocks: RowBlocks, trials: int) -> None: ...
+    def set_up(self) -> Step: ...
+    def plan(self, exact: bool) -> tuple[int, int]: ...
+
+@final
+class TreeEvaluator(BlockEvaluator):
+    def __init__(self, seeder: Seeder, leaves: RowBlocks, trials: int, tree: BoxTree) -> None: ...
