@@ -168,6 +168,9 @@ class Rows:
         """How a message calls this row."""
         return row_label(self.index, self.first_row + row)
 
+    def pair_label(self, row: int, other: int) -> str:
+        return f"rows {self.label(row).removeprefix('row ')} and {self.label(other).removeprefix('row ')}"
+
     def column_label(self, column: int | np.integer) -> str:
         return f"column {column if self.columns is None else repr(self.columns[column])}"
 

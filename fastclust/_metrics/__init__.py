@@ -7,7 +7,8 @@ from typing import Any
 
 from .._core.checks import check_choice
 from .._core.threads import SERIAL, ThreadPool
-from .._input.forms import as_rows
+from .._input.forms import as_rows, in_memory
+from .arguments import refuse_unknown
 from .catalog import callable_space, named_space
 from .precomputed import given_space, is_distance_matrix
 from .space import ABSOLUTES, LARGEST, SQUARES, Space
@@ -22,9 +23,9 @@ def as_space(
 ) -> Space:
     """The rows of `X` under `metric` and its `params`. None is Euclidean, but refuses a distance matrix."""
     pairwise = check_choice("missing", missing, ("raise", "pairwise")) == "pairwise"
+    X = in_memory(X)
     if isinstance(metric, str) and metric.lower() == "precomputed":
-        if params:
-            raise TypeError(f"precomputed distances take no parameter {next(iter(params))!r}")
+        refuse_unknown(params, (), "precomputed")
         return given_space(X, pool)
     rows = as_rows(X)
     if callable(metric):

@@ -16,11 +16,12 @@ from .._core.threads import SERIAL, ThreadPool
 from .._input.rows import Rows
 from .._kernels.distances.source import CallableSource, NormSource, Shape
 from .._kernels.rows.transforms import Transform, standardize
-from .precomputed import ROUNDING
+from .arguments import refuse_unknown
 from .space import ABSOLUTES, LARGEST, SQUARES, Space
 from .table import Table
 
 EPSILON = 2.0**-52
+ROUNDING = 1e-6  # of a value that was computed in float32
 LARGEST_RETURNED = 1e280  # by a callable: sums over all pairs must not overflow
 OPPOSITE = "one is the negative of the other"
 
@@ -231,11 +232,7 @@ def named_space(
         raise ValueError(
             f"missing='pairwise' needs one of the metrics {', '.join(TAKE_MISSING)}, not {metric!r}"
         )
-    for parameter in params:
-        if parameter not in (taken := _parameters(name)):
-            raise TypeError(
-                f"unexpected argument {parameter!r}: the {name} metric takes {', '.join(taken) or 'none'}"
-            )
+    refuse_unknown(params, _parameters(name), name)
     return METRICS[name](Table.checked(name, rows, pairwise, pool), **params)
 
 
@@ -243,7 +240,7 @@ def callable_space(
     rows: Rows, metric: Callable[..., Any], params: Mapping[str, Any], pairwise: bool
 ) -> Space:
     table = Table.checked("callable", rows, pairwise, SERIAL)
-    values = (table.dense() if rows.sparse else rows.values).view()
+    values = table.dense().view()
     values.flags.writeable = False
     items = list(values)
 
@@ -255,11 +252,11 @@ def callable_space(
             if -ROUNDING <= found < 0:
                 return 0.0
         except (TypeError, ValueError) as error:
-            raise TypeError(
-                f"metric must return a number, but gave {found!r} for rows {i} and {j}"
-            ) from error
+            pair = rows.pair_label(i, j)
+            raise TypeError(f"metric must return a number, but gave {found!r} for {pair}") from error
+        pair = rows.pair_label(i, j)
         raise ValueError(
-            f"metric must return a number from 0 to {LARGEST_RETURNED}, but gave {found} for rows {i} and {j}"
+            f"metric must return a number from 0 to {LARGEST_RETURNED}, but gave {found} for {pair}"
         )
 
     return Space("callable", CallableSource(distance, rows.n), rows.index)

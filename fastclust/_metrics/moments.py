@@ -21,7 +21,7 @@ class Moments:
 
     def __init__(self, space: Space, order: np.ndarray, ends: np.ndarray) -> None:
         assert space.points is not None and space.norm is not None
-        (n, d), k = space.points.shape, len(ends) - 1
+        n, d, k = len(order), space.points.shape[1], len(ends) - 1
         self.linear, self.points = space.linear, np.empty((n + k, d))
         self.means, self.variances = self.points[n:], np.empty(k)
         self.fourth_order = space.shape == Shape.ROOT and n >= ROWS_FOR_A_COVARIANCE * k * d

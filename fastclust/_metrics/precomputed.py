@@ -11,12 +11,17 @@ import numpy as np
 from .._core.resources import require_memory
 from .._core.threads import ThreadPool
 from .._input.forms import as_rows, is_flat
+from .._input.names import row_label
 from .._input.rows import Rows, safe_scale, smallest_kept
 from .._kernels.distances.source import PrecomputedSource, extent
 from .space import Space
 
-# Distances from float32 dot products miss symmetry and zero by up to this share of the largest.
-ROUNDING = 1e-6
+# One less a float32 cosine is off by a few units of 1e-7, however small the distances are. So errors may be
+# this share of the largest distance or of 1, up to MOST_ERROR of the largest.
+ROUNDING = 4e-6
+MOST_ERROR = 1e-2
+# The root of a float32 square that should be 0 is far larger. The diagonal is never used.
+DIAGONAL_ERROR = 2e-3
 COMPARED_SIDE = 256
 
 
@@ -38,15 +43,22 @@ def given_space(X: Any, pool: ThreadPool) -> Space:
 
 
 def is_distance_matrix(rows: Rows, pool: ThreadPool) -> bool:
+    """Whether `given_space` would take the rows, and they are not all zero."""
     if rows.n != rows.d or rows.sparse:
         return False
-    largest = float(np.max(rows.values[0]))
-    if not 0 < largest < math.inf or float(np.min(rows.values[0])) < -ROUNDING * largest:
+    first, *others = np.array([rows.values[0], rows.values[:, 0], rows.values.diagonal()], np.float64)
+    with np.errstate(all="ignore"):  # a glance, at the most that rounding could excuse
+        if not np.abs([first - others[0], others[1]]).max() < 10 * MOST_ERROR * first.max():
+            return False
+    try:
+        _checked_space(rows.values, None, pool)
+    except ValueError:
         return False
-    return _square_fault(rows.values, ROUNDING * largest, pool) is None
+    return True
 
 
 def _checked_space(values: np.ndarray, index: Any, pool: ThreadPool) -> Space:
+    rounding = max(ROUNDING, 4 * float(np.finfo(values.dtype).eps)) if values.dtype.kind == "f" else 0
     n = len(values) if values.ndim == 2 else (1 + math.isqrt(1 + 8 * len(values))) // 2
     if values.ndim == 1 and n * (n - 1) // 2 != len(values):
         raise ValueError(
@@ -62,10 +74,12 @@ def _checked_space(values: np.ndarray, index: Any, pool: ThreadPool) -> Space:
     extents = pool.over(partial(extent, values.reshape(-1)), values.size, 0.15)
     least, largest = min(low for low, _ in extents), max(high for _, high in extents)
     if largest == math.inf:
-        raise _bad_value(values, n, ~np.isfinite(values), "finite")
-    if least < -ROUNDING * largest:
-        raise _bad_value(values, n, values < -ROUNDING * largest, "at least 0")
-    if values.ndim == 2 and (fault := _square_fault(values, ROUNDING * largest, pool)):
+        raise _bad_value(values, n, index, ~np.isfinite(values), "finite")
+    tolerance = min(rounding * max(largest, 1), MOST_ERROR * largest)
+    if least < -tolerance:
+        raise _bad_value(values, n, index, values < -tolerance, "at least 0")
+    diagonal_tolerance = max(tolerance, DIAGONAL_ERROR * largest if rounding else 0)
+    if values.ndim == 2 and (fault := _square_fault(values, tolerance, diagonal_tolerance, pool)):
         raise ValueError(f"a square matrix of precomputed distances must {fault}")
     if least < 0:
         values = np.maximum(values, 0)
@@ -82,10 +96,10 @@ def refuse_lost_distances(space: Space, squared: bool) -> None:
     floor = smallest_kept(space.scale, squared)
     if (lost := (space.given > 0) & (space.given < floor)).any():
         rule = f"0 or above {floor:.3g} beside one of {space.given.max():.3g}, which may stand for no data"
-        raise _bad_value(space.given, space.n, lost, rule)
+        raise _bad_value(space.given, space.n, space.index, lost, rule)
 
 
-def _bad_value(values: np.ndarray, n: int, bad: np.ndarray, rule: str) -> ValueError:
+def _bad_value(values: np.ndarray, n: int, index: Any, bad: np.ndarray, rule: str) -> ValueError:
     place = int(np.argmax(bad))
     i, j = divmod(place, n)
     if values.ndim == 1:
@@ -93,10 +107,14 @@ def _bad_value(values: np.ndarray, n: int, bad: np.ndarray, rule: str) -> ValueE
         i = int(np.searchsorted(ends, place, "right"))
         j = n - int(ends[i] - place)
     value = "missing (NaN)" if np.isnan(values.flat[place]) else values.flat[place]
-    return ValueError(f"precomputed distances must be {rule}, but that of row {i}, column {j} is {value}")
+    return ValueError(
+        f"precomputed distances must be {rule}, but that of {row_label(index, i)}, column {j} is {value}"
+    )
 
 
-def _square_fault(square: np.ndarray, tolerance: float, pool: ThreadPool) -> str | None:
+def _square_fault(
+    square: np.ndarray, tolerance: float, diagonal_tolerance: float, pool: ThreadPool
+) -> str | None:
     def asymmetry(top: int) -> str | None:
         band = slice(top, top + COMPARED_SIDE)
         for left in range(top, len(square), COMPARED_SIDE):
@@ -110,7 +128,7 @@ def _square_fault(square: np.ndarray, tolerance: float, pool: ThreadPool) -> str
                 return f"be symmetric, but [{i}, {j}] is {square[i, j]} and [{j}, {i}] is {square[j, i]}"
         return None
 
-    if (off := np.abs(square.diagonal().astype(np.float64)) > tolerance).any():
+    if (off := np.abs(square.diagonal().astype(np.float64)) > diagonal_tolerance).any():
         i = np.argmax(off)
         return f"have a zero diagonal, but [{i}, {i}] is {square[i, i]}"
     return next(filter(None, pool.map(asymmetry, range(0, len(square), COMPARED_SIDE))), None)

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core.progress import Progress, Report, reporting
 from .._core.threads import LONGEST_TASK_NS, ThreadPool
+from .._input.per_row import NOISE, as_labels
 from .._kernels.distances.silhouette import AllPairs, NearClusters
 from .._kernels.distances.source import Shape
 from . import Metric, Space, as_space
@@ -32,6 +33,7 @@ def silhouette(
     labels: Any,
     *,
     metric: Metric = "euclidean",
+    noise: Any = NOISE,
     missing: str = "raise",
     threads: int | None = None,
     progress: Progress = False,
@@ -47,47 +49,49 @@ def silhouette(
     X : array, frame or sparse matrix of shape (n, d)
         The rows, or their distances under ``metric="precomputed"``.
     labels : array of shape (n,)
-        Numbers or names of at least two clusters. A label of -1 is a cluster like any other.
+        Numbers or names of at least two clusters.
+    noise : label or None, default -1
+        Rows with this label belong to no cluster: they get no silhouette, and count in no other row's.
+        With None every label is a cluster.
     metric, missing, threads, progress, **params
         As for `pdist`.
 
     Returns
     -------
     ndarray of float64, of shape (n,)
-        Values from -1 to 1. Their mean scores the clustering.
+        Values from -1 to 1. Their mean scores the clustering. If some rows are noise, this is a masked
+        array that hides them, so that ``.mean()`` is that of the others.
 
     Examples
     --------
     >>> import fastclust as fc
     >>> fc.silhouette([0, 1, 5, 20], ["a", "a", "b", "c"])
     array([0.8 , 0.75, 0.  , 0.  ])
+    >>> fc.silhouette([0, 1, 5, 20], [0, 0, 1, -1]).tolist()
+    [0.8, 0.75, 0.0, None]
     """
     with ThreadPool(threads) as pool, reporting(progress, "silhouette") as report:
         space = as_space(X, metric, params, missing=missing, pool=pool)
-        order, sizes = _sort_by_label(labels, space.n)
+        order, sizes = _sort_by_label(as_labels(labels, space.n, space.index), noise)
         own, nearest = _from_moments(space, order, sizes, pool, report) or _from_pairs(
             space, order, sizes, pool, report
         )
     own *= np.repeat(sizes / np.maximum(sizes - 1, 1), sizes)
     larger = np.maximum(own, nearest)
     scored = (larger > 0) & np.repeat(sizes > 1, sizes)
-    values = np.zeros(space.n)
+    values = np.full(space.n, np.nan)
+    values[order] = 0
     values[order[scored]] = (nearest - own)[scored] / larger[scored]
-    return values
+    return values if len(order) == space.n else np.ma.masked_invalid(values)
 
 
-def _sort_by_label(labels: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows, cluster after cluster, and the sizes of the clusters."""
-    values = np.asarray(labels)
-    if values.shape != (n,):
-        raise ValueError(f"labels must have shape ({n},), one for each row, not {values.shape}")
+def _sort_by_label(values: np.ndarray, noise: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that are not noise, cluster after cluster, and the sizes of the clusters."""
     try:
-        absent = (values != values) | (np.ma.getmaskarray(labels) if np.ma.isMA(labels) else False)
         order = np.argsort(values, kind="stable").astype(np.int64, copy=False)
     except TypeError as error:
-        raise TypeError(f"labels must be all numbers or all names, with none missing: {error}") from error
-    if absent.any():
-        raise ValueError(f"labels has a missing value in row {absent.argmax()}")
+        raise TypeError(f"labels must be all numbers or all names: {error}") from error
+    order = order[values[order] != noise]
     ordered = values[order]
     sizes = np.diff(np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]])))
     if len(sizes) < 2:
@@ -99,7 +103,7 @@ def _from_pairs(
     space: Space, order: np.ndarray, sizes: np.ndarray, pool: ThreadPool, report: Report
 ) -> Means:
     stops = np.cumsum(sizes)
-    own, nearest = np.empty(space.n), np.full(space.n, np.inf)
+    own, nearest = np.empty(len(order)), np.full(len(order), np.inf)
     bounds = np.repeat(stops - sizes, sizes), np.repeat(stops, sizes)
     run_sweep(AllPairs(space.source, order, *bounds, own, nearest), pool, report)
     return own, nearest
@@ -109,7 +113,7 @@ def _from_moments(
     space: Space, order: np.ndarray, sizes: np.ndarray, pool: ThreadPool, report: Report
 ) -> Means | None:
     """None if the clusters' moments would spare no work."""
-    n, k = space.n, len(sizes)
+    n, k = len(order), len(sizes)
     fewest = k * FEWEST_ROWS_FOR_MEANS if space.linear else max(k * FEWEST_ROWS_FOR_BOUNDS, SMALL)
     if space.norm is None or space.shape == Shape.ARC or n < fewest:
         return None

@@ -10,6 +10,8 @@ import numpy as np
 
 from .._core.resources import require_memory
 from .._core.threads import ThreadPool
+from .._input.forms import as_numbers
+from .._input.names import column_names, refuse_other_order, row_names
 from .._input.rows import Rows, safe_scale
 from .._kernels.distances.formulas import FormulaSource
 from .._kernels.distances.source import NormSource, Shape
@@ -24,8 +26,8 @@ CHEAP_PAIR_VALUES = 3e6
 OVERFLOWS = "it overflows"
 
 
-def no_distance(name: str, metric: str, fault: str, i: int, j: int) -> ValueError:
-    return ValueError(f"rows {i} and {j} of {name} have no {metric} distance: {fault}")
+def no_distance(rows: Rows, metric: str, fault: str, i: int, j: int) -> ValueError:
+    return ValueError(f"{rows.pair_label(i, j)} of {rows.name} have no {metric} distance: {fault}")
 
 
 @dataclass(eq=False, slots=True)
@@ -102,7 +104,7 @@ class Table:
         if degree:
             self.rows.refuse_lost_values(scale, self.magnitude, squared=self.metric.endswith("euclidean"))
         formula = f"shared {self.metric}" if self.incomplete else self.metric
-        refusal = partial(no_distance, self.rows.name, self.metric, fault)
+        refusal = partial(no_distance, self.rows, self.metric, fault)
         source = FormulaSource(self.dense(scale), formula, refusal, weights, power)
         return Space(self.metric, source, self.rows.index, scale, degree)
 
@@ -123,17 +125,17 @@ class Table:
     def bad_row(
         self, row: int | np.integer, fault: str, advice: str = "drop such rows or choose another metric"
     ) -> ValueError:
-        place = f"row {self.rows.first_row + row} of {self.rows.name}"
+        place = f"{self.rows.label(row)} of {self.rows.name}"
         return ValueError(f"{place} {fault}, so it has no {self.metric} distance; {advice}")
 
     def parameter(self, name: str, value: object, dimensions: int = 1) -> np.ndarray:
         """A parameter with one finite number for each column, or for each pair of columns."""
-        values, shape = np.asarray(value), (self.rows.d,) * dimensions
-        if values.dtype.kind not in "biuf":
-            raise TypeError(f"{name} must hold real numbers, not {values.dtype}")
+        values, shape = as_numbers(value, name), (self.rows.d,) * dimensions
         if values.shape != shape:
             raise ValueError(f"{name} must have shape {shape}, to match the columns, not {values.shape}")
-        if np.ma.is_masked(value) or not np.abs(values).max() < math.inf:
+        for own in row_names(value), column_names(value):
+            refuse_other_order(own, self.rows.columns, name, "columns")
+        if not np.abs(values).max() < math.inf:
             raise ValueError(f"{name} must be finite")
         return values.astype(np.float64)
 

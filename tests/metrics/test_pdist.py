@@ -10,6 +10,8 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial import distance
+from sklearn.datasets import load_iris
+from sklearn.metrics.pairwise import cosine_similarity
 
 import fastclust as fc
 from fastclust._kernels.distances.source import PrecomputedSource
@@ -272,6 +274,26 @@ def test_precomputed_distances(dtype):
 def test_precomputed_distances_may_have_rounding_errors():
     square = [[1e-16, -1e-16, 1], [0, 0, 2], [1 + 1e-15, 2, -1e-16]]
     assert_array_equal(fc.pdist(square, "precomputed"), [0, 1, 2])
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.float64, pd.DataFrame])
+def test_distances_from_float32_products(form):
+    iris = load_iris().data.astype(np.float32)
+    lengths = (iris**2).sum(axis=1)
+    roots = np.sqrt(abs(lengths[:, None] + lengths - 2 * iris @ iris.T) + np.eye(150, dtype="f4") / 1e5)
+    cosines = 1 - cosine_similarity(iris)
+    assert round(fc.agglomerate(form(cosines), "average", "precomputed").heights[-1], 5) == 0.09513
+    for square in cosines, cosines[:50, :50], roots:
+        assert fc.pdist(form(square), "precomputed").min() >= 0
+        with pytest.raises(ValueError, match="looks like a distance matrix"):
+            fc.agglomerate(form(square))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.int64])
+def test_a_callable_gets_float64_rows(dtype):
+    X = np.array([[0], [1], [200]], dtype)
+    assert fc.linkage(X, "single", distance.euclidean).tolist() == [[0, 1, 1, 2], [2, 3, 199, 3]]
+    assert fc.pdist(X, lambda x, y: x.dtype == y.dtype == np.float64).all()
 
 
 def test_condensed_offsets_pass_32_bits(tmp_path):

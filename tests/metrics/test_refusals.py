@@ -76,13 +76,43 @@ def test_bad_values(rows, metric, arguments, message):
         (X, "euclidean", {"p": 3}, "'p': the euclidean metric takes w"),
         (X, "euclidean", {"w": "abc"}, "w must hold real numbers"),
         (X, lambda x, y: None, {}, "must return a number"),
-        (SQUARE, "precomputed", {"p": 3}, "no parameter 'p'"),
+        (SQUARE, "precomputed", {"p": 3}, "'p': .* no parameter"),
         (sparse.csr_array(SQUARE), "precomputed", {}, "must be dense"),
     ],
 )
 def test_bad_types(rows, metric, arguments, message):
     with pytest.raises(TypeError, match=message):
         fc.pdist(rows, metric, **arguments)
+
+
+@pytest.mark.parametrize("metric", [None, "cosine", "precomputed"])
+@pytest.mark.parametrize(
+    ("foreign", "ours"),
+    [("linkage", "method="), ("n_clusters", r"cut\(k\)"), ("affinity", "metric="), ("n_jobs", "threads=")],
+)
+def test_the_names_of_other_libraries_lead_to_ours(foreign, ours, metric):
+    with pytest.raises(TypeError, match=f"'{foreign}'.*{ours}"):
+        fc.agglomerate(SQUARE if metric == "precomputed" else X, metric=metric, **{foreign: 1})
+
+
+@pytest.mark.parametrize(
+    ("rows", "metric", "arguments", "message"),
+    [
+        ([[1, 2], [3, nan]], "euclidean", {}, "row 'bob', column 'y'; drop or fill.*missing='pairwise'"),
+        ([[1, 2], [0, 0]], "cosine", {}, "row 'bob' of X is all zeros"),
+        ([[1, 2], [3, 3]], "correlation", {}, "row 'bob' of X is constant"),
+        ([[1, nan], [nan, 1]], "euclidean", PAIRWISE, "rows 'ann' and 'bob' of X"),
+        ([[1, 2], [3, 4]], lambda x, y: -1, {}, "rows 'ann' and 'bob'"),
+        ([[0, 2], [nan, 0]], "precomputed", {}, "row 'bob'"),
+        ([[1, 2], [3, 4]], "euclidean", {"w": pd.Series([1, 2], ["y", "x"])}, r"w.loc\[X.columns\]"),
+        ([[1, 2], [3, 4]], "seuclidean", {"V": pd.Series([1, 2], ["y", "x"])}, "V has .* another order"),
+        (np.eye(2), "mahalanobis", {"VI": pd.DataFrame(np.eye(2), ["x", "y"], ["y", "x"])}, "another order"),
+    ],
+)
+def test_a_frame_is_refused_by_its_labels(rows, metric, arguments, message):
+    for call in fc.pdist, fc.mst, lambda X, **options: fc.silhouette(X, [0, 1], **options):
+        with pytest.raises(ValueError, match=message):
+            call(pd.DataFrame(rows, ["ann", "bob"], ["x", "y"]), metric=metric, **arguments)
 
 
 def test_square_rows_that_are_no_distances_pass():

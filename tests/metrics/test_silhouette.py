@@ -29,7 +29,7 @@ def assert_close(found, expected):
 
 @pytest.mark.parametrize("metric", naive.METRICS)
 def test_equals_scikit_learn(metric):
-    X, labels = naive.rows_for(metric, 230, 12), np.random.default_rng(1).integers(-1, 6, size=230)
+    X, labels = naive.rows_for(metric, 230, 12), np.random.default_rng(1).integers(7, size=230)
     assert_close(fc.silhouette(X, labels, metric=metric), reference(naive.pdist(X, metric), labels))
 
 
@@ -83,6 +83,24 @@ def test_offsets_and_scales_cost_no_digits(metric):
         assert_close(fc.silhouette(X * factor, labels, metric=metric), expected)
 
 
+def test_noise_is_left_out():
+    x = [0, 1, 2, 50, 51, 52, -200, 300]
+    labels = fc.agglomerate(x).cut(2, min_size=3)
+    found = fc.silhouette(x, labels)
+    assert found.mask.tolist() == [False] * 6 + [True] * 2
+    assert round(found.mean(), 3) == 0.973
+    assert round(fc.silhouette(x, labels, noise=None).mean(), 3) == 0.592
+    assert_array_equal(fc.silhouette(x, list("aaabbb??"), noise="?").filled(9), found.filled(9))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "canberra"])
+def test_noise_changes_no_other_row(metric):
+    labels = np.random.default_rng(0).integers(-1, 9, size=1500)
+    X, kept = naive.rows_for(metric, 1500, 3) + 9 * labels[:, None], labels >= 0
+    found = fc.silhouette(X, labels, metric=metric)
+    assert_close(found.compressed(), reference(naive.pdist(X[kept], metric), labels[kept]))
+
+
 def test_other_sources_of_distances():
     X, labels = sparse.random(250, 3000, 0.01, random_state=0), np.arange(250) % 7
     y = naive.pdist(X.toarray(), "cosine")
@@ -104,7 +122,10 @@ def test_labels_may_be_names(form):
         ([4, 4, 4], ValueError, "only one cluster"),
         ([0, np.nan, 1], ValueError, "missing value in row 1"),
         (np.ma.masked_equal([0, 1, 2], 2), ValueError, "missing value in row 2"),
-        (["a", None, "b"], TypeError, "none missing"),
+        (["a", None, "b"], ValueError, "missing value in row 1"),
+        (pd.Series([0, None, 1], dtype="Int64"), ValueError, "missing value in row 1"),
+        (np.array(["a", 1, 2], object), TypeError, "all numbers or all names"),
+        ([-1, 4, 4], ValueError, "only one cluster"),
     ],
 )
 def test_bad_labels(labels, error, message):
