@@ -19,6 +19,7 @@ def pytest_addoption(parser):
     add = parser.getgroup("fastclust").addoption
     add("--full", action="store_true", help="run the full sizes")
     add("--sweep", action="store_true", help="run the sweeps over shapes and kinds of data instead")
+    add("--cores", action="store_true", help="with bench/test_cores.py: how calls would use many cores")
     add("--data", type=Path, help="a folder of public data sets, as .npz files")
     add("--threads", type=int, default=2, help="threads for each contender (default 2)")
     add("--no-peers", action="store_true", help="time fastclust alone")
@@ -102,9 +103,12 @@ def make_data(case, option):
 
 
 @pytest.fixture
-def contest(pytestconfig, measure, benchmark):
-    report = pytestconfig.stash[REPORT]
+def report(pytestconfig):
+    return pytestconfig.stash[REPORT]
 
+
+@pytest.fixture
+def contest(report, measure, benchmark):
     def run(entry):
         case, contender = entry.case, entry.contender
         package = contender.module.partition(".")[0]
@@ -135,6 +139,6 @@ def agrees(case, ours, theirs):
 @pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter, config):
     report = config.stash[REPORT]
-    if report.rows:
+    if report.rows or report.lines:
         terminalreporter.section("fastclust beside its peers")
         terminalreporter.line(report.write(config.option.report))

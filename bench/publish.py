@@ -14,7 +14,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 from .cases import OURS
-from .report import fastest_peer, misses_target, ratio, table
+from .report import fastest_peer, markdown, misses_target, ratio, table
 
 ROOT = Path(__file__).parent.parent
 SLOT = re.compile(r"(<!-- benchmarks: (.+?) -->\n).*?(<!-- /benchmarks -->)", re.DOTALL)
@@ -27,6 +27,7 @@ def texts(reports):
     found = {"method": _method(reports)}
     for name in {row["table"] for row in rows}:
         found[name] = table([row for row in rows if row["table"] == name])
+    found |= {name: markdown(lines) for report in reports for name, lines in report["lines"].items()}
     headline = [row for row in rows if row["headline"] and ratio(row)]
     if headline:
         found["headline"] = table(headline, BRIEF)

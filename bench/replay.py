@@ -13,7 +13,7 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from time import perf_counter
@@ -47,6 +47,15 @@ class RecordedStep:
     tasks: np.ndarray  # seconds of each task without the GIL
     threads: int
     new_threads: int
+
+    @property
+    def seconds(self) -> float:
+        return self.before + self.serial + self.tasks.sum()
+
+    def on(self, cores: int) -> RecordedStep:
+        """The same tasks on no more threads than `cores`."""
+        threads, old = min(self.threads, cores), min(self.threads - self.new_threads, cores)
+        return replace(self, threads=threads, new_threads=threads - old)
 
 
 @cache
@@ -161,7 +170,7 @@ def explain(call: Callable[..., Any], cores: int = 16, lines: int = 12) -> None:
     for step in steps:
         work[f"step {step.site}"] += step.tasks.sum()
         counts[f"step {step.site}"] += 1
-    alone, seconds = work.total() + sum(step.before + step.serial for step in steps), replayed(steps)
+    alone, seconds = sum(step.seconds for step in steps), replayed(steps)
     print(f"{alone:.3f} s on one core, {seconds.total():.3f} s on {cores}: {alone / seconds.total():.1f}x")
     for place, spent in seconds.most_common(lines):
         detail = f" ({counts[place]} times, {work[place] / spent:.1f}x)" if work[place] else ""

@@ -27,6 +27,7 @@ class Report:
     def __init__(self, threads: int, full: bool) -> None:
         self.threads, self.full = threads, full
         self.rows: dict[str, Row] = {}
+        self.lines: dict[str, list[dict[str, str]]] = {}  # of tables that are no contests
         self.scores: dict[str, np.ndarray] = {}  # ours, for each case
         self.absent: set[str] = set()
         self._packages = {"numpy"}
@@ -68,9 +69,10 @@ class Report:
         method = self._method()
         names = dict.fromkeys(row["table"] for row in rows)
         tables = [f"## {name}\n\n{table([row for row in rows if row['table'] == name])}" for name in names]
+        tables += [f"## {name}\n\n{markdown(lines)}" for name, lines in self.lines.items()]
         text = "\n\n".join([*tables, method]) + "\n"
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps({"method": method, "variant": VARIANT, "rows": rows}, indent=1) + "\n")
+        path.write_text(json.dumps({"method": method, "rows": rows, "lines": self.lines}, indent=1) + "\n")
         path.with_suffix(".md").write_text(text)
         return text
 
