@@ -50,7 +50,8 @@ fastclust_directives = [
   '-3',
   '-Xboundscheck=' + fastclust_checks,
   '-Xinitializedcheck=' + fastclust_checks,
-  '-Xwraparound=False,cdivision=True,auto_pickle=False,binding=False',
+  '-Xwraparound=False,cdivision=True,auto_pickle=False,binding=False,freethreading_compatible=True',
+  '-Xembedsignature=True,embedsignature.format=clinic',  # so that stubtest can check the parameters
 ]
 if fastclust_package != 'fastclust'
   # Cython looks for a relative cimport under its full name, which a host's folders need not spell.
@@ -69,7 +70,7 @@ fastclust_python.extension_module(
   custom_target(
     output: 'memoryviews.c',
     command: [
-      fastclust_cython, '-3', '--generate-shared=@OUTPUT@',
+      fastclust_cython, '-3', '-Xfreethreading_compatible=True', '--generate-shared=@OUTPUT@',
       '--module-name', fastclust_kernels + '.memoryviews',
     ],
   ),
