@@ -14,13 +14,15 @@ from .._input.dask_blocks import is_dask
 from .._metrics import Metric, Space, as_space
 from .._metrics.precomputed import refuse_lost_distances
 from .dendrogram import Dendrogram
+from .genie import check_counts, check_gini, genie_merges
 from .linkage.centroids import has_means, matrix_is_quicker, merge_means
 from .linkage.matrix import matrix_merges
 from .merges import INVERTING_METHODS, Merges
 from .mst.spanning import spanning_tree
-from .weights import restore_unit, tree_weights
+from .weights import in_unit, restore_unit, tree_weights
 
-METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")
+METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")  # SciPy's
+SPANNING_METHODS = ("single", "genie")
 EUCLIDEAN_METHODS = ("ward", "centroid", "median")
 
 
@@ -30,6 +32,7 @@ def agglomerate(
     metric: Metric = None,
     *,
     weights: Any = None,
+    gini: float | None = None,
     missing: str = "raise",
     max_memory: float | None = None,
     threads: int | None = None,
@@ -41,15 +44,18 @@ def agglomerate(
     Parameters
     ----------
     X : array, frame or sparse matrix of shape (n, d)
-        The rows, or their distances under ``metric="precomputed"``. Single linkage also takes a Dask array.
-    method : {"single", "complete", "average", "weighted", "ward", "centroid", "median"}, default "single"
-        The distance of two clusters, as SciPy defines it. The last three need Euclidean distances.
+        The rows, or their distances under ``metric="precomputed"``. Single and Genie also take a Dask array.
+    method : {"single", "complete", "average", "weighted", "ward", "centroid", "median", "genie"}
+        The distance of two clusters, as SciPy defines it; by default "single". Ward, centroid and median need
+        Euclidean distances. Genie is single linkage that keeps the clusters' sizes from growing too unequal.
     metric : str or callable, optional
         Any metric of `pdist`, or "precomputed" for square or condensed distances. The default is Euclidean,
         but refuses an `X` that is plainly a distance matrix.
     weights : array of shape (n,), optional
-        Positive numbers. A row counts as that many equal rows, which changes only "ward", "centroid" and
-        "average".
+        Positive numbers. A row counts as that many equal rows, which changes "ward", "centroid", "average"
+        and "genie", and the stable clusters of any tree. Genie takes only whole numbers.
+    gini : float, default 0.3
+        While the Gini index of the sizes is above this, Genie merges a smallest cluster first.
     missing : {"raise", "pairwise"}, default "raise"
         Whether NaN is an error, or each pair is compared on the columns that both rows have.
     max_memory : float, optional
@@ -74,14 +80,17 @@ def agglomerate(
     >>> tree.cut(2).tolist()
     [0, 0, 0, 1]
     """
-    check_choice("method", method, METHODS)
+    check_choice("method", method, (*METHODS, "genie"))
+    gini = check_gini(gini, method)
     if max_memory is not None:
         check_number("max_memory", max_memory)
     with ThreadPool(threads) as pool, reporting(progress, "agglomerate") as report:
-        if method == "single" and _stays_on_dask(X, metric):
-            merges = _dask_merges(X, metric, params, missing, threads, report)
-            tree_weights(weights, len(merges.heights) + 1, method)  # checks them
-            return Dendrogram._trusted(merges.matrix(), None)
+        if method in SPANNING_METHODS and _stays_on_dask(X, metric):
+            edges = _dask_merges(X, metric, params, missing, threads, report)
+            weights = tree_weights(weights, len(edges.heights) + 1)
+            check_counts(weights, method)
+            merges = genie_merges(edges, gini, weights, pool) if method == "genie" else edges
+            return Dendrogram._trusted(merges.matrix(), None, weights)
         if is_dask(X) and hasattr(X, "chunks"):
             require_memory(
                 X.nbytes, f"{method} linkage of a Dask array", "only single linkage leaves it spread"
@@ -93,10 +102,15 @@ def agglomerate(
                 "'average' takes any metric"
             )
         refuse_lost_distances(space, squared=method in EUCLIDEAN_METHODS)
-        weights, unit = tree_weights(weights, space.n, method)
-        matrix = _matrix(space, method, weights, max_memory, pool, report)
+        weights = tree_weights(weights, space.n, space.index)
+        check_counts(weights, method)
+        scaled, unit = in_unit(weights, method)
+        if method == "genie":
+            matrix = genie_merges(spanning_tree(space, pool, report), gini, weights, pool).matrix()
+        else:
+            matrix = _matrix(space, method, scaled, max_memory, pool, report)
         restore_unit(matrix[:, 2], method, unit)
-        return Dendrogram._trusted(matrix, space.index)
+        return Dendrogram._trusted(matrix, space.index, weights)
 
 
 def linkage(
@@ -131,7 +145,9 @@ def linkage(
         metric = "precomputed"
     tree = agglomerate(y, method, metric, **options)
     if optimal_ordering:
-        shared = {name: value for name, value in options.items() if name not in ("weights", "max_memory")}
+        shared = {
+            name: value for name, value in options.items() if name not in ("weights", "gini", "max_memory")
+        }
         tree = tree.reorder(y, metric, **shared)
     return tree.matrix
 

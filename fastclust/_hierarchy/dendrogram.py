@@ -7,21 +7,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._core.checks import check_int
+from .._core.checks import check_int, check_number
 from .._core.progress import Progress, reporting
 from .._core.resources import require_memory
 from .._core.threads import ThreadPool
-from .._input.names import match_names
+from .._input.forms import as_numbers
+from .._input.names import match_names, refuse_other_order, row_names
 from .._kernels.dendrogram.traversal import CopheneticRows
 from .._metrics import as_space
 from .._plot.tree import plot_tree
 from .._storage.archive import File
 from .._storage.schema import save
 from .cut import cut_height, cut_labels, merges_to_undo
+from .density import CondensedTree, by_first_row
 from .layout import Layout, lay_out
 from .newick import newick
 from .outline import Outline
 from .reorder import optimal_children
+from .weights import tree_weights
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,6 +40,9 @@ class Dendrogram:
         the merge and the number of leaves under it. It is checked and copied.
     names : sequence of length n, optional
         Names of the leaves, for plots and Newick.
+    weights, core_distances : array of shape (n,), optional
+        For `stable_clusters`: each leaf stands for that many equal rows, which part at that height, or at 0.
+        `agglomerate` sets them when it is given weights.
 
     Attributes
     ----------
@@ -53,20 +59,30 @@ class Dendrogram:
     array([1., 2.])
     """
 
+    weights: np.ndarray | None
+    core_distances: np.ndarray | None
+    _names: Any
     _last_layout: Layout | None = None
 
-    def __init__(self, matrix: Any, names: Any = None) -> None:
-        if names is None and isinstance(matrix, Dendrogram):
-            names = matrix.names
+    def __init__(
+        self, matrix: Any, names: Any = None, weights: Any = None, core_distances: Any = None
+    ) -> None:
+        if isinstance(matrix, Dendrogram):
+            names = matrix.names if names is None else names
+            if weights is None:
+                weights, core_distances = matrix.weights, matrix.core_distances
         self.matrix = _as_matrix(matrix)
         self._last_layout = lay_out(self.matrix)
         self.names = names
+        refuse_other_order(row_names(weights), self._names, "weights")
+        self.weights = tree_weights(weights, self._last_layout.n)
+        self.core_distances = _as_core_distances(core_distances, self._last_layout.n)
 
     @classmethod
-    def _trusted(cls, matrix: np.ndarray, names: Any) -> Dendrogram:
-        """A tree that owns `matrix`, with no work done until a method needs it."""
+    def _trusted(cls, matrix: np.ndarray, names: Any, weights: Any = None, core: Any = None) -> Dendrogram:
+        """A tree that owns its arrays, with no work done until a method needs it."""
         tree = cls.__new__(cls)
-        tree.matrix, tree._names = matrix, names
+        tree.matrix, tree._names, tree.weights, tree.core_distances = matrix, names, weights, core
         return tree
 
     @property
@@ -96,7 +112,7 @@ class Dendrogram:
         return np.array(self.matrix, dtype) if copy else np.asarray(self.matrix, dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.matrix, self._names)
+        return type(self), (self.matrix, self._names, self.weights, self.core_distances)
 
     def __repr__(self) -> str:
         if not len(self.matrix):
@@ -138,6 +154,37 @@ class Dendrogram:
         """
         tree = self._layout
         return cut_labels(tree, merges_to_undo(tree, k, height, min_size), min_size)
+
+    def stable_clusters(self, min_size: float) -> np.ndarray:
+        """HDBSCAN's clusters: the branches that last longest, each cut at its own height.
+
+        Build the tree by ``agglomerate(X, "single", min_samples=m)`` for HDBSCAN itself, though any tree will
+        do. Merges of equal height count as one, so the order of the rows has no effect.
+
+        Parameters
+        ----------
+        min_size : int
+            The rows in the smallest cluster, at least 2. In a tree with `weights`, its total weight.
+
+        Returns
+        -------
+        int32 array of shape (n,)
+            Clusters are numbered in the order of their first rows, and noise is -1. All rows are noise if the
+            tree never splits into two branches of `min_size`.
+
+        Examples
+        --------
+        >>> import fastclust as fc
+        >>> fc.agglomerate([0, 1, 2, 20, 23, 26, 90]).stable_clusters(3)
+        array([ 0,  0,  0,  1,  1,  1, -1], dtype=int32)
+        """
+        tree = self._layout
+        least = (
+            check_int("min_size", min_size, 2) if self.weights is None else check_number("min_size", min_size)
+        )
+        weights, core = tree_weights(self.weights, tree.n), _as_core_distances(self.core_distances, tree.n)
+        condensed = CondensedTree(tree, least, weights, core)
+        return by_first_row(condensed.members(condensed.most_stable()))
 
     def leaves(self) -> np.ndarray:
         """The rows in the order in which the tree draws them, from left to right.
@@ -189,7 +236,7 @@ class Dendrogram:
                 raise ValueError(f"X describes {space.n} rows, but the tree has {tree.n} leaves")
             rows = match_names(space.index, self._names, "the rows of X", "the tree")
             matrix[:, :2] = optimal_children(tree, space, rows, pool, report)
-        return self._trusted(matrix, copy(self._names))
+        return self._trusted(matrix, *map(copy, (self._names, self.weights, self.core_distances)))
 
     def cophenetic(self, *, threads: int | None = None) -> np.ndarray:
         """For each pair of rows, in the condensed order of `pdist`, the height of the merge that joins them.
@@ -273,9 +320,8 @@ class Dendrogram:
         >>> fc.load("tree.npz").names
         ['a', 'b']
         """
-        matrix = _as_matrix(self.matrix)
-        lay_out(matrix)  # or a spoilt tree would replace a good file
-        save(path, "dendrogram", {"matrix": matrix, "names": self.names})
+        # The copy is checked, or a spoilt tree would replace a good file.
+        save(path, "dendrogram", vars(Dendrogram(self)) | {"names": self.names})
 
 
 def _as_matrix(matrix: Any) -> np.ndarray:
@@ -288,6 +334,15 @@ def _as_matrix(matrix: Any) -> np.ndarray:
     if values.ndim != 2 or values.shape[1] != 4:
         raise ValueError(f"the linkage matrix must have shape (n-1, 4), not {values.shape}")
     return values.astype(np.float64, order="C")
+
+
+def _as_core_distances(distances: Any, n: int) -> np.ndarray | None:
+    if distances is None:
+        return None
+    values = as_numbers(distances, "core_distances").astype(np.float64)
+    if values.shape != (n,) or not 0 <= values.min() <= values.max() < np.inf:
+        raise ValueError(f"core_distances must be {n} finite numbers, none of them negative")
+    return values
 
 
 def as_names(names: Any, n: int) -> list[Any] | None:

@@ -7,19 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from .._core.checks import check_weights
+from .._input.names import row_label
+from .._input.per_row import as_weights
 
 WEIGHED_METHODS = ("average", "ward", "centroid")
 WIDEST_WEIGHTS = 1e100  # products of two must not underflow
 
 
-def tree_weights(weights: Any, n: int, method: str) -> tuple[np.ndarray | None, float]:
-    """The checked weights, if they count, in a unit: a power of two that brings the largest near 1."""
-    checked = check_weights(weights, n)
+def tree_weights(weights: Any, n: int, index: Any = None) -> np.ndarray | None:
+    """A checked copy, for the tree to keep."""
+    checked = as_weights(weights, n, index)
     if checked is not None and not checked.all():
-        raise ValueError(
-            f"weights must be above 0 in a tree, but row {checked.argmin()} has 0; drop such rows"
-        )
+        row = row_label(index, checked.argmin())
+        raise ValueError(f"weights must be above 0 in a tree, but {row} has 0; drop such rows")
+    return None if checked is None else checked.copy()
+
+
+def in_unit(checked: np.ndarray | None, method: str) -> tuple[np.ndarray | None, float]:
+    """The weights, if they count, in a unit: a power of two that brings the largest near 1."""
     if checked is None or method not in WEIGHED_METHODS:
         return None, 1.0
     if checked.min() < checked.max() / WIDEST_WEIGHTS:

@@ -37,7 +37,8 @@ def plot_fit(fit: Any, X: Any, ax: Axes | None) -> Axes:
     size = np.clip(8000 / len(points), 1.5, 20)
     ax.scatter(points[:, 0], points[:, 1], size, colors, linewidths=0, rasterized=True)
     size = np.clip(2000 / len(centers), 4, 70)
-    ax.scatter(*centers.T, s=size, c=INK, marker="X", edgecolors="white", linewidths=size / 80, zorder=3)
+    x, y = centers.T
+    ax.scatter(x, y, size, INK, marker="X", edgecolors="white", linewidths=size / 80, zorder=3)
     if rows.d <= 2:
         _draw_cells(fit, ax)
     ax.set_xlabel(str(names[0]), **LITERAL)

@@ -88,6 +88,8 @@ KINDS: dict[str, dict[str, Field]] = {
     "dendrogram": {  # its class checks the values
         "matrix": Field(np.float64, "**"),
         "names": Names(axes="n"),
+        "weights": Field(np.float64, "n", optional=True, since=2),
+        "core_distances": Field(np.float64, "n", optional=True, since=2),
     },
 }
 

@@ -1,5 +1,7 @@
 """Trees as plain lists of leaves, and a source of arbitrary ones."""
 
+from fractions import Fraction
+
 import numpy as np
 from hypothesis import strategies as st
 
@@ -74,3 +76,47 @@ def shortest_path_by_tables(matrix, distances):
         across = min_plus(min_plus(left, distances[np.ix_(nodes[a], nodes[b])]), right)
         tables[node] = np.block([[left + np.inf, across], [across.T, right + np.inf]])
     return across.min()
+
+
+def stable_clusters(matrix, min_size):
+    """HDBSCAN's labels by the definition: all merges of one height are undone at once."""
+    n, nodes = len(matrix) + 1, members(matrix)
+    levels = [0.0] * n
+    for a, b, height, _ in matrix:
+        levels.append(max(height, levels[int(a)], levels[int(b)]))
+
+    def parts(node, level):
+        if node < n or levels[node] < level:
+            return [node]
+        return [part for child in matrix[node - n, :2] for part in parts(int(child), level)]
+
+    def best(node, birth):
+        """The greatest stability within this cluster, and the clusters that reach it."""
+        top, own, large = node, 0, [node]
+        while len(large) == 1:
+            [node] = large
+            large = [part for part in parts(node, levels[node]) if len(nodes[part]) >= min_size]
+            leaving = len(nodes[node]) - (len(nodes[large[0]]) if len(large) == 1 else 0)
+            own += leaving * (1 / Fraction(levels[node]) - birth) if levels[node] else np.inf
+        below = [best(part, 1 / Fraction(levels[node])) for part in large]
+        total = sum(stability for stability, _ in below)
+        if top < 2 * n - 2 and own >= total:
+            return own, [nodes[top]]
+        return total, [cluster for _, clusters in below for cluster in clusters]
+
+    labels = np.full(n, -1)
+    for number, rows in enumerate(sorted(best(2 * n - 2, 0)[1], key=min)):
+        labels[rows] = number
+    return labels
+
+
+def genie_cuts(edges, gini, weights):
+    """The labels after each of Genie's merges, from the sorted edges of a spanning tree."""
+    labels, edges = np.arange(len(weights)), list(edges)
+    while edges:
+        sizes = np.bincount(labels, weights)
+        index = np.abs(sizes - sizes[:, None]).sum() / 2 / ((len(sizes) - 1) * sizes.sum())
+        touches = [index <= gini or sizes[labels[edge]].min() == sizes.min() for edge in edges]
+        low, high = sorted(labels[edges.pop(touches.index(True))])
+        labels = np.where(labels == high, low, labels - (labels > high))
+        yield labels

@@ -1,0 +1,78 @@
+"""Flat clusters that are chosen by their stability, each at its own height, as in HDBSCAN."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from .._kernels.dendrogram.condensing import condense, outlast_descendants, topmost
+from .layout import Layout
+
+ROOT = 0
+
+
+class CondensedTree:
+    """The branches that weigh `min_size` or more, and the height at which each row leaves them.
+
+    A row of weight w stands for w equal rows, which part at its core distance, or else at 0.
+    """
+
+    def __init__(
+        self,
+        tree: Layout,
+        min_size: float,
+        weights: np.ndarray | None = None,
+        core_distances: np.ndarray | None = None,
+    ) -> None:
+        levels = np.concatenate([np.zeros(tree.n) if core_distances is None else core_distances, tree.levels])
+        unit = math.ldexp(0.5, math.frexp(levels[-1])[1])  # keeps 1 / height in range
+        weights = np.ones(tree.n) if weights is None else weights
+        self.parents, self.births, self.sizes, self.stabilities, self.homes, self.exits = condense(
+            tree.children, levels, weights, min_size, unit
+        )
+
+    def most_stable(self, max_size: float = math.inf, with_root: bool = False) -> np.ndarray:
+        """Marks clusters, of which the topmost have the greatest sum of stabilities."""
+        allowed = self.sizes <= max_size
+        allowed[ROOT] &= with_root
+        return outlast_descendants(self.parents, self.stabilities, allowed)
+
+    def finest(self) -> np.ndarray:
+        """Marks the clusters that do not split."""
+        return np.bincount(self.parents, minlength=len(self.parents)) == 0
+
+    def raised_to(self, height: float, marked: np.ndarray, with_root: bool) -> np.ndarray:
+        """Marks in place of each chosen cluster that was born below `height` its ancestor born above."""
+        chosen = np.flatnonzero(topmost(self.parents, marked) == np.arange(len(marked)))
+        first_low = topmost(self.parents, self.births <= height)[chosen[self.births[chosen] < height]]
+        ancestors, marked = self.parents[first_low], marked.copy()
+        marked[ancestors if with_root else np.where(ancestors == ROOT, first_low, ancestors)] = True
+        return marked
+
+    def members(self, marked: np.ndarray) -> np.ndarray:
+        """The topmost marked cluster that holds each row, or -1."""
+        return topmost(self.parents, marked)[self.homes]
+
+    def deaths(self) -> np.ndarray:
+        """The height at which each cluster splits, or loses its last rows."""
+        deaths = np.full(len(self.parents), np.inf)
+        np.minimum.at(deaths, self.homes, self.exits)
+        deaths[self.parents[1:]] = self.births[1:]
+        return deaths
+
+    def strengths(self, members: np.ndarray) -> np.ndarray:
+        """The density at which each row leaves its cluster, as a share of that at the cluster's death."""
+        deaths = self.deaths()[members]
+        shares = np.divide(deaths, self.exits, out=np.ones(len(members)), where=self.exits > deaths)
+        return np.where(members < 0, 0, shares)
+
+
+def by_first_row(members: np.ndarray) -> np.ndarray:
+    """Labels from 0, in the order of the clusters' first rows. -1 stays."""
+    n = len(members)
+    firsts = np.full(members.max() + 2, n)
+    np.minimum.at(firsts, members, np.arange(n))
+    numbers = np.full(len(firsts), -1, np.int32)
+    numbers[firsts[:-1].argsort()] = np.arange(len(firsts) - 1)
+    return numbers[members]
