@@ -4,27 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.progress import Progress, portion, reporting
+from .._core.progress import Progress, Report, portion, reporting, silent
 from .._core.threads import ThreadPool
+from .._input.forms import as_rows
 from .._metrics.silhouette import silhouette
-from .kink import suggest_k
+from .assign.single_pass import all_rdists
+from .kink import WINDOW, Candidate, crowding, rank_kinks
 from .lloyd.data import Data, LocalData, open_data
 from .lloyd.local import LocalPartition
-from .lloyd.loop import lloyd, stop_rule
+from .lloyd.loop import Run, lloyd, stop_rule
 from .lloyd.partition import Partition
 from .problem.labels import row_ranges
+from .problem.points import Points
 from .result import KMeansResult, result_of, warn_if_short
 from .search.auto import default_fit
+from .search.runs import each_run, side_by_side
 from .seeding.sampling import Part, stacked
 from .seeding.starts import Seed, check_k, make_rng
 
 EXACT_SILHOUETTE_ROWS = 5000  # with more, silhouettes come from a sample
 SILHOUETTE_ROWS = 2500  # of about this size,
 SILHOUETTE_ROWS_A_CLUSTER = 30  # and with about this many of each cluster at the least
+CROWDING_PAIRS = 2**21  # of a row and a centre; more are not needed
 # Fits of a mapped file keep their labels only within this many bytes in all.
 MAPPED_LABEL_BYTES = 50e6
 
@@ -41,8 +46,11 @@ class ElbowResult:
     silhouettes : float64 array
         The mean silhouette of each fit, NaN where there is one cluster. Euclidean under the default metric.
     fits : tuple of KMeansResult
+        What `kmeans` gives for each k with the same integer seed, or a cheaper fit.
     k : int or None
-        The k at the sharpest kink, or None if none stands out.
+        The first candidate, if it is clear.
+    candidates : tuple of (k, strength)
+        Up to three kinks of the curve, strongest first. A strength from 1 up is clear.
     """
 
     ks: np.ndarray
@@ -50,6 +58,7 @@ class ElbowResult:
     silhouettes: np.ndarray
     fits: tuple[KMeansResult, ...]
     k: int | None
+    candidates: tuple[Candidate, ...] = ()
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the curve and the suggestion, and return the matplotlib axes."""
@@ -62,7 +71,17 @@ class ElbowResult:
         lines = [f"ElbowResult: {verdict}", f"{'k':>6}{'cost':>14}{'silhouette':>12}"]
         for k, cost, score in zip(self.ks, self.costs, self.silhouettes, strict=True):
             lines.append(f"{k:>6}{cost:>14.6g}{score:>12.3f}" + "  <-" * bool(k == self.k))
+        if self.candidates:
+            ranked = ", ".join(f"{k} (strength {strength:.2f})" for k, strength in self.candidates)
+            lines.append(f"candidates: {ranked}")
         return "\n".join(lines)
+
+
+class _Scored(NamedTuple):
+    fit: KMeansResult
+    cost: float  # in the call's units, since the user's may be below the range of float64
+    silhouette: float
+    crowding: float
 
 
 def elbow(
@@ -84,7 +103,7 @@ def elbow(
     X, metric, max_iter, tol, weights, seed, threads, progress
         As in `kmeans`.
     ks : iterable of int
-        A kink can only be seen between two others, so reach past the k that you expect on both sides.
+        A kink shows in what follows it, so reach a few past the largest k that you expect.
 
     Returns
     -------
@@ -100,48 +119,67 @@ def elbow(
     if not isinstance(ks, Iterable) or not (wanted := list(ks)):
         raise ValueError(f"ks must list the numbers of clusters to try, as range(1, 11) does, not {ks!r}")
     rng = make_rng(seed)
+    fit_seed = seed if isinstance(seed, (int, np.integer)) else int(rng.integers(2**63))
     with ThreadPool(threads) as pool, reporting(progress, "elbow") as report:
         data = open_data(X, metric, weights, pool)
         counts = sorted({check_k(k, data, "each of ks") for k in wanted})
-        fits, silhouettes, working_costs, last = [], [], [], None
-        for done, k in enumerate(counts):
-            part = portion(report, done / len(counts), (done + 1) / len(counts))
-            stop = stop_rule(data.n * k * data.d, max_iter, tol)
-            run = default_fit(data, k, "k-means++", stop, rng, part)
-            if last is not None and run.cost > last[1]:  # from the last centres and spares it cannot be
-                run = lloyd(data.partition(np.resize(last[0], (k, last[0].shape[1]))), stop)
-            last = run.partition.centers.copy(), run.cost
-            working_costs.append(run.cost)  # the user's may be below the range of float64
-            silhouettes.append(_mean_silhouette(data, run.partition, rng))
-            fits.append(_light(result_of(run, data, by_size=True), data, len(counts)))
-            del run
-            part(1, 1)
+        tried = _with_a_smaller(counts)
+
+        def fit(k: int, report: Report, start: np.ndarray | None = None) -> _Scored:
+            rng, stop = make_rng(fit_seed), stop_rule(data.n * k * data.d, max_iter, tol)
+            if start is None:
+                return _scored(default_fit(data, k, "k-means++", stop, rng, report), data, tried, rng)
+            return _scored(lloyd(data.partition(start), stop), data, tried, rng)
+
+        # The longest first, so that fits side by side end together.
+        curve = list(each_run(fit, tried[::-1], data, tried[-1], portion(report, 0, 1)))[::-1]
+        for i in range(1, len(curve)):
+            if curve[i].cost > curve[i - 1].cost:  # from the last centres and spares it cannot be
+                last = data.units.centers_in(as_rows(curve[i - 1].fit.centers))
+                curve[i] = fit(tried[i], silent, np.resize(last, (tried[i], last.shape[1])))
+        portion(report, 0, 1)(1, 1)
+    candidates = rank_kinks(np.array(tried), *np.array([point[1:] for point in curve]).T)
+    best = candidates[0].k if candidates and candidates[0].strength >= 1 else None
+    fits, _, silhouettes, _ = zip(*curve[-len(counts) :], strict=True)
     warn_if_short(fits[-1], stacklevel=3)
     costs = np.array([fit.cost for fit in fits])
-    best = suggest_k(np.array(counts), np.array(working_costs), np.array(silhouettes), data.units.objective)
-    return ElbowResult(np.array(counts, np.int64), costs, np.array(silhouettes), tuple(fits), best)
+    return ElbowResult(np.array(counts, np.int64), costs, np.array(silhouettes), fits, best, candidates)
 
 
-def _light(fit: KMeansResult, data: Data, fits: int) -> KMeansResult:
-    mapped = isinstance(data, LocalData) and data.points.rows.mapped
-    return replace(fit, labels=None) if mapped and 4 * data.n * fits > MAPPED_LABEL_BYTES else fit
+def _with_a_smaller(ks: list[int]) -> list[int]:
+    """One more k in front, without which no kink could be seen at the first."""
+    if len(ks) == 1 or ks[0] == 1:
+        return ks
+    return [int(ks[0] / WINDOW), *ks]
 
 
-def _mean_silhouette(data: Data, partition: Partition, rng: np.random.Generator) -> float:
+def _scored(run: Run, data: Data, ks: list[int], rng: np.random.Generator) -> _Scored:
+    scores = _separation(data, run.partition, rng, 1 if side_by_side(data, ks[-1]) else data.pool.size)
+    fit = result_of(run, data, by_size=True)
+    if isinstance(data, LocalData) and data.points.rows.mapped and 4 * data.n * len(ks) > MAPPED_LABEL_BYTES:
+        fit = replace(fit, labels=None)
+    return _Scored(fit, run.cost, *scores)
+
+
+def _separation(
+    data: Data, partition: Partition, rng: np.random.Generator, threads: int
+) -> tuple[float, float]:
+    """The mean silhouette and the crowding of the borders, from a sample that has every cluster."""
     if np.count_nonzero(partition.cluster_weights) < 2:
-        return np.nan
+        return np.nan, np.inf
     share = 1 if data.n <= EXACT_SILHOUETTE_ROWS else SILHOUETTE_ROWS / data.n
     chances = np.clip(SILHOUETTE_ROWS_A_CLUSTER / np.maximum(partition.sizes(), 1), share, 1)
     blocks = partition.each_block(_sample_clusters, chances, int(rng.integers(2**63)))
-    parts, labels = zip(*(piece for block in blocks for piece in block), strict=True)
-    rows, weights = stacked(parts)
-    clusters = np.concatenate(labels)
-    if len(np.unique(clusters)) < 2:
-        return np.nan
-    metric = "euclidean" if data.units.objective.name == "sqeuclidean" else data.units.objective.name
-    return float(
-        np.average(silhouette(rows, clusters, metric=metric, threads=data.pool.size), weights=weights)
-    )
+    parts, block_labels = zip(*(piece for block in blocks for piece in block), strict=True)
+    (rows, weights), labels = stacked(parts), np.concatenate(block_labels)
+    if labels.min() == labels.max():
+        return np.nan, np.inf
+    metric = data.units.objective.name.removeprefix("sq")
+    mean = float(np.average(silhouette(rows, labels, metric=metric, threads=threads), weights=weights))
+    chosen = np.argsort(labels, kind="stable")[: max(CROWDING_PAIRS // len(chances), 1)]
+    points = Points(rows.take(chosen), data.units)
+    rdists = all_rdists(points, points.centers_at(partition.centers, fixed=True), data.pool)
+    return mean, crowding(rdists, labels[chosen], weights[chosen])
 
 
 def _sample_clusters(

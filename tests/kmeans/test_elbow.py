@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from sklearn.datasets import load_iris, load_wine
 from sklearn.metrics import silhouette_score
+from sklearn.preprocessing import scale
 
 import fastclust as fc
 from fastclust._kmeans import elbow
@@ -30,9 +32,52 @@ def test_planted_k_is_suggested(metric, k, d):
 
 
 @pytest.mark.parametrize("kind", ["random", "normal"])
-@pytest.mark.parametrize("d", [1, 2, 3, 10])
+@pytest.mark.parametrize("d", [1, 2, 3, 4, 10, 50])
 def test_no_k_stands_out_without_clusters(kind, d):
-    assert fc.elbow(getattr(np.random.default_rng(0), kind)(size=(2000, d)), range(1, 16)).k is None
+    result = fc.elbow(getattr(np.random.default_rng(0), kind)(size=(800, d)), range(1, 12))
+    strengths = [candidate.strength for candidate in result.candidates]
+    assert result.k is None and len(strengths) == 3 and strengths == sorted(strengths, reverse=True)
+    assert f"candidates: {result.candidates[0].k} (strength 0." in repr(result)
+
+
+def test_a_stretched_cloud_is_not_two_clusters():
+    X = np.random.default_rng(0).normal(size=(1000, 4)) / [1, 2, 3, 4]
+    assert fc.elbow(X, range(1, 8)).k is None
+
+
+@pytest.mark.parametrize(("load", "right"), [(load_iris, {2, 3}), (load_wine, {3})])
+@pytest.mark.parametrize("first", [1, 2])
+def test_standardised_tutorial_tables(load, right, first):
+    result = fc.elbow(scale(load().data), range(first, 11))
+    assert result.k in right and result.k == result.candidates[0].k
+
+
+def test_four_segments_around_a_larger_one():
+    rng = np.random.default_rng(0)
+    centers = np.repeat([[55, 50], [86, 82], [88, 17], [26, 21], [26, 79]], [80, 40, 35, 23, 22], axis=0)
+    assert fc.elbow(centers + rng.normal(size=(200, 2)) * [11, 9], range(1, 11)).k == 5
+
+
+@pytest.mark.parametrize("k", [2, 5])
+def test_the_first_k_can_be_suggested(k):
+    result = fc.elbow(blobs(k, 5, 300), range(k, 11))
+    assert result.k == k and result.ks[0] == k and len(result.fits) == len(result.costs) == 11 - k
+
+
+def test_the_noise_of_the_search_is_no_kink():
+    # Tight topics of ever smaller size, which give a smooth curve but many local optima.
+    rng = np.random.default_rng(0)
+    shares = 1 / np.arange(5, 205)
+    X = rng.normal(size=(200, 16))[rng.choice(200, 1500, p=shares / shares.sum())]
+    X += rng.normal(0, 0.5, X.shape)
+    assert [fc.elbow(X, range(60, 72), metric="cosine", seed=seed).k for seed in range(2)] == [None] * 2
+
+
+@pytest.mark.parametrize("n", [500, 30_000])
+def test_each_fit_is_that_of_kmeans(n):
+    X = np.random.default_rng(0).random((n, 5))
+    for fit in fc.elbow(X, [3, 7, 40], seed=4).fits:
+        np.testing.assert_array_equal(fit.centers, fc.kmeans(X, len(fit.centers), seed=4).centers)
 
 
 def test_the_curve_never_rises_even_if_a_search_fails(monkeypatch):
