@@ -15,8 +15,9 @@ from .lloyd.data import Data, LocalData, open_data
 from .lloyd.loop import SMALL_WORK, StopRule, lloyd, stop_rule
 from .result import KMeansResult, result_of, warn_if_short
 from .search.auto import default_fit
-from .search.minibatch import minibatch, usual_batch_rows
+from .search.minibatch import minibatch, quick_seeds, usual_batch_rows
 from .search.runs import each_run
+from .seeding.sampling import sample_or_all
 from .seeding.starts import INITS, Seed, check_k, make_rng, start_centers
 
 ALGORITHMS = ("auto", "lloyd", "minibatch")
@@ -140,7 +141,10 @@ class Plan:
             return result_of(lloyd(data.partition(start), stop, report), data, by_size=False)
         if self.algorithm == "auto":
             return result_of(default_fit(data, k, start, stop, rng, report), data, by_size=True)
-        centers = start_centers(data, k, start, rng, portion(report, 0, 0.3))
+        if self.algorithm == "minibatch":
+            centers = quick_seeds(sample_or_all(data, k, data.n, rng), k, start, rng, data.pool)
+        else:
+            centers = start_centers(data, k, start, rng, portion(report, 0, 0.3))
         return result_of(lloyd(data.partition(centers), stop, portion(report, 0.3, 1)), data, by_size=True)
 
 

@@ -70,6 +70,50 @@ def test_a_run_cut_short_says_so():
     assert fc.kmeans(X, 10).converged and not fc.kmeans(X, 10, max_iter=1, tol=0).converged
 
 
+@pytest.mark.parametrize("max_iter", [0, 1, 2, 5, 300])
+def test_the_history_has_every_update_of_all_rows(max_iter):
+    fit = fc.kmeans(np.random.default_rng(0).random((50_000, 8)), 10, max_iter=max_iter)
+    assert len(fit.history) == fit.n_iter + 1 and (np.diff(fit.history) <= 0).all()
+    assert (fit.n_iter > 5 and fit.converged) if max_iter == 300 else (fit.n_iter == max_iter)
+
+
+def one_hot(rng, n, levels, skew):
+    shares = [1 / np.arange(1, count + 1) ** skew for count in levels]
+    return np.hstack([np.eye(len(p))[rng.choice(len(p), n, p=p / p.sum())] for p in shares])
+
+
+LUMPY = {
+    "days": lambda rng: (np.c_[rng.integers(0, 30, 6000) * 86400.0, rng.normal(size=6000)], 8),
+    "grid": lambda rng: (rng.integers(0, 6, (3000, 2)), 7),
+    "blurred grid": lambda rng: (rng.integers(0, 8, (3000, 2)) + rng.normal(0, 0.02, (3000, 2)), 16),
+    "one-hot": lambda rng: (one_hot(rng, 3000, [5, 5, 5], 0), 5),
+    "skewed one-hot": lambda rng: (one_hot(rng, 3000, [5, 20, 7], 1), 5),
+}
+
+
+@pytest.mark.parametrize("kind", LUMPY)
+def test_rows_in_lumps_cost_no_more_than_after_ten_starts(kind):
+    X, k = LUMPY[kind](np.random.default_rng(0))
+    theirs = KMeans(k, n_init=10, random_state=0).fit(X).inertia_
+    assert max(fc.kmeans(X, k, seed=seed).cost for seed in range(8)) < 1.01 * theirs
+
+
+@pytest.mark.parametrize("init", ["random", "k-means++"])
+@pytest.mark.parametrize("copies", [1, 1000])
+def test_minibatch_spends_no_centre_on_rows_that_weigh_nothing(copies, init):
+    X, weights = np.tile([2, 2, 7, 7, 300], copies), np.tile([1e7, 1e7, 1e7, 1e7, 1e-7], copies)
+    for seed in range(10):
+        fit = fc.kmeans(X, 2, weights=weights, algorithm="minibatch", init=init, seed=seed)
+        np.testing.assert_allclose(np.sort(fit.centers[:, 0]), [2, 7])
+
+
+def test_minibatch_remembers_a_few_heavy_rows():
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(20_000, 3)), rng.lognormal(0, 4, 20_000)
+    costs = [fc.kmeans(X, 8, weights=weights, algorithm="minibatch", seed=seed).cost for seed in range(5)]
+    assert np.median(costs) < 1.08 * fc.kmeans(X, 8, weights=weights).cost
+
+
 def test_minibatch_is_usable():
     X = table("blobs", 60_000, 10)
     fit = fc.kmeans(X, 50, algorithm="minibatch")

@@ -61,7 +61,10 @@ def default_fit(
 
 
 def _finish(partition: Partition, stop: StopRule, report: Report) -> Run:
-    """Long steps while they pay, and then Lloyd's own."""
-    if partition.objective.center_kind != "median":
-        lloyd(partition, StopRule(stop.max_iter, max(stop.tol, 1e-6), STRETCH), portion(report, 0, 0.9))
-    return lloyd(partition, stop, portion(report, 0.9, 1))
+    """Long steps while they pay, and then Lloyd's own: one run, of at most `stop.max_iter` updates."""
+    history: list[float] = []
+    if partition.objective.center_kind != "median" and stop.max_iter > 1:
+        hasty = StopRule(stop.max_iter - 1, max(stop.tol, 1e-6), STRETCH)
+        history = lloyd(partition, hasty, portion(report, 0, 0.9)).history[:-1]
+    run = lloyd(partition, stop._replace(max_iter=stop.max_iter - len(history)), portion(report, 0.9, 1))
+    return Run(partition, history + run.history, run.converged)

@@ -14,9 +14,11 @@ import numpy as np
 from ..._core.progress import Report
 from ..._core.threads import ThreadPool
 from ..._input.forms import as_rows
+from ..assign.single_pass import label_once, row_costs
 from ..lloyd.data import Data, LocalData, open_local
 from ..lloyd.local import LocalPartition
 from ..lloyd.loop import Run, StopRule, lloyd
+from ..lloyd.partition import largest_distinct
 from ..problem.objective import on_sphere
 from ..problem.points import Points
 from ..seeding.kmeanspp import seed_rows
@@ -34,6 +36,7 @@ SEED_ROWS_A_CENTER = 4
 SPARE_SHARE = 0.1  # centres that are seeded beyond k, and merged away half way
 FIRST_RATE = 0.5  # the share of the past that a batch displaces
 LAST_RATE = 0.02
+HEAVY = 10  # times the median weight
 
 
 def usual_batch_rows(k: int) -> int:
@@ -56,7 +59,7 @@ def minibatch(
     points = sample_or_all(data, min(k, 32), wanted * batch_rows, rng)
     if isinstance(start, str):
         few_rows = sample_or_all(LocalData(points, pool), min(k, 32), max(SEED_ROWS_A_CENTER * k, 2048), rng)
-        start = seed_rows(few_rows, k + math.ceil(SPARE_SHARE * k) * (count > 1), start, rng, pool)
+        start = quick_seeds(few_rows, k + math.ceil(SPARE_SHARE * k) * (count > 1), start, rng, pool)
     centers, cluster_weights = start, np.zeros(len(start))
     for step, batch in zip(range(count), _batches(points, batch_rows, rng), strict=False):
         if step == count // 2:
@@ -74,12 +77,34 @@ def minibatch(
     return Run(partition, [partition.cost], count == wanted), count
 
 
+def quick_seeds(points: Points, k: int, init: str, rng: np.random.Generator, pool: ThreadPool) -> np.ndarray:
+    """Seeds, of which any that repeat another are moved onto the rows that cost most.
+
+    Lloyd's loop would take the farthest rows, however little they weigh, and a quick fit never undoes that.
+    """
+    centers = seed_rows(points, k, init, rng, pool)
+    if init != "random":
+        return centers
+    placed = points.centers_at(centers)
+    labels = label_once(points, placed, pool)
+    empty = np.flatnonzero(np.bincount(labels, points.weights, len(centers)) == 0)
+    if len(empty):
+        rows = largest_distinct(row_costs(points, placed, labels, pool, 0, points.n), len(empty))
+        placed.array[empty[: len(rows)]] = points.pick(rows)
+    return placed.array
+
+
 def _batches(points: Points, size: int, rng: np.random.Generator) -> Iterator[Points]:
+    """Each row once in a pass. But a heavy one is shared among all batches, or it would be forgotten."""
+    count, weights, heavy = max(points.n // size, 1), points.weights, np.empty(0, np.intp)
+    if weights is not None:
+        heavy = np.flatnonzero(weights > HEAVY * np.median(weights[weights > 0]))
+        heavy, weights = heavy[np.argsort(-weights[heavy], kind="stable")[: size // 2]], weights.copy()
+        weights[heavy] /= count
     while True:
-        shuffled = rng.permutation(points.n)
-        for chosen in np.array_split(shuffled, max(points.n // size, 1)):
-            chosen.sort()
-            yield points.subset(chosen, None if points.weights is None else points.weights[chosen])
+        for rows in np.array_split(rng.permutation(points.n), count):
+            chosen = np.union1d(rows, heavy) if len(heavy) else np.sort(rows)
+            yield points.subset(chosen, None if weights is None else weights[chosen])
 
 
 def _learn(
