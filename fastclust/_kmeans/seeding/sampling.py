@@ -10,20 +10,23 @@ import numpy as np
 
 from ..._core.threads import ThreadPool
 from ..._input.rows import Rows
+from ..._kernels.kmeans.seeding.sampler import Sampler, Split
 from ..assign.single_pass import label_once, row_costs
 from ..lloyd.data import Data, LocalData
-from ..problem.labels import row_ranges
 from ..problem.points import Points
-from ..search.budget import MOST_COLUMNS
 from .kmeanspp import plus_plus
 
 # The rough centres, by which far rows are known, are seeded from this many rows for each.
 ROUGH_ROWS = 16
-# There are k of them, or fewer if centres times columns would pass this.
-ROUGH_WORK = 6000
-# A rough cluster with under this share of the mean mass has about this many rows in the sample, or all.
+# There are k of them, or fewer if centres times columns would pass this, but no fewer than the second.
+ROUGH_WORK, LEAST_ROUGH = 6000, 32
+# A rough cluster with under this share of the mean weight has about this many rows in the sample, or all.
 RARE_SHARE = 0.25
 RARE_ROWS = 8
+# Of the sample, for the rows drawn by weight and for those drawn by cost. Some rows are both.
+QUOTA_SHARE = 0.6
+# Each range of this many rows is sampled by itself, so that its costs take little memory.
+RANGE_ROWS = 2**20
 
 Part = tuple[Rows, np.ndarray]
 
@@ -35,7 +38,7 @@ def sample_or_all(data: Data, k: int, size: int, rng: np.random.Generator) -> Po
     """
     if data.n <= 2.5 * size:
         return data.points if isinstance(data, LocalData) else _sample(data, data.n, rng, None)
-    count = min(k, max(ROUGH_WORK // min(data.d, MOST_COLUMNS), 32))
+    count = min(k, max(ROUGH_WORK // data.d, LEAST_ROUGH))
     few_rows = _sample(data, max(ROUGH_ROWS * count, 1024), rng, None)
     return _sample(data, size, rng, plus_plus(few_rows, count, rng, data.pool))
 
@@ -49,39 +52,56 @@ def _sample(data: Data, size: int, rng: np.random.Generator, rough: np.ndarray |
 def _sample_block(
     points: Points, pool: ThreadPool, share: float, seed: int, rough: np.ndarray | None
 ) -> list[Part]:
+    if share >= 1:
+        weights = np.ones(points.n) if points.weights is None else points.weights
+        return [(points.rows.take(chosen := np.flatnonzero(weights)), weights[chosen])]
     rng = np.random.default_rng([seed, points.rows.first_row])
-    if rough is not None and share < 1:
+    if rough is not None:
         centers = points.centers_at(rough)
-        labels = label_once(points, centers, pool)
+        all_labels = label_once(points, centers, pool)
     parts = []
-    for start, stop in row_ranges(points.n):
-        weights = np.ones(stop - start) if points.weights is None else points.weights[start:stop]
-        if not weights.any():
+    for start in range(0, points.n, RANGE_ROWS):
+        n = min(points.n - start, RANGE_ROWS)
+        quota = math.ceil(share * n + 8) * (1 if rough is None else QUOTA_SHARE)
+        weights = None if points.weights is None else points.weights[start : start + n]
+        if weights is not None and not weights.any():
             continue
-        quota, luck = math.ceil(share * len(weights) + 8), 1 - rng.random(len(weights))
-        if share >= 1:
-            chances = np.sign(weights)
-        elif rough is None:
-            chances = _chances(weights, luck, quota)
+        weight_bars = np.array([n / quota if weights is None else _bar(weights, quota, pool)])
+        if rough is None:
+            sampler, cost_bar = Sampler(weights, None, None), math.inf
         else:
-            costs = row_costs(points, centers, labels, pool, start, stop)
-            chances = np.maximum(
-                _chances(weights, luck, quota * 3 // 5), _chances(costs, luck, quota * 3 // 5)
+            costs = row_costs(points, centers, all_labels, pool, start, start + n)
+            sampler, cost_bar = (
+                Sampler(weights, all_labels[start : start + n], costs),
+                _bar(costs, quota, pool),
             )
-            # A far row that is itself a rough centre costs nothing, and must not be lost for that.
-            cluster_weights = np.bincount(labels[start:stop], weights)
-            rare = (cluster_weights > 0) & (cluster_weights < RARE_SHARE * cluster_weights.sum() / len(rough))
-            boosts = np.divide(RARE_ROWS, cluster_weights, out=np.zeros(len(cluster_weights)), where=rare)
-            chances = np.maximum(chances, np.minimum(weights * boosts[labels[start:stop]], 1))
-        chosen = np.flatnonzero(luck <= chances)
-        parts.append((points.rows.take(start + chosen), weights[chosen] / chances[chosen]))
+            weight_bars = np.minimum(weight_bars, _rare_cluster_bars(sampler, n, len(rough), pool))
+        drawn = np.zeros(n, np.uint8)
+        while not len(chosen := np.flatnonzero(drawn.view(bool))):
+            pool.over(sampler.draw(weight_bars, cost_bar, int(rng.integers(2**63)), drawn), n, 3)
+        parts.append((points.rows.take(start + chosen), sampler.sample_weights(chosen)))
     return parts
 
 
-def _chances(importance: np.ndarray, luck: np.ndarray, quota: int) -> np.ndarray:
-    """Priority sampling: chances in proportion to `importance`, up to 1, that let `quota` rows in."""
-    bar = np.partition(importance / luck, -quota - 1)[-quota - 1] if quota < len(luck) else 0
-    return np.minimum(importance, bar) / bar if bar > 0 else np.sign(importance)
+def _bar(values: np.ndarray, quota: float, pool: ThreadPool) -> float:
+    """The bar at which the chances `min(value / bar, 1)` add up to nearly `quota`, or all are 0 or 1.
+
+    A few huge values thus take a row each of the quota, and no more.
+    """
+    bar = math.inf
+    while True:
+        above, below = np.add.reduce(pool.over(Split(values, bar), len(values), 1)).tolist()
+        if below == 0 or above + below / bar > 0.95 * quota:
+            return bar
+        bar = max(min(below / (quota - above), math.nextafter(bar, 0)), math.ulp(0))
+
+
+def _rare_cluster_bars(sampler: Sampler, n: int, k: int, pool: ThreadPool) -> np.ndarray:
+    """A far row that is itself a rough centre costs nothing, and must not be lost for that."""
+    weights = np.add.reduce(pool.over(sampler.weigh_clusters(k), n, 2, 64 * k))
+    return np.where(
+        weights < RARE_SHARE * weights.mean(), np.maximum(weights / RARE_ROWS, math.ulp(0)), np.inf
+    )
 
 
 def stacked(parts: Sequence[Part]) -> Part:

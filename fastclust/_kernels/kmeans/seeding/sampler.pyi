@@ -1,0 +1,16 @@
+from typing import final
+
+from numpy import ndarray
+
+from ...core.dispatcher import Step
+
+@final
+class Split(Step):
+    def __init__(self, values: ndarray, bar: float) -> None: ...
+
+@final
+class Sampler:
+    def __init__(self, weights: ndarray | None, labels: ndarray | None, costs: ndarray | None) -> None: ...
+    def weigh_clusters(self, k: int) -> Step: ...
+    def draw(self, weight_bars: ndarray, cost_bar: float, seed: int, drawn: ndarray) -> Step: ...
+    def sample_weights(self, rows: ndarray) -> ndarray: ...
