@@ -31,7 +31,9 @@ def test_the_reference_has_each_public_signature(name):
     assert [written(function) for function in functions if written(function) not in REFERENCE] == []
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/choosing.md", "docs/moving.md", "docs/scale.md"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/choosing.md", "docs/kmeans.md", "docs/moving.md", "docs/scale.md"]
+)
 def test_the_code_of_a_page_runs(name):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / name).read_text(encoding="utf-8"), re.DOTALL)
     assert blocks
