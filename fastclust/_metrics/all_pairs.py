@@ -20,10 +20,6 @@ def run_sweep(sweep: Sweep, pool: ThreadPool, report: Report) -> None:
     The blocks are the same however wide the bands are, so the number of threads does not change a result.
     """
     side, pair_ns = sweep.source.side, sweep.source.pair_ns
-    if sweep.n**2 * pair_ns < 8 * SHORTEST_TASK_NS:
-        sweep.visit(0, 0, sweep.n)
-        report(1, 1)
-        return
     narrowest, widest = math.sqrt(2 * SHORTEST_TASK_NS / pair_ns), math.sqrt(LONGEST_TASK_NS / pair_ns)
     width = side * max(round(min(max(sweep.n / BANDS_FOR_A_THREAD / pool.size, narrowest), widest) / side), 1)
     bands, done = -(-sweep.n // width), 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from inspect import signature
 from typing import Any
 
@@ -13,9 +13,10 @@ import numpy as np
 
 from .._core.checks import check_number
 from .._core.threads import SERIAL, ThreadPool
+from .._input.columns import column_statistics, inverse
 from .._input.rows import Rows
 from .._kernels.distances.source import CallableSource, NormSource, Shape
-from .._kernels.rows.transforms import Transform, standardize
+from .._kernels.rows.transforms import Transform
 from .arguments import refuse_unknown
 from .space import ABSOLUTES, LARGEST, SQUARES, Space
 from .table import Table
@@ -30,11 +31,9 @@ def norm_metric(norm: int, shape: Shape, degree: int, table: Table, w: Any = Non
     table, weights = table.weighted(w)
     if table.incomplete:
         return table.formula_space(degree=degree, fault="they share no column")
-    if weights is None:
-        return table.norm_space(norm, shape, degree)
-    values, scale = table.centered(squared=norm == SQUARES)
-    values *= {SQUARES: np.sqrt(weights), ABSOLUTES: weights, LARGEST: 1}[norm]
-    return table.holding(values).norm_space(norm, shape, degree, scale)
+    if weights is not None and norm != LARGEST:
+        table = table.rescaled(np.sqrt(weights) if norm == SQUARES else weights)
+    return table.norm_space(norm, shape, degree)
 
 
 def minkowski(table: Table, p: float = 2, w: Any = None) -> Space:
@@ -47,13 +46,11 @@ def minkowski(table: Table, p: float = 2, w: Any = None) -> Space:
 
 
 def seuclidean(table: Table, V: Any = None) -> Space:
-    if V is None:
-        return table.holding(_standardized(table)).norm_space(SQUARES, Shape.ROOT, 1)
-    variances = table.parameter("V", V)
-    if variances.min() <= 0:
+    variances = None if V is None else table.parameter("V", V)
+    if variances is not None and variances.min() <= 0:
         raise ValueError(f"V must be above 0, but column {variances.argmin()} has {variances.min()}")
-    values, scale = table.centered()
-    return table.holding(values / np.sqrt(variances)).norm_space(SQUARES, Shape.ROOT, 1, scale)
+    deviations = _sample_deviations(table) if variances is None else np.sqrt(variances)
+    return table.rescaled(inverse(deviations)).norm_space(SQUARES, Shape.ROOT, 1)
 
 
 def mahalanobis(table: Table, VI: Any = None) -> Space:
@@ -61,37 +58,34 @@ def mahalanobis(table: Table, VI: Any = None) -> Space:
     if VI is None:
         if n <= d:
             raise ValueError(f"the covariance of {n} rows in {d} columns is singular; pass VI, or more rows")
-        values, scale = _standardized(table), 1.0
-        gaps = values - values.sum(axis=0) / n
-        spreads, axes = np.linalg.eigh(gaps.T @ gaps / (n - 1))
-        del gaps
-        if spreads[0] <= d * EPSILON * spreads[-1]:
+        values = table.rescaled(inverse(_sample_deviations(table))).copy()
+        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(values.T)))
+        if variances[0] <= d * EPSILON * variances[-1]:
             raise ValueError(
                 "the covariance of X is singular; pass VI, or drop columns that others determine"
             )
-        factor = axes / np.sqrt(spreads)
+        factor = axes / np.sqrt(variances)
     else:
-        values, scale = table.centered()
-        inverse = table.parameter("VI", VI, 2)
-        units = np.sqrt(np.abs(inverse.diagonal()) + (inverse.diagonal() == 0))
-        spreads, axes = np.linalg.eigh((inverse + inverse.T) / 2 / units / units[:, None])
-        if spreads[0] < -ROUNDING * spreads[-1]:
+        matrix = table.parameter("VI", VI, 2)
+        units = np.sqrt(np.abs(matrix.diagonal()) + (matrix.diagonal() == 0))
+        precisions, axes = np.linalg.eigh((matrix + matrix.T) / 2 / units / units[:, None])
+        if precisions[0] < -ROUNDING * precisions[-1]:
             raise ValueError("VI must be positive semidefinite, as the inverse of a covariance is")
-        factor = units[:, None] * axes * np.sqrt(spreads.clip(0))
+        values, factor = table.rescaled(units).copy(), axes * np.sqrt(precisions.clip(0))
 
     def whiten(start: int, stop: int) -> None:  # unlike BLAS, einsum keeps equal rows equal
         values[start:stop] = np.einsum("ij,jk->ik", values[start:stop], factor)
 
     table.pool.over(whiten, n, 0.4 * d * d)
-    return table.holding(values).norm_space(SQUARES, Shape.ROOT, 1, scale)
+    return table.holding(values).norm_space(SQUARES, Shape.ROOT, 1)
 
 
-def _standardized(table: Table) -> np.ndarray:
-    values, _ = table.centered()
-    if (column := standardize(values)) >= 0:
-        label = column if table.rows.columns is None else repr(table.rows.columns[column])
-        raise ValueError(f"column {label} of X is constant, so {table.metric} cannot divide by its variance")
-    return values
+def _sample_deviations(table: Table) -> np.ndarray:
+    deviations, n = column_statistics(table.rows, table.pool).deviations, table.rows.n
+    if not deviations.all():
+        column = table.rows.column_label(deviations.argmin())
+        raise ValueError(f"{column} of X is constant, so {table.metric} cannot divide by its variance")
+    return deviations * math.sqrt(n / (n - 1))
 
 
 def cosine(table: Table, w: Any = None) -> Space:
@@ -132,8 +126,8 @@ def spearman(table: Table) -> Space:
         fresh[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
         firsts = np.flatnonzero(fresh)
         ties = np.diff(firsts, append=fresh.size)
-        middles = np.repeat(firsts % d + (ties - d) / 2, ties)
-        np.put_along_axis(ranks[start:stop], order, middles.reshape(-1, d), axis=1)
+        mean_ranks = np.repeat(firsts % d + (ties - d) / 2, ties)
+        np.put_along_axis(ranks[start:stop], order, mean_ranks.reshape(-1, d), axis=1)
 
     table.pool.over(rank, len(values), 50 * d)
     if not (varied := ranks.any(axis=1)).all():
@@ -214,11 +208,6 @@ ALIASES = {alias: name for name, aliases in OTHER_NAMES.items() for alias in ali
 TAKE_MISSING = ("cityblock", "correlation", "cosine", "euclidean", "sqeuclidean")
 
 
-@cache
-def _parameters(name: str) -> list[str]:
-    return list(signature(METRICS[name]).parameters)[1:]
-
-
 def named_space(
     rows: Rows, metric: object, params: Mapping[str, Any], pairwise: bool, pool: ThreadPool
 ) -> Space:
@@ -232,7 +221,7 @@ def named_space(
         raise ValueError(
             f"missing='pairwise' needs one of the metrics {', '.join(TAKE_MISSING)}, not {metric!r}"
         )
-    refuse_unknown(params, _parameters(name), name)
+    refuse_unknown(params, list(signature(METRICS[name]).parameters)[1:], name)
     return METRICS[name](Table.checked(name, rows, pairwise, pool), **params)
 
 

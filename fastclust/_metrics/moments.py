@@ -39,16 +39,16 @@ class Moments:
         self.source = NormSource(self.points, space.norm, Shape.SUM if self.linear else space.shape)
 
     def _describe(self, cluster: int, members: np.ndarray) -> None:
-        gaps = members - members[0]  # so that an offset rounds the mean only once
-        shift = np.einsum("ij->j", gaps) / len(gaps)
-        gaps -= shift
-        squares = np.einsum("ij,ij->i", gaps, gaps)
-        self.means[cluster], self.variances[cluster] = members[0] + shift, squares.sum() / len(gaps)
-        if self.fourth_order:  # in units of the cluster's spread, where fourth powers cannot underflow
+        offsets = members - members[0]  # so that an offset rounds the mean only once
+        shift = np.einsum("ij->j", offsets) / len(offsets)
+        offsets -= shift
+        squares = np.einsum("ij,ij->i", offsets, offsets)
+        self.means[cluster], self.variances[cluster] = members[0] + shift, squares.sum() / len(offsets)
+        if self.fourth_order:  # in units of the cluster's deviation, where fourth powers cannot underflow
             unit = self.variances[cluster] or 1
-            gaps, squares = gaps / np.sqrt(unit), squares / unit
-            self.covariances[cluster] = gaps.T @ gaps / len(gaps)
-            self.skews[cluster], self.tails[cluster] = squares @ gaps / len(gaps), squares.var()
+            offsets, squares = offsets / np.sqrt(unit), squares / unit
+            self.covariances[cluster] = offsets.T @ offsets / len(offsets)
+            self.skews[cluster], self.tails[cluster] = squares @ offsets / len(offsets), squares.var()
 
     @property
     def exact(self) -> bool:
@@ -70,11 +70,13 @@ class Moments:
         return to_means - self.rounding[:, None]
 
     def _hoelder_bounds(self, rows: np.ndarray, to_means: np.ndarray) -> np.ndarray:
-        """E[d] is at least E[d^2]^1.5 / E[d^4]^0.5. NaN where a cluster has no spread, or powers overflow."""
+        """E[d] is at least E[d^2]^1.5 / E[d^4]^0.5. NaN for a variance of 0, or if powers overflow."""
         with np.errstate(all="ignore"):
-            spreads = np.sqrt(self.variances)[:, None]
-            gaps = (self.points[rows] - self.means[:, None]) / spreads[:, None]
-            squares = (to_means / spreads) ** 2 + 1
-            scatter = 4 * np.einsum("krj,krj->kr", gaps @ self.covariances - self.skews, gaps) + self.tails
-            bounds = spreads * np.sqrt(squares / (1 + scatter / squares / squares))
+            deviations = np.sqrt(self.variances)[:, None]
+            offsets = (self.points[rows] - self.means[:, None]) / deviations[:, None]
+            squares = (to_means / deviations) ** 2 + 1
+            scatter = (
+                4 * np.einsum("krj,krj->kr", offsets @ self.covariances - self.skews, offsets) + self.tails
+            )
+            bounds = deviations * np.sqrt(squares / (1 + scatter / squares / squares))
         return np.where(bounds < np.inf, bounds, np.nan)

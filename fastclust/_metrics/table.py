@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from .._core.resources import require_memory
 from .._core.threads import ThreadPool
+from .._input.columns import column_origin
 from .._input.forms import as_numbers
 from .._input.names import column_names, refuse_other_order, row_names
 from .._input.rows import Rows, safe_scale
 from .._kernels.distances.formulas import FormulaSource
 from .._kernels.distances.source import NormSource, Shape
 from .._kernels.distances.sparse_source import SparseSource
-from .._kernels.rows.transforms import Transform, centered, transform_rows
+from .._kernels.rows.transforms import RowTransform, Transform
 from .space import LARGEST, SQUARES, Space
 
 # Sparse rows are made dense if they are this full, or if all their pairs have no more values than this:
@@ -42,11 +43,7 @@ class Table:
 
     @classmethod
     def checked(cls, metric: str, rows: Rows, allow_missing: bool, pool: ThreadPool) -> Table:
-        absent = np.isnan(rows.values) if allow_missing else None
-        if absent is None or not absent.any():
-            return cls(metric, rows, rows.magnitude(pool), False, pool)
-        present = replace(rows, values=np.where(absent, 0, rows.values))
-        return cls(metric, rows, present.magnitude(pool), True, pool)
+        return cls(metric, rows, *rows.survey(pool, allow_missing), pool)
 
     def holding(self, values: np.ndarray) -> Table:
         """The same items, with other values."""
@@ -57,38 +54,38 @@ class Table:
     def dense(self, scale: float = 1.0, unit: bool = False) -> np.ndarray:
         """C-ordered float64 values, which may be the user's own and so must not be written."""
         rows, flags = self.rows, self.rows.values.flags
-        plain = rows.values.dtype == np.float64 and flags.c_contiguous and flags.aligned
-        if plain and scale == 1 and not (unit or rows.sparse):
+        unchanged = scale == 1 and rows.factors is None and not (unit or rows.sparse)
+        if unchanged and rows.values.dtype == np.float64 and flags.c_contiguous and flags.aligned:
             return rows.values
+        return self.copy(scale, unit)
+
+    def copy(self, scale: float = 1.0, unit: bool = False) -> np.ndarray:
+        rows = self.rows
         advice = "use fewer columns, or sparse rows under the Euclidean, Manhattan or cosine metric"
         require_memory(8 * rows.n * rows.d, f"a dense copy of {rows.name} for {self.metric}", advice)
-        out, reader = np.empty((rows.n, rows.d)), rows.reader(scale, unit)
-        self.pool.over(
-            lambda a, b: reader.gather(np.arange(a, b, dtype=np.int64), out[a:b]), rows.n, 5 + rows.d
-        )
-        return out
+        return rows.dense(None, scale, unit, self.pool)
 
-    def centered(self, squared: bool = True) -> tuple[np.ndarray, float]:
-        """The rows less a point amid them, so that products lose no digits to an offset, and their scale."""
-        scale = safe_scale(self.magnitude)
-        self.rows.refuse_lost_values(scale, self.magnitude, squared)
-        return centered(self.dense(scale)), scale
+    def rescaled(self, factors: np.ndarray) -> Table:
+        """Each column times its factor, about an origin, so that an offset costs no digits."""
+        rows = self.holding(self.dense()).rows if self.rows.sparse else self.rows
+        rows = rows.rescaled(column_origin(rows, self.pool), factors)
+        return Table.checked(self.metric, rows, self.incomplete, self.pool)
 
-    def norm_space(self, norm: int, shape: Shape, degree: int, scale: float = 1.0) -> Space:
-        """Distances by a norm. Degree 0 takes the rows at unit length. They already have this `scale`."""
+    def norm_space(self, norm: int, shape: Shape, degree: int) -> Space:
+        """Distances by a norm. Degree 0 takes the rows at unit length."""
         rows, unit = self.rows, degree == 0
-        further = 1.0 if unit else safe_scale(self.magnitude)
-        rows.refuse_lost_values(further, self.magnitude, squared=norm == SQUARES)
-        space = (rows.index, scale * further, degree)
+        scale = 1.0 if unit else safe_scale(self.magnitude)
+        rows.refuse_lost_values(scale, self.magnitude, squared=norm == SQUARES)
+        space = (rows.index, scale, degree)
         values = rows.n * rows.d
         thin = rows.values.size < DENSE_SHARE * values and rows.n * values > CHEAP_PAIR_VALUES
         if rows.indices is not None and thin and norm != LARGEST:
             columns, d = rows.indices, rows.d
             if d > max(len(columns), 2**16):  # the kernel's index need not hold columns that no row uses
                 columns, d = np.unique(columns, return_inverse=True)[1].astype(np.int32), len(columns) + 1
-            sparse = SparseSource(rows.reader(further, unit), columns, d, norm, shape)
+            sparse = SparseSource(rows.reader(scale, unit), columns, d, norm, shape)
             return Space(self.metric, sparse, *space)
-        points = self.dense(further, unit)
+        points = self.dense(scale, unit)
         return Space(self.metric, NormSource(points, norm, shape), *space, points, norm, shape)
 
     def formula_space(
@@ -112,15 +109,15 @@ class Table:
         self, transform: Transform, shares: np.ndarray | None = None, unit: bool = False
     ) -> np.ndarray:
         """A copy of the rows under this transform. `shares` are those of the columns in a row's mean."""
-        values = self.dense()
-        out = np.empty_like(values)
-        task = partial(transform_rows, transform, values, shares, out, unit)
-        for row in self.pool.over(task, self.rows.n, 20 + 2 * self.rows.d):
-            if row >= 0 and transform == Transform.CENTERED:
-                raise self.bad_row(row, "is constant")
-            if row >= 0:
-                raise self.bad_row(row, "has a negative value" if values[row].any() else "is all zeros")
-        return out
+        values = self.copy()
+        faults = self.pool.over(
+            RowTransform(transform, values, shares, unit), len(values), 20 + 2 * self.rows.d
+        )
+        if faults.any():
+            row = int(faults[faults > 0][0]) - 1
+            fault = "has a negative value" if self.rows.dense([row]).any() else "is all zeros"
+            raise self.bad_row(row, "is constant" if transform == Transform.CENTERED else fault)
+        return values
 
     def bad_row(
         self, row: int | np.integer, fault: str, advice: str = "drop such rows or choose another metric"

@@ -126,10 +126,12 @@ cdef class SparseSource(Source):
             out[c] = sizes - 2 * out[c]
             if out[c] * CANCELLING < sizes:
                 out[c] = self.direct(i, others[c])
-        for c in range(count if self.shape == ROOT else 0):
-            out[c] = sqrt(out[c])
-        for c in range(count if self.shape == HALF else 0):
-            out[c] = min(out[c] / 2, 2)
+        if self.shape == ROOT:
+            for c in range(count):
+                out[c] = sqrt(out[c])
+        elif self.shape == HALF:
+            for c in range(count):
+                out[c] = min(out[c] / 2, 2)
 
     cdef double direct(self, int64_t i, int64_t j) noexcept nogil:
         cdef int64_t a = self.starts[i], a_stop = self.starts[i + 1]

@@ -2,22 +2,13 @@ from enum import IntEnum
 
 from numpy import ndarray
 
-class Transform(IntEnum):
-    UNCHANGED = 0
-    TRUTHS = 1
-    LEVELED = 2
-    CENTERED = 3
-    SHARES = 4
-    STANDARD = 5
+from ..core.dispatcher import Step
 
-def transform_rows(
-    transform: Transform,
-    values: ndarray,
-    shares: ndarray | None,
-    out: ndarray,
-    unit: bool,
-    start: int,
-    stop: int,
-) -> int: ...
-def centered(values: ndarray) -> ndarray: ...
-def standardize(values: ndarray) -> int: ...
+class Transform(IntEnum):
+    TRUTHS = 0
+    LEVELED = 1
+    CENTERED = 2
+    SHARES = 3
+
+class RowTransform(Step):
+    def __init__(self, transform: Transform, values: ndarray, shares: ndarray | None, unit: bool) -> None: ...
