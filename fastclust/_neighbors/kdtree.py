@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.threads import ThreadPool, spans
-from .._kernels.neighbors.kdtree import Divider, Grid, KdTree, measure
+from .._core.threads import ThreadPool
+from .._kernels.neighbors.kdtree import PIECE_ROWS, KdTree, LongRange, Pieces, RangeBoxes
 from .._kernels.rows.row_reader import RowReader
 
-# One thread finishes a range of this many rows in its cache.
-PIECE_ROWS = 8192
 SAMPLE_ROWS = 1024
+# Each part of a long range counts its rows in a table of its own, and one thread adds those up.
+PART_ROWS = 16384
+MOST_PARTS = 128
+# A range with more than this share of the rows gets all threads, and a shorter one gets one.
+SHARED_RANGE = 1 / 32
 
 
 class Division(NamedTuple):
@@ -31,43 +34,47 @@ def build_kdtree(reader: RowReader, n: int, leaf_size: int, pool: ThreadPool) ->
 
 def divide_rows(reader: RowReader, n: int, leaf_size: int, pool: ThreadPool) -> Division:
     """Sort `n` dense, finite rows into leaves of 1 to `leaf_size`."""
-    order = np.arange(n, dtype=np.int32)
-    cuts = np.zeros(n + 1, np.uint8)
-    pieces, waiting = [], [(0, n)]
-    while waiting:
-        start, stop = waiting.pop()
-        if stop - start <= PIECE_ROWS:
-            pieces.append((start, stop))
-        else:
-            bounds = start + _divide(reader, order[start:stop], cuts[start : stop + 1], pool)
-            waiting += reversed([*pairwise([*bounds.tolist(), stop])])
+    order, cuts = np.arange(n, dtype=np.int32), np.zeros(n + 1, np.uint8)
 
-    def finish(first: int, last: int) -> list[tuple[np.ndarray, np.ndarray]]:
-        divider = Divider(reader, order, cuts, leaf_size, min(n, PIECE_ROWS))
-        return [divider.leaves(*piece) for piece in pieces[first:last]]
+    def long_pieces(bounds: tuple[int, int]) -> list[tuple[int, int]]:
+        start, stop = bounds
+        starts = start + _divide(reader, order[start:stop], cuts[start : stop + 1], pool)
+        return [(a, b) for a, b in pairwise(starts.tolist()) if b - a > PIECE_ROWS]
 
-    found = [leaves for part in pool.over(finish, len(pieces), 8 * n / len(pieces)) for leaves in part]
-    starts, boxes = map(np.concatenate, zip(*found, strict=True))
-    in_order = starts.argsort(kind="stable")
-    starts = np.append(starts[in_order], np.int32(n))
-    return Division(order, starts, cuts[starts], boxes.take(in_order, axis=0))
+    ranges = [(0, n)] if n > PIECE_ROWS else []
+    while ranges:
+        short = [(a, b) for a, b in ranges if b - a <= max(SHARED_RANGE * n, 2 * PART_ROWS)]
+        found = [long_pieces(bounds) for bounds in set(ranges).difference(short)]
+        found += pool.map(long_pieces, short, 10 * sum(b - a for a, b in short))
+        ranges = [bounds for pieces in found for bounds in pieces]
+    starts = _starts(cuts)
+    pool.over(Pieces(reader, order, starts, cuts, leaf_size), len(starts) - 1, 15 * n / (len(starts) - 1))
+    starts = _starts(cuts)
+    return Division(order, starts, cuts[starts], _boxes(reader, order, starts, pool))
+
+
+def _starts(cuts: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.flatnonzero(cuts != 0), [len(cuts) - 1]], dtype=np.int32)
+
+
+def _boxes(reader: RowReader, order: np.ndarray, starts: np.ndarray, pool: ThreadPool) -> np.ndarray:
+    step = RangeBoxes(reader, order, starts)
+    pool.over(step, len(starts) - 1, 5 * len(order) / (len(starts) - 1))
+    return step.boxes
 
 
 def _divide(reader: RowReader, order: np.ndarray, cuts: np.ndarray, pool: ThreadPool) -> np.ndarray:
-    """Sort a long range into two or more pieces, on all threads, and return their starts."""
-    parts = [slice(*span) for span in spans(len(order), 2)]
-    grid = Grid()
-    if not grid.cover(measure(reader, order[:: len(order) // SAMPLE_ROWS].copy())):
-        boxes = np.array(pool.map(lambda part: measure(reader, order[part]), parts))
-        if not grid.cover(np.array([boxes.min(axis=(0, 1)), boxes.max(axis=(0, 1))])):
+    """Sort a long range into two or more pieces. Returns their starts, and the end."""
+    n = len(order)
+    parts = min(n // PART_ROWS + 1, MOST_PARTS)
+    starts = np.linspace(0, n, parts + 1).astype(np.int32)
+    sorter, sample = LongRange(reader, order, starts), order[:: n // SAMPLE_ROWS].copy()
+    if not sorter.cover(_boxes(reader, sample, np.array([0, len(sample)], np.int32), pool)[0]):
+        boxes = _boxes(reader, order, starts, pool)
+        if not sorter.cover(np.array([boxes.min(axis=(0, 1)), boxes.max(axis=(0, 1))])):
             cuts[PIECE_ROWS:-1:PIECE_ROWS] = KdTree.DEEPEST
-            return np.arange(0, len(order), PIECE_ROWS)
-    cells = np.empty(len(order), np.uint16)
-
-    def count(part: slice) -> tuple[np.ndarray, np.ndarray]:
-        return order[part].copy(), grid.count(reader, order[part], cells[part])
-
-    rows, counts = zip(*pool.map(count, parts), strict=True)
-    starts = grid.plan(np.array(counts), PIECE_ROWS, cuts)
-    pool.map(lambda i: grid.scatter(rows[i], cells[parts[i]], starts[i], order), range(len(parts)))
-    return starts[0]
+            return np.append(np.arange(0, n, PIECE_ROWS), n)
+    pool.over(sorter.count(), parts, 4 * n / parts)
+    pieces = sorter.plan(cuts)
+    pool.over(sorter.scatter(), parts, 2 * n / parts)
+    return pieces
