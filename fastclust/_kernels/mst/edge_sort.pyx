@@ -1,0 +1,174 @@
+"""A sample sort of edges: they are dealt into buckets between those of a sample, which sort alone."""
+
+cimport cython
+from libc.stdint cimport INT64_MAX, UINT64_MAX, int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from ..core.dispatcher cimport Method, Task, bind
+
+import numpy as np
+
+
+cdef enum:
+    BUCKETS = 256
+    SAMPLE = 16 * BUCKETS
+    MOST_DIGIT_BITS = 12
+    FEW = 24  # are sorted by insertion
+
+# Lengths are not negative, so their bits sort as they do. No two edges have the same `tie`.
+cdef struct Key:
+    uint64_t length, tie
+
+
+cdef inline bint precedes(Key a, Key b) noexcept nogil:
+    return a.length < b.length + (a.tie < b.tie)
+
+
+cdef void sort_roughly(Key* keys, Py_ssize_t count, Key* spare, int32_t* places) noexcept nogil:
+    # A radix sort from the leading digit that differs. It leaves runs of up to FEW keys unsorted.
+    cdef uint64_t* words = <uint64_t*>keys
+    cdef uint64_t digit, low = UINT64_MAX, high = 0
+    cdef Py_ssize_t r, start = 0, word = 0, digits = 16
+    cdef int shift = 0
+    for word in range(2):
+        low, high = UINT64_MAX, 0
+        for r in range(count):
+            low, high = min(low, words[2 * r + word]), max(high, words[2 * r + word])
+        if low < high:
+            break
+    if low == high:
+        return
+    while digits < 2 * count and digits < 1 << MOST_DIGIT_BITS:
+        digits *= 2
+    while (high - low) >> shift >= <uint64_t>digits:
+        shift += 1
+    memset(places, 0, (digits + 1) * sizeof(int32_t))
+    for r in range(count):
+        places[((words[2 * r + word] - low) >> shift) + 1] += 1
+    for r in range(digits):
+        places[r + 1] += places[r]
+    for r in range(count):
+        digit = (words[2 * r + word] - low) >> shift
+        spare[places[digit]] = keys[r]
+        places[digit] += 1
+    memcpy(keys, spare, count * sizeof(Key))
+    while start + FEW < count:
+        digit, r = (words[2 * start + word] - low) >> shift, start + FEW
+        while r < count and (words[2 * r + word] - low) >> shift == digit:
+            r += 1
+        if r > start + FEW:
+            sort_roughly(keys + start, r - start, spare, places)
+        start = r if r > start + FEW else start + 1
+
+
+cdef void sort_keys(Key* keys, Py_ssize_t count, Key* spare) noexcept nogil:
+    cdef int32_t[(1 << MOST_DIGIT_BITS) + 1] places
+    cdef Py_ssize_t r, at
+    cdef Key key
+    if count > FEW:
+        sort_roughly(keys, count, spare, places)
+    for r in range(1, count):
+        key, at = keys[r], r
+        while at and precedes(key, keys[at - 1]):
+            keys[at] = keys[at - 1]
+            at -= 1
+        keys[at] = key
+
+
+@cython.final
+cdef class EdgeSort:
+    """The items of `count` and `scatter` are `parts` of the edges, and those of `finish` are buckets."""
+
+    cdef const int64_t[:, ::1] pairs
+    cdef const uint64_t[::1] lengths
+    cdef int64_t[:, ::1] pairs_out, cursors  # of each part in each bucket
+    cdef uint64_t[::1] lengths_out
+    cdef uint64_t[:, ::1] keys
+    cdef uint8_t[::1] bucket_of
+    cdef Key[BUCKETS] bounds
+    cdef bint ties_by_row
+
+    def __init__(self, pairs, lengths, bint ties_by_row, Py_ssize_t parts):
+        """A single part goes into a single bucket."""
+        cdef Py_ssize_t n = len(lengths)
+        self.pairs, self.lengths, self.ties_by_row = pairs, lengths.view(np.uint64), ties_by_row
+        self.pairs_out, self.lengths_out = np.empty((n, 2), np.int64), np.empty(n, np.uint64)
+        self.keys, self.bucket_of = np.empty((n, 2), np.uint64), np.zeros(n, np.uint8)
+        self.cursors = np.zeros((parts, BUCKETS if parts > 1 else 1), np.int64)
+        if parts > 1:
+            self.draw_bounds()
+
+    @property
+    def buckets(self):
+        return self.cursors.shape[1]
+
+    def count(self):
+        return bind(self, <Method>EdgeSort.count_parts)
+
+    def scatter(self):
+        counts = self.cursors.base.T
+        counts[:] = counts.cumsum().reshape(counts.shape) - counts
+        return bind(self, <Method>EdgeSort.scatter_parts)
+
+    def finish(self):
+        return bind(self, <Method>EdgeSort.sort_buckets)
+
+    def edges(self):
+        return self.pairs_out.base, self.lengths_out.base.view(np.float64)
+
+    cdef draw_bounds(self):
+        cdef uint64_t[:, ::1] room = np.empty((2 * SAMPLE, 2), np.uint64)
+        cdef Key* sample = <Key*>&room[0, 0]
+        cdef Py_ssize_t r
+        for r in range(SAMPLE):
+            sample[r] = self.key_of(r * self.lengths.shape[0] // SAMPLE)
+        sort_keys(sample, SAMPLE, sample + SAMPLE)
+        for r in range(BUCKETS):
+            self.bounds[r] = sample[r * (SAMPLE // BUCKETS)]
+
+    cdef inline Key key_of(self, Py_ssize_t r) noexcept nogil:
+        cdef uint64_t tie = self.pairs[r, 0] << 32 | self.pairs[r, 1] if self.ties_by_row else r
+        return Key(self.lengths[r] & INT64_MAX, tie)
+
+    cdef inline Py_ssize_t start_of(self, Py_ssize_t part) noexcept nogil:
+        return part * self.lengths.shape[0] // self.cursors.shape[0]
+
+    cdef int count_parts(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t part, r, bucket, half
+        cdef Key key
+        for part in range(task.start, task.stop):
+            for r in range(self.start_of(part), self.start_of(part + 1)):
+                key, bucket, half = self.key_of(r), 0, self.cursors.shape[1] // 2
+                while half:
+                    bucket += half & -<Py_ssize_t>precedes(self.bounds[bucket + half], key)
+                    half >>= 1
+                self.bucket_of[r] = bucket
+            for r in range(self.start_of(part), self.start_of(part + 1)):
+                self.cursors[part, self.bucket_of[r]] += 1
+        return 0
+
+    cdef int scatter_parts(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t part, r
+        cdef int64_t* cursor
+        for part in range(task.start, task.stop):
+            for r in range(self.start_of(part), self.start_of(part + 1)):
+                cursor = &self.cursors[part, self.bucket_of[r]]
+                (<Key*>&self.keys[cursor[0], 0])[0] = self.key_of(r)
+                cursor[0] += 1
+        return 0
+
+    cdef int sort_buckets(self, Task* task) except -1 nogil:
+        cdef const int64_t* stops = &self.cursors[self.cursors.shape[0] - 1, 0]
+        cdef Key* keys = <Key*>&self.keys[0, 0]
+        cdef Py_ssize_t bucket, r, start
+        cdef uint64_t tie
+        for bucket in range(task.start, task.stop):
+            start = stops[bucket - 1] if bucket else 0
+            sort_keys(keys + start, stops[bucket] - start, <Key*>&self.pairs_out[0, 0] + start)
+            for r in range(start, stops[bucket]):
+                self.lengths_out[r], tie = keys[r].length, keys[r].tie
+                if self.ties_by_row:
+                    self.pairs_out[r, 0], self.pairs_out[r, 1] = tie >> 32, tie & 0xFFFFFFFFU
+                else:
+                    self.pairs_out[r, 0], self.pairs_out[r, 1] = self.pairs[tie, 0], self.pairs[tie, 1]
+        return 0

@@ -1,0 +1,18 @@
+from typing import final
+
+from numpy import ndarray
+
+from ..distances.source import Shape
+from ..rows.row_reader import RowReader
+
+class Points:
+    def __init__(self, n: int, d: int, shape: Shape = ...) -> None: ...
+    @property
+    def n(self) -> int: ...
+    @property
+    def d(self) -> int: ...
+    def take(self, chosen: ndarray) -> ndarray: ...
+
+@final
+class RowPoints(Points):
+    def __init__(self, reader: RowReader, shape: Shape) -> None: ...
