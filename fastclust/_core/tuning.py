@@ -4,6 +4,8 @@ None can change a label or a merge. bench/test_routes.py shows what each route g
 sweeps show whether the choice is right on other shapes. Times are nanoseconds on one core.
 """
 
+from types import MappingProxyType
+
 
 class DefaultSearch:
     """`_kmeans/search/auto.py`, set by bench/test_kmeans_default.py. These do change the centres."""
@@ -36,3 +38,46 @@ class Seeding:
     # Times the cube of the values in a row. With more columns, rows seldom share one, and are about equally
     # far from all candidates, so masks rule out few. Fitted to documents of 3 to 56 words.
     UNSHARED_COLUMNS = 4
+
+
+class Assignment:
+    """`_kmeans/assign/choice.py`, set by bench/test_kmeans_sweep.py. A pair is for many searches and one."""
+
+    SET_UP_NS = 5e3  # for any route but brute force
+    CENTER_VALUE_NS = 0.5  # to pack it
+    BLOCK_VALUE_NS = 0.25  # the same for a value of a row
+    CODE_VALUE_NS = 0.6
+    STRIP_COLUMNS = 4096  # a thread's strip of rows then takes at most 1 MB
+    SHORT_SPARSE_ROW = 24  # for longer ones bounds pay, from the second search on
+    TREE_PAIRS = 150_000
+    TREE_CENTERS = (3, 3, 12, 24)  # for one to four columns
+    TREE_CENTERS_ONCE = 150
+    BLOCK_COLUMNS = (256, 128)
+    FEW_VALUES = (400_000, 30_000)  # with so few, blocks serve any width
+    CENTERS_A_BLOCK_ROW = 8
+    # From here a first search of loose blocks takes longer than blocks can make up for.
+    PROBED_CENTERS = 256
+    PROBED_ROWS = 10_000
+    PROBED_NS = 500e3  # for a single search: ten times what the probe takes
+
+
+class Filters:
+    """`_kmeans/assign/yinyang.py`, set by bench/test_kmeans_sweep.py and bench/test_routes.py."""
+
+    CODE_BYTES = MappingProxyType({"int8": 1.07, "int16": 2})  # for a column
+    ROUNDED_COLUMNS = 24
+    KEPT_ROWS = 1000
+    INT8_CENTERS = (33, 128)  # with dot products and without; for fewer, its near ties outweigh its speed
+    # From here it pays to round a row anew for each of many searches, and for one, which skips no centres.
+    ROUNDED_CENTERS = (128, 56)
+    GROUP_COLUMNS = 32  # a group holds panels enough for this many columns
+    PROBE_ROWS = 384
+    PROBED_WORK = 3e6  # rows times centres times columns
+    # What a filter adds to the time of the one before it, for a column of a row against a panel.
+    ADDED_NS = MappingProxyType({"int16": 0.08, "float32": 0.2, "float64": 0.8})
+    ENCODING_NS = 0.8  # for a column of a row
+    # The rows of a task, unless that would leave too few tasks or make them too long.
+    GROUP_TASK_ROWS = 24  # for each group
+    SPARSE_TASK_ROWS = 4096
+    FEWEST_TASKS = 128
+    LONG_TASK_NS = 20e6

@@ -1,18 +1,7 @@
-"""Rows of the kinds that trouble k-means, and a way to send a call down each route."""
+"""Rows of the kinds that trouble k-means."""
 
 import numpy as np
-import scipy.sparse as sp
 from hypothesis import strategies as st
-
-from fastclust._core import tuning
-from fastclust._kernels.filters import filter_int8 as byte_filter
-from fastclust._kernels.filters.filter import DirectFilter, Float32Filter, InPlaceFilter
-from fastclust._kernels.filters.filter_int16 import Int16Filter
-from fastclust._kmeans.assign import block_search
-from fastclust._kmeans.assign import choice as search
-from fastclust._kmeans.assign import single_pass as nearest
-from fastclust._kmeans.assign import yinyang as yinyang
-from fastclust._kmeans.lloyd import local
 
 KINDS = [
     "blobs",
@@ -26,16 +15,6 @@ KINDS = [
     "tiny",
     "huge",
 ]
-FILTERS = {
-    "shorts": Int16Filter,
-    "floats": Float32Filter,
-    "in place": InPlaceFilter,
-    "differences": DirectFilter,
-}
-if byte_filter.SPEEDUP:
-    FILTERS["bytes"] = byte_filter.Int8Filter
-ROUTES = ["every pair", "every pair in lanes", "tree", "passing", "runs", "margins", *FILTERS]
-ROUTES += ["sparse", "sparse lanes", "sparse pairs"]
 
 seeds = st.integers(0, 2**32 - 1)
 # Around the edges of vectors, panels, tiles and leaves.
@@ -84,39 +63,3 @@ def table(kind, n, d, seed=0):
         case "huge":
             return X * 1e30
     return X
-
-
-def take_route(patch, route, X):
-    """Make every search take this route, and return X in the form that it needs."""
-
-    def choose(points, centers, labels, pool, once):
-        if route.startswith("every pair") or route == "sparse pairs":
-            return search.BruteForce(points, centers, labels, route.endswith("lanes"), 1e6)
-        if route == "sparse lanes":
-            return search.InSparseLanes(points, centers, labels)
-        if route == "tree":
-            return block_search.KdTreeFilter(points, centers, labels, pool)
-        if route == "passing":
-            return block_search.StreamedBlocks(points, centers, labels, pool)
-        if route == "margins":
-            unsorted = block_search.KeptBlocks(points, centers, labels.copy(), pool)
-            unsorted.run(np.zeros(centers.k), pool)
-            unsorted._sort(pool)
-        if route in ("runs", "margins"):
-            return block_search.KeptBlocks(points, centers, labels, pool)
-        return yinyang.Yinyang(points, centers, labels, pool, once)
-
-    def kinds(points, k, once):
-        if route == "in place" and not yinyang._reads_in_place(points):
-            route_kind = Float32Filter
-        else:
-            route_kind = FILTERS[route]
-        return [DirectFilter if points.objective.manhattan else route_kind]
-
-    patch.setattr(local, "choose_search", choose)
-    patch.setattr(nearest, "choose_search", choose)
-    patch.setattr(tuning.Blocks, "EACH_ORIGIN", 3)
-    patch.setattr(tuning.Blocks, "SORTED_ROWS", 100)
-    if route in FILTERS:
-        patch.setattr(yinyang, "filter_kinds", kinds)
-    return sp.csr_array(X) if route.startswith("sparse") else X

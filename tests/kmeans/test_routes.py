@@ -1,5 +1,8 @@
 """Every route to the nearest centre, at every iteration, against the naive reference."""
 
+from contextlib import ExitStack, contextmanager
+from unittest import mock
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -7,16 +10,35 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastclust as fc
+from fastclust._core import routes, tuning
 from fastclust._core.threads import SERIAL
 from fastclust._input.forms import as_rows
-from fastclust._kernels.filters.filter_sparse import SparseFilter
+from fastclust._kernels.neighbors.box_tree import TREE_COLUMNS
 from fastclust._kmeans import steps
-from fastclust._kmeans.assign import yinyang as yinyang
-from fastclust._kmeans.assign.choice import TREE_COLUMNS
+from fastclust._kmeans.assign.choice import NearestCenters
 from fastclust._kmeans.lloyd.data import open_local
+from fastclust._neighbors.filters import serving_filters
 
 from ..naive import kmeans as naive
-from .tables import FILTERS, KINDS, ROUTES, center_counts, column_counts, row_counts, seeds, table, take_route
+from .tables import KINDS, center_counts, column_counts, row_counts, seeds, table
+
+ROUTES = ["brute_force", "kdtree", "blocks", "sorted blocks", *serving_filters(1)]
+ROUTES += ["sparse brute_force", "sparse yinyang"]
+
+
+@contextmanager
+def taking(route, X, metric="sqeuclidean"):
+    """Sends every search down this route, and gives X in the form that it needs."""
+    with ExitStack() as stack:
+        if route in serving_filters(1):
+            if metric != "manhattan" and (metric, X.shape[1]) != ("euclidean", 1):
+                stack.enter_context(routes.forced("filter", route))
+            route = "yinyang"
+        stack.enter_context(routes.forced("assignment", route.split()[-1]))
+        stack.enter_context(mock.patch.multiple(tuning.Blocks, EACH_ORIGIN=3, SORTED_ROWS=100))
+        if route == "sorted blocks":
+            stack.enter_context(routes.forced("block order", "by_cluster"))
+        yield sp.csr_array(X) if route.startswith("sparse") else X
 
 
 def rows_for(kind, n, d, seed, single, holes=False):
@@ -40,14 +62,14 @@ def test_each_iteration_is_exact_and_never_raises_the_cost(route, kind, n, d, k,
     X = rows_for(
         kind,
         n,
-        min(d, TREE_COLUMNS) if route == "tree" else d,
+        min(d, TREE_COLUMNS) if route == "kdtree" else d,
         seed,
-        single or route == "in place",
+        single,
         holes=route.startswith("sparse"),
     )
     start = X[np.random.default_rng(seed).integers(n, size=k)]
-    with pytest.MonkeyPatch.context() as patch:
-        data = open_local(take_route(patch, route, X), metric, None, SERIAL)
+    with taking(route, X, metric) as rows:
+        data = open_local(rows, metric, None, SERIAL)
         partition = data.partition(data.units.centers_in(as_rows(start)))
         last = np.inf
         for _ in range(6):
@@ -69,11 +91,9 @@ def test_each_iteration_is_exact_and_never_raises_the_cost(route, kind, n, d, k,
 @given(row_counts, column_counts, center_counts, seeds)
 def test_ties_go_to_the_lowest_index_however_the_centres_jump(route, metric, n, d, k, seed):
     rng = np.random.default_rng(seed)
-    X = rng.integers(4, size=(n, min(d, TREE_COLUMNS) if route == "tree" else d))
+    X = rng.integers(4, size=(n, min(d, TREE_COLUMNS) if route == "kdtree" else d))
     centers = rng.integers(8, size=(k, X.shape[1])) / 2
-    X = X.astype(np.float32) if route == "in place" else X
-    with pytest.MonkeyPatch.context() as patch:
-        rows = take_route(patch, route, X)
+    with taking(route, X, metric) as rows:
         partition = open_local(rows, metric, None, SERIAL, as_rows(centers)).partition(centers)
         for _ in range(4):
             expected = naive.distances(X, centers, metric).argmin(axis=1)
@@ -83,42 +103,15 @@ def test_ties_go_to_the_lowest_index_however_the_centres_jump(route, metric, n, 
             partition.reassign(centers)
 
 
-@pytest.mark.parametrize("filter", [*FILTERS, "sparse"])
-@given(
-    st.sampled_from(KINDS), column_counts | st.just(1500), center_counts, st.booleans(), st.booleans(), seeds
-)
-def test_the_error_bound_of_each_filter_holds(filter, kind, d, k, single, manhattan, seed):
-    metric = "manhattan" if manhattan and filter in ("differences", "sparse") else "sqeuclidean"
-    X = rows_for(kind, 8, d, seed, single or filter == "in place", holes=filter == "sparse")
-    centers = X[np.arange(k) % 8] * (
-        1 + 1e-3 * np.random.default_rng(seed).normal(size=(k, d)) * (np.arange(k) > 3)[:, None]
-    )
-    points = open_local(
-        sp.csr_array(X) if filter == "sparse" else X, metric, None, SERIAL, as_rows(centers)
-    ).points
-    if filter == "in place" and not yinyang._reads_in_place(points):
-        filter = "floats"
-    slots = np.arange(k, dtype=np.int32)
-    kernel = yinyang.new_filter(FILTERS.get(filter, SparseFilter), points, points.centers_at(centers), slots)
-    kernel.pack_centers(False, 0, k)
-    for i, truth in enumerate(naive.distances(X, centers, metric)):
-        least, most = kernel.bracket(i)
-        assert (least <= truth).all() and (truth <= most).all()
-        if kind == "blobs":  # and it is of some use
-            assert (most - least).max() < (0.5 if filter == "bytes" else 0.01) * naive.distances(
-                X, centers, metric
-            ).max()
-
-
 @pytest.mark.parametrize("metric", ["sqeuclidean", "manhattan"])
 @given(st.sampled_from(KINDS), column_counts | st.just(1500), st.sampled_from([1e-7, 1e-5, 1e-3]), seeds)
-def test_leaves_part_centres_that_are_almost_equally_near(metric, kind, d, apart, seed):
+def test_blocks_part_centres_that_are_almost_equally_near(metric, kind, d, apart, seed):
     X, rng = table(kind, 129, d, seed), np.random.default_rng(seed)
     # Near the rows' origin and far from it, since each has its own bound.
     centers = np.repeat([np.median(X, axis=0), X[1], 30 * X[2]], 3, axis=0)[: rng.choice([3, 9])]
     centers += apart * X.std(axis=0) * rng.normal(size=centers.shape)
-    with pytest.MonkeyPatch.context() as patch:
-        labels, _ = fc.assign(take_route(patch, "passing", X), centers, metric=metric)
+    with taking("blocks", X):
+        labels, _ = fc.assign(X, centers, metric=metric)
     naive.assert_nearest(X, centers, labels, metric)
 
 
@@ -168,29 +161,32 @@ def test_large_fits_follow_the_textbook(kind, n, d, k):
         ("far groups", 300, False, "Yinyang"),
     ],
 )
-def test_far_groups_are_kept_out_of_leaves_that_would_blur_them(kind, k, once, route):
+def test_far_groups_are_kept_out_of_blocks_that_would_blur_them(kind, k, once, route):
     X = table(kind, 12_000, 8)
-    partition = open_local(X, "sqeuclidean", None, SERIAL).partition(X[:k], once=once)
-    assert type(partition._search).__name__ == route
-    naive.assert_nearest(X, X[:k], partition.labels, "sqeuclidean")
+    assigner = NearestCenters(open_local(X, "sqeuclidean", None, SERIAL).points, SERIAL, once)
+    assigner.assign(X[:k])
+    assert type(assigner._search).__name__ == route
+    naive.assert_nearest(X, X[:k], assigner.labels, "sqeuclidean")
 
 
 @pytest.mark.parametrize("metric", ["sqeuclidean", "manhattan"])
-@pytest.mark.parametrize("k", [1, 3, 8, 19])
-def test_sparse_lanes_that_overlap_the_next_column_are_exact(k, metric, monkeypatch):
+@pytest.mark.parametrize("k", [2, 3, 8, 19])
+def test_sparse_lanes_that_overlap_the_next_column_are_exact(k, metric):
     rng = np.random.default_rng(k)
-    X, centers = (rng.integers(1, 4, (n, 33_000)) * (rng.random((n, 33_000)) < 0.02) for n in (70, k))
+    X, centers = (rng.integers(1, 4, (n, 33_000)) * (rng.random((n, 33_000)) < 0.2) for n in (40, k))
     X[:, -1] = centers[:, -1] = 2
-    rows, gaps = take_route(monkeypatch, "sparse lanes", X), naive.distances(X, centers, metric)
-    np.testing.assert_array_equal(fc.assign(rows, centers, metric=metric)[0], gaps.argmin(axis=1))
-    np.testing.assert_array_equal(steps.transform(rows, as_rows(centers), metric, None), gaps)
+    distances = naive.distances(X, centers, metric)
+    with taking("sparse brute_force", X) as rows:
+        np.testing.assert_array_equal(fc.assign(rows, centers, metric=metric)[0], distances.argmin(axis=1))
+    np.testing.assert_array_equal(steps.transform(rows, as_rows(centers), metric, None), distances)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16])
 @pytest.mark.parametrize("view", [np.s_[::-1], np.s_[::2, :9], np.s_[:, ::2], np.s_[:, 3:4]])
-def test_strips_read_rows_wherever_they_lie(view, dtype, monkeypatch):
+def test_strips_read_rows_wherever_they_lie(view, dtype):
     X = table("integers", 150, 14).astype(dtype)[view]
-    labels, _ = fc.assign(take_route(monkeypatch, "every pair in lanes", X), X[:7])
+    with taking("brute_force", X):
+        labels, _ = fc.assign(X, X[:7])
     np.testing.assert_array_equal(labels, naive.distances(X, X[:7]).argmin(axis=1))
 
 

@@ -15,7 +15,7 @@ cdef enum:
     TILE_SUMS = 2 * TILE_ROWS
     PANEL32 = 2 * LANES32
     PANEL64 = 2 * LANES64
-    # A gap from a difference of sizes has lost too many digits if they are over this many times as large.
+    # A distance from a difference of sizes has lost too many digits if they are this many times as large.
     CANCELLING = 64
 
 # How the differences of two rows add up. Pass a constant, and the compiler drops the other branches.
@@ -31,14 +31,20 @@ cdef inline Py_ssize_t lane_of(size_t row, size_t width, Py_ssize_t columns) noe
 
 
 cdef inline f64v with_rounding(f64v sums, Py_ssize_t columns) noexcept nogil:
-    # A larger sum of gaps stays larger in whatever order the columns are added.
+    # A sum of `columns` terms that is above this stays above `sums`, in whatever order both are added.
     return sums * splat64(1 + (columns + 2) * 2.0 ** -50) + splat64(1e-300)
 
 
 cdef inline double product_slack(Py_ssize_t columns) noexcept nogil:
-    # Round x and y to float32, and take |x|^2 + |y|^2 - 2 x.y in float32, summed in any order. The result is
-    # within this share of |x|^2 + |y|^2 of the true squared distance, underflow aside: `columns` units of
-    # 2^-24 for the products, as many for the norms, and the rest for the inputs and the last sums.
+    # Round x and y to float32, and take |x|^2 + |y|^2 - 2 x.y in float32. The result is within this share of
+    # S = |x|^2 + |y|^2 of the true squared distance, underflow aside. In units of u S, where u = 2^-24:
+    #   4        x and y move by u |x| and u |y|, and so the squared distance by 2 u (|x| + |y|)^2
+    #   columns  each term of x.y is rounded at most so many times, in any order, and 2 |x| |y| <= S
+    #   columns  the same for the two squared lengths
+    #   3        to take the slack off each length: the factor, the product and the term for underflow
+    #   1 + 2    to add the lengths, and then the products, for a result of at most 2 S
+    # The other 6 units cover terms in u^2. Where those grow, in thousands of columns, `squared_length`
+    # spares three quarters of its units by keeping four sums. So this holds up to 2^18 columns.
     return (2 * columns + 16) * 2.0 ** -24
 
 

@@ -1,3 +1,5 @@
+from typing import final
+
 from numpy import ndarray
 
 from ..core.dispatcher import Step
@@ -10,10 +12,21 @@ class Centers:
     def __init__(self, array: ndarray, manhattan: bool, sparse: bool) -> None: ...
     def move(self, targets: ndarray, shifts: ndarray) -> Step: ...
     def place(self, targets: ndarray, first: int, last: int) -> None: ...
-    def rdists(self, reader: RowReader, labels: ndarray, start: int, out: ndarray) -> None: ...
-    def all_rdists(self, reader: RowReader, out: ndarray, start: int, stop: int) -> None: ...
     def partners(
         self, cluster_weights: ndarray, root: bool, first: int, last: int
     ) -> tuple[ndarray, ndarray]: ...
     def neighbors(self, out: ndarray, first: int, last: int) -> None: ...
     def grouped(self, size: int, chained: bool = False) -> ndarray: ...
+
+@final
+class RowCosts(Step):
+    def __init__(
+        self,
+        reader: RowReader,
+        centers: Centers,
+        labels: ndarray,
+        start: int,
+        out: ndarray | None,
+        weights: ndarray | None = None,
+        root: bool = False,
+    ) -> None: ...

@@ -1,15 +1,15 @@
 """The centres of a run, and their exact distances to rows and to each other."""
 
+cimport cython
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcmp, memcpy
 
-from ..core.arrays cimport address_of
 from ..core.dispatcher cimport Step, Task
 from ..core.simd cimport LANES64, f64v, load64, splat64, total64
 from ..core.tile cimport ABSOLUTES, SQUARES, Norm, add_difference, add_differences
-from ..rows.row_reader cimport RowReader, Table, read_row, row_size
+from ..rows.row_reader cimport RowReader, Table, row_size
 
 import numpy as np
 
@@ -18,11 +18,11 @@ cdef enum:
     SUMS = 64
     FEWEST_FOR_LANES = 16  # stored values
 
-# Shares of a centre's size. A gap that is found by subtraction from that loses at most two bits in plain
+# Shares of a centre's size. An rdist that is found by subtraction from that loses at most two bits in plain
 # sums if it is over the first, and keeps enough digits in long sums if it is over the second.
-cdef double PLAIN_SHARE = 0.25
+cdef double QUICK_SHARE = 0.25
 cdef double LEAST_SHARE = 1e-19
-# A column with a smaller share of the size is light. A row with such a small gap lacks no other.
+# A column with a smaller share of the size is light. A row with such a small rdist lacks no other.
 cdef double LIGHT_SHARE = 1e-12
 
 
@@ -94,10 +94,10 @@ cdef inline double difference(LongSum whole, LongSum part) noexcept nogil:
     return max(0.0, (whole.high - part.high) + (whole.low - part.low))
 
 
-cdef double close_sparse_gap(
+cdef double careful_sparse_rdist(
     Centers centers, Py_ssize_t c, const Table* table, Py_ssize_t i, const double* values
 ) noexcept nogil:
-    # As `plain_sparse_gap`, where its subtraction would lose digits.
+    # As `quick_sparse_rdist`, where its subtraction would lose digits.
     cdef Norm norm = centers.norm
     cdef const int32_t* columns = table.columns + table.starts[i]
     cdef const double* center = centers.values + c * centers.d
@@ -130,26 +130,26 @@ cdef double close_sparse_gap(
     return total
 
 
-cdef inline double plain_sparse_gap(
+cdef inline double quick_sparse_rdist(
     Norm norm, const double* values, const int32_t* columns, Py_ssize_t count, const double* center,
     double size,
 ) noexcept nogil:
     # The columns that the row lacks count as the centre's whole size less its size in the others.
     cdef double[LANES64] picked
-    cdef f64v gap_lanes = splat64(0), size_lanes = splat64(0)
-    cdef double gaps = 0, shared = 0
+    cdef f64v rdist_lanes = splat64(0), size_lanes = splat64(0)
+    cdef double rdists = 0, shared = 0
     cdef Py_ssize_t j, lane, whole = count - count % LANES64 if count >= FEWEST_FOR_LANES else 0
     for j in range(whole // LANES64):
         for lane in range(LANES64):
             picked[lane] = center[columns[j * LANES64 + lane]]
-        gap_lanes = add_differences(norm, gap_lanes, load64(values + j * LANES64) - load64(picked))
+        rdist_lanes = add_differences(norm, rdist_lanes, load64(values + j * LANES64) - load64(picked))
         size_lanes = add_differences(norm, size_lanes, load64(picked))
     if whole:
-        gaps, shared = total64(gap_lanes), total64(size_lanes)
+        rdists, shared = total64(rdist_lanes), total64(size_lanes)
     for j in range(whole, count):
-        gaps = add_difference(norm, gaps, values[j] - center[columns[j]])
+        rdists = add_difference(norm, rdists, values[j] - center[columns[j]])
         shared = add_difference(norm, shared, center[columns[j]])
-    return gaps + (size - shared)
+    return rdists + (size - shared)
 
 
 cdef double sparse_rdist(
@@ -159,12 +159,13 @@ cdef double sparse_rdist(
     cdef const double* center = centers.values + c * centers.d
     cdef double found, size = centers.sizes[c, 0]
     if centers.norm == SQUARES:
-        found = plain_sparse_gap(SQUARES, values, columns, row_size(table, i), center, size)
+        found = quick_sparse_rdist(SQUARES, values, columns, row_size(table, i), center, size)
     else:
-        found = plain_sparse_gap(ABSOLUTES, values, columns, row_size(table, i), center, size)
-    return found if found > PLAIN_SHARE * size else close_sparse_gap(centers, c, table, i, values)
+        found = quick_sparse_rdist(ABSOLUTES, values, columns, row_size(table, i), center, size)
+    return found if found > QUICK_SHARE * size else careful_sparse_rdist(centers, c, table, i, values)
 
 
+@cython.final
 cdef class Move(Step):
     cdef Centers centers
     cdef const double[:, ::1] targets
@@ -217,33 +218,6 @@ cdef class Centers:
             for c in range(first, last):
                 self.shifts[c] = move_center(self, c, &targets[c, 0])
 
-    def rdists(self, RowReader reader, labels, Py_ssize_t start, out):
-        """Fill `out` with the gap from each row, beginning at `start`, to the centre of its label.
-
-        Both arrays must be packed and aligned, of int32 and float64.
-        """
-        cdef const Table* table = &reader.table
-        room = out if table.plain32 or table.plain64 else np.empty(self.d)  # plain rows leave it unused
-        cdef const int32_t* label_at = <int32_t*>address_of(labels)
-        cdef double* scratch = <double*>address_of(room)
-        cdef double* gaps = <double*>address_of(out)
-        cdef Py_ssize_t i, stop = start + len(out)
-        with nogil:
-            for i in range(start, stop):
-                gaps[i - start] = rdist(self, label_at[i], table, i, open_row(table, i, scratch))
-
-    def all_rdists(self, RowReader reader, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
-        """Write the gap from each of these rows to every centre."""
-        cdef double[::1] scratch = np.empty(self.d)
-        cdef const Table* table = &reader.table
-        cdef const double* values
-        cdef Py_ssize_t i, c
-        with nogil:
-            for i in range(start, stop):
-                values = read_row(table, i, &scratch[0])
-                for c in range(self.k):
-                    out[i, c] = rdist(self, c, table, i, values)
-
     def partners(self, const double[:] cluster_weights, bint root, Py_ssize_t first, Py_ssize_t last):
         """For each of these centres, the other with which a merger costs least, and roughly what it costs."""
         cdef int32_t[::1] partners = np.zeros(last - first, np.int32)
@@ -254,7 +228,8 @@ cdef class Centers:
             for a in range(first, last):
                 for b in range(self.k):
                     price = dense_rdist(self.norm, self.values + a * self.d, self.values + b * self.d, self.d)
-                    price = (sqrt(price) if root else price) * (cluster_weights[b] / (cluster_weights[a] + cluster_weights[b] + 1e-300))
+                    price = sqrt(price) if root else price
+                    price *= cluster_weights[b] / (cluster_weights[a] + cluster_weights[b] + 1e-300)
                     if price < prices[a - first] and b != a:
                         partners[a - first], prices[a - first] = b, price
                 prices[a - first] *= cluster_weights[a]
@@ -263,19 +238,19 @@ cdef class Centers:
     def neighbors(self, int32_t[:, ::1] out, Py_ssize_t first, Py_ssize_t last):
         """Fill these centres' rows of `out` with the others that are nearest, nearest first."""
         cdef Py_ssize_t a, b, place, count = out.shape[1]
-        cdef double[::1] gaps = np.empty(count)
+        cdef double[::1] rdists = np.empty(count)
         cdef double apart
         with nogil:
             for a in range(first, last):
-                gaps[:] = INFINITY
+                rdists[:] = INFINITY
                 for b in range(self.k):
                     apart = dense_rdist(self.norm, self.values + a * self.d, self.values + b * self.d, self.d)
                     place = count - 1
-                    if b != a and apart < gaps[place]:
-                        while place > 0 and apart < gaps[place - 1]:
-                            gaps[place], out[a, place] = gaps[place - 1], out[a, place - 1]
+                    if b != a and apart < rdists[place]:
+                        while place > 0 and apart < rdists[place - 1]:
+                            rdists[place], out[a, place] = rdists[place - 1], out[a, place - 1]
                             place -= 1
-                        gaps[place], out[a, place] = apart, b
+                        rdists[place], out[a, place] = apart, b
 
     def grouped(self, Py_ssize_t size, bint chained=False):
         """An order of the centres in which each run of `size` lies close together.
@@ -283,17 +258,54 @@ cdef class Centers:
         A `chained` run starts near the one before. Starting at the rim instead leaves no scattered last run.
         """
         order = np.arange(self.k, dtype=np.int32)
-        gaps = np.zeros(self.k)
+        rdists = np.zeros(self.k)
         cdef int32_t[::1] waiting = order
-        cdef double[::1] from_seed = gaps
+        cdef double[::1] from_seed = rdists
         cdef Py_ssize_t first = 0, place, seed
         while first + size < self.k:
-            seed = waiting[first if chained else first + <Py_ssize_t>gaps[first:].argmax()]
+            seed = waiting[first if chained else first + <Py_ssize_t>rdists[first:].argmax()]
             for place in range(first, self.k):
                 from_seed[place] = dense_rdist(
                     self.norm, self.values + seed * self.d, self.values + waiting[place] * self.d, self.d
                 )
-            nearest_first = gaps[first:].argpartition(size)
-            order[first:], gaps[first:] = order[first:][nearest_first], gaps[first:][nearest_first]
+            nearest_first = rdists[first:].argpartition(size)
+            order[first:], rdists[first:] = order[first:][nearest_first], rdists[first:][nearest_first]
             first += size
         return order
+
+
+@cython.final
+cdef class RowCosts(Step):
+    """A step over rows, counted from `start`: the rdist of each to the centre of its label.
+
+    That, or its `root`, is multiplied by any weight and written to any `out`. A task's result is their sum.
+    """
+
+    cdef RowReader reader
+    cdef Centers centers
+    cdef const int32_t[::1] labels
+    cdef const double[::1] weights
+    cdef double[::1] out
+    cdef Py_ssize_t start
+    cdef bint root
+
+    def __init__(self, RowReader reader, Centers centers, labels, start, out, weights=None, root=False):
+        self.reader, self.centers, self.labels, self.start, self.out = reader, centers, labels, start, out
+        self.weights, self.root, self.scratch_bytes, self.results = weights, root, 8 * centers.d, 1
+
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef const Table* table = &self.reader.table
+        cdef LongSum total = LongSum(0, 0)
+        cdef double cost
+        cdef Py_ssize_t i
+        for i in range(self.start + task.start, self.start + task.stop):
+            cost = rdist(self.centers, self.labels[i], table, i, open_row(table, i, <double*>task.scratch))
+            if self.root:
+                cost = sqrt(cost)
+            if self.weights is not None:
+                cost *= self.weights[i]
+            if self.out is not None:
+                self.out[i - self.start] = cost
+            add_exactly(&total.high, &total.low, cost)
+        task.result[0] = total.high + total.low
+        return 0

@@ -1,21 +1,38 @@
+from typing import final
+
 from numpy import ndarray
 
-from ..distances.centers import Centers
+from ..core.dispatcher import Step
 from ..rows.row_reader import RowReader
 
 PANEL_WIDTH: int
 
 class Filter:
-    centers: Centers
+    d: int
     stride: int
-    def __init__(
-        self, reader: RowReader, centers: Centers, slots: ndarray, origin: ndarray, scale: float
-    ) -> None: ...
-    def encode_rows(self, codes: ndarray, start: int, stop: int) -> None: ...
-    def use_codes(self, codes: ndarray) -> None: ...
-    def pack_centers(self, moved_only: bool, first: int, last: int) -> None: ...
-    def bracket(self, i: int) -> ndarray: ...
+    slot_bytes: int
+    scratch_size: int
+    symmetric: bool
+    one_sided: bool
+    scale: float
+    def __init__(self, origin: ndarray, scale: float, manhattan: bool = False) -> None: ...
 
-class Float32Filter(Filter): ...
-class InPlaceFilter(Float32Filter): ...
-class DirectFilter(Filter): ...
+class Codes(Step):
+    filter: Filter
+    def __init__(self, filter: Filter, reader: RowReader, kept: bool = False) -> None: ...
+
+class Panels(Step):
+    filter: Filter
+    count: int
+    width: int
+    def __init__(self, filter: Filter, reader: RowReader, rows: ndarray) -> None: ...
+    def moved(self, shifts: ndarray | None) -> Panels: ...
+    def limits(self, queries: Codes, i: int) -> ndarray: ...
+
+@final
+class Float32Filter(Filter):
+    def __init__(self, origin: ndarray, scale: float) -> None: ...
+
+@final
+class Float64Filter(Filter):
+    def __init__(self, origin: ndarray, scale: float, manhattan: bool = False) -> None: ...

@@ -1,302 +1,292 @@
-"""Filters: quick scores of rows against centres, each with a proven bound on its error."""
+"""What all filters share, and those in floating point. filter.pxd has the contract."""
 
+cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from ..core.simd cimport (
-    LANES32, LANES64, f32v, f64v, hold32, load32, min32, narrow, prefetch, splat32, splat64, store32, total32,
-)
+from ..core.arrays cimport address_of
+from ..core.dispatcher cimport Step, Task
+from ..core.simd cimport LANES32, LANES64, f32v, f64v, load32, min32, narrow, splat32, splat64, store32
 from ..core.tile cimport (
     ABSOLUTES, PANEL32, PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, lane_of, product_slack, round_up,
     squared_length, tile_differences, tile_products,
 )
-from ..distances.centers cimport Centers
-from ..rows.row_reader cimport RowReader, read_row, row_address
+from ..rows.row_reader cimport RowReader, Table, prefetch_row, read_row, row_address
 
 import numpy as np
 
 PANEL_WIDTH = PANEL32
 
 cdef enum:
-    ACROSS_ROWS = 3 + 3 * (LANES32 == 16)  # AVX-512 has twice the registers
-    ACROSS_CENTERS = 4
-    FOLD_COLUMNS = 8 * LANES32  # adding up a vector's lanes takes as long as the products of so many
+    LISTED = 8 * TILE_ROWS  # rows that are encoded in one call
+
+
+cdef inline void frame_values(Filter filter, const double* values, float* out) noexcept nogil:
+    cdef const double* origin = &filter.origin[0]
+    cdef double scale = filter.scale
+    cdef Py_ssize_t j, d = filter.d
+    for j in range(d):
+        out[j] = clamped(<float>((values[j] - origin[j]) * scale))
+    for j in range(d, filter.padded_d):
+        out[j] = 0
 
 
 cdef class Filter:
-    """Works in a frame, `(x - origin) * scale`, in which a usual row has a size near 1."""
+    """Works in a frame, `(x - origin) * scale`. The scale is a power of two that brings most rows near 1."""
 
-    def __init__(
-        self, RowReader reader, Centers centers, const int32_t[::1] slots, double[::1] origin, double scale
-    ):
+    def __init__(self, const double[::1] origin, double scale, bint manhattan=False):
         cdef Py_ssize_t j
-        self.reader, self.table, self.centers, self.slots = reader, &reader.table, centers, slots
-        self.d, self.padded_d = centers.d, round_up(centers.d, max(LANES32, 4))
-        self.width = round_up(centers.k, PANEL32)
-        self.origin, self.scale, self.squared = origin, scale, centers.norm == SQUARES
-        self.offsets = np.full(self.width, INFINITY, np.float32)
-        self.errors = np.empty(self.width, np.float32)
-        self.owners = []
-        # Float32 rows can be framed in float32, with one rounding, if the frame is exact in it.
+        self.origin, self.scale, self.d = origin, scale, origin.shape[0]
+        self.norm, self.squared, self.symmetric = ABSOLUTES if manhattan else SQUARES, not manhattan, True
+        self.padded_d = round_up(self.d, max(LANES32, 4))
+        self.scratch_size = 2 * self.padded_d
+        # Float32 rows are framed in float32, still with one rounding, if the frame is exact in it.
         self.scaled_origin = np.empty(self.d, np.float32)
-        self.single = self.table.plain32 and 1e-30 < scale < 1e30
-        for j in range(self.d if self.single else 0):
+        self.frames_in_float32 = 1e-30 < scale < 1e30
+        for j in range(self.d):
             self.scaled_origin[j] = clamped(origin[j] * scale)
-            self.single &= self.scaled_origin[j] == origin[j] * scale
+            self.frames_in_float32 &= self.scaled_origin[j] == origin[j] * scale
 
-    cdef void* allocate(self, Py_ssize_t bytes_per_slot) except NULL:
-        # Zeroed, and aligned so that no vector straddles two cache lines.
-        cdef unsigned char[::1] room = np.zeros(self.width * bytes_per_slot + 64, np.uint8)
-        self.owners.append(room)
-        return &room[-<size_t>&room[0] % 64]
+    cdef int set_stride(self, Py_ssize_t value_bytes) except -1:
+        self.stride = self.slot_bytes = sizeof(Code) + value_bytes
+        self.blank_room = np.zeros(self.stride // 4, np.float32)
+        self.blank_room[0] = INFINITY
+        self.blank = <const Code*>&self.blank_room[0]
+        return 0
 
-    cdef float frame_values(self, const double* values, float* out) noexcept nogil:
-        # Writes `padded_d` floats, and returns their squared length.
-        cdef const double* origin = &self.origin[0]
-        cdef double scale = self.scale
-        cdef Py_ssize_t j, d = self.d
-        for j in range(d):
-            out[j] = clamped(<float>((values[j] - origin[j]) * scale))
-        for j in range(self.d, self.padded_d):
-            out[j] = 0
-        return squared_length(out, self.padded_d)
-
-    cdef float frame_row(self, Py_ssize_t i, float* out, double* scratch) noexcept nogil:
-        if not self.single:
-            return Filter.frame_values(self, read_row(self.table, i, scratch), out)
-        cdef const float* values = <const float*>row_address(self.table, i)
+    cdef void frame_row(self, const Table* table, Py_ssize_t i, float* out, double* scratch) noexcept nogil:
+        """Write `padded_d` floats."""
+        if not (table.plain32 and self.frames_in_float32):
+            frame_values(self, read_row(table, i, scratch), out)
+            return
+        cdef const float* values = <const float*>row_address(table, i)
         cdef const float* origin = &self.scaled_origin[0]
         cdef float scale = self.scale
         cdef Py_ssize_t j, d = self.d
         for j in range(d):
             out[j] = clamped(values[j] * scale - origin[j])
-        for j in range(self.d, self.padded_d):
+        for j in range(d, self.padded_d):
             out[j] = 0
-        return squared_length(out, self.padded_d)
 
-    cdef void encode(self, Py_ssize_t i, Code* code, double* scratch) noexcept nogil:
-        """Write the code of row i."""
+    cdef void encode_framed(self, float* values, bint reference, Code* code) noexcept nogil:
+        """Write the code of these framed values, which it may overwrite."""
 
-    cdef void pack(self, Py_ssize_t slot, const double* center, double* scratch) noexcept nogil:
-        """Write a centre into the panels, with its offset and error."""
+    cdef void encode_values(
+        self, const double* values, bint reference, Code* code, double* scratch
+    ) noexcept nogil:
+        frame_values(self, values, <float*>scratch)
+        self.encode_framed(<float*>scratch, reference, code)
 
-    cdef void scan(self, Tile* tile, Py_ssize_t first, Py_ssize_t last, double* scratch) noexcept nogil:
-        """Score the tile's rows against slots `first` to `last`: whole panels, and at most SLICE."""
+    cdef void encode(
+        self, const Table* table, Py_ssize_t i, bint reference, Code* code, double* scratch
+    ) noexcept nogil:
+        self.frame_row(table, i, <float*>scratch, scratch + self.padded_d)
+        self.encode_framed(<float*>scratch, reference, code)
 
-    def encode_rows(self, unsigned char[:, ::1] codes, Py_ssize_t start, Py_ssize_t stop):
-        cdef double[::1] scratch = np.empty(scratch_size(self))
-        cdef Py_ssize_t i
-        with nogil:
-            for i in range(start, stop):
-                self.encode(i, <Code*>&codes[i, 0], &scratch[0])
+    cdef void encode_rows(
+        self, const Table* table, const int32_t* rows, Py_ssize_t count, bint reference, char* codes,
+        double* scratch,
+    ) noexcept nogil:
+        """Encode these rows, one after another. Some filters are quicker with TILE_ROWS or more at once."""
+        cdef Py_ssize_t r
+        for r in range(count):
+            if r + 4 < count:
+                prefetch_row(table, rows[r + 4])
+            self.encode(table, rows[r], reference, <Code*>(codes + r * self.stride), scratch)
 
-    def use_codes(self, const unsigned char[:, ::1] codes):
-        """Take rows from what `encode_rows` wrote, in place of encoding each on every visit."""
-        self.owners.append(codes)
-        self.cached = <const char*>&codes[0, 0]
+    cdef void lay(self, const Code* code, char* panels, Py_ssize_t slot) noexcept nogil:
+        """Copy a reference's code into a slot."""
+        cdef int32_t* lane = <int32_t*>panel_of(self, panels, slot) + slot % PANEL32
+        cdef Py_ssize_t word
+        for word in range(self.stride // 4):
+            lane[word * PANEL32] = (<const int32_t*>code)[word]
 
-    def pack_centers(self, bint moved_only, Py_ssize_t first, Py_ssize_t last):
-        cdef double[::1] scratch = np.empty(scratch_size(self))
-        cdef Py_ssize_t slot
-        with nogil:
-            for slot in range(first, last):
-                if is_stale(self, slot, moved_only):
-                    self.pack(slot, self.centers.values + self.slots[slot] * self.d, &scratch[0])
+    cdef void fill(
+        self, const Table* table, const int32_t* rows, Py_ssize_t count, char* panel, double* scratch
+    ) noexcept nogil:
+        """Make one panel of these rows, and blank slots. `scratch` holds `fill_scratch_size` doubles."""
+        cdef char* codes = <char*>(scratch + self.scratch_size)
+        cdef Py_ssize_t slot, size
+        for slot in range(count):
+            if slot % TILE_ROWS == 0:
+                size = min(count - slot, <Py_ssize_t>TILE_ROWS)
+                self.encode_rows(table, rows + slot, size, True, codes, scratch)
+            self.lay(<const Code*>(codes + slot % TILE_ROWS * self.stride), panel, slot)
+        for slot in range(count, PANEL32):
+            self.lay(self.blank, panel, slot)
 
-    def bracket(self, Py_ssize_t i):
-        """The least and the most that the gap from row i to each slot may be, for tests of the bound."""
-        cdef double[::1] scratch = np.empty(scratch_size(self) + self.stride)
-        cdef double[:, ::1] limits = np.empty((2, self.centers.k))
+    cdef void scan(self, Tile* tile, const char* panels, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+        """Score the tile's queries against slots `first` to `last`: whole panels, and at most SLICE."""
+
+
+cdef class Codes(Step):
+    """If they are to be `kept`, run it as a step over the rows first."""
+
+    def __init__(self, Filter filter, RowReader reader, bint kept=False):
+        self.filter, self.reader, self.table = filter, reader, &reader.table
+        self.scratch_bytes = 8 * filter.scratch_size
+        if kept:
+            self.room = np.empty(self.table.n * filter.stride, np.uint8)
+            self.kept = <char*>address_of(self.room)
+
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef int32_t[LISTED] rows
+        cdef Py_ssize_t r, count, start = task.start
+        while start < task.stop:
+            count = min(task.stop - start, <Py_ssize_t>LISTED)
+            for r in range(count):
+                rows[r] = start + r
+            self.filter.encode_rows(
+                self.table, rows, count, False, self.kept + start * self.filter.stride, <double*>task.scratch
+            )
+            start += count
+        return 0
+
+
+cdef inline bint is_stale(Panels panels, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t slot
+    for slot in range(first, first + count):
+        if panels.shifts is None or panels.shifts[panels.rows[slot]] > 0:
+            return True
+    return False
+
+
+cdef class Panels(Step):
+    """Run it as a step over the slots, in multiples of PANEL_WIDTH, to fill them."""
+
+    def __init__(self, Filter filter, RowReader reader, const int32_t[::1] rows):
+        self.filter, self.reader, self.rows, self.shifts = filter, reader, rows, None
+        self.count, self.width = rows.shape[0], round_up(rows.shape[0], PANEL32)
+        self.scratch_bytes = 8 * fill_scratch_size(filter)
+        # Aligned, so that no vector straddles two cache lines.
+        self.room = np.zeros(self.width * filter.slot_bytes + 64, np.uint8)
+        self.values = <char*>address_of(self.room)
+        self.values += -<size_t>self.values % 64
+
+    def moved(self, const double[::1] shifts):
+        """The same step, for those panels alone that hold a row with a shift. None stands for all."""
+        self.shifts = shifts
+        return self
+
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t count, first = task.start
+        cdef char* panel
+        while first < task.stop:
+            count = min(self.count - first, <Py_ssize_t>PANEL32)
+            if is_stale(self, first, count):
+                panel = <char*>panel_of(self.filter, self.values, first)
+                self.filter.fill(&self.reader.table, &self.rows[first], count, panel, <double*>task.scratch)
+            first += PANEL32
+        return 0
+
+    def limits(self, Codes queries, Py_ssize_t i):
+        """The least and the most that the distance from a query to each slot may be. It serves tests."""
+        cdef Filter filter = self.filter
+        cdef double[::1] scratch = np.empty(fill_scratch_size(filter))
+        cdef double[:, ::1] limits = np.empty((2, self.count))
+        cdef const Code* query = code_of(queries, i, <char*>&scratch[filter.scratch_size], &scratch[0])
         cdef Py_ssize_t r, slot
-        cdef float score
         cdef Tile tile
-        tile.count = 1
+        tile.count, tile.scratch = 1, &scratch[0]
         for r in range(TILE_ROWS):
-            tile.rows[r] = tile.rows[TILE_ROWS + r] = i
-            tile.codes[r] = code_of(self, i, <char*>&scratch[scratch_size(self)], &scratch[0])
-        for slot in range(self.centers.k):
+            tile.codes[r] = query
+        for slot in range(self.count):
             if slot % SLICE == 0:
-                self.scan(&tile, slot, min(slot + SLICE, self.width), &scratch[0])
-            score = tile.scores[0][slot % SLICE]
-            limits[0, slot] = max(score, 0)
-            limits[1, slot] = ceiling(self, tile.codes[0], slot, score)
-        lengths = np.sqrt(limits) if self.squared else np.asarray(limits)
-        return (lengths / self.scale) ** (2 if self.centers.norm == SQUARES else 1)
+                filter.scan(&tile, self.values, slot, min(slot + SLICE, self.width))
+            limits[0, slot] = max(tile.scores[0][slot % SLICE], 0)
+            limits[1, slot] = ceiling(filter, query, self.values, slot, tile.scores[0][slot % SLICE])
+        return (np.sqrt(limits) if filter.squared else np.asarray(limits)) / filter.scale
 
 
-cdef inline void add_across(
-    const float** rows, const char** upcoming, Py_ssize_t fetched, Py_ssize_t pace, const float* centers,
-    Py_ssize_t count, Py_ssize_t d, Py_ssize_t stride, float* scores,
-) noexcept nogil:
-    # The last vector of a row overlaps the one before, and there the centres hold zeros.
-    # Meanwhile the `upcoming` rows are fetched, `pace` bytes at a time.
-    cdef f32v[ACROSS_ROWS][ACROSS_CENTERS] sums
-    cdef f32v[ACROSS_CENTERS] some
-    cdef f32v values
-    cdef Py_ssize_t v, r, c
-    for r in range(ACROSS_ROWS):
-        for c in range(count):
-            sums[r][c] = splat32(0)
-    for v in range((d + LANES32 - 1) // LANES32):
-        for c in range(count):
-            some[c] = load32(centers + c * stride + v * LANES32)
-        for r in range(ACROSS_ROWS):
-            values = hold32(load32(rows[r] + min(v * LANES32, d - LANES32)))
-            prefetch(upcoming[r] + fetched + v * pace)
-            for c in range(count):
-                sums[r][c] += values * some[c]
-    for r in range(ACROSS_ROWS):
-        for c in range(count):
-            scores[r * SLICE + c] += total32(sums[r][c])
-
-
-cdef inline void scan_across(
-    Float32Filter filter, Tile* tile, const float** rows, Py_ssize_t first, Py_ssize_t last
-) noexcept nogil:
-    cdef const char* upcoming[ACROSS_ROWS]
-    cdef const float* centers
-    cdef float* scores
-    cdef f32v offsets
-    cdef Py_ssize_t part, top, block, fetched, v, r, d = filter.d, stride = filter.padded_d
-    cdef Py_ssize_t count = min(last, filter.centers.k) - first
-    cdef Py_ssize_t blocks = (count + ACROSS_CENTERS - 1) // ACROSS_CENTERS, pace = sizeof(f32v) // blocks + 1
-    for v in range((last - first) // LANES32):
-        offsets = load32(&filter.offsets[first + v * LANES32])
-        for r in range(TILE_ROWS):
-            store32(&tile.scores[r][v * LANES32], offsets + splat32(tile.codes[r].offset))
-    for part in range((tile.count + ACROSS_ROWS - 1) // ACROSS_ROWS):
-        top = part * ACROSS_ROWS
-        for r in range(ACROSS_ROWS):
-            upcoming[r] = row_address(filter.table, tile.rows[top + r + ACROSS_ROWS * filter.in_place])
-        for block in range(blocks):
-            centers = <const float*>filter.panels + (first + block * ACROSS_CENTERS) * stride
-            scores, fetched = &tile.scores[top][block * ACROSS_CENTERS], block * pace * (stride // LANES32)
-            if count - block * ACROSS_CENTERS > 2:
-                add_across(rows + top, upcoming, fetched, pace, centers, ACROSS_CENTERS, d, stride, scores)
-            else:
-                add_across(rows + top, upcoming, fetched, pace, centers, 2, d, stride, scores)
-
-
+@cython.final
 cdef class Float32Filter(Filter):
-    """|x|^2 + |c|^2 - 2 x.c in float32."""
+    """|x|^2 + |y|^2 - 2 x.y in float32. `product_slack` in tile.pxd derives its error."""
 
-    cdef bint in_place
-    cdef bint across  # whether columns lie in the lanes, since the centres would leave a panel mostly empty
+    def __init__(self, origin, scale):
+        super().__init__(origin, scale)
+        self.set_stride(self.d * sizeof(float))
 
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
-        self.stride = sizeof(Code) + self.padded_d * sizeof(float)
-        self.panels = self.allocate(self.padded_d * sizeof(float))
-        self.across = self.d >= LANES32 and (
-            round_up(self.centers.k, ACROSS_CENTERS) * (self.d + FOLD_COLUMNS) < 0.8 * self.width * self.d
-        )
+    cdef void encode_framed(self, float* values, bint reference, Code* code) noexcept nogil:
+        cdef float size = squared_length(values, self.padded_d)
+        split_size(size, is_clamped(size), product_slack(self.d), code)
+        memcpy(code + 1, values, self.d * sizeof(float))
 
-    cdef void encode(self, Py_ssize_t i, Code* code, double* scratch) noexcept nogil:
-        cdef float size = Filter.frame_row(self, i, <float*>(code + 1), scratch)
-        split_size(size, is_clamped(size), product_slack(self.d), &code.offset, &code.error)
-
-    cdef void pack(self, Py_ssize_t slot, const double* center, double* scratch) noexcept nogil:
-        cdef float* lane = <float*>self.panels + lane_of(slot, PANEL32, self.d)
-        cdef float* row = <float*>self.panels + slot * self.padded_d
-        cdef float* framed = <float*>scratch
-        cdef float factor = -2 * (self.scale if self.in_place else 1)
-        cdef Py_ssize_t j
-        cdef float size = Filter.frame_values(self, center, framed)
-        split_size(size, is_clamped(size), product_slack(self.d), &self.offsets[slot], &self.errors[slot])
-        for j in range(self.d):
-            if self.across:
-                row[j if j < self.d - self.d % LANES32 else j + self.padded_d - self.d] = factor * framed[j]
-            else:
-                lane[j * PANEL32] = factor * framed[j]
-
-    cdef void scan(self, Tile* tile, Py_ssize_t first, Py_ssize_t last, double* scratch) noexcept nogil:
+    cdef void scan(self, Tile* tile, const char* panels, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
         cdef const float* rows[TILE_ROWS]
-        cdef const float* offsets = &self.offsets[0]
+        cdef const Heads* panel
         cdef f32v[TILE_SUMS] sums
+        cdef f32v offsets
         cdef Py_ssize_t r, half, slot = first
         for r in range(TILE_ROWS):
-            if self.in_place:
-                rows[r] = <const float*>row_address(self.table, tile.rows[r])
-            else:
-                rows[r] = <const float*>(tile.codes[r] + 1)
-        if self.across:
-            scan_across(self, tile, rows, first, last)
-            return
+            rows[r] = <const float*>(tile.codes[r] + 1)
         while slot < last:
-            tile_products(<float*>self.panels + slot * self.d, rows, self.d, sums)
+            panel = panel_of(self, panels, slot)
+            tile_products(<const float*>(panel + 1), rows, self.d, sums)
             for r in range(TILE_ROWS):
                 for half in range(2):
+                    offsets = load32(&panel.offsets[half * LANES32]) + splat32(tile.codes[r].offset)
                     store32(
                         &tile.scores[r][slot - first + half * LANES32],
-                        sums[2 * r + half] + load32(offsets + slot + half * LANES32)
-                        + splat32(tile.codes[r].offset),
+                        offsets - splat32(2) * sums[2 * r + half],
                     )
             slot += PANEL32
 
 
-cdef class InPlaceFilter(Float32Filter):
-    """The same without a copy, so that reading X overlaps the products.
+@cython.final
+cdef class Float64Filter(Filter):
+    """Direct differences in float64, for either norm. No distance from the origin loosens its bound.
 
-    For plain float32 rows, an origin of 0, and a moderate scale in which nothing would be clamped.
+    The sum is within a relative (d + 2) 2^-53 of the truth. It is lessened by a relative 2^-22, which covers
+    that and two float32 roundings of 2^-24: to narrow it, and to add the offset. `raised` gives it all back.
     """
 
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
-        self.stride, self.in_place = sizeof(Code), True
+    def __init__(self, origin, scale, manhattan=False):
+        super().__init__(origin, scale, manhattan)
+        self.set_stride(self.d * sizeof(double))
 
-    cdef void encode(self, Py_ssize_t i, Code* code, double* scratch) noexcept nogil:
-        cdef const float* values = <const float*>row_address(self.table, i)
-        cdef Py_ssize_t j, whole = self.d - self.d % LANES32
-        cdef float size = squared_length(values, whole)
-        for j in range(whole, self.d):
-            size += values[j] * values[j]
-        size *= <float>(self.scale * self.scale)
-        split_size(size, False, product_slack(self.d), &code.offset, &code.error)
-        code.error += <float>(self.d * 2e-38 * self.scale * self.scale)  # what underflow may have taken
+    cdef void encode_values(
+        self, const double* values, bint reference, Code* code, double* scratch
+    ) noexcept nogil:
+        split_size(0, False, 0, code)
+        memcpy(code + 1, values, self.d * sizeof(double))
 
+    cdef void encode(
+        self, const Table* table, Py_ssize_t i, bint reference, Code* code, double* scratch
+    ) noexcept nogil:
+        self.encode_values(read_row(table, i, scratch), reference, code, NULL)
 
-cdef class DirectFilter(Filter):
-    """Direct differences in float64, which no offset blunts. Only the finished gap is rounded."""
-
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
-        self.stride = sizeof(Code) + self.d * sizeof(double)
-        self.panels = self.allocate(self.d * sizeof(double))
-
-    cdef void encode(self, Py_ssize_t i, Code* code, double* scratch) noexcept nogil:
-        cdef const double* values = read_row(self.table, i, <double*>(code + 1))
-        if values != <double*>(code + 1):
-            memcpy(code + 1, values, self.d * sizeof(double))
-        code.error = 0
-
-    cdef void pack(self, Py_ssize_t slot, const double* center, double* scratch) noexcept nogil:
-        cdef double* lane = <double*>self.panels + lane_of(slot, PANEL64, self.d)
+    cdef void lay(self, const Code* code, char* panels, Py_ssize_t slot) noexcept nogil:
+        # After the heads come panels of doubles, which may be narrower.
+        cdef Heads* panel = panel_of(self, panels, slot)
+        cdef double* lane = <double*>(panel + 1) + lane_of(slot % PANEL32, PANEL64, self.d)
         cdef Py_ssize_t j
+        panel.offsets[slot % PANEL32], panel.errors[slot % PANEL32] = code.offset, code.error
         for j in range(self.d):
-            lane[j * PANEL64] = center[j]
-        self.offsets[slot], self.errors[slot] = -underflow(), 2 * underflow()
+            lane[j * PANEL64] = (<const double*>(code + 1))[j]
 
-    cdef void scan(self, Tile* tile, Py_ssize_t first, Py_ssize_t last, double* scratch) noexcept nogil:
+    cdef void scan(self, Tile* tile, const char* panels, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
         cdef const double* rows[TILE_ROWS]
+        cdef const double* lanes
         cdef f64v[TILE_SUMS] sums
         cdef f64v factor = splat64(self.scale * (self.scale if self.squared else 1) * (1 - 2.0 ** -22))
+        cdef f32v offsets
         cdef Py_ssize_t r, v, slot = first
         cdef float* scores
         for r in range(TILE_ROWS):
             rows[r] = <const double*>(tile.codes[r] + 1)
         while slot < last:
+            lanes = <const double*>(panel_of(self, panels, slot) + 1) + slot % PANEL32 * self.d
             if self.squared:
-                tile_differences(SQUARES, <double*>self.panels + slot * self.d, rows, self.d, sums)
+                tile_differences(SQUARES, lanes, rows, self.d, sums)
             else:
-                tile_differences(ABSOLUTES, <double*>self.panels + slot * self.d, rows, self.d, sums)
+                tile_differences(ABSOLUTES, lanes, rows, self.d, sums)
             for r in range(TILE_ROWS):
                 for v in range(2):
                     narrow(&tile.scores[r][slot - first + v * LANES64], sums[2 * r + v] * factor)
             slot += PANEL64
-        for r in range(tile.count):
-            for v in range((last - first) // LANES32):
+        for v in range((last - first) // LANES32):
+            offsets = load32(&panel_of(self, panels, first + v * LANES32).offsets[v % 2 * LANES32])
+            for r in range(tile.count):
                 scores = &tile.scores[r][v * LANES32]
-                store32(
-                    scores, min32(load32(scores), splat32(1e36)) + load32(&self.offsets[first + v * LANES32])
-                )
+                store32(scores, min32(load32(scores), splat32(1e36)) + offsets)

@@ -1,3 +1,8 @@
+from typing import final
+
+from ..rows.row_reader import RowReader
 from .filter import Filter
 
-class SparseFilter(Filter): ...
+@final
+class SparseFilter(Filter):
+    def __init__(self, reader: RowReader, count: int, scale: float, manhattan: bool) -> None: ...

@@ -2,49 +2,28 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-from functools import partial
 from typing import Protocol
 
 import numpy as np
 
-from ..._core.threads import SHORTEST_TASK_NS, Result, ThreadPool
+from ..._core import routes
+from ..._core.threads import ThreadPool
+from ..._core.tuning import Assignment
 from ..._kernels.distances.centers import Centers
 from ..._kernels.filters.row_blocks import BLOCK_ROWS
-from ..._kernels.kmeans.assign.brute_force import LANES, STRIP_ROWS, BruteForceSearch
-from ..._kernels.kmeans.assign.sparse_brute_force import SparseLanes
+from ..._kernels.kmeans.assign.block_scores import MOST_COLUMNS
+from ..._kernels.kmeans.assign.brute_force import LANES
 from ..._kernels.neighbors.box_tree import TREE_COLUMNS
 from ..problem.labels import no_labels
 from ..problem.points import Points
 from .assigner import Moves
 from .block_search import KdTreeFilter, KeptBlocks, StreamedBlocks, near_ties_in_blocks
+from .brute_force import BruteForce, pairwise_ns, vector_ns
 from .row_blocks import row_bytes, tree_row_bytes
-from .stats import SearchStats, combined
+from .stats import SearchStats
 from .yinyang import Yinyang
 
-# Set by the sweep in bench/test_kmeans_sweep.py.
-DIRECT_NS = 3e3
-DIRECT_COLUMN_NS = 20
-SPARSE_VALUE_NS = 0.5  # to pack a value of a centre
-SPARSE_VECTORS_ONCE = 5
-DIRECT_ROWS = 8
-STRIP_VALUES = 4096  # columns and centres, for each row of a strip: each thread then holds at most 1 MB
-SHORT_SPARSE_ROW = 24  # for longer ones bounds pay, from the second search on
-LEAF_CENTERS = 2**24  # leaves hold labels in float32
-TREE_PAIRS = 150_000
-TREE_CENTERS = {1: 3, 2: 3, 3: 12, 4: 24}
-TREE_CENTERS_ONCE = 150
-RUN_COLUMNS = 256
-RUN_COLUMNS_ONCE = 128
-RUN_CENTERS = 8 * BLOCK_ROWS
-FEW_CENTERS = 16  # for these, rows that no filter reads in place go into leaves up to twice as wide
-RUN_VALUES = 400_000  # with so few, preparing a filter takes longer, at any width
-RUN_VALUES_ONCE = 30_000
-# From here a first search of blurred leaves takes longer than leaves can make up for.
-PROBED_CENTERS = 256
-PROBED_ROWS = 10_000
-PROBED_NS = 150e3  # for a single search: ten times what the probe takes
+BLOCK_CENTERS = 2**24  # blocks hold labels in float32
 
 
 class Search(Protocol):
@@ -56,12 +35,17 @@ class Search(Protocol):
 
 
 class NearestCenters:
-    """The `Assigner` that gives each row its nearest centre. `once` says that one `assign` is all."""
+    """The `Assigner` that gives each row its nearest centre.
+
+    `once` says that one `assign` is all. `hints` are labels that are mostly right, which can save time.
+    """
 
     centers: Centers
 
-    def __init__(self, points: Points, pool: ThreadPool, once: bool = False) -> None:
-        self._points, self._pool, self._once = points, pool, once
+    def __init__(
+        self, points: Points, pool: ThreadPool, once: bool = False, hints: np.ndarray | None = None
+    ) -> None:
+        self._points, self._pool, self._once, self._hints = points, pool, once, hints
         self._search: Search | None = None
         self.labels = no_labels(points.n, pool)
 
@@ -70,115 +54,73 @@ class NearestCenters:
         if self._search is None:
             self.centers = points.centers_at(centers)
             self._search = choose_search(points, self.centers, self.labels, pool, self._once)
-        else:
-            pool.over(self.centers.move(centers, shifts), len(centers), points.d)
-            if self._search.is_loose():
-                self._search = None  # freed before the next is made
-                points.packing.take()
-                self._search = Yinyang(points, self.centers, self.labels, pool, once=False)
+            hints, self._hints = self._hints, None
+            if hints is not None and isinstance(self._search, Yinyang):
+                self.labels[:] = hints
+            return Moves(points.n, self._search.run(shifts, pool).ties > 0, shifts)
+        pool.over(self.centers.move(centers, shifts), len(centers), points.d)
+        if self._search.is_loose():
+            self._search = None  # it and its blocks are freed before the next is made
+            points.packing.take()
+            self._search = Yinyang(points, self.centers, self.labels, pool, once=False)
         stats = self._search.run(shifts, pool)
         return Moves(stats.moved, stats.ties > 0, shifts)
-
-
-class BruteForce:
-    """Tries every centre in float64, which for few rows or few centres beats any preparation."""
-
-    def __init__(
-        self, points: Points, centers: Centers, labels: np.ndarray, in_lanes: bool, ns: float
-    ) -> None:
-        self._kernel = BruteForceSearch(points.reader, centers, labels, in_lanes)
-        self._n, self._row_ns, self._worst_ns = points.n, ns / points.n, centers.k * points.distance_ns
-
-    def run(self, shifts: np.ndarray, pool: ThreadPool) -> SearchStats:
-        if self._n * self._row_ns < SHORTEST_TASK_NS:
-            return combined([self._kernel.search(0, self._n)])
-        return combined(pool.over(self._kernel.search, self._n, self._row_ns, STRIP_ROWS, self._worst_ns))
-
-    def is_loose(self) -> bool:
-        return False
-
-
-class InSparseLanes:
-    """Tries every centre on sparse rows. For a few centres this beats a filter and its bounds."""
-
-    def __init__(self, points: Points, centers: Centers, labels: np.ndarray) -> None:
-        self._points, self._k, self._labels = points, centers.k, labels
-        self._kernel = SparseLanes(points.reader, centers)
-
-    def run(self, shifts: np.ndarray, pool: ThreadPool) -> SearchStats:
-        return combined(self._over_rows(partial(self._kernel.search, self._labels), pool))
-
-    def all_rdists(self, out: np.ndarray, pool: ThreadPool) -> None:
-        self._over_rows(partial(self._kernel.all_rdists, out), pool)
-
-    def is_loose(self) -> bool:
-        return False
-
-    def _over_rows(self, task: Callable[[int, int], Result], pool: ThreadPool) -> list[Result]:
-        points, k = self._points, self._k
-        pool.over(self._kernel.pack, points.d, k)
-        return pool.over(task, points.n, sparse_lanes_ns(points, k), worst_ns=k * points.distance_ns)
-
-
-def sparse_lanes_ns(points: Points, k: int) -> float:
-    """About what a row takes."""
-    return (5 + 0.35 * points.rows.row_size) * math.ceil(k / LANES)
-
-
-def tree_pays(points: Points, k: int) -> bool:
-    return points.d <= TREE_COLUMNS and k > TREE_CENTERS[points.d] and points.n >= max(TREE_PAIRS / k, 4 * k)
-
-
-def suits_leaves(points: Points, k: int, once: bool) -> bool:
-    columns, values = (RUN_COLUMNS_ONCE, RUN_VALUES_ONCE) if once else (RUN_COLUMNS, RUN_VALUES)
-    if k <= FEW_CENTERS and not (once or points.reader.plain_float32):
-        columns *= 2
-    return k <= RUN_CENTERS and (points.d <= columns or points.n * points.d <= values)
 
 
 def choose_search(
     points: Points, centers: Centers, labels: np.ndarray, pool: ThreadPool, once: bool
 ) -> Search:
     """The quickest route for this shape. `labels` start as -1, and `once` says that one search is all."""
-    if points.rows.sparse:
-        return _sparse_search(points, centers, labels, pool, once)
-    n, d, k = points.n, points.d, centers.k
-    singly_ns = n * k * (5 + 0.6 * d / LANES)
-    lanes_ns = (n + STRIP_ROWS // 2) * (1 + 0.06 * d + (0.5 * d + k * (0.55 + 0.17 * d)) / LANES)
-    if d + k > STRIP_VALUES:
-        lanes_ns = math.inf
-    filtering_ns = DIRECT_NS + d * DIRECT_COLUMN_NS
-    if once:  # all is prepared for this one search, each row too
-        filtering_ns = 4 * filtering_ns + n * (6 + 0.25 * d)
-    if n <= DIRECT_ROWS or min(singly_ns, lanes_ns) < filtering_ns:
-        return BruteForce(points, centers, labels, lanes_ns < singly_ns, min(singly_ns, lanes_ns))
-    tree_fits = k < LEAF_CENTERS and tree_row_bytes(d) <= points.spare_row_bytes
-    if tree_fits and tree_pays(points, k) and (k > TREE_CENTERS_ONCE or not once):
-        return KdTreeFilter(points, centers, labels, pool)
-    if not suits_leaves(points, k, once):
-        return Yinyang(points, centers, labels, pool, once)
-    if once:
-        doubt_ns = 20 + k / 2 + d / 8
-        if lanes_ns > PROBED_NS and n * near_ties_in_blocks(points, centers) * doubt_ns > lanes_ns:
-            return BruteForce(points, centers, labels, True, lanes_ns)
-        return StreamedBlocks(points, centers, labels, pool)
-    blurred = k >= PROBED_CENTERS and n >= PROBED_ROWS and near_ties_in_blocks(points, centers) > k / 8
-    if not blurred and row_bytes(d, k) <= points.spare_row_bytes:
-        return KeptBlocks(points, centers, labels, pool)
-    return Yinyang(points, centers, labels, pool, once)
-
-
-def _sparse_search(
-    points: Points, centers: Centers, labels: np.ndarray, pool: ThreadPool, once: bool
-) -> Search:
-    n, k, size = points.n, centers.k, points.rows.row_size
-    in_lanes = (
-        k <= SPARSE_VECTORS_ONCE * LANES if once else k <= max(2 * LANES, 4) and size <= SHORT_SPARSE_ROW
+    k, direct = centers.k, _brute_force_pays(points, centers.k, once)
+    packable = not points.rows.sparse and k < BLOCK_CENTERS and points.d <= MOST_COLUMNS
+    tree = tree_pays(points, k) and tree_row_bytes(points.d) <= points.spare_row_bytes
+    tree = tree and not direct and (k > Assignment.TREE_CENTERS_ONCE or not once)
+    blocks = packable and not direct and _suits_blocks(points, k, once)
+    route = routes.choose(
+        "assignment",
+        kdtree=tree if packable and points.d <= TREE_COLUMNS else None,
+        blocks=(lambda: blocks and not _blocks_are_loose(points, centers, once)) if packable else None,
+        brute_force=direct or (blocks and once),
+        yinyang=True,
     )
-    row_ns = sparse_lanes_ns(points, k) if in_lanes else 15 + 0.3 * size
-    singly_ns = n * k * (5 + 0.3 * size)
-    if singly_ns < DIRECT_NS + points.d * k * SPARSE_VALUE_NS + n * row_ns:
-        return BruteForce(points, centers, labels, False, singly_ns)
-    if in_lanes:
-        return InSparseLanes(points, centers, labels)
+    if route == "kdtree":
+        return KdTreeFilter(points, centers, labels, pool)
+    if route == "blocks":
+        return (StreamedBlocks if once else KeptBlocks)(points, centers, labels, pool)
+    if route == "brute_force":
+        return BruteForce(points, centers, labels)
     return Yinyang(points, centers, labels, pool, once)
+
+
+def tree_pays(points: Points, k: int) -> bool:
+    enough_rows = points.n >= max(Assignment.TREE_PAIRS / k, 4 * k)
+    return points.d <= TREE_COLUMNS and k > Assignment.TREE_CENTERS[points.d - 1] and enough_rows
+
+
+def _brute_force_pays(points: Points, k: int, once: bool) -> bool:
+    n, size = points.n, points.rows.row_size
+    preparing_ns = Assignment.SET_UP_NS + points.d * k * Assignment.CENTER_VALUE_NS
+    if points.rows.sparse:
+        few_centers = k <= max(2 * LANES, 4) and (once or size <= Assignment.SHORT_SPARSE_ROW)
+        return few_centers or pairwise_ns(points, k) < preparing_ns
+    if once:  # all is prepared for this one search, each row too
+        value_ns = Assignment.BLOCK_VALUE_NS if _suits_blocks(points, k, once) else Assignment.CODE_VALUE_NS
+        preparing_ns = 4 * preparing_ns + n * (6 + size * value_ns)
+    return min(pairwise_ns(points, k), vector_ns(points, k)) < preparing_ns
+
+
+def _suits_blocks(points: Points, k: int, once: bool) -> bool:
+    narrow = points.d <= Assignment.BLOCK_COLUMNS[once] or points.n * points.d <= Assignment.FEW_VALUES[once]
+    fits = once or row_bytes(points.d, k) <= points.spare_row_bytes
+    return narrow and fits and k <= Assignment.CENTERS_A_BLOCK_ROW * BLOCK_ROWS
+
+
+def _blocks_are_loose(points: Points, centers: Centers, once: bool) -> bool:
+    """Whether blocks span groups so far apart that their scores leave too much to float64."""
+    n, k = points.n, centers.k
+    if once:
+        direct_ns, near_tie_ns = vector_ns(points, k), 20 + k / 2 + points.d / 8
+        probed = direct_ns > Assignment.PROBED_NS
+        return probed and n * near_ties_in_blocks(points, centers) * near_tie_ns > direct_ns
+    probed = k >= Assignment.PROBED_CENTERS and n >= Assignment.PROBED_ROWS
+    return probed and near_ties_in_blocks(points, centers) > k / 8

@@ -10,8 +10,9 @@ from ..._core.threads import ThreadPool
 from ..._core.tuning import Blocks
 from ..._kernels.filters.row_blocks import BLOCK_ROWS, RowBlocks
 from ..._kernels.neighbors.box_tree import BoxTree
+from ..._neighbors.filters import inverse_power_of_two
 from ..._neighbors.kdtree import divide_rows
-from ..problem.points import Points, inverse_power_of_two
+from ..problem.points import Points
 
 
 class Tree(NamedTuple):

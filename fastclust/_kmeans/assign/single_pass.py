@@ -1,17 +1,17 @@
-"""Single passes over the rows, for centres that do not move."""
+"""Single passes over the rows, for centres that do not move. An rdist is a distance before any root."""
 
 from __future__ import annotations
 
-from functools import partial
+import math
 
 import numpy as np
 
 from ..._core.threads import ThreadPool
-from ..._kernels.distances.centers import Centers
-from ..._kernels.kmeans.assign.center_distances import PANEL_CENTERS, TiledDistances
-from ..problem.labels import no_labels, row_ranges
+from ..._kernels.distances.centers import Centers, RowCosts
+from ..problem.labels import no_labels
 from ..problem.points import Points
-from .choice import InSparseLanes, choose_search
+from .brute_force import BruteForce
+from .choice import choose_search
 
 
 def label_once(points: Points, centers: Centers, pool: ThreadPool) -> np.ndarray:
@@ -23,42 +23,27 @@ def label_once(points: Points, centers: Centers, pool: ThreadPool) -> np.ndarray
 def row_rdists(
     points: Points, centers: Centers, labels: np.ndarray, pool: ThreadPool, start: int, stop: int
 ) -> np.ndarray:
-    """The gap from each of these rows to the centre of its label."""
-    gaps = np.empty(stop - start)
-    pool.over(
-        lambda first, last: centers.rdists(points.reader, labels, start + first, gaps[first:last]),
-        len(gaps),
-        points.distance_ns,
-    )
-    return gaps
+    """From each of these rows to the centre of its label."""
+    rdists = np.empty(stop - start)
+    pool.over(RowCosts(points.reader, centers, labels, start, rdists), len(rdists), points.distance_ns)
+    return rdists
 
 
 def row_costs(
     points: Points, centers: Centers, labels: np.ndarray, pool: ThreadPool, start: int, stop: int
 ) -> np.ndarray:
-    costs = row_rdists(points, centers, labels, pool, start, stop)
-    if points.objective.root:
-        np.sqrt(costs, out=costs)
-    if points.weights is not None:
-        costs *= points.weights[start:stop]
+    costs = np.empty(stop - start)
+    step = RowCosts(points.reader, centers, labels, start, costs, points.weights, points.objective.root)
+    pool.over(step, len(costs), points.distance_ns)
     return costs
 
 
 def total_cost(points: Points, centers: Centers, labels: np.ndarray, pool: ThreadPool) -> float:
-    total = 0.0
-    for start, stop in row_ranges(points.n):
-        total += float(np.add.reduce(row_costs(points, centers, labels, pool, start, stop)))
-    return total
+    step = RowCosts(points.reader, centers, labels, 0, None, points.weights, points.objective.root)
+    return math.fsum(pool.over(step, points.n, points.distance_ns)[:, 0].tolist())
 
 
 def all_rdists(points: Points, centers: Centers, pool: ThreadPool) -> np.ndarray:
-    gaps, k, d = np.empty((points.n, centers.k)), centers.k, points.d
-    if points.rows.sparse and points.rows.values.size > d:  # or packing the centres takes longer
-        InSparseLanes(points, centers, no_labels(0, pool)).all_rdists(gaps, pool)
-    elif not points.rows.sparse and 2 * k >= PANEL_CENTERS:
-        tiles = TiledDistances(points.reader, centers)
-        pool.over(tiles.pack, k, d, PANEL_CENTERS)
-        pool.over(partial(tiles.all_rdists, gaps), points.n, k * (1 + 0.07 * d))
-    else:
-        pool.over(partial(centers.all_rdists, points.reader, gaps), points.n, k * points.distance_ns)
-    return gaps
+    rdists = np.empty((points.n, centers.k))
+    BruteForce(points, centers, None, rdists).run(None, pool)
+    return rdists

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,3 @@ class SearchStats(NamedTuple):
 def total_stats(tasks: np.ndarray) -> SearchStats:
     """From a row for each task, as `write_stats` leaves it."""
     return SearchStats(*map(int, np.add.reduce(tasks).tolist()))
-
-
-def combined(tasks: list[Any]) -> SearchStats:
-    return total_stats(np.array([[task[key] for key in SearchStats._fields] for task in tasks]))

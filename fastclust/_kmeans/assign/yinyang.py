@@ -1,173 +1,144 @@
-"""The search that keeps the centres in lanes, and bounds for each row. It serves any shape."""
+"""The search that filters the centres in low precision, with bounds for each row. It serves any shape."""
 
 from __future__ import annotations
 
 import math
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
+from ..._core import routes
 from ..._core.threads import ThreadPool
+from ..._core.tuning import Filters
+from ..._input.rows import Rows
 from ..._kernels.distances.centers import Centers
-from ..._kernels.filters.filter import PANEL_WIDTH, DirectFilter, Filter, Float32Filter, InPlaceFilter
-from ..._kernels.filters.filter_int8 import MOST_COLUMNS, SPEEDUP, Int8Filter
-from ..._kernels.filters.filter_int16 import Int16Filter
+from ..._kernels.filters.filter import PANEL_WIDTH, Codes, Filter, Panels
+from ..._kernels.filters.filter_int import NARROW_INT8
 from ..._kernels.filters.filter_sparse import SparseFilter
 from ..._kernels.kmeans.assign.yinyang import MOST_GROUPS, YinyangSearch
+from ..._neighbors.filters import encode_all, fill_panels, new_filter, serving_filters
 from ..problem.points import Points
-from .stats import SearchStats, combined
-
-# Set by the sweep in bench/test_kmeans_sweep.py.
-ROUNDED_COLUMNS = 24
-ROUNDED_ROWS = 1000
-ROUNDED_CENTERS = 128  # from here it pays to round a row anew for each search
-ROUNDED_CENTERS_ONCE = 56  # the same for a single search, which has no bounds to skip centres by
-GROUP_COLUMNS = 32  # a group holds panels enough for this many columns
-PROBE_ROWS = 384
-PROBED_WORK = 3e6  # rows times centres times columns
-# What a filter adds to the time of the one before it, for a column of a row against a panel.
-ADDED_NS = {Int16Filter: 0.1, Float32Filter: 0.3, InPlaceFilter: 0.3, DirectFilter: 1.2}
-ENCODING_NS = 0.8  # for a column of a row
+from .stats import SearchStats, total_stats
 
 
-class Codes(NamedTuple):
-    kind: type[Filter]
-    values: np.ndarray
-
-
-def filter_kinds(points: Points, k: int, once: bool) -> list[type[Filter]]:
-    """The filters that serve these rows, from the quickest to the finest."""
+def choose_filters(points: Points, k: int, once: bool) -> list[str]:
+    """The filter to start with, and the finer ones to go on to if it leaves too much to float64."""
     if points.rows.sparse:
-        return [SparseFilter]
-    if points.objective.manhattan or points.d > 2**18:
-        return [DirectFilter]
-    floats = InPlaceFilter if _reads_in_place(points) else Float32Filter
-    kinds: list[type[Filter]] = [floats, DirectFilter]
-    if ROUNDED_COLUMNS <= points.d <= MOST_COLUMNS:
-        if _rounding_pays(points, k, once, 2):
-            kinds.insert(0, Int16Filter)
-        # Without dot products, bytes are hardly quicker than 16 bits, and leave more in doubt.
-        outdone = SPEEDUP < 4 and k < ROUNDED_CENTERS and kinds[0] is Int16Filter
-        if SPEEDUP and not outdone and _rounding_pays(points, k, once, 1):
-            kinds.insert(0, Int8Filter)
-    return kinds
+        return ["sparse"]
+
+    def pays(name: str) -> bool:
+        if name not in Filters.CODE_BYTES:
+            return True
+        if name == "int8" and k < Filters.INT8_CENTERS[NARROW_INT8]:
+            return False
+        fits = Filters.CODE_BYTES[name] * points.d + 48 <= points.spare_row_bytes
+        kept = fits and not once and points.n >= Filters.KEPT_ROWS
+        return points.d >= Filters.ROUNDED_COLUMNS and (kept or k >= Filters.ROUNDED_CENTERS[once])
+
+    names = serving_filters(points.d, points.objective.manhattan)
+    first = routes.choose("filter", **{name: pays(name) for name in names})
+    return [first, *filter(pays, names[names.index(first) + 1 :])]
 
 
-def _rounding_pays(points: Points, k: int, once: bool, value_bytes: int) -> bool:
-    kept = not once and value_bytes * points.d + 48 <= points.spare_row_bytes and points.n >= ROUNDED_ROWS
-    if kept and (k > PANEL_WIDTH or not _reads_in_place(points)):
-        return True
-    return k >= (ROUNDED_CENTERS_ONCE if once else ROUNDED_CENTERS)
+def center_panels(name: str, points: Points, centers: Centers, slots: np.ndarray) -> Panels:
+    """Room for the centres in this order of slots, under the filter of that name."""
+    manhattan, reader = points.objective.manhattan, Rows(centers.array, centers.k, centers.d).reader()
+    if name == "sparse":
+        return Panels(SparseFilter(points.reader, centers.k, points.frame.scale, manhattan), reader, slots)
+    return Panels(new_filter(name, points.frame, manhattan), reader, slots)
 
 
-def _reads_in_place(points: Points) -> bool:
-    frame = points.frame
-    in_range = 1e-8 < frame.scale < 1e8 and points.units.magnitude * frame.scale < 1e6
-    return points.reader.plain_float32 and in_range and frame.near_zero
+def row_codes(points: Points, filter: Filter, pool: ThreadPool, bound_bytes: int = 8) -> Codes:
+    """The rows as queries: encoded once for all runs, if that fits beside the bounds."""
+    if not _kept_bytes(points, filter, bound_bytes):
+        return Codes(filter, points.reader)
+    return points.packing.get(
+        Codes,
+        lambda: encode_all(filter, points.reader, points.n, points.rows.row_size, pool),
+        lambda codes: type(codes.filter) is type(filter),
+    )
 
 
-def new_filter(kind: type[Filter], points: Points, centers: Centers, slots: np.ndarray) -> Filter:
-    origin, scale, _ = points.frame
-    return kind(points.reader, centers, slots, 0 * origin if kind is InPlaceFilter else origin, scale)
-
-
-def keep_codes(points: Points, filter: Filter, pool: ThreadPool, bound_bytes: int = 8) -> int:
-    """Encode the rows once for all runs, if that saves time and fits beside the bounds. Returns the bytes."""
-    compact = isinstance(filter, (Int8Filter, Int16Filter, InPlaceFilter, SparseFilter))
-    if not compact or filter.stride + bound_bytes > points.spare_row_bytes:
-        return 0
-
-    def encode() -> Codes:
-        codes = np.empty((points.n, filter.stride), np.uint8)
-        pool.over(
-            partial(filter.encode_rows, codes),
-            points.n,
-            points.distance_ns * (0.3 if points.rows.sparse else 3),
-        )
-        return Codes(type(filter), codes)
-
-    while (kept := points.packing.get(Codes, encode))[0] is not type(filter):
-        del kept
-        points.packing.take()
-    filter.use_codes(kept[1])
-    return filter.stride
+def _kept_bytes(points: Points, filter: Filter, bound_bytes: int) -> int:
+    compact = points.rows.sparse or filter.stride < 4 * points.d
+    return filter.stride if compact and filter.stride + bound_bytes <= points.spare_row_bytes else 0
 
 
 class Yinyang:
     def __init__(
         self, points: Points, centers: Centers, labels: np.ndarray, pool: ThreadPool, once: bool
     ) -> None:
-        self._points, self._centers, self._fresh = points, centers, True
-        self._kinds = filter_kinds(points, centers.k, once)
+        self._points, self._centers = points, centers
+        self._filters = choose_filters(points, centers.k, once)
         self._slots = np.arange(centers.k, dtype=np.int32)
-        filter = self._new_filter()
-        kept = 0 if once else keep_codes(points, filter, pool)
-        groups, width = _grouping(points, centers.k, 0 if once else points.spare_row_bytes - kept)
-        self._groups, self._kept = groups, kept > 0
-        if groups > 1:
+        self._panels = center_panels(self._filters[0], points, centers, self._slots)
+        room = 0 if once else points.spare_row_bytes - _kept_bytes(points, self._panels.filter, 8)
+        self._groups, width = _grouping(points, centers.k, room)
+        if self._groups > 1:
             self._slots[:] = centers.grouped(width)
-        self._kernel = YinyangSearch(filter, labels, groups, width)
-        self._filtered = float(points.n * centers.k)
+        self._kernel = YinyangSearch(centers, labels, self._groups, width)
+        self._last: SearchStats | None = None
 
     def run(self, shifts: np.ndarray, pool: ThreadPool) -> SearchStats:
-        kernel, n, all_stats, done = self._kernel, self._points.n, [], 0
-        self._pack(pool, moved_only=not self._fresh)
-        if not self._fresh:
-            kernel.note_shifts(shifts)
+        n, k = self._points.n, self._centers.k
+        if self._last is None:
+            self._start_filter(pool)
+        else:
+            fill_panels(self._panels, pool, shifts)
+            self._kernel.note_shifts(shifts)
+        pairs = self._last.filtered / n if self._last else k
         # A few rows go first, so that a loose filter is given up before it has cost a whole search.
-        probed, all_pairs = min(PROBE_ROWS, n // 16 + 1), n * self._centers.k
-        probing = self._filtered > all_pairs / 2 and all_pairs * self._points.d > PROBED_WORK and n > 16
-        while probing and len(self._kinds) > 1:
-            all_stats.append(kernel.search(self._fresh, done, done + probed))
+        tasks, done, probed = [], 0, min(Filters.PROBE_ROWS, n // 16)
+        probing = pairs > k / 2 and n * k * self._points.d > Filters.PROBED_WORK and probed > 0
+        changed = self._last is None
+        while probing and len(self._filters) > 1:
+            tasks.append(self._search(done, probed, pairs, pool))
             done += probed
-            probing = self._raise_precision(combined(all_stats[-1:]), probed, pool)
-        # A search can take many times as long as the last, and a task must still be short.
-        pairs = max(self._filtered / n, self._centers.k / 8)
-        worst_ns = 0.0
-        if self._points.rows.sparse:  # lanes past the last centre cost no reads, and there is no finer filter
-            pairs, worst_ns = min(pairs, self._centers.k + 2), self._centers.k * self._points.distance_ns
-        row_ns = 5 + pairs * (0.3 + self._points.distance_ns / 12)
-        all_stats += pool.over(
-            lambda start, stop: kernel.search(self._fresh, done + start, done + stop),
-            n - done,
-            row_ns,
-            1,
-            worst_ns,
-        )
-        stats = combined(all_stats)
-        self._fresh, self._filtered = not self._groups, stats.filtered
-        if self._groups and stats.decided > n:
-            self._raise_precision(stats, n, pool)
-        return stats
+            probing = self._refine_filter(total_stats(tasks[-1]), probed, pool)
+            changed |= probing
+        if changed:
+            self._keep_codes(pool)
+        self._last = total_stats(np.concatenate([*tasks, self._search(done, n - done, pairs, pool)]))
+        if self._groups and self._last.decided > n and self._refine_filter(self._last, n, pool):
+            self._keep_codes(pool)
+        return self._last
 
     def is_loose(self) -> bool:
         return False  # it has finer filters of its own
 
-    def _raise_precision(self, stats: SearchStats, rows: int, pool: ThreadPool) -> bool:
-        """Go on to the next filter if deciding took longer than that filter would add."""
-        if len(self._kinds) == 1:
+    def _search(self, start: int, count: int, pairs: float, pool: ThreadPool) -> np.ndarray:
+        """`pairs` is how many centres a row met in the last search. This one can take many times as long."""
+        points, k = self._points, self._centers.k
+        row_ns = 5 + max(pairs, k / 8) * (0.3 + points.distance_ns / 12)
+        # Each task fills tiles, and reads panels, for each group by itself.
+        least = (
+            Filters.SPARSE_TASK_ROWS if points.rows.sparse else Filters.GROUP_TASK_ROWS * (self._groups + 1)
+        )
+        least = min(least, count / Filters.FEWEST_TASKS, Filters.LONG_TASK_NS / row_ns)
+        worst_ns = k * points.distance_ns if points.rows.sparse else 0  # there is no finer filter
+        return pool.over(self._kernel.from_row(start), count, row_ns, 6 * math.ceil(least / 6), worst_ns)
+
+    def _refine_filter(self, stats: SearchStats, rows: int, pool: ThreadPool) -> bool:
+        """Go on to the next filter, if float64 took longer on these rows than that filter would add."""
+        if len(self._filters) == 1:
             return False
         d = self._points.d
-        finer_ns = 0.7 * stats.filtered * d * ADDED_NS[self._kinds[1]] / PANEL_WIDTH
-        finer_ns += rows * d * ENCODING_NS * self._kept  # its longer codes may have no room
-        if stats.decided * (10 + 0.2 * d) <= finer_ns:
+        added_ns = stats.filtered / PANEL_WIDTH * d * Filters.ADDED_NS[self._filters[1]]
+        if self._groups and self._filters[0] in Filters.CODE_BYTES:  # longer codes may have no room
+            added_ns += rows * d * Filters.ENCODING_NS
+        if stats.decided * (10 + 0.2 * d) <= added_ns:
             return False
-        del self._kinds[0]
-        self._points.packing.take()
-        self._kernel.filter = self._new_filter()
-        if self._groups:
-            self._kept = keep_codes(self._points, self._kernel.filter, pool, 4 * (self._groups + 1)) > 0
-        self._pack(pool, moved_only=False)
+        del self._filters[0]
+        self._panels = center_panels(self._filters[0], self._points, self._centers, self._slots)
+        self._start_filter(pool)
         return True
 
-    def _new_filter(self) -> Filter:
-        return new_filter(self._kinds[0], self._points, self._centers, self._slots)
+    def _start_filter(self, pool: ThreadPool) -> None:
+        self._kernel.use(Codes(self._panels.filter, self._points.reader), fill_panels(self._panels, pool))
 
-    def _pack(self, pool: ThreadPool, moved_only: bool) -> None:
-        pack = self._kernel.filter.pack_centers
-        k, d = self._centers.k, self._centers.d
-        pool.over(lambda first, last: pack(moved_only, first, last), k, 20 + 1.5 * d, PANEL_WIDTH)
+    def _keep_codes(self, pool: ThreadPool) -> None:
+        if self._groups:
+            codes = row_codes(self._points, self._panels.filter, pool, 4 * (self._groups + 1))
+            self._kernel.use(codes, self._panels)
 
 
 def _grouping(points: Points, k: int, row_bytes: float) -> tuple[int, int]:
@@ -176,5 +147,7 @@ def _grouping(points: Points, k: int, row_bytes: float) -> tuple[int, int]:
     most = min(int(row_bytes) // 4 - 1, MOST_GROUPS)
     if most < 1:
         return 0, panels * PANEL_WIDTH
-    each = max(math.ceil(panels / most), round(GROUP_COLUMNS / max(points.rows.row_size, 1)))
+    if routes.choose("bounds", yinyang=True, hamerly=True) == "hamerly":
+        most = 1
+    each = max(math.ceil(panels / most), round(Filters.GROUP_COLUMNS / max(points.rows.row_size, 1)))
     return math.ceil(panels / each), each * PANEL_WIDTH

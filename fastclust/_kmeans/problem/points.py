@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import cached_property
 from threading import RLock
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..._input.rows import Rows
 from ..._kernels.distances.centers import Centers
+from ..._neighbors.filters import Frame, find_frame, inverse_power_of_two
 from .units import Units
 
 Held = TypeVar("Held")
@@ -22,16 +22,6 @@ KEPT_ROW_BYTES = 48
 # For a mapped file: bytes in all, and bytes a row.
 MAPPED_BYTES = 200e6
 MAPPED_ROW_BYTES = 8
-# The origin is near 0 if its squared length is within this many times a row's squared offset from it.
-NEAR_ZERO = 4
-
-
-class Frame(NamedTuple):
-    """An origin and a scale in which a usual row has a size near 1, whatever a few far ones have."""
-
-    origin: np.ndarray
-    scale: float
-    near_zero: bool
 
 
 class Slot:
@@ -41,11 +31,13 @@ class Slot:
         self._held: object = None
         self._lock = RLock()
 
-    def get(self, kind: type[Held], make: Callable[[], Held]) -> Held:
-        """What it holds, if that is of this kind. Otherwise that is dropped, and `make()` takes its place."""
+    def get(
+        self, kind: type[Held], make: Callable[[], Held], fits: Callable[[Held], bool] = lambda _: True
+    ) -> Held:
+        """What it holds, if that is of this kind and fits. Otherwise `make()` takes its place."""
         with self._lock:
-            if not isinstance(self._held, kind):
-                self._held = None
+            if not (isinstance(self._held, kind) and fits(self._held)):
+                self._held = None  # freed before the next is made
                 self._held = make()
             return self._held
 
@@ -65,7 +57,7 @@ class Points:
         self.rows, self.units, self.weights = rows, units, weights
         self.n, self.d, self.objective = rows.n, rows.d, units.objective
         self.reader = rows.reader(units.scale, units.objective.unit)
-        # Roughly how long it takes to read a row and find one gap. Dtype and layout do not count.
+        # Roughly how long it takes to read a row and find one distance. Dtype and layout do not count.
         self.distance_ns = 4 + rows.row_size * (2 if rows.sparse else 0.25)
         # What all runs on these rows share: their kd-tree, and the one low-precision copy that has room.
         self.tree, self.packing = Slot(), Slot()
@@ -89,26 +81,6 @@ class Points:
 
     @cached_property
     def frame(self) -> Frame:
-        origin, size, near_zero = np.zeros(self.d), 0.0, True
-        if not self.rows.sparse:
-            count = 3 if self.n < 400 else 9 if self.n < 2000 else 27
-            sample = self.pick([self.n * i // count for i in range(count)])
-            origin = _rough_median(sample)
-            offsets = sample - origin
-            size = sorted(np.abs(offsets).max(axis=1).tolist())[count // 2]
-            spread = sorted(np.einsum("ij,ij->i", offsets, offsets).tolist())[count // 2]
-            near_zero = np.einsum("j,j", origin, origin) <= NEAR_ZERO * spread
-        return Frame(origin, inverse_power_of_two(size or self.units.magnitude / 2**30), near_zero)
-
-
-def _rough_median(rows: np.ndarray) -> np.ndarray:
-    """Medians of three rows, then of three of those, and so on. On wide rows a sort takes far longer."""
-    while len(rows) > 1:
-        a, b, c = rows.reshape(3, len(rows) // 3, -1)
-        rows = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
-    return rows[0]
-
-
-def inverse_power_of_two(size: float) -> float:
-    """About `1 / size`, but safe to square."""
-    return math.ldexp(1.0, min(max(-math.frexp(size)[1], -480), 480))
+        if self.rows.sparse:
+            return Frame(np.zeros(self.d), inverse_power_of_two(self.units.magnitude / 2**30))
+        return find_frame(self.pick, self.n, self.units.magnitude)

@@ -12,15 +12,16 @@ from ..._core import routes
 from ..._core.progress import Report, silent
 from ..._core.threads import ThreadPool
 from ..._core.tuning import Seeding
-from ..._kernels.filters.filter import Filter
+from ..._kernels.filters.filter import PANEL_WIDTH, Codes, Panels
 from ..._kernels.kmeans.assign.block_scores import MOST_COLUMNS
 from ..._kernels.kmeans.seeding.kmeanspp import GROUP_ROWS, MOST_CANDIDATES, MaskEvaluator, Seeder
 from ..._kernels.kmeans.seeding.kmeanspp_blocks import BlockEvaluator, TreeEvaluator
 from ..._kernels.kmeans.seeding.kmeanspp_sparse import SparseEvaluator
 from ..._kernels.neighbors.box_tree import TREE_COLUMNS
-from ..assign.choice import sparse_lanes_ns, tree_pays
+from ..assign.brute_force import sparse_lanes_ns
+from ..assign.choice import tree_pays
 from ..assign.row_blocks import kept_blocks, kept_tree, pair_ns, row_bytes, tree_row_bytes
-from ..assign.yinyang import filter_kinds, keep_codes, new_filter
+from ..assign.yinyang import center_panels, choose_filters, row_codes
 from ..problem.points import Points
 
 # A batch serves a round for each few centres so far: more would soon be rejected, and mask too few rows out.
@@ -115,18 +116,17 @@ class _ByMasks:
         self._kernel = MaskEvaluator(seeder, trials)
 
     @cached_property
-    def _filter(self) -> Filter:
-        points, slots = self._points, np.arange(self._seeder.batch.k, dtype=np.int32)
-        filter = new_filter(
-            filter_kinds(points, len(slots), once=False)[0], points, self._seeder.batch, slots
-        )
-        keep_codes(points, filter, self._pool)
-        return filter
+    def _filter(self) -> tuple[Codes, Panels]:
+        points, batch = self._points, self._seeder.batch
+        name = choose_filters(points, batch.k, once=False)[0]
+        panels = center_panels(name, points, batch, np.arange(batch.k, dtype=np.int32))
+        return row_codes(points, panels.filter, self._pool), panels
 
     def find_masks(self, size: int) -> None:
-        self._filter.pack_centers(False, 0, size)
+        codes, panels = self._filter
+        self._pool.over(panels, size, 20 + self._points.d, PANEL_WIDTH)
         row_ns = self._points.distance_ns * (2 + size / 10)
-        self._pool.over(self._kernel.find_masks(self._filter), self._points.n, row_ns, GROUP_ROWS)
+        self._pool.over(self._kernel.find_masks(codes, panels), self._points.n, row_ns, GROUP_ROWS)
 
     def gains(self, chosen: int) -> list[float]:
         row_ns = max(self._seeder.trials, 1) * (0.05 + self._points.distance_ns * min(4 / chosen, 2))

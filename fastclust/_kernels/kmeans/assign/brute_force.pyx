@@ -1,19 +1,22 @@
-"""Labels each row by trying each centre in float64, which needs no preparation and minds no offset."""
+"""Each row against each centre in float64, which needs no preparation and minds no offset.
+
+An rdist is a distance before any root: a sum of squared or of absolute differences.
+"""
 
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memset
 
-from ...core.arrays cimport address_of
 from ...core.bitmask cimport first_bits
+from ...core.dispatcher cimport Step, Task
 from ...core.simd cimport (
     LANES64, f64v, first_bit, load64, max64, min64, not_above64, pick64, splat64, store64,
 )
 from ...core.tile cimport ABSOLUTES, SQUARES, Norm, Real, add_differences, with_rounding
 from ...distances.centers cimport Centers, SearchStats, closest, open_row
 from ...rows.row_reader cimport RowReader, Table, read_row, row_address
-
-import numpy as np
+from .stats cimport STATS, write_stats
 
 LANES = LANES64
 STRIP_ROWS = STRIP
@@ -25,10 +28,10 @@ cdef enum:
 
 cdef struct Scratch:
     int32_t* listed  # centres
-    double* exact    # their gaps
+    double* exact    # their rdists
     double* row
     double* strip    # at `[column * STRIP + row]`
-    double* gaps     # at `[centre * STRIP + row]`, with room for one more centre
+    double* rdists     # at `[centre * STRIP + row]`, with room for one more centre
 
 
 cdef inline void lay_rows(const Real* rows, Py_ssize_t step, Py_ssize_t d, double* strip) noexcept nogil:
@@ -56,15 +59,15 @@ cdef inline void lay_strip(const Table* table, Py_ssize_t start, Py_ssize_t size
     elif size == STRIP and table.plain64:
         lay_rows(<const double*>first, table.row_step // 8, d, to.strip)
     else:
-        for j in range(d * VECTORS if size < STRIP else 0):
-            store64(to.strip + j * LANES64, splat64(0))
+        if size < STRIP:
+            memset(to.strip, 0, d * STRIP * sizeof(double))
         for r in range(size):
             row = read_row(table, start + r, to.row)
             for j in range(d):
                 to.strip[j * STRIP + r] = row[j]
 
 
-cdef inline void measure(Norm norm, Centers centers, const double* strip, double* gaps) noexcept nogil:
+cdef inline void measure(Norm norm, Centers centers, const double* strip, double* rdists) noexcept nogil:
     # Each vector of rows that is loaded serves two centres.
     cdef f64v[2][VECTORS] sums
     cdef const double* pair[2]
@@ -82,62 +85,84 @@ cdef inline void measure(Norm norm, Centers centers, const double* strip, double
                     sums[c][v] = add_differences(norm, sums[c][v], rows - splat64(pair[c][j]))
         for c in range(2):
             for v in range(VECTORS):
-                store64(gaps + (first + c) * STRIP + v * LANES64, sums[c][v])
+                store64(rdists + (first + c) * STRIP + v * LANES64, sums[c][v])
 
 
 cdef inline uint64_t rank(
-    Centers centers, const double* gaps, double* nearest, double* limits
+    Centers centers, const double* rdists, double* nearest, double* limits
 ) noexcept nogil:
     # Returns a bit for each row on which another order of the sums might choose another centre.
     cdef f64v[VECTORS] least, second, chosen
     cdef f64v some
     cdef Py_ssize_t c, v
-    cdef uint64_t doubts = 0
+    cdef uint64_t near_ties = 0
     for v in range(VECTORS):
-        least[v], second[v], chosen[v] = load64(gaps + v * LANES64), splat64(INFINITY), splat64(0)
+        least[v], second[v], chosen[v] = load64(rdists + v * LANES64), splat64(INFINITY), splat64(0)
     for c in range(1, centers.k):
         for v in range(VECTORS):
-            some = load64(gaps + c * STRIP + v * LANES64)
+            some = load64(rdists + c * STRIP + v * LANES64)
             chosen[v] = pick64(some, least[v], splat64(c), chosen[v])
             second[v] = min64(second[v], max64(least[v], some))
             least[v] = min64(least[v], some)
     for v in range(VECTORS):
         store64(nearest + v * LANES64, chosen[v])
         store64(limits + v * LANES64, with_rounding(least[v], centers.d))
-        doubts |= <uint64_t>not_above64(second[v], load64(limits + v * LANES64)) << v * LANES64
-    return doubts
+        near_ties |= <uint64_t>not_above64(second[v], load64(limits + v * LANES64)) << v * LANES64
+    return near_ties
+
+
+cdef inline void write_rows(const double* rdists, Py_ssize_t size, Py_ssize_t k, double* out) noexcept nogil:
+    cdef Py_ssize_t r, c
+    for r in range(size):
+        for c in range(k):
+            out[r * k + c] = rdists[c * STRIP + r]
+
+
+cdef inline int32_t write_labels(const double* nearest, Py_ssize_t size, int32_t* labels) noexcept nogil:
+    # Returns how many have changed.
+    cdef int32_t moved = 0
+    cdef Py_ssize_t r
+    for r in range(size):
+        moved += labels[r] != <int32_t>nearest[r]
+        labels[r] = <int32_t>nearest[r]
+    return moved
 
 
 @cython.final
-cdef class BruteForceSearch:
-    """With `in_lanes`, which needs dense rows, a strip is tried at once. `labels` are packed int32."""
+cdef class AllCenters(Step):
+    """A step over the rows that updates their `labels`, or else writes all their rdists to `out`.
+
+    With `in_strips`, which needs dense rows, STRIP rows are tried at once. `rdist` still decides near ties.
+    """
 
     cdef RowReader reader
     cdef Centers centers
-    cdef object labels
-    cdef int32_t* label_at
-    cdef bint in_lanes
+    cdef int32_t[::1] labels
+    cdef double[:, ::1] out
+    cdef bint in_strips
 
-    def __init__(self, RowReader reader, Centers centers, labels, bint in_lanes):
-        self.reader, self.centers, self.in_lanes = reader, centers, in_lanes
-        self.labels, self.label_at = labels, <int32_t*>address_of(labels)
+    def __init__(self, RowReader reader, Centers centers, labels, out, bint in_strips):
+        self.reader, self.centers, self.in_strips = reader, centers, in_strips
+        self.labels, self.out, self.results = labels, out, STATS
+        self.scratch_bytes = 8 * (in_strips * STRIP * (centers.d + centers.k + 1) + 2 * centers.k + centers.d)
 
-    def search(self, Py_ssize_t start, Py_ssize_t stop):
-        cdef Py_ssize_t k = self.centers.k, d = self.centers.d
-        room = np.empty(2 * k + d + self.in_lanes * STRIP * (d + k + 2))
-        cdef double* base = <double*>address_of(room)
-        cdef Scratch scratch = Scratch(<int32_t*>base, base + k, base + 2 * k, NULL, NULL)
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t start = task.start, k = self.centers.k, d = self.centers.d
         cdef SearchStats stats = SearchStats(0, 0, 0, 0)
-        with nogil:
-            if self.in_lanes:
-                scratch.strip = scratch.row + d + -<size_t>(scratch.row + d) % sizeof(f64v) // 8
-                scratch.gaps = scratch.strip + STRIP * d
-                while start < stop:
-                    self.search_strip(start, min(stop - start, <Py_ssize_t>STRIP), scratch, &stats)
-                    start += STRIP
-            else:
-                self.search_singly(start, stop, scratch, &stats)
-        return stats
+        cdef Scratch scratch
+        scratch.strip = <double*>task.scratch
+        scratch.rdists = scratch.strip + self.in_strips * STRIP * d
+        scratch.row = scratch.rdists + self.in_strips * STRIP * (k + 1)
+        scratch.exact = scratch.row + d
+        scratch.listed = <int32_t*>(scratch.exact + k)
+        if self.in_strips:
+            while start < task.stop:
+                self.search_strip(start, min(task.stop - start, <Py_ssize_t>STRIP), scratch, &stats)
+                start += STRIP
+        else:
+            self.search_singly(start, task.stop, scratch, &stats)
+        write_stats(task.result, stats)
+        return 0
 
     cdef void search_singly(
         self, Py_ssize_t start, Py_ssize_t stop, Scratch scratch, SearchStats* stats
@@ -146,36 +171,41 @@ cdef class BruteForceSearch:
         for c in range(self.centers.k):
             scratch.listed[c] = c
         for i in range(start, stop):
+            if self.out is not None:
+                scratch.exact = &self.out[i, 0]
             c = self.decide(i, self.centers.k, scratch, stats)
-            stats.moved += c != self.label_at[i]
-            self.label_at[i] = c
+            if self.labels is not None:
+                stats.moved += c != self.labels[i]
+                self.labels[i] = c
 
     cdef void search_strip(
         self, Py_ssize_t start, Py_ssize_t size, Scratch scratch, SearchStats* stats
     ) noexcept nogil:
         cdef double[STRIP] nearest, limits
-        cdef int32_t* labels = self.label_at + start
-        cdef Py_ssize_t r, c, count
-        cdef int32_t moved = 0
+        cdef Py_ssize_t r, c, count, k = self.centers.k
         lay_strip(&self.reader.table, start, size, scratch)
         if self.centers.norm == SQUARES:
-            measure(SQUARES, self.centers, scratch.strip, scratch.gaps)
+            measure(SQUARES, self.centers, scratch.strip, scratch.rdists)
         else:
-            measure(ABSOLUTES, self.centers, scratch.strip, scratch.gaps)
-        cdef uint64_t doubts = rank(self.centers, scratch.gaps, nearest, limits) & first_bits(size)
-        while doubts:
-            r, count = first_bit(doubts), 0
-            for c in range(self.centers.k):
+            measure(ABSOLUTES, self.centers, scratch.strip, scratch.rdists)
+        cdef uint64_t near_ties = rank(self.centers, scratch.rdists, nearest, limits) & first_bits(size)
+        while near_ties:
+            r, count = first_bit(near_ties), 0
+            for c in range(k):
                 scratch.listed[count] = c
-                count += scratch.gaps[c * STRIP + r] <= limits[r]
+                count += scratch.rdists[c * STRIP + r] <= limits[r]
             nearest[r] = self.decide(start + r, count, scratch, stats)
-            doubts &= doubts - 1
-        for r in range(size):
-            moved += labels[r] != <int32_t>nearest[r]
-            labels[r] = <int32_t>nearest[r]
-        stats.moved += moved
+            for c in range(count):
+                scratch.rdists[scratch.listed[c] * STRIP + r] = scratch.exact[c]
+            near_ties &= near_ties - 1
+        if self.labels is None:
+            write_rows(scratch.rdists, size, k, &self.out[start, 0])
+        else:
+            stats.moved += write_labels(nearest, size, &self.labels[start])
 
-    cdef int32_t decide(self, Py_ssize_t i, Py_ssize_t count, Scratch room, SearchStats* stats) noexcept nogil:
+    cdef int32_t decide(
+        self, Py_ssize_t i, Py_ssize_t count, Scratch room, SearchStats* stats
+    ) noexcept nogil:
         cdef const Table* table = &self.reader.table
         cdef const double* row = open_row(table, i, room.row)
         return room.listed[closest(self.centers, room.listed, count, table, i, row, room.exact, stats)]

@@ -1,10 +1,14 @@
+from typing import final
+
 from numpy import ndarray
 
+from ...core.dispatcher import Step
 from ...distances.centers import Centers
 from ...rows.row_reader import RowReader
 
-class SparseLanes:
-    def __init__(self, reader: RowReader, centers: Centers) -> None: ...
-    def pack(self, first: int, last: int) -> None: ...
-    def search(self, labels: ndarray, start: int, stop: int) -> dict[str, int]: ...
-    def all_rdists(self, out: ndarray, start: int, stop: int) -> None: ...
+@final
+class SparseAllCenters(Step):
+    def __init__(
+        self, reader: RowReader, centers: Centers, labels: ndarray | None, out: ndarray | None
+    ) -> None: ...
+    def pack(self) -> Step: ...

@@ -1,10 +1,11 @@
-"""The nearest centres of sparse rows, or all their gaps, from the estimates of sparse_panel.pxd."""
+"""The nearest centres of sparse rows, or all their rdists, from the estimates of sparse_panel.pxd."""
 
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from ...core.bitmask cimport list_few_bits
+from ...core.dispatcher cimport Method, Step, Task, bind
 from ...core.simd cimport (
     LANES64, abs64, count_bits, f64v, first_bit, load64, lowest64, min64, not_above64, splat64, store64,
 )
@@ -12,6 +13,7 @@ from ...core.tile cimport CANCELLING, round_up
 from ...distances.centers cimport Centers, SearchStats, closest, sparse_rdist
 from ...rows.row_reader cimport RowReader, Table, read_row, row_size
 from .sparse_panel cimport BATCH, Panel, estimate_rows, no_size
+from .stats cimport STATS, write_stats
 
 import numpy as np
 
@@ -20,119 +22,116 @@ cdef enum:
     PADDED_VALUES = 1 << 15  # of the centres: up to here whole vectors for each column stay in the cache
 
 
-cdef inline f64v with_error(Panel panel, const double* gaps, Py_ssize_t v, double rounding) noexcept nogil:
-    cdef f64v some = load64(gaps + v * LANES64)
+cdef inline f64v with_error(Panel panel, const double* rdists, Py_ssize_t v, double rounding) noexcept nogil:
+    cdef f64v some = load64(rdists + v * LANES64)
     return some + splat64(rounding) * (abs64(some) + load64(panel.sizes + v * LANES64))
 
 
-cdef inline Py_ssize_t list_rivals(
-    Panel panel, const double* gaps, Py_ssize_t stored, int32_t* listed
+cdef inline Py_ssize_t list_candidates(
+    Panel panel, const double* rdists, Py_ssize_t stored, int32_t* listed
 ) noexcept nogil:
     # The centres that may be nearest. A single one is found without a branch, which would be a coin toss.
+    # An estimate is a sum of `stored` + 1 terms with up to three roundings each, whose sizes add up to at
+    # most five times the rdist and the centre's size. `rounding` is 16 units of 2^-53 for each rounding that
+    # a term can meet, which leaves 11 for the error of the `sparse_rdist` that decides.
     cdef double rounding = (stored + 4) * 2.0 ** -49
     cdef f64v limit = splat64(INFINITY)
     cdef Py_ssize_t v, count = 0, single = 0
     cdef unsigned lanes
     for v in range(panel.vectors):
-        limit = min64(limit, with_error(panel, gaps, v, rounding))
+        limit = min64(limit, with_error(panel, rdists, v, rounding))
     limit = splat64(lowest64(limit) + 1e-300)
     for v in range(panel.vectors):
-        lanes = not_above64(with_error(panel, gaps, v, -rounding), limit)
+        lanes = not_above64(with_error(panel, rdists, v, -rounding), limit)
         count += count_bits(lanes)
         single += (v * LANES64 + first_bit(lanes | 1 << LANES64)) * (lanes != 0)
     listed[0] = single
-    for v in range(panel.vectors if count > 1 else 0):
-        lanes = not_above64(with_error(panel, gaps, v, -rounding), limit)
-        listed += list_few_bits(lanes, v * LANES64, listed)
+    if count > 1:
+        for v in range(panel.vectors):
+            lanes = not_above64(with_error(panel, rdists, v, -rounding), limit)
+            listed += list_few_bits(lanes, v * LANES64, listed)
     return count
 
 
 @cython.final
-cdef class SparseLanes:
-    """`pack` all columns whenever the centres have moved."""
+cdef class SparseAllCenters(Step):
+    """As `AllCenters`, for sparse rows. Run `pack` first whenever the centres have moved."""
 
     cdef RowReader reader
     cdef Centers centers
+    cdef int32_t[::1] labels
+    cdef double[:, ::1] out
     cdef double[::1] room
     cdef Panel panel
 
-    def __init__(self, RowReader reader, Centers centers):
+    def __init__(self, RowReader reader, Centers centers, labels, out):
         cdef Py_ssize_t width = round_up(centers.k, LANES64), d = centers.d
         cdef Py_ssize_t pitch = width if d * width <= PADDED_VALUES else centers.k
-        self.reader, self.centers, self.room = reader, centers, np.empty(width + d * pitch + 2 * LANES64)
+        self.reader, self.centers, self.labels, self.out = reader, centers, labels, out
+        self.scratch_bytes, self.results = 8 * ((BATCH + 1) * width + d), STATS
+        self.room = np.zeros(width + d * pitch + 2 * LANES64)
         cdef double* sizes = &self.room[-<size_t>&self.room[0] % sizeof(f64v) // 8]
         self.panel = Panel(sizes + width, sizes, pitch, width // LANES64)
         store64(sizes + width - LANES64, splat64(no_size()))
-        store64(sizes + width + d * pitch, splat64(0))
 
-    def pack(self, Py_ssize_t first, Py_ssize_t last):
+    def pack(self):
+        """A step over the columns."""
+        cdef Py_ssize_t c
+        for c in range(self.centers.k):
+            self.panel.sizes[c] = self.centers.sizes[c, 0]
+        return bind(self, <Method>SparseAllCenters.pack_columns)
+
+    cdef int pack_columns(self, Task* task) except -1 nogil:
         cdef Py_ssize_t c, j, k = self.centers.k, d = self.centers.d
-        cdef Panel panel = self.panel
-        with nogil:
-            for c in range(k if first == 0 else 0):
-                panel.sizes[c] = self.centers.sizes[c, 0]
-            for j in range(first, last):
-                if panel.pitch > k:
-                    store64(panel.columns + (j + 1) * panel.pitch - LANES64, splat64(0))
-                for c in range(k):
-                    panel.columns[j * panel.pitch + c] = self.centers.values[c * d + j]
+        for j in range(task.start, task.stop):
+            for c in range(k):
+                self.panel.columns[j * self.panel.pitch + c] = self.centers.values[c * d + j]
+        return 0
 
-    def search(self, int32_t[::1] labels, Py_ssize_t start, Py_ssize_t stop):
-        return self.visit(labels, None, start, stop)
-
-    def all_rdists(self, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
-        self.visit(None, out, start, stop)
-
-    cdef visit(self, int32_t[::1] labels, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
+    cdef int run(self, Task* task) except -1 nogil:
         cdef Table table = self.reader.table
         cdef Panel panel = self.panel, narrow = Panel(panel.columns, panel.sizes, panel.pitch, 1)
-        cdef Py_ssize_t i, end, count, width = panel.vectors * LANES64
-        cdef double[::1] room = np.empty((BATCH + 1) * width + LANES64 + table.d)
-        cdef double* batch = &room[-<size_t>&room[0] % sizeof(f64v) // 8]
-        cdef int32_t* rivals = <int32_t*>(batch + BATCH * width)
+        cdef Py_ssize_t i, end, count, nearest, start = task.start, width = panel.vectors * LANES64
+        cdef double* batch = <double*>task.scratch
+        cdef int32_t* candidates = <int32_t*>(batch + BATCH * width)
         cdef double* scratch = batch + (BATCH + 1) * width
-        cdef double* gaps
+        cdef double* rdists
+        cdef const double* values
         cdef SearchStats stats = SearchStats(0, 0, 0, 0)
-        with nogil:
-            while start < stop:
-                end = min(start + BATCH, stop)
-                estimate_rows(self.centers.norm, panel, &table, start, end, batch, scratch)
-                for i in range(start, end):
-                    gaps = batch + (i - start) * width
-                    if panel.vectors == 1:  # a constant drops the loops
-                        count = list_rivals(narrow, gaps, row_size(&table, i), rivals)
-                    else:
-                        count = list_rivals(panel, gaps, row_size(&table, i), rivals)
-                    if out is not None:
-                        self.settle(i, gaps, rivals, count, scratch, &out[i, 0])
-                        continue
-                    if count > 1:
-                        rivals[0] = self.decide(i, gaps, rivals, count, scratch, &stats)
-                    stats.moved += rivals[0] != labels[i]
-                    labels[i] = rivals[0]
-                start = end
-        return stats
+        while start < task.stop:
+            end = min(start + BATCH, task.stop)
+            estimate_rows(self.centers.norm, panel, &table, start, end, batch, scratch)
+            for i in range(start, end):
+                rdists = batch + (i - start) * width
+                if panel.vectors == 1:  # a constant drops the loops
+                    count = list_candidates(narrow, rdists, row_size(&table, i), candidates)
+                else:
+                    count = list_candidates(panel, rdists, row_size(&table, i), candidates)
+                if self.labels is None:
+                    self.write_row(i, rdists, candidates, count, scratch)
+                    continue
+                if count > 1:
+                    values = read_row(&table, i, scratch)
+                    nearest = closest(self.centers, candidates, count, &table, i, values, rdists, &stats)
+                    candidates[0] = candidates[nearest]
+                stats.moved += candidates[0] != self.labels[i]
+                self.labels[i] = candidates[0]
+            start = end
+        write_stats(task.result, stats)
+        return 0
 
-    cdef int32_t decide(
-        self, Py_ssize_t i, double* gaps, const int32_t* rivals, Py_ssize_t count, double* scratch,
-        SearchStats* stats,
+    cdef inline void write_row(
+        self, Py_ssize_t i, double* rdists, const int32_t* candidates, Py_ssize_t count, double* scratch
     ) noexcept nogil:
-        cdef const Table* table = &self.reader.table
-        cdef const double* values = read_row(table, i, scratch)
-        return rivals[closest(self.centers, rivals, count, table, i, values, gaps, stats)]
-
-    cdef inline void settle(
-        self, Py_ssize_t i, double* gaps, const int32_t* rivals, Py_ssize_t count, double* scratch,
-        double* out,
-    ) noexcept nogil:
-        # Gaps that have lost digits, or decide a close call, are those of `Centers.all_rdists`.
+        # Estimates that have lost digits, or would decide a near tie, give way to `sparse_rdist`.
         cdef const Table* table = &self.reader.table
         cdef const double* values = NULL
         cdef Py_ssize_t c
-        for c in range(count if count > 1 else 0):
-            gaps[rivals[c]] = -1
+        if count > 1:
+            for c in range(count):
+                rdists[candidates[c]] = -1
         for c in range(self.centers.k):
-            if gaps[c] * CANCELLING < self.panel.sizes[c]:
+            if rdists[c] * CANCELLING < self.panel.sizes[c]:
                 values = read_row(table, i, scratch) if values == NULL else values
-                gaps[c] = sparse_rdist(self.centers, c, table, i, values)
-            out[c] = gaps[c]
+                rdists[c] = sparse_rdist(self.centers, c, table, i, values)
+            self.out[i, c] = rdists[c]

@@ -1,11 +1,16 @@
+from typing import final
+
 from numpy import ndarray
 
-from ...filters.filter import Filter
+from ...core.dispatcher import Step
+from ...distances.centers import Centers
+from ...filters.filter import Codes, Panels
 
 MOST_GROUPS: int
 
-class YinyangSearch:
-    filter: Filter
-    def __init__(self, filter: Filter, labels: ndarray, groups: int, group_width: int) -> None: ...
+@final
+class YinyangSearch(Step):
+    def __init__(self, centers: Centers, labels: ndarray, groups: int, group_width: int) -> None: ...
+    def use(self, codes: Codes, panels: Panels) -> None: ...
     def note_shifts(self, shifts: ndarray) -> None: ...
-    def search(self, fresh: bool, start: int, stop: int) -> dict[str, int]: ...
+    def from_row(self, first: int) -> YinyangSearch: ...

@@ -8,96 +8,72 @@ fail are queued by group, so that the filter always works on full tiles.
 cimport cython
 from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport int32_t, uint16_t, uint64_t
+from libc.string cimport memset
 
 from ...core.bitmask cimport WORD_BITS, first_bits
+from ...core.dispatcher cimport Step, Task
 from ...core.rounding cimport lowered, raised, shrinkage
 from ...core.simd cimport (
     LANES32, f32v, first_bit, load32, lowest32, max32, min32, not_above32, pick32, prefetch, splat32, store32,
 )
 from ...core.tile cimport PANEL32, TILE_ROWS, round_up
-from ...distances.centers cimport Centers, SearchStats, closest, open_row
-from ...filters.filter cimport SLICE, Code, Filter, Tile, ceiling, code_of, score_of, scratch_size
+from ...distances.centers cimport Centers, SearchStats, closest, open_row, rdist
+from ...filters.filter cimport SLICE, Code, Codes, Filter, Panels, Tile, ceiling, score_of
 from ...rows.row_reader cimport Table, prefetch_row
+from .stats cimport STATS, write_stats
 
 import numpy as np
 
 
 cdef enum:
-    SPARSE_BATCH = 4096    # rows that use one panel of a sparse filter while it is in the cache
-    RIVALS = 6             # candidates that a row holds before it must decide among them
-    STRIP = 64             # rows whose bounds are loosened in one vector loop
-    ROWS_A_GROUP = 48      # in a batch, so that few tiles are part empty
+    SPARSE_BATCH = 4096     # rows that use one panel of a sparse filter while it is in the cache
+    CANDIDATES = 6          # that a row holds before it must decide among them
+    MOST_CANDIDATES = 48    # the same under a one-sided filter, whose limit tightens slowly
+    STRIP = 64              # rows whose bounds are loosened in one vector loop
+    ROWS_A_GROUP = 48       # in a batch, so that few tiles are part empty
     STAGING_BYTES = 200000  # so that a batch's codes stay in the second-level cache
 
 MOST_GROUPS = WORD_BITS  # one bit each
 
 
-# A row in the middle of a search. Its nearest centre is a rival, or has not been scanned.
-cdef struct Contest:
+cdef struct Candidate:
+    int32_t slot
+    float score
+
+
+# A row in the middle of a search. Its nearest centre is a candidate, or has not been scanned.
+cdef struct Query:
     const Code* code
-    float* lower   # the row's lower bounds, which leave out its rivals
-    float upper    # as a score
+    Candidate* candidates
+    float* lower  # the row's lower bounds, which leave out its candidates
+    float upper   # as a score
     int32_t row, count
-    int32_t[RIVALS] slots
-    float[RIVALS] scores
 
 
-cdef class YinyangSearch:
-    """With `groups=0` no bounds are kept, and every search scans every centre."""
-
-    cdef public Filter filter
-    cdef int32_t[::1] labels
-    cdef Py_ssize_t groups, group_width
-    cdef bint bounded
-    cdef float[::1] upper, lower  # distances in the filter's frame
-    cdef uint16_t[::1] center_group, slot_group
-    cdef float[::1] center_drift
-    cdef float[::1] group_drift   # repeated for a strip of rows
-
-    def __init__(self, Filter filter, int32_t[::1] labels, Py_ssize_t groups, Py_ssize_t group_width):
-        cdef Py_ssize_t slot, k = filter.centers.k, n = labels.shape[0] if groups else 0
-        self.filter, self.labels = filter, labels
-        self.bounded, self.groups, self.group_width = groups > 0, max(groups, 1), group_width
-        self.upper = np.empty(n + 1, np.float32)
-        self.lower = np.empty(n * groups + LANES32, np.float32)
-        self.lower[n * groups:] = 0
-        self.center_group, self.slot_group = np.empty(k, np.uint16), np.empty(k, np.uint16)
-        self.center_drift = np.empty(k, np.float32)
-        self.group_drift = np.empty(STRIP * self.groups, np.float32)
-        for slot in range(k):
-            self.center_group[filter.slots[slot]] = self.slot_group[slot] = slot // group_width
-
-    def note_shifts(self, const double[::1] shifts):
-        """Learn how far the centres went when they were last placed."""
-        cdef Centers centers = self.filter.centers
-        cdef Py_ssize_t c, g
-        self.group_drift[:self.groups] = 0
-        for c in range(centers.k):
-            g = self.center_group[c]
-            self.center_drift[c] = raised(<float>(shifts[c] * self.filter.scale))
-            self.group_drift[g] = max(self.group_drift[g], self.center_drift[c])
-        for g in range(self.groups, STRIP * self.groups):
-            self.group_drift[g] = self.group_drift[g - self.groups]
-
-    def search(self, bint fresh, Py_ssize_t start, Py_ssize_t stop):
-        """Label these rows. Unless `fresh`, their bounds must be those of the placing before the last."""
-        cdef Batch batch = Batch(self, stop - start)
-        with nogil:
-            while start < stop:
-                start = batch.take_all(start, stop) if fresh else batch.take_doubtful(start, stop)
-                if not fresh:
-                    batch.scan_queues()
-                    batch.queue_other_groups()
-                batch.scan_queues()
-                batch.finish()
-        return batch.stats
+# One thread's workspace.
+cdef struct Batch:
+    Py_ssize_t size
+    Query* queries
+    Candidate* candidates
+    int32_t* rows
+    uint16_t* queues  # for each group, places in `queries`
+    Py_ssize_t[WORD_BITS] queued
+    char* codes
+    double* scratch
+    float unkept      # stands in for the lower bound where none is kept
+    SearchStats stats
 
 
-cdef inline uint64_t groups_within(const float* lower, Py_ssize_t groups, float reach) noexcept nogil:
-    cdef uint64_t found = not_above32(load32(lower), splat32(reach))
+cdef inline void* carve(char** room, Py_ssize_t size) noexcept nogil:
+    room[0] += round_up(size, 8)
+    return room[0] - round_up(size, 8)
+
+
+cdef inline uint64_t groups_within(const float* lower, Py_ssize_t groups, float upper) noexcept nogil:
+    cdef uint64_t found = not_above32(load32(lower), splat32(upper))
     cdef Py_ssize_t g = LANES32
     while g < groups:
-        found |= <uint64_t>not_above32(load32(lower + g), splat32(reach)) << g
+        found |= <uint64_t>not_above32(load32(lower + g), splat32(upper)) << g
         g += LANES32
     return found & first_bits(groups)
 
@@ -112,72 +88,138 @@ cdef inline float least_of(const float* scores, Py_ssize_t width) noexcept nogil
 
 
 @cython.final
-cdef class Batch:
-    """The workspace of one task."""
+cdef class YinyangSearch(Step):
+    """A step over the rows, once it has a filter to `use`. With `groups=0` no bounds are kept.
 
-    cdef YinyangSearch owner
+    Until it has noted shifts it scans every centre, and a label that is not -1 is only a hint.
+    """
+
+    cdef Centers centers
     cdef Filter filter
-    cdef Py_ssize_t groups, capacity, size
-    cdef Contest* contests
-    cdef char* staging
-    cdef double* scratch
-    cdef uint16_t* queues  # for each group, places in `contests`
-    cdef Py_ssize_t[WORD_BITS] queued
-    cdef float unkept      # stands in for the lower bound where none is kept
-    cdef SearchStats stats
-    cdef object room
+    cdef Codes codes
+    cdef Panels panels
+    cdef int32_t[::1] labels
+    cdef Py_ssize_t groups, group_width, first_row
+    cdef Py_ssize_t capacity, most_candidates  # of a batch, and of a query
+    cdef bint keeps_bounds, has_bounds
+    cdef float[::1] upper, lower  # distances in the filter's frame
+    cdef uint16_t[::1] center_group, slot_group
+    cdef float[::1] center_drift
+    cdef float[::1] group_drift   # repeated for a strip of rows
 
-    def __init__(self, YinyangSearch owner, Py_ssize_t n):
-        cdef Filter filter = owner.filter
-        cdef Py_ssize_t stride = 0 if filter.cached != NULL else filter.stride
-        cdef Py_ssize_t wanted = max(ROWS_A_GROUP * owner.groups, 192)
-        if filter.table.starts != NULL:
+    def __init__(self, Centers centers, int32_t[::1] labels, Py_ssize_t groups, Py_ssize_t group_width):
+        cdef Py_ssize_t n = labels.shape[0] if groups else 0
+        self.centers, self.labels, self.results = centers, labels, STATS
+        self.keeps_bounds, self.groups, self.group_width = groups > 0, max(groups, 1), group_width
+        self.upper = np.empty(n, np.float32)
+        self.lower = np.empty(n * groups + LANES32, np.float32)
+        self.lower[n * groups:] = 0
+        self.center_group, self.slot_group = np.empty((2, centers.k), np.uint16)
+        self.center_drift = np.empty(centers.k, np.float32)
+        self.group_drift = np.empty(STRIP * self.groups, np.float32)
+
+    def use(self, Codes codes, Panels panels):
+        """The bounds outlive a change of filter, if the scale and the order of the slots stay."""
+        cdef Py_ssize_t slot, staged = 0 if codes.kept != NULL else codes.filter.stride
+        cdef Py_ssize_t wanted = max(ROWS_A_GROUP * self.groups, 192)
+        self.filter, self.codes, self.panels = panels.filter, codes, panels
+        for slot in range(panels.count):
+            self.center_group[panels.rows[slot]] = self.slot_group[slot] = slot // self.group_width
+        if codes.table.starts != NULL:
             wanted = SPARSE_BATCH
-        elif stride:
-            wanted = min(wanted, max(STAGING_BYTES // stride, 2 * TILE_ROWS * owner.groups))
-        self.owner, self.filter, self.groups = owner, filter, owner.groups
-        self.capacity = round_up(min(wanted, n) + STRIP, 8)
-        cdef double[::1] room = np.empty(
-            scratch_size(filter) + self.capacity * (sizeof(Contest) + stride + 2 * self.groups) // 8
+        elif staged:
+            wanted = min(wanted, max(STAGING_BYTES // staged, 2 * TILE_ROWS * self.groups))
+        self.capacity = round_up(min(wanted, self.labels.shape[0]) + STRIP, 8)
+        self.most_candidates = MOST_CANDIDATES if self.filter.one_sided else CANDIDATES
+        self.scratch_bytes = 8 * max(self.filter.scratch_size, self.centers.d) + self.capacity * (
+            sizeof(Query) + self.most_candidates * sizeof(Candidate) + 4 + 2 * self.groups + staged
         )
-        self.room, self.scratch = room, &room[0]
-        self.contests = <Contest*>(self.scratch + scratch_size(filter))
-        self.queues = <uint16_t*>(self.contests + self.capacity)
-        self.staging = <char*>(self.queues + self.capacity * self.groups)
 
-    cdef inline void enqueue(self, Py_ssize_t place, Py_ssize_t group) noexcept nogil:
-        self.queues[group * self.capacity + self.queued[group]] = place
-        self.queued[group] += 1
+    def note_shifts(self, const double[::1] shifts):
+        """Learn how far the centres have gone since all rows were last searched."""
+        cdef Py_ssize_t c, g
+        self.has_bounds = self.keeps_bounds
+        self.group_drift[:self.groups] = 0
+        for c in range(self.centers.k):
+            g = self.center_group[c]
+            self.center_drift[c] = raised(<float>(shifts[c] * self.filter.scale))
+            self.group_drift[g] = max(self.group_drift[g], self.center_drift[c])
+        for g in range(self.groups, STRIP * self.groups):
+            self.group_drift[g] = self.group_drift[g - self.groups]
 
-    cdef inline void open_contest(self, Py_ssize_t place) noexcept nogil:
-        cdef Contest* contest = self.contests + place
-        contest.code = code_of(
-            self.filter, contest.row, self.staging + place * self.filter.stride, self.scratch
-        )
-        contest.lower = &self.owner.lower[contest.row * self.groups] if self.owner.bounded else &self.unkept
-        contest.upper, contest.count = INFINITY, 0
+    def from_row(self, Py_ssize_t first):
+        """The same step, with its items counted from this row."""
+        self.first_row = first
+        return self
 
-    cdef Py_ssize_t take_all(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t start = self.first_row + task.start, stop = self.first_row + task.stop
+        cdef char* room = <char*>task.scratch
+        cdef Batch batch
+        memset(&batch, 0, sizeof(Batch))
+        batch.scratch = <double*>carve(&room, 8 * max(self.filter.scratch_size, self.centers.d))
+        batch.queries = <Query*>carve(&room, self.capacity * sizeof(Query))
+        batch.candidates = <Candidate*>carve(&room, self.capacity * self.most_candidates * sizeof(Candidate))
+        batch.rows = <int32_t*>carve(&room, self.capacity * 4)
+        batch.queues = <uint16_t*>carve(&room, self.capacity * self.groups * 2)
+        batch.codes = room
+        while start < stop:
+            if self.has_bounds:
+                start = self.take_doubtful(&batch, start, stop)
+                self.scan_queues(&batch)
+                if self.groups > 1:
+                    self.queue_other_groups(&batch)
+            else:
+                start = self.take_all(&batch, start, stop)
+            self.scan_queues(&batch)
+            self.finish(&batch)
+        write_stats(task.result, batch.stats)
+        return 0
+
+    cdef inline void enqueue(self, Batch* batch, Py_ssize_t place, Py_ssize_t group) noexcept nogil:
+        batch.queues[group * self.capacity + batch.queued[group]] = place
+        batch.queued[group] += 1
+
+    cdef void open_queries(self, Batch* batch) noexcept nogil:
+        cdef const char* kept = self.codes.kept
+        cdef Py_ssize_t place, stride = self.filter.stride
+        cdef Query* query
+        if kept == NULL:
+            self.filter.encode_rows(
+                self.codes.table, batch.rows, batch.size, False, batch.codes, batch.scratch
+            )
+        for place in range(batch.size):
+            query = batch.queries + place
+            query.row, query.upper, query.count = batch.rows[place], INFINITY, 0
+            query.candidates = batch.candidates + place * self.most_candidates
+            query.lower = &self.lower[query.row * self.groups] if self.keeps_bounds else &batch.unkept
+            query.code = <Code*>(batch.codes + place * stride if kept == NULL else kept + query.row * stride)
+            prefetch(query.code)
+            prefetch(<char*>query.code + 63)
+            if self.filter.one_sided and self.labels[query.row] >= 0:
+                self.tighten(batch, query, self.labels[query.row])
+
+    cdef Py_ssize_t take_all(self, Batch* batch, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef Py_ssize_t place, g
-        self.size = min(stop - start, self.capacity // TILE_ROWS * TILE_ROWS)
-        for place in range(self.size):
-            self.contests[place].row = start + place
-            self.open_contest(place)
+        batch.size = min(stop - start, self.capacity // TILE_ROWS * TILE_ROWS)
+        for place in range(batch.size):
+            batch.rows[place] = start + place
+        self.open_queries(batch)
         for g in range(self.groups):
-            for place in range(self.size):
-                self.queues[g * self.capacity + place] = place
-            self.queued[g] = self.size
-        return start + self.size
+            for place in range(batch.size):
+                batch.queues[g * self.capacity + place] = place
+            batch.queued[g] = batch.size
+        return start + batch.size
 
-    cdef Py_ssize_t take_doubtful(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    cdef Py_ssize_t take_doubtful(self, Batch* batch, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         # Loosens bounds until the batch is full of rows whose bounds fail, and queues each for its own group.
-        cdef const int32_t* labels = &self.owner.labels[0]
-        cdef const float* center_drift = &self.owner.center_drift[0]
-        cdef const float* group_drift = &self.owner.group_drift[0]
-        cdef float* upper = &self.owner.upper[0]
-        cdef float* lower = &self.owner.lower[0]
+        cdef const int32_t* labels = &self.labels[0]
+        cdef const float* center_drift = &self.center_drift[0]
+        cdef const float* group_drift = &self.group_drift[0]
+        cdef float* upper = &self.upper[0]
+        cdef float* lower = &self.lower[0]
         cdef float* strip
-        cdef Contest* contests = self.contests
+        cdef int32_t* rows = batch.rows
         cdef Py_ssize_t i, place, end, size = 0, groups = self.groups
         while start < stop and size + STRIP <= self.capacity:
             end, strip = min(start + STRIP, stop), lower + start * groups
@@ -186,73 +228,68 @@ cdef class Batch:
             for i in range(start, end):
                 upper[i] = raised(upper[i] + center_drift[labels[i]])
             for i in range(start, end):
-                contests[size].row = i
+                rows[size] = i
                 size += groups_within(lower + i * groups, groups, upper[i]) != 0
             start = end
-        self.size = size
+        batch.size = size
+        self.open_queries(batch)
         for place in range(size):
-            if self.filter.cached != NULL:
-                prefetch(self.filter.cached + contests[place].row * self.filter.stride)
-                prefetch(self.filter.cached + contests[place].row * self.filter.stride + 63)
-            elif place + 8 < size:
-                prefetch_row(self.filter.table, contests[place + 8].row)
-            self.open_contest(place)
-            self.enqueue(place, self.owner.center_group[labels[contests[place].row]])
+            self.enqueue(batch, place, self.center_group[labels[rows[place]]])
         return start
 
-    cdef void queue_other_groups(self) noexcept nogil:
-        cdef Contest* contest
+    cdef void queue_other_groups(self, Batch* batch) noexcept nogil:
+        cdef Query* query
         cdef Py_ssize_t place
         cdef uint64_t others
-        for place in range(self.size if self.groups > 1 else 0):
-            contest = self.contests + place
-            others = groups_within(contest.lower, self.groups, raised(self.distance(contest.upper)))
-            others &= ~(<uint64_t>1 << self.owner.center_group[self.owner.labels[contest.row]])
+        for place in range(batch.size):
+            query = batch.queries + place
+            others = groups_within(query.lower, self.groups, raised(self.distance(query.upper)))
+            others &= ~(<uint64_t>1 << self.center_group[self.labels[query.row]])
             while others:
-                self.enqueue(place, first_bit(others))
+                self.enqueue(batch, place, first_bit(others))
                 others &= others - 1
 
-    cdef void scan_queues(self) noexcept nogil:
+    cdef void scan_queues(self, Batch* batch) noexcept nogil:
         cdef Py_ssize_t g, first, end
         for g in range(self.groups):
-            first = g * self.owner.group_width
-            end = min(first + self.owner.group_width, self.filter.width)
-            self.stats.filtered += self.queued[g] * (end - first)
-            while first < end and self.queued[g]:
-                self.scan_slice(g, first, min(first + SLICE, end))
+            first, end = g * self.group_width, min((g + 1) * self.group_width, self.panels.width)
+            batch.stats.filtered += batch.queued[g] * (end - first)
+            while first < end and batch.queued[g]:
+                self.scan_slice(batch, g, first, min(first + SLICE, end))
                 first += SLICE
-            self.queued[g] = 0
+            batch.queued[g] = 0
 
-    cdef inline void scan_slice(self, Py_ssize_t g, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
-        cdef const uint16_t* queue = self.queues + g * self.capacity
-        cdef bint opening = first == g * self.owner.group_width
-        cdef Py_ssize_t r, done = 0
-        cdef Contest* contest
+    cdef inline void scan_slice(
+        self, Batch* batch, Py_ssize_t g, Py_ssize_t first, Py_ssize_t last
+    ) noexcept nogil:
+        cdef const uint16_t* queue = batch.queues + g * self.capacity
+        cdef Py_ssize_t r, done = 0, queued = batch.queued[g]
+        cdef Query* query
         cdef Tile tile
-        while done < self.queued[g]:
-            tile.count = min(<Py_ssize_t>TILE_ROWS, self.queued[g] - done)
+        tile.scratch = batch.scratch
+        while done < queued:
+            tile.count = min(<Py_ssize_t>TILE_ROWS, queued - done)
             for r in range(TILE_ROWS):
-                contest = self.contests + queue[done + min(r, tile.count - 1)]
-                tile.rows[r], tile.codes[r] = contest.row, contest.code
-            if self.filter.stride == sizeof(Code):  # such a filter reads the rows themselves
-                for r in range(TILE_ROWS, 2 * TILE_ROWS):
-                    tile.rows[r] = self.contests[queue[min(done + r, self.queued[g] - 1)]].row
-                    prefetch_row(self.filter.table, tile.rows[r])
-            self.filter.scan(&tile, first, last, self.scratch)
+                tile.codes[r] = batch.queries[queue[done + min(r, tile.count - 1)]].code
+            if self.codes.table.starts != NULL:  # that filter reads the rows themselves
+                for r in range(done + TILE_ROWS, min(done + 2 * TILE_ROWS, queued)):
+                    prefetch_row(self.codes.table, batch.rows[queue[r]])
+            self.filter.scan(&tile, self.panels.values, first, last)
             for r in range(tile.count):
-                contest = self.contests + queue[done + r]
-                if opening:
-                    contest.lower[g] = INFINITY
-                self.consider(contest, tile.scores[r], first, last - first, g)
+                query = batch.queries + queue[done + r]
+                if first == g * self.group_width:
+                    query.lower[g] = INFINITY
+                self.consider(batch, query, tile.scores[r], first, last - first, g)
             done += tile.count
 
     cdef inline void consider(
-        self, Contest* contest, const float* scores, Py_ssize_t first, Py_ssize_t width, Py_ssize_t g
+        self, Batch* batch, Query* query, const float* scores, Py_ssize_t first, Py_ssize_t width,
+        Py_ssize_t g,
     ) noexcept nogil:
-        # Each of these slots becomes a rival or lowers the group's bound.
+        # Each of these slots becomes a candidate or lowers the group's bound.
         cdef float least = least_of(scores, width)
-        if least > contest.upper:
-            self.exclude(contest, g, least)
+        if least > query.upper:
+            self.exclude(query, g, least)
             return
         cdef f32v best = load32(scores), second = splat32(INFINITY), best_vector = splat32(0), some
         cdef Py_ssize_t v, slot
@@ -266,93 +303,108 @@ cdef class Batch:
         cdef float runner_up = lowest32(pick32(splat32(least), best, best, second))
         store32(vectors, best_vector)
         slot = first + <Py_ssize_t>vectors[first_bit(lanes)] * LANES32 + first_bit(lanes)
-        contest.upper = min(contest.upper, ceiling(self.filter, contest.code, slot, least))
-        if runner_up > contest.upper and not lanes & (lanes - 1):
-            self.exclude(contest, g, runner_up)
-            self.admit(contest, slot, least)
+        if not self.filter.one_sided:
+            query.upper = min(query.upper, ceiling(self.filter, query.code, self.panels.values, slot, least))
+        elif self.labels[query.row] < 0:
+            self.tighten(batch, query, self.panels.rows[slot])
+        if runner_up > query.upper and not lanes & (lanes - 1):
+            self.exclude(query, g, runner_up)
+            self.admit(batch, query, slot, least)
         else:
-            self.admit_all(contest, scores, first, width, g)
+            self.admit_all(batch, query, scores, first, width, g)
 
     cdef void admit_all(
-        self, Contest* contest, const float* scores, Py_ssize_t first, Py_ssize_t width, Py_ssize_t g
+        self, Batch* batch, Query* query, const float* scores, Py_ssize_t first, Py_ssize_t width,
+        Py_ssize_t g,
     ) noexcept nogil:
-        cdef f32v some, upper = splat32(contest.upper), rest = splat32(INFINITY)
+        cdef f32v some, upper, rest = splat32(INFINITY)
         cdef Py_ssize_t v, place
         cdef unsigned lanes
         for v in range(width // LANES32):
-            some = load32(scores + v * LANES32)
+            some, upper = load32(scores + v * LANES32), splat32(query.upper)
             rest = min32(rest, pick32(upper, some, some, splat32(INFINITY)))
             lanes = not_above32(some, upper)
             while lanes:
                 place = v * LANES32 + first_bit(lanes)
                 lanes &= lanes - 1
-                if first + place < self.filter.centers.k:
-                    self.admit(contest, first + place, scores[place])
-        self.exclude(contest, g, lowest32(rest))
+                if first + place < self.centers.k:
+                    self.admit(batch, query, first + place, scores[place])
+        self.exclude(query, g, lowest32(rest))
 
     cdef inline float distance(self, float score) noexcept nogil:
         return sqrtf(max(score, <float>0)) if self.filter.squared else score
 
-    cdef inline void exclude(self, Contest* contest, Py_ssize_t g, float score) noexcept nogil:
+    cdef inline void exclude(self, Query* query, Py_ssize_t g, float score) noexcept nogil:
         # The rounding here is made up for when the bound is next loosened.
-        contest.lower[g] = min(contest.lower[g], self.distance(score))
+        query.lower[g] = min(query.lower[g], self.distance(score))
 
-    cdef inline void admit(self, Contest* contest, Py_ssize_t slot, float score) noexcept nogil:
-        if contest.count == RIVALS:
-            self.dismiss(contest)
-            if contest.count == RIVALS:
-                self.decide(contest)
-        contest.slots[contest.count], contest.scores[contest.count] = slot, score
-        contest.count += 1
+    cdef inline void admit(self, Batch* batch, Query* query, Py_ssize_t slot, float score) noexcept nogil:
+        if query.count == self.most_candidates:
+            self.dismiss(query)
+            if query.count == self.most_candidates:
+                self.decide(batch, query)
+        query.candidates[query.count] = Candidate(slot, score)
+        query.count += 1
 
-    cdef inline void dismiss(self, Contest* contest) noexcept nogil:
-        # Drops the rivals that a later score has beaten.
+    cdef inline void dismiss(self, Query* query) noexcept nogil:
+        # Drops the candidates that a later score has beaten.
         cdef Py_ssize_t place, kept = 0
-        for place in range(contest.count):
-            if contest.scores[place] > contest.upper:
-                self.exclude(contest, self.owner.slot_group[contest.slots[place]], contest.scores[place])
+        cdef Candidate candidate
+        for place in range(query.count):
+            candidate = query.candidates[place]
+            if candidate.score > query.upper:
+                self.exclude(query, self.slot_group[candidate.slot], candidate.score)
             else:
-                contest.slots[kept], contest.scores[kept] = contest.slots[place], contest.scores[place]
+                query.candidates[kept] = candidate
                 kept += 1
-        contest.count = kept
+        query.count = kept
 
-    cdef void decide(self, Contest* contest) noexcept nogil:
-        # RowBlocks the one rival that float64 finds nearest.
-        cdef int32_t[RIVALS] among
-        cdef double[RIVALS] gaps
+    cdef void tighten(self, Batch* batch, Query* query, Py_ssize_t center) noexcept nogil:
+        cdef const Table* table = self.codes.table
+        cdef const double* values = open_row(table, query.row, batch.scratch)
+        cdef double exact = rdist(self.centers, center, table, query.row, values)
+        query.upper = min(query.upper, raised(score_of(self.filter, exact)))
+        batch.stats.decided += 1
+
+    cdef void decide(self, Batch* batch, Query* query) noexcept nogil:
+        # Leaves the one candidate that float64 finds nearest.
+        cdef int32_t[MOST_CANDIDATES] among
+        cdef double[MOST_CANDIDATES] exact
+        cdef Candidate* candidates = query.candidates
+        cdef const Table* table = self.codes.table
         cdef Py_ssize_t place
-        for place in range(contest.count):
-            among[place] = self.filter.slots[contest.slots[place]]
-        cdef const Table* table = self.filter.table
-        cdef const double* values = open_row(table, contest.row, self.scratch)
+        for place in range(query.count):
+            among[place] = self.panels.rows[candidates[place].slot]
+        cdef const double* values = open_row(table, query.row, batch.scratch)
         cdef Py_ssize_t best = closest(
-            self.filter.centers, among, contest.count, table, contest.row, values, gaps, &self.stats
+            self.centers, among, query.count, table, query.row, values, exact, &batch.stats
         )
-        for place in range(contest.count):
-            contest.scores[place] = lowered(score_of(self.filter, gaps[place]))
+        for place in range(query.count):
+            candidates[place].score = lowered(score_of(self.filter, exact[place]))
             if place != best:
-                self.exclude(contest, self.owner.slot_group[contest.slots[place]], contest.scores[place])
-        contest.upper = min(contest.upper, raised(score_of(self.filter, gaps[best])))
-        contest.slots[0], contest.scores[0], contest.count = contest.slots[best], contest.scores[best], 1
+                self.exclude(query, self.slot_group[candidates[place].slot], candidates[place].score)
+        query.upper = min(query.upper, raised(score_of(self.filter, exact[best])))
+        candidates[0], query.count = candidates[best], 1
 
-    cdef void finish(self) noexcept nogil:
-        cdef Contest* contest
-        cdef Py_ssize_t place, unsure = 0
+    cdef void finish(self, Batch* batch) noexcept nogil:
+        cdef uint16_t* undecided = batch.queues
+        cdef Query* query
+        cdef Py_ssize_t place, count = 0
         cdef int32_t label
-        for place in range(self.size):
-            contest = self.contests + place
-            if contest.count > 1:
-                self.dismiss(contest)
-                self.queues[unsure] = place
-                unsure += contest.count > 1
-        for place in range(unsure):
-            if place + 2 < unsure:
-                prefetch_row(self.filter.table, self.contests[self.queues[place + 2]].row)
-            self.decide(self.contests + self.queues[place])
-        for place in range(self.size):
-            contest = self.contests + place
-            label = self.filter.slots[contest.slots[0]]
-            self.stats.moved += label != self.owner.labels[contest.row]
-            self.owner.labels[contest.row] = label
-            if self.owner.bounded:
-                self.owner.upper[contest.row] = self.distance(contest.upper)
+        for place in range(batch.size):
+            query = batch.queries + place
+            if query.count > 1:
+                self.dismiss(query)
+                undecided[count] = place
+                count += query.count > 1
+        for place in range(count):
+            if place + 2 < count:
+                prefetch_row(self.codes.table, batch.rows[undecided[place + 2]])
+            self.decide(batch, batch.queries + undecided[place])
+        for place in range(batch.size):
+            query = batch.queries + place
+            label = self.panels.rows[query.candidates[0].slot]
+            batch.stats.moved += label != self.labels[query.row]
+            self.labels[query.row] = label
+            if self.keeps_bounds:
+                self.upper[query.row] = self.distance(query.upper)

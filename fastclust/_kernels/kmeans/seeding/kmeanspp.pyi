@@ -5,7 +5,7 @@ from numpy import ndarray
 
 from ...core.dispatcher import Step
 from ...distances.centers import Centers
-from ...filters.filter import Filter
+from ...filters.filter import Codes, Panels
 from ...rows.row_reader import RowReader
 
 MOST_CANDIDATES: int
@@ -26,4 +26,4 @@ class Seeder:
 @final
 class MaskEvaluator(Step):
     def __init__(self, seeder: Seeder, trials: int) -> None: ...
-    def find_masks(self, filter: Filter) -> Step: ...
+    def find_masks(self, codes: Codes, panels: Panels) -> Step: ...

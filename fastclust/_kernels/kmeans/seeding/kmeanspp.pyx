@@ -19,7 +19,7 @@ from ...core.simd cimport (
 )
 from ...core.tile cimport PANEL32, SQUARES, TILE_ROWS, direct, round_up
 from ...distances.centers cimport Centers, open_row, rdist
-from ...filters.filter cimport Filter, Tile, code_of, score_of, scratch_size
+from ...filters.filter cimport Codes, Panels, Tile, code_of, score_of
 from ...rows.row_reader cimport RowReader, Table, prefetch_row, rows_ahead
 
 import numpy as np
@@ -177,21 +177,20 @@ cdef class Seeder:
 
 
 cdef inline void find_takers(
-    Seeder seeder, Filter filter, Py_ssize_t start, Py_ssize_t count, double* scratch, uint64_t* takers
+    Seeder seeder, Codes codes, Panels panels, Py_ssize_t start, Py_ssize_t count, double* scratch,
+    uint64_t* takers,
 ) noexcept nogil:
     # For each of a tile of rows, a bit for each candidate that may take it.
-    cdef char* staging = <char*>(scratch + scratch_size(filter))
+    cdef char* staging = <char*>(scratch + panels.filter.scratch_size)
     cdef Py_ssize_t r, v
     cdef f32v upper
     cdef Tile tile
-    tile.count = count
+    tile.count, tile.scratch = count, scratch
     for r in range(TILE_ROWS):
-        tile.rows[r] = start + min(r, count - 1)
-        tile.rows[TILE_ROWS + r] = min(start + TILE_ROWS + r, filter.table.n - 1)
-        tile.codes[r] = code_of(filter, tile.rows[r], staging + r * filter.stride, scratch)
-    filter.scan(&tile, 0, round_up(seeder.size, PANEL32), scratch)
+        tile.codes[r] = code_of(codes, start + min(r, count - 1), staging + r * panels.filter.stride, scratch)
+    panels.filter.scan(&tile, panels.values, 0, round_up(seeder.size, PANEL32))
     for r in range(count):
-        takers[r], upper = 0, splat32(raised(score_of(filter, seeder.rdists[start + r])))
+        takers[r], upper = 0, splat32(raised(score_of(panels.filter, seeder.rdists[start + r])))
         for v in range((seeder.size + LANES32 - 1) // LANES32):
             takers[r] |= <uint64_t>not_above32(load32(&tile.scores[r][v * LANES32]), upper) << v * LANES32
 
@@ -219,7 +218,8 @@ cdef class MaskEvaluator(Step):
     """
 
     cdef Seeder seeder
-    cdef Filter filter           # of the batch; until there is one, every row is read
+    cdef Codes codes
+    cdef Panels panels           # of the batch; until there are any, every row is read
     cdef uint64_t[:, ::1] masks  # for each candidate, a bit for each row
 
     def __init__(self, Seeder seeder, Py_ssize_t trials):
@@ -228,10 +228,10 @@ cdef class MaskEvaluator(Step):
         self.masks = np.empty((seeder.batch.k, words | 8), np.uint64)  # no power of two, which would alias
         self.scratch_bytes = 8 * seeder.table.d + 4 * ((trials + 1) * WORD * seeder.batch.k + SPARE_PLACES)
 
-    def find_masks(self, Filter filter not None):
+    def find_masks(self, Codes codes not None, Panels panels not None):
         """A step like this one, for a new batch."""
-        self.filter = filter
-        scratch_bytes = 8 * scratch_size(filter) + TILE_ROWS * filter.stride
+        self.codes, self.panels = codes, panels
+        scratch_bytes = 8 * panels.filter.scratch_size + TILE_ROWS * panels.filter.stride
         return bind(self, <Method>MaskEvaluator.mask_rows, scratch_bytes)
 
     cdef int mask_rows(self, Task* task) except -1 nogil:
@@ -240,7 +240,9 @@ cdef class MaskEvaluator(Step):
         for word in range(task.start // WORD, (task.stop + WORD - 1) // WORD):
             while held < WORD and start < task.stop:
                 count = min(<Py_ssize_t>TILE_ROWS, task.stop - start)
-                find_takers(self.seeder, self.filter, start, count, <double*>task.scratch, takers + held)
+                find_takers(
+                    self.seeder, self.codes, self.panels, start, count, <double*>task.scratch, takers + held
+                )
                 start, held = start + count, held + count
             for r in range(held, WORD):
                 takers[r] = 0
@@ -279,7 +281,7 @@ cdef class MaskEvaluator(Step):
         cdef Py_ssize_t count = 0, candidate = self.seeder.listed[place]
         cdef uint64_t bits
         while start < stop and candidate >= 0:
-            bits = first_bits(stop - start) if self.filter is None else self.masks[candidate, start // WORD]
+            bits = first_bits(stop - start) if self.panels is None else self.masks[candidate, start // WORD]
             count += list_bits(bits, start, rows + count)
             start += WORD
         return count

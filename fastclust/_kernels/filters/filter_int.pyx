@@ -1,0 +1,235 @@
+"""The filters that round each row to integers, with a step of its own.
+
+Where the CPU multiplies them quickly, 16 bits take half the time of float32, and 8 bits about a third.
+"""
+
+cimport cython
+from libc.math cimport INFINITY, sqrtf
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t
+
+from ..core.simd cimport (
+    BYTE_OFFSET, BYTE_PRODUCTS, LANES32, abs32, dot2, f32v, highest32, hold_pairs, i32v, load32, lowest32,
+    max32, rough_rsqrt32, splat32, splat_int, store32, to_float, total32,
+)
+from ..core.tile cimport PANEL32, TILE_ROWS, TILE_SUMS, product_slack, round_up, squared_length
+from .filter cimport Code, Filter, Heads, Tile, is_clamped, panel_of, split_size
+from .row_blocks cimport STEPS, in_steps, pair_of, product_loss, step_for
+
+
+cdef extern from "bytes.h" nogil:
+    # Adds to each lane the products of its four bytes in a, which have BYTE_OFFSET added, and in b.
+    i32v add_products(i32v sums, i32v a, i32v b)
+    # On x86 without VNNI, each half of a lane keeps its own sum of two bytes' products, modulo 2^16.
+    enum:
+        HALF_LANE_SUMS
+    i32v whole_lanes(i32v sums)  # adds those halves
+
+HAS_INT8 = BYTE_PRODUCTS > 0
+NARROW_INT8 = bool(HALF_LANE_SUMS)  # references then get one bit less
+MOST_COLUMNS = 2**15  # so that the sums fit 32 bits
+
+# Under HALF_LANE_SUMS, columns are taken in chunks, and half of a chunk's columns meet in one 16-bit sum.
+# By Cauchy-Schwarz that sum fits if the lengths of the query and the reference in those columns multiply to
+# under 2^15. Rounding 32 values adds under 3 to a length, and (237 + 3) (133 + 3) = 32,640.
+cdef enum:
+    CHUNK = 64 << 9 * (1 - HALF_LANE_SUMS)  # otherwise one holds all columns
+    CHUNK_WORDS = CHUNK // 4
+    QUERY_LENGTH = 237
+    REFERENCE_LENGTH = 133
+    # The instruction saturates unless two products with bytes up to 255 fit 16 bits.
+    LARGEST_IN_REFERENCE = 127 - 64 * HALF_LANE_SUMS
+
+
+cdef inline float longest_half_chunk(const float* values, Py_ssize_t padded_d) noexcept nogil:
+    cdef float[LANES32] is_low
+    cdef f32v squares, some
+    cdef float longest = 0
+    cdef Py_ssize_t v, first = 0
+    for v in range(LANES32):
+        is_low[v] = v % 4 < 2
+    while first < padded_d:
+        squares = splat32(0)
+        for v in range(min(padded_d - first, <Py_ssize_t>CHUNK) // LANES32):
+            some = load32(values + first + v * LANES32)
+            squares += some * some
+        some = squares * load32(is_low)
+        longest = max(longest, total32(some), total32(squares - some))
+        first += CHUNK
+    return sqrtf(longest)
+
+
+cdef inline int32_t chunk_start(const int8_t* values, Py_ssize_t words) noexcept nogil:
+    # What a lane starts from, so that the queries' BYTE_OFFSET cancels in its products with these values.
+    cdef int32_t low = 0, high = 0
+    cdef Py_ssize_t j
+    for j in range(words):
+        low += values[4 * j] + values[4 * j + 1]
+        high += values[4 * j + 2] + values[4 * j + 3]
+    return pair_of(-BYTE_OFFSET * low, -BYTE_OFFSET * high) if HALF_LANE_SUMS else -BYTE_OFFSET * (low + high)
+
+
+cdef inline void tile_bytes(
+    const i32v* lanes, const int32_t** rows, Py_ssize_t words, const i32v* starts, i32v* sums
+) noexcept nogil:
+    # As `tile_products`, four columns to a lane.
+    cdef i32v[TILE_SUMS] held
+    cdef i32v left, right
+    cdef Py_ssize_t r, j, chunk
+    for r in range(TILE_SUMS):
+        sums[r] = splat_int(0)
+    for chunk in range((words + CHUNK_WORDS - 1) // CHUNK_WORDS):
+        for r in range(TILE_SUMS):
+            held[r] = starts[2 * chunk + r % 2]
+        for j in range(chunk * CHUNK_WORDS, min((chunk + 1) * CHUNK_WORDS, words)):
+            left, right = lanes[2 * j], lanes[2 * j + 1]
+            for r in range(TILE_ROWS):
+                held[2 * r] = add_products(held[2 * r], splat_int(rows[r][j]), left)
+                held[2 * r + 1] = add_products(held[2 * r + 1], splat_int(rows[r][j]), right)
+        for r in range(TILE_SUMS):
+            sums[r] += whole_lanes(held[r])
+
+
+@cython.final
+cdef class Int8Filter(Filter):
+    """The distance of the two rounded rows, less the lengths of what each lost (the triangle inequality).
+
+    Let u = 2^-24, and let the rounded rows have lengths X and Y. The integer products are exact.
+    - The squared distance X^2 + Y^2 - 2 x.y takes one rounding for each square and one for their sum, three
+      for the product (to float32, and by each step), and one at the end. That is at most 3.5 u (X + Y)^2,
+      which moves the root by at most 4.7e-4 (X + Y).
+    - `rough_rsqrt32` moves it by 3.7e-4 (X + Y). Framing, measuring each value's loss, and the three last
+      operations add 5 u (X + Y). So each row's bound takes 1e-3 of its length.
+    - The length of the loss is a float32 sum of up to 2^15 squares, and so good to 1%.
+    - Underflow, and the floor under the root, are worth less than 1e-14.
+
+    A code holds the bytes, and then a word for each chunk, of which only references make use.
+    """
+
+    cdef Py_ssize_t words
+
+    def __init__(self, origin, scale):
+        super().__init__(origin, scale)
+        self.squared, self.symmetric, self.words = False, False, round_up(self.d, 4) // 4
+        self.set_stride(4 * (self.words + round_up(self.d, CHUNK) // CHUNK))
+
+    cdef void encode_framed(self, float* values, bint reference, Code* code) noexcept nogil:
+        cdef f32v sizes = splat32(1e-15), losses = splat32(0), some, whole
+        cdef Py_ssize_t v, j, words = self.words
+        for v in range(self.padded_d // LANES32):
+            sizes = max32(sizes, abs32(load32(values + v * LANES32)))
+        cdef float largest = highest32(sizes), step = largest / (LARGEST_IN_REFERENCE if reference else 127)
+        if HALF_LANE_SUMS:
+            step = max(
+                step,
+                longest_half_chunk(values, self.padded_d) / (REFERENCE_LENGTH if reference else QUERY_LENGTH),
+            )
+
+        cdef f32v steps_per_unit = splat32(1 / step), rounder = splat32(3 << 22)  # leaves no fraction
+        for v in range(self.padded_d // LANES32):
+            some = load32(values + v * LANES32)
+            whole = (some * steps_per_unit + rounder) - rounder
+            some = some - whole * splat32(step)
+            losses += some * some
+            store32(values + v * LANES32, whole)
+        cdef uint8_t* out = <uint8_t*>(code + 1)
+        cdef int32_t byte, squares = 0, offset = 0 if reference else BYTE_OFFSET
+        for j in range(4 * words):
+            byte = <int32_t>values[j]
+            out[j] = <uint8_t>(byte + offset)
+            squares += byte * byte
+        if reference:
+            for j in range((words + CHUNK_WORDS - 1) // CHUNK_WORDS):
+                (<int32_t*>out)[words + j] = chunk_start(
+                    <const int8_t*>out + j * CHUNK, min(words - j * CHUNK_WORDS, <Py_ssize_t>CHUNK_WORDS)
+                )
+
+        code.step, code.size = step, <float>(<double>step * step * squares)
+        cdef float loss = <float>1.01 * sqrtf(total32(losses)) + <float>1e-3 * sqrtf(code.size) + <float>1e-14
+        code.offset, code.error = -loss, INFINITY if is_clamped(largest * largest) else 2 * loss
+
+    cdef void scan(self, Tile* tile, const char* panels, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+        cdef const int32_t* rows[TILE_ROWS]
+        cdef const Heads* panel
+        cdef const Code* code
+        cdef i32v[TILE_SUMS] sums
+        cdef f32v steps, sizes, offsets, square, score
+        cdef Py_ssize_t r, half, at, slot = first, words = self.words
+        for r in range(TILE_ROWS):
+            rows[r] = <const int32_t*>(tile.codes[r] + 1)
+        while slot < last:
+            panel = panel_of(self, panels, slot)
+            tile_bytes(<const i32v*>(panel + 1), rows, words, <const i32v*>(panel + 1) + 2 * words, sums)
+            for half in range(2):
+                at = half * LANES32
+                steps, sizes = splat32(-2) * load32(&panel.steps[at]), load32(&panel.sizes[at])
+                offsets = load32(&panel.offsets[at])
+                for r in range(TILE_ROWS):
+                    code = tile.codes[r]
+                    square = sizes + splat32(code.size)
+                    square += to_float(sums[2 * r + half]) * (steps * splat32(code.step))
+                    square = max32(square, splat32(1e-30))
+                    score = square * rough_rsqrt32(square) + (offsets + splat32(code.offset))
+                    store32(&tile.scores[r][slot - first + at], score)
+            slot += PANEL32
+
+
+@cython.final
+cdef class Int16Filter(Filter):
+    """|x|^2 + |y|^2 - 2 x.y, with the product of the rows as row_blocks.pxd rounds them.
+
+    That product is exact in integers, and off by `product_loss` times the two steps, |x| / STEPS and
+    |y| / STEPS. As 2 |x| |y| <= |x|^2 + |y|^2, the score loses product_loss / STEPS^2 of the two sizes. All
+    else is as in `product_slack`, whose spare units cover three roundings: to float32, and by each step.
+    """
+
+    cdef Py_ssize_t pairs
+    cdef double slack
+
+    def __init__(self, origin, scale):
+        super().__init__(origin, scale)
+        self.pairs = (self.d + 1) // 2
+        self.slack = product_slack(self.d) + <double>product_loss(self.d) / (STEPS * STEPS)
+        self.set_stride(4 * self.pairs)
+
+    cdef void encode_framed(self, float* values, bint reference, Code* code) noexcept nogil:
+        cdef float size = squared_length(values, self.padded_d)
+        cdef f32v step = step_for(splat32(size)), per_unit = splat32(1) / step
+        cdef const uint32_t* bits = <const uint32_t*>values
+        cdef Py_ssize_t j, pairs = self.pairs
+        for j in range(self.padded_d // LANES32):
+            store32(values + j * LANES32, in_steps(load32(values + j * LANES32), per_unit))
+        for j in range(pairs):
+            (<int32_t*>(code + 1))[j] = pair_of(bits[2 * j], bits[2 * j + 1])
+        code.step = lowest32(step)
+        split_size(size, is_clamped(size), self.slack, code)
+
+    cdef void scan(self, Tile* tile, const char* panels, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+        cdef const int32_t* rows[TILE_ROWS]
+        cdef const Heads* panel
+        cdef const i32v* lanes
+        cdef i32v[TILE_SUMS] sums
+        cdef i32v left, right
+        cdef f32v steps, offsets
+        cdef Py_ssize_t r, j, half, at, slot = first
+        for r in range(TILE_ROWS):
+            rows[r] = <const int32_t*>(tile.codes[r] + 1)
+        while slot < last:
+            panel = panel_of(self, panels, slot)
+            lanes = <const i32v*>(panel + 1)
+            for r in range(TILE_SUMS):
+                sums[r] = splat_int(0)
+            for j in range(self.pairs):
+                left, right = hold_pairs(lanes[2 * j]), hold_pairs(lanes[2 * j + 1])
+                for r in range(TILE_ROWS):
+                    sums[2 * r] = dot2(sums[2 * r], left, rows[r][j])
+                    sums[2 * r + 1] = dot2(sums[2 * r + 1], right, rows[r][j])
+            for half in range(2):
+                at = half * LANES32
+                steps, offsets = splat32(-2) * load32(&panel.steps[at]), load32(&panel.offsets[at])
+                for r in range(TILE_ROWS):
+                    store32(
+                        &tile.scores[r][slot - first + at],
+                        to_float(sums[2 * r + half]) * splat32(tile.codes[r].step) * steps
+                        + (offsets + splat32(tile.codes[r].offset)),
+                    )
+            slot += PANEL32

@@ -1,3 +1,0 @@
-from .filter import Filter
-
-class Int16Filter(Filter): ...
