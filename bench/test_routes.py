@@ -58,6 +58,19 @@ test_block_order = suite(
     ]
 )
 
+
+def sparse_lloyd(job, name, n, d, k):
+    shape = f"{n // 1000}k x {d // 1000}k, k={k}"
+    return route(job, name, shape, lambda: with_start(documents(n, d), k), our_lloyd, cost_of)
+
+
+test_sparse_updates = suite(
+    [
+        sparse_lloyd("sparse sums", "kept", 200_000, 2000, 8),
+        sparse_lloyd("sparse columns", "used", 3000, 1_000_000, 8),
+    ]
+)
+
 # Neighbours and spanning trees
 
 # Linkages

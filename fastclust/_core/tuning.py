@@ -81,3 +81,15 @@ class Filters:
     SPARSE_TASK_ROWS = 4096
     FEWEST_TASKS = 128
     LONG_TASK_NS = 20e6
+
+
+class Update:
+    """The update step of k-means, on sparse rows."""
+
+    # Their sums are kept if they take no more than these bytes for each stored value, or in all.
+    SUM_BYTES_A_VALUE = 3
+    SUM_BYTES = 32e6
+    # Empty columns are dropped if at most this share is in use, but not from tables this small or narrow.
+    USED_SHARE = 0.6
+    SMALL_VALUES = 2**20
+    NARROW_COLUMNS = 256

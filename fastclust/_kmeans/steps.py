@@ -16,6 +16,7 @@ from .._input.dask_blocks import is_dask
 from .._input.forms import as_rows
 from .._input.rows import Rows
 from .._kernels.distances.centers import Centers
+from .assign.assigner import Moves
 from .assign.single_pass import all_rdists, label_once, row_rdists, total_cost
 from .lloyd.data import open_data, open_local
 from .lloyd.local import LocalPartition
@@ -151,8 +152,21 @@ def update_centers(
         members = np.zeros(k, np.int64)
         if data.units.objective.name != "sqeuclidean":  # start from a row of each cluster
             members[labels] = np.arange(data.n)
-        partition = LocalPartition(data.points, data.points.pick(members), pool, labels)
-        return data.units.centers_out(partition.middles())
+        partition = LocalPartition(
+            data.points, data.points.pick(members), pool, True, GivenLabels(data.points, labels)
+        )
+        return data.units.centers_out(partition.next_centers())
+
+
+class GivenLabels:
+    """The `Assigner` whose labels never change."""
+
+    def __init__(self, points: Points, labels: np.ndarray) -> None:
+        self._points, self.labels = points, labels
+
+    def assign(self, centers: np.ndarray) -> Moves:
+        self.centers = self._points.centers_at(centers)
+        return Moves(0, False, np.zeros(len(centers)))
 
 
 def predict(X: Any, centers: Rows, metric: str, threads: int | None) -> Any:

@@ -5,8 +5,8 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits, load_iris
 
 import fastclust as fc
+from fastclust._core import routes
 from fastclust._core.threads import SERIAL
-from fastclust._kmeans.lloyd import local
 from fastclust._kmeans.lloyd.data import open_local
 
 from ..naive import kmeans as naive
@@ -89,35 +89,33 @@ def test_sums_recover_after_a_huge_row_has_passed_through(heavy, form):
     partition = open_local(form(X), "sqeuclidean", weights, SERIAL).partition(col(0.9e12, 1.2e12))
     assert partition.labels[0] == 0
     partition.reassign(col(0, 1.1e12))
-    assert partition.middles()[0, 0] == pytest.approx(small.mean(), rel=1e-13)
+    assert partition.next_centers()[0, 0] == pytest.approx(small.mean(), rel=1e-13)
     assert partition.costs[0] == pytest.approx(
         (small**2).sum() * partition.points.weights[1], rel=1e-13, abs=0
     )
 
 
-@pytest.mark.parametrize("kept", [False, True])
+@pytest.mark.parametrize("route", ["kept", "afresh"])
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("kind", KINDS)
-def test_sparse_sums_follow_the_rows_that_move(kind, weighted, kept, monkeypatch):
-    monkeypatch.setattr(local, "SUM_BYTES_A_VALUE", 0)
-    monkeypatch.setattr(local, "SUM_BYTES", 1e9 * kept)
+def test_sparse_sums_follow_the_rows_that_move(kind, weighted, route):
     rng = np.random.default_rng(0)
     X = table(kind, 700, 9)
     X[:, 2:] *= rng.random((700, 7)) < np.geomspace(0.01, 0.9, 7)
     weights = rng.random(700) ** 8 * (rng.random(700) < 0.9) if weighted else np.ones(700)
     data = open_local(sp.csr_array(X), "sqeuclidean", weights if weighted else None, SERIAL)
     X, weights = X * data.units.scale, data.points.weights if weighted else weights
-    partition = data.partition(X[:5])
-    assert partition._sparse_tally.kept == kept
+    with routes.forced("sparse sums", route):
+        partition = data.partition(X[:5])
     for step in range(12):
-        partition.reassign(partition.middles() if step % 4 else X[rng.choice(700, 5)])
+        partition.reassign(partition.next_centers() if step % 4 else X[rng.choice(700, 5)])
         for c in np.flatnonzero(partition.cluster_weights):
             inside = (partition.labels == c) & (weights > 0)
-            rows, mass = X[inside], weights[inside]
-            errors = np.abs(partition.means()[c] - np.average(rows, axis=0, weights=mass))
+            rows, own_weights = X[inside], weights[inside]
+            errors = np.abs(partition.means()[c] - np.average(rows, axis=0, weights=own_weights))
             assert (errors <= 1e-12 * np.abs(rows).max()).all()
             assert not partition.means()[c, ~rows.any(axis=0)].any()
-            cost = mass @ ((rows - partition.centers[c]) ** 2).sum(axis=1)
+            cost = own_weights @ ((rows - partition.centers[c]) ** 2).sum(axis=1)
             assert partition.costs[c] == pytest.approx(cost, rel=1e-11, abs=0)
 
 
@@ -186,7 +184,7 @@ def test_progress_rises_to_its_total(algorithm, restarts):
         ({"progress": "yes"}, TypeError, "progress"),
         ({"weights": [1, 1, 1]}, ValueError, r"weights must have shape \(4,\)"),
         ({"weights": [1, -1, 1, 1]}, ValueError, "row 1 has -1"),
-        ({"weights": [1, 1, np.nan, 1]}, ValueError, "row 2 has nan"),
+        ({"weights": [1, 1, np.nan, 1]}, ValueError, "row 2 has a missing value"),
         ({"weights": [0, 0, 0, 0]}, ValueError, "weights are all zero"),
     ],
 )

@@ -83,7 +83,7 @@ def test_each_iteration_is_exact_and_never_raises_the_cost(route, kind, n, d, k,
             rounding = n * (d * np.spacing(np.abs(exact).max())) ** data.units.objective.degree
             assert partition.cost <= last * (1 + 1e-12) + rounding
             last = partition.cost
-            partition.reassign(partition.middles())
+            partition.reassign(partition.next_centers())
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -120,7 +120,7 @@ def test_medians_stay_exact_while_their_windows_narrow(kind):
     X = table(kind, 40_000, 5)
     partition = open_local(X, "manhattan", None, SERIAL).partition(X[:6] + 0.25)
     for step in range(12):
-        medians = partition.middles()
+        medians = partition.next_centers()
         np.testing.assert_array_equal(
             medians, [np.median(X[partition.labels == c], axis=0) for c in range(6)]
         )

@@ -11,7 +11,7 @@ import pytest
 import scipy.sparse as sp
 
 import fastclust as fc
-from fastclust._kmeans.lloyd import local
+from fastclust._core import routes
 from fastclust._kmeans.lloyd.on_dask import Block, _Arguments
 
 from ..naive import kmeans as naive
@@ -53,11 +53,9 @@ def test_sparse_blocks():
         fc.kmeans(blocks, 4, init=X[:4], metric="manhattan")
 
 
-def test_sparse_blocks_keep_no_sums_between_iterations(monkeypatch):
-    kept, tally = [], local.SparseTally
-    monkeypatch.setattr(local, "SparseTally", lambda *given: kept.append(given[-1]) or tally(*given))
-    fc.kmeans(da.from_array(X, (2000, 5)).map_blocks(sp.csr_matrix), 4, init=X[:4], max_iter=2)
-    assert kept == [False] * 9
+def test_sparse_blocks_keep_no_sums_between_iterations():
+    with pytest.raises(LookupError), routes.forced("sparse sums", "kept"):
+        fc.kmeans(da.from_array(X, (2000, 5)).map_blocks(sp.csr_matrix), 4, init=X[:4], max_iter=2)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan"])

@@ -6,11 +6,8 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 import fastclust as fc
-from fastclust._core.threads import SERIAL
-from fastclust._kmeans.lloyd import local
-from fastclust._kmeans.lloyd.data import open_local
+from fastclust._core import routes
 from fastclust._kmeans.update import medians
-from fastclust._kmeans.update.iterative import bisected_medians
 
 from ..naive import kmeans as naive
 from .tables import KINDS, center_counts, col, column_counts, row_counts, seeds, table
@@ -61,20 +58,23 @@ def test_update_centers(kind, n, d, metric, form, weighted, seed):
             length = np.linalg.norm(naive.unit(members).mean(axis=0))
             assume(length > 0)
             rounding = 1e-13 / length
-        np.testing.assert_allclose(centers[c], naive.center_kind(members, metric), rtol=0, atol=rounding)
+        np.testing.assert_allclose(centers[c], naive.middle(members, metric), rtol=0, atol=rounding)
 
 
 @given(st.sampled_from(KINDS), row_counts, st.integers(1, 5), seeds)
+@pytest.mark.filterwarnings("ignore:.*different rows")
 def test_medians_by_counting_equal_those_by_selection(kind, n, d, seed):
     X = table(kind, n, d, seed)
     weights = np.r_[1, np.random.default_rng(seed).integers(3, size=n - 1)]
-    partition = open_local(X, "manhattan", weights, SERIAL).partition(X[[0, 1, 2, 2]])
-    counted = bisected_medians(partition.centers, partition.cluster_weights, partition.survey_ranks)
-    np.testing.assert_array_equal(counted, partition.medians())
+    options = {"init": X[[0, 1, 2, 2]], "metric": "manhattan", "weights": weights, "max_iter": 1}
+    selected = fc.kmeans(X, 4, **options)
+    assume(selected.n_iter)
+    with routes.forced("medians", "counting"):
+        np.testing.assert_array_equal(fc.kmeans(X, 4, **options).centers, selected.centers)
 
 
 def test_medians_of_clusters_too_large_for_one_task(monkeypatch):
-    monkeypatch.setattr(medians, "TASK_VALUES", 1000)
+    monkeypatch.setattr(medians, "GATHERED_VALUES", 1000)
     X, labels = table("blobs", 901, 7), np.arange(901) % 2
     expected = [np.median(X[labels == c], axis=0) for c in range(2)]
     np.testing.assert_array_equal(fc.update_centers(X, labels, 2, metric="manhattan"), expected)
@@ -138,12 +138,9 @@ def test_equal_fractional_weights_leave_medians_alone(form):
     np.testing.assert_array_equal(
         fc.update_centers(form(X), labels, 10, metric="manhattan", weights=weights), expected
     )
-    partition = local.LocalPartition(
-        open_local(X, "manhattan", weights, SERIAL).points, X[:10], SERIAL, labels.astype(np.int32)
-    )
-    np.testing.assert_array_equal(
-        bisected_medians(X[:10], partition.cluster_weights, partition.survey_ranks), expected
-    )
+    with routes.forced("medians", "counting"):
+        counted = fc.update_centers(X, labels, 10, metric="manhattan", weights=weights)
+    np.testing.assert_array_equal(counted, expected)
 
 
 def test_the_geometric_median_of_a_thin_cluster():

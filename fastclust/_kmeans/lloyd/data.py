@@ -8,21 +8,18 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..._core.checks import check_weights
+from ..._core import routes
 from ..._core.threads import ThreadPool
+from ..._core.tuning import Update
 from ..._input.dask_blocks import is_dask
 from ..._input.forms import as_rows, match_columns
+from ..._input.per_row import as_weights
 from ..._input.rows import Rows
-from ..problem.objective import Objective, find_objective
+from ..problem.objective import check_centers, check_values, find_objective
 from ..problem.points import Points
 from ..problem.units import Units
-from ..search.budget import MOST_COLUMNS
-from ..search.hartigan import DENSE_VALUES
 from .local import LocalPartition
 from .partition import Partition
-
-# Of the columns of sparse rows, for dropping the others to pay: the sweep in bench/test_kmeans_sweep.py.
-MOST_USED_SHARE = 0.6
 
 
 class Data(Protocol):
@@ -71,16 +68,16 @@ def open_data(
 def _without_empty_columns(data: LocalData, centers: Rows | None) -> LocalData:
     """Each step passes over all columns of all centres, and hashed features leave most of them empty."""
     points = data.points
-    # These must go as on dense rows, and their steps depend on the number of columns.
-    if points.objective.root or data.n * data.d <= DENSE_VALUES or data.d < 2 * MOST_COLUMNS:
+    # The search must plan as on the dense rows, and on small or narrow ones its plan depends on the width.
+    if points.objective.root or data.n * data.d <= Update.SMALL_VALUES or data.d < 2 * Update.NARROW_COLUMNS:
         return data
-    most = MOST_USED_SHARE * data.d
+    most = Update.USED_SHARE * data.d
     used = points.rows.used_columns(most)
-    if np.count_nonzero(used) > most:
+    if routes.choose("sparse columns", used=np.count_nonzero(used) <= most or None, all=True) == "all":
         return data
     if centers is not None:
         used |= centers.used_columns()
-    used[:MOST_COLUMNS] = True  # the default search plans alike for any width from there on
+    used[: Update.NARROW_COLUMNS] = True
     units = replace(data.units, used=used)
     return LocalData(Points(points.rows.narrowed(used), units, points.weights), data.pool)
 
@@ -88,25 +85,8 @@ def _without_empty_columns(data: LocalData, centers: Rows | None) -> LocalData:
 def open_local(X: Any, metric: str, weights: Any, pool: ThreadPool, centers: Rows | None = None) -> LocalData:
     rows = as_rows(X if centers is None else match_columns(X, centers.columns))
     objective = find_objective(metric, rows.d)
-    weights = check_weights(weights, rows.n)
+    weights = as_weights(weights, rows.n, rows.index)
     magnitude = max(check_centers(centers, objective, rows.d, pool), check_values(rows, objective, pool))
     units = Units.covering(objective, magnitude, 1.0 if weights is None else weights.max())
     units.refuse_lost_values(rows)
     return LocalData(Points(rows, units, units.weights_in(weights)), pool)
-
-
-def check_values(rows: Rows, objective: Objective, pool: ThreadPool) -> float:
-    """Refuse values that have no distance, and return the largest magnitude."""
-    magnitude = rows.magnitude(pool)
-    if objective.unit:
-        rows.refuse_zero_rows(pool)
-    return magnitude
-
-
-def check_centers(centers: Rows | None, objective: Objective, d: int, pool: ThreadPool) -> float:
-    if centers is None:
-        return 0.0
-    if centers.d != d:
-        hint = "; a 1-D array is one column, so give one row as shape (1, d)" if 1 in (d, centers.d) else ""
-        raise ValueError(f"X has {d} columns, but {centers.name} has {centers.d}{hint}")
-    return check_values(centers, objective, pool)

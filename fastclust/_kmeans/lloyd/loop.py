@@ -19,7 +19,7 @@ LARGE_WORK = 1e10
 class StopRule(NamedTuple):
     max_iter: int
     tol: float  # the share of the cost that an iteration must save; 0 goes on until no label changes
-    stretch: float = 1  # above 1 for runs that only prepare another: see `Partition.middles`
+    stretch: float = 1  # above 1 for runs that only prepare another: see `Partition.next_centers`
 
 
 def stop_rule(work: float, max_iter: int, tol: float | None) -> StopRule:
@@ -46,7 +46,7 @@ def lloyd(partition: AnyPartition, stop: StopRule, report: Report = silent) -> R
     converged, done = partition.cost == 0, 0
     while not converged and done < max_iter:
         # The first step is the longest, and would overshoot.
-        partition.reassign(partition.middles(stretch if done else 1, rough=stretch > 1))
+        partition.reassign(partition.next_centers(stretch if done else 1, rough=stretch > 1))
         stalled = tol > 0 and history[-1] - partition.cost <= tol * partition.cost
         converged = partition.settled or (stalled and not partition.has_empty)
         history.append(partition.cost)

@@ -19,18 +19,19 @@ import dask
 import dask.array as da
 import numpy as np
 
-from ..._core.checks import check_weights
 from ..._core.resources import memory_left
 from ..._core.threads import SERIAL, ThreadPool
 from ..._input.dask_blocks import block_rows, combined_in_tree, in_row_blocks
 from ..._input.forms import column_names, match_columns
+from ..._input.per_row import as_weights
 from ..._input.rows import Rows
+from ..assign.choice import NearestCenters
 from ..assign.single_pass import label_once
-from ..problem.objective import Objective, find_objective
+from ..problem.objective import Objective, check_centers, check_values, find_objective
 from ..problem.points import Points
 from ..problem.units import Units
-from ..update.iterative import Balance, add_balances, add_ranks, bisected_medians
-from .data import check_centers, check_values
+from ..update.geometric import WeiszfeldSums, add_weiszfeld_sums
+from ..update.medians import add_ranks, bisected_medians
 from .local import LocalPartition
 from .partition import Partition, farthest_of
 
@@ -52,7 +53,7 @@ class Block:
         rows = block_rows(values, first_row, columns)
         if rows.sparse and rows.d == 1:  # it takes no more room, and its medians can then be counted
             rows = replace(rows, values=rows.dense(), starts=None, indices=None)
-        return cls(rows, check_weights(weights, rows.n, first_row))
+        return cls(rows, as_weights(weights, rows.n, first_row=first_row))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Block, (self.rows, self.weights)
@@ -72,11 +73,15 @@ class Block:
     ) -> Any:
         with self._lock:
             partition, self._partition = self._partition, None  # an interrupted one is not used again
-            if partition is None or partition.k != len(centers):
-                partition = LocalPartition(self._in(units), centers, SERIAL, once=once, afresh=True)
-            elif not np.array_equal(partition.centers, centers):
-                partition.relabel(centers)
-                partition.recount()
+            if partition is None or not np.array_equal(partition.centers, centers):
+                reusable = partition is not None and partition.k == len(centers)
+                assigner = (
+                    partition.assigner
+                    if partition and reusable
+                    else NearestCenters(self._in(units), SERIAL, once)
+                )
+                del partition  # Its sums hold the rounding of past iterations, so they are not used again.
+                partition = LocalPartition(self._in(units), centers, SERIAL, once=True, assigner=assigner)
             self._partition = partition
             return task(partition, *arguments)
 
@@ -157,14 +162,11 @@ class DaskPartition(Partition):
     def reassign(self, centers: np.ndarray) -> None:
         self.centers, before = centers.copy(), self._totals
         self._totals = totals = self._ask(add_totals, block_totals)
-        self.cluster_weights, self.costs, self.cost = (
-            totals.cluster_weights,
-            totals.costs,
-            float(totals.costs.sum()),
-        )
+        self.cluster_weights, self.costs = totals.cluster_weights, totals.costs
+        self.cost = float(totals.costs.sum())
         self.changed, self.tied = before is None or before.checksum != totals.checksum, totals.tied
-        if totals.balance is not None:
-            self.balance = totals.balance
+        if totals.weiszfeld is not None:
+            self.weiszfeld = totals.weiszfeld
 
     def means(self) -> np.ndarray:
         assert self._totals is not None and self._totals.sums is not None
@@ -175,11 +177,11 @@ class DaskPartition(Partition):
 
     def medians(self) -> np.ndarray:
         return bisected_medians(
-            self.centers, self.cluster_weights, partial(self._ask, add_ranks, LocalPartition.survey_ranks)
+            self.centers, self.cluster_weights, partial(self._ask, add_ranks, LocalPartition.ranks_about)
         )
 
-    def survey_balance(self, centers: np.ndarray, pivots: np.ndarray) -> Balance:
-        return self._ask(add_balances, LocalPartition.survey_balance, centers, pivots)
+    def weiszfeld_about(self, centers: np.ndarray, pivots: np.ndarray) -> WeiszfeldSums:
+        return self._ask(add_weiszfeld_sums, LocalPartition.weiszfeld_about, centers, pivots)
 
     def farthest(self, centers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         return self._ask(partial(farthest_of, count), LocalPartition.farthest, centers, count)
@@ -198,38 +200,27 @@ class Totals(NamedTuple):
     costs: np.ndarray
     tied: bool
     checksum: int  # of the labels
-    sums: tuple[np.ndarray, np.ndarray] | None  # for means: anchors, and the sums of offsets from them
-    balance: Balance | None  # for geometric medians
+    sums: list[np.ndarray] | None  # for means: anchors, and the sums of offsets from them
+    weiszfeld: WeiszfeldSums | None  # for geometric medians
 
 
 def block_totals(partition: LocalPartition) -> Totals:
-    sums = None
-    if partition.objective.center_kind == "mean":
-        anchors, offsets = partition.anchored_sums()
-        sums = anchors.copy(), offsets.copy()
-    balance = partition.balance if partition.objective.root else None
+    sums = partition.anchored_sums() if partition.objective.center_kind == "mean" else None
+    weiszfeld = partition.weiszfeld if partition.objective.root else None
     checksum = zlib.crc32(partition.labels.data)
-    return Totals(
-        partition.cluster_weights.copy(), partition.costs.copy(), partition.tied, checksum, sums, balance
-    )
+    return Totals(partition.cluster_weights, partition.costs, partition.tied, checksum, sums, weiszfeld)
 
 
 def add_totals(parts: list[Totals]) -> Totals:
-    cluster_weights, costs, tied, checksums, sums, balances = zip(*parts, strict=True)
-    total_sums = None
+    cluster_weights, costs, tied, checksums, sums, weiszfelds = zip(*parts, strict=True)
+    weights, total_sums = np.array(cluster_weights), None
     if sums[0] is not None:
         anchors, offsets = map(np.array, zip(*sums, strict=True))
-        weights = np.array(cluster_weights)
         common = anchors[np.argmax(weights, axis=0), np.arange(weights.shape[1])]
-        total_sums = common, (offsets + weights[:, :, None] * (anchors - common)).sum(axis=0)
-    balance = None if balances[0] is None else add_balances(list(balances))
+        total_sums = [common, (offsets + weights[:, :, None] * (anchors - common)).sum(axis=0)]
+    weiszfeld = None if weiszfelds[0] is None else add_weiszfeld_sums(list(weiszfelds))
     return Totals(
-        np.sum(cluster_weights, axis=0),
-        np.sum(costs, axis=0),
-        any(tied),
-        hash(checksums),
-        total_sums,
-        balance,
+        weights.sum(axis=0), np.sum(costs, axis=0), any(tied), hash(checksums), total_sums, weiszfeld
     )
 
 
@@ -291,7 +282,7 @@ def _in_step(weights: Any, array: da.Array) -> list[Any]:
     if weights is None:
         return [None] * array.numblocks[0]
     if not dask.is_dask_collection(weights):
-        weights = da.from_array(check_weights(weights, len(array)), chunks=array.chunks[:1])
+        weights = da.from_array(as_weights(weights, len(array)), chunks=array.chunks[:1])
     column = in_row_blocks(weights)
     if weights.ndim != 1 or len(column) != len(array):
         raise ValueError(f"weights must have shape ({len(array)},), one for each row, not {weights.shape}")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..problem.objective import Objective, on_sphere
-from ..update.iterative import Balance, geometric_medians
+from ..update.geometric import WeiszfeldSums, geometric_medians
 
 # The share of a cluster's cost that an update may leave ungained: while rows still move, and at the end.
 ROUGH = 3e-5
@@ -29,7 +29,7 @@ class Partition(ABC):
     cost: float
     changed: bool = True  # whether the last `reassign` moved a row
     tied: bool  # False if no row is equally near to two nearest centres
-    balance: Balance  # about the centres, where the middle is the geometric median
+    weiszfeld: WeiszfeldSums  # about the centres, where those are geometric medians
     _rough = False
 
     @abstractmethod
@@ -44,11 +44,11 @@ class Partition(ABC):
     def medians(self) -> np.ndarray: ...
 
     @abstractmethod
-    def survey_balance(self, centers: np.ndarray, pivots: np.ndarray) -> Balance: ...
+    def weiszfeld_about(self, centers: np.ndarray, pivots: np.ndarray) -> WeiszfeldSums: ...
 
     @abstractmethod
     def farthest(self, centers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Up to `count` of the largest different gaps above 0 from a row to its centre, and those rows."""
+        """Up to `count` of the largest different rdists above 0 from a row to its centre, and those rows."""
 
     @abstractmethod
     def each_block(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
@@ -69,7 +69,7 @@ class Partition(ABC):
 
     @property
     def has_empty(self) -> bool:
-        return 0 in self.cluster_weights.tolist()
+        return not self.cluster_weights.all()
 
     def cheapest_centers(self, rough: bool = False) -> np.ndarray:
         """The centres that cost least for these labels. An empty cluster's stays where it is.
@@ -82,26 +82,26 @@ class Partition(ABC):
             return self.medians()
         self._rough = rough or (self.changed and self.size > FEW_VALUES)
         return geometric_medians(
-            self.centers, self.balance, self.survey_balance, ROUGH if self._rough else FINE
+            self.centers, self.weiszfeld, self.weiszfeld_about, ROUGH if self._rough else FINE
         )
 
-    def middles(self, stretch: float = 1, rough: bool = False) -> np.ndarray:
+    def next_centers(self, stretch: float = 1, rough: bool = False) -> np.ndarray:
         """The next centres: the cheapest, but an empty cluster takes the row that costs most.
 
         Going up to twice as far as the mean still lowers the cost, and hastens a slow drift of the centres.
         """
-        middles = self.cheapest_centers(rough)
+        centers = self.cheapest_centers(rough)
         if self.has_empty:
             empty = np.flatnonzero(self.cluster_weights == 0)
-            _, rows = self.farthest(middles, len(empty))
-            middles = middles.copy()
-            middles[empty[: len(rows)]] = rows
+            _, rows = self.farthest(centers, len(empty))
+            centers = centers.copy()
+            centers[empty[: len(rows)]] = rows
         elif stretch != 1 and self.objective.center_kind == "mean":
-            middles = middles - self.centers
-            middles *= stretch
-            middles += self.centers
-            middles = on_sphere(middles, self.objective)
-        return middles
+            centers = centers - self.centers
+            centers *= stretch
+            centers += self.centers
+            centers = on_sphere(centers, self.objective)
+        return centers
 
     def _directions(self) -> np.ndarray:
         directions = on_sphere(self.means(), self.objective)
@@ -123,17 +123,17 @@ class Partition(ABC):
 
 
 def farthest_of(count: int, parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
-    """The `largest_distinct` of several parts' gaps, with their rows."""
-    gaps, rows = map(np.concatenate, zip(*parts, strict=True))
-    places = largest_distinct(gaps, count)
-    return gaps[places], rows[places]
+    """The `largest_distinct` of several parts' rdists, with their rows."""
+    rdists, rows = map(np.concatenate, zip(*parts, strict=True))
+    places = largest_distinct(rdists, count)
+    return rdists[places], rows[places]
 
 
-def largest_distinct(gaps: np.ndarray, count: int) -> np.ndarray:
+def largest_distinct(rdists: np.ndarray, count: int) -> np.ndarray:
     """The first places of up to `count` of the largest different values above 0, largest first."""
-    ascending = np.sort(gaps)
+    ascending = np.sort(rdists)
     distinct = ascending[np.diff(ascending, prepend=0) > 0]
     if not len(distinct):
         return np.empty(0, np.intp)
-    places = np.flatnonzero(gaps >= distinct[-count:][0])
-    return places[np.unique(gaps[places], return_index=True)[1][::-1]]
+    places = np.flatnonzero(rdists >= distinct[-count:][0])
+    return places[np.unique(rdists[places], return_index=True)[1][::-1]]

@@ -16,10 +16,7 @@ def row_ranges(n: int) -> list[tuple[int, int]]:
 
 def no_labels(n: int, pool: ThreadPool) -> np.ndarray:
     labels = np.empty(n, np.int32)
-    if n < RANGE_ROWS:
-        labels.fill(-1)
-    else:  # the first touch of a page is slow
-        pool.over(lambda start, stop: labels[start:stop].fill(-1), n, 0.5)
+    pool.over(lambda start, stop: labels[start:stop].fill(-1), n, 0.5)
     return labels
 
 

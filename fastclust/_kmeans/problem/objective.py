@@ -3,30 +3,30 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from ..._core.checks import check_choice
+from ..._core.threads import ThreadPool
 from ..._input.rows import Rows
 
 
 @dataclass(frozen=True)
 class Objective:
-    """Kernels find a row's gap from a centre: the sum of their squared, or absolute, differences."""
+    """Kernels find a row's rdist from a centre: the sum of their squared, or absolute, differences."""
 
     name: str
     center_kind: Literal["mean", "geometric median", "median"]  # the point that minimises a cluster's cost
-    unit: bool = False  # rows and centres have length 1, and a row costs half its gap
+    unit: bool = False  # rows and centres have length 1, and a row costs half its rdist
 
-    @cached_property
+    @property
     def manhattan(self) -> bool:
         return self.center_kind == "median"
 
-    @cached_property
+    @property
     def root(self) -> bool:
-        """Whether a row costs the root of its gap."""
+        """Whether a row costs the root of its rdist."""
         return self.center_kind == "geometric median"
 
     @property
@@ -48,7 +48,7 @@ OBJECTIVES = {
 
 def find_objective(metric: str, d: int) -> Objective:
     name = check_choice("metric", "manhattan" if metric == "cityblock" else metric, OBJECTIVES)
-    if name == "euclidean" and d == 1:  # the same cost, and selection finds its middle exactly
+    if name == "euclidean" and d == 1:  # the same cost, and selection finds its minimum exactly
         return Objective(name, "median")
     return OBJECTIVES[name]
 
@@ -65,3 +65,20 @@ def on_sphere(centers: np.ndarray, objective: Objective) -> np.ndarray:
     directions = Rows(centers, *centers.shape).dense(unit=True)
     directions[done] = centers[done]
     return directions
+
+
+def check_values(rows: Rows, objective: Objective, pool: ThreadPool) -> float:
+    """Refuse values that have no distance, and return the largest magnitude."""
+    magnitude = rows.magnitude(pool)
+    if objective.unit:
+        rows.refuse_zero_rows(pool)
+    return magnitude
+
+
+def check_centers(centers: Rows | None, objective: Objective, d: int, pool: ThreadPool) -> float:
+    if centers is None:
+        return 0.0
+    if centers.d != d:
+        hint = "; a 1-D array is one column, so give one row as shape (1, d)" if 1 in (d, centers.d) else ""
+        raise ValueError(f"X has {d} columns, but {centers.name} has {centers.d}{hint}")
+    return check_values(centers, objective, pool)

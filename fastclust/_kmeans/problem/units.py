@@ -45,12 +45,7 @@ class Units:
     def centers_in(self, centers: Rows) -> np.ndarray:
         self.refuse_lost_values(centers)
         centers = centers if self.used is None else centers.narrowed(self.used)
-        values = centers.values
-        if self.scale != 1 or centers.sparse:
-            values = centers.dense(scale=self.scale)
-        elif not (values.dtype == np.float64 and values.flags.carray):
-            values = values.astype(np.float64, order="C")
-        return on_sphere(values, self.objective)
+        return on_sphere(centers.dense(scale=self.scale), self.objective)
 
     def centers_out(self, centers: np.ndarray) -> np.ndarray:
         if self.used is None:
@@ -60,19 +55,17 @@ class Units:
             center[columns] = values / self.scale
         return whole
 
-    def distances_out(self, gaps: np.ndarray) -> np.ndarray:
-        """Turn gaps into distances under the metric, in place."""
+    def distances_out(self, rdists: np.ndarray) -> np.ndarray:
+        """Turn rdists into distances under the metric, in place."""
         if self.objective.root:
-            np.sqrt(gaps, out=gaps)
-        return self._unscaled(gaps, 1.0, "a distance")
+            np.sqrt(rdists, out=rdists)
+        return self._unscaled(rdists, 1.0, "a distance")
 
     def costs_out(self, costs: Costs) -> Costs:
         unscaled = self._unscaled(np.array(costs, np.float64), self.weight_scale, "the cost")
         return unscaled if isinstance(costs, np.ndarray) else float(unscaled)
 
     def _unscaled(self, values: np.ndarray, weight_scale: float, what: str) -> np.ndarray:
-        if self.scale == weight_scale == 1 and not self.objective.unit:
-            return values
         exponent = (
             self.objective.degree * math.log2(self.scale) + math.log2(weight_scale) + self.objective.unit
         )

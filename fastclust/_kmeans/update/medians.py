@@ -1,54 +1,95 @@
-"""The medians of rows that this process holds, from one labelling to the next."""
+"""The median of each column of each cluster: by selection in memory, or by counting anywhere."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.threads import SERIAL, ThreadPool
+from ..._core.threads import ThreadPool
+from ..._kernels.kmeans.update.cluster_passes import RankPass
+from ..._kernels.kmeans.update.medians import EVEN, MOST_COLUMNS, DenseMedians, SparseMedians
 from ..._kernels.kmeans.update.members import Members
-from ..problem.labels import row_ranges
 from ..problem.points import Points
+from .passes import full_pass
 
-# A task gathers about this many values.
-TASK_VALUES = 2**21
-SHARED_ROWS = 100_000  # from here, listing the clusters and counting their moves are worth a thread each
+# A thread gathers at most this many values at once, unless one column of a cluster holds more.
+GATHERED_VALUES = 2**20
+# All threads together have room for this share of the values of X. Without weights they touch little of it.
+GATHERED_SHARE = 1 / 4
+VALUE_NS = 5
 
 
-class Medians:
-    def __init__(self, points: Points, k: int) -> None:
-        self._points, self._k = points, k
-        self._labels = np.full(points.n, k, np.int32)  # for which the medians hold
-        self._medians, self._spacings = np.zeros((k, points.d)), np.full((k, points.d), np.inf)
+def selected_medians(points: Points, labels: np.ndarray, centers: np.ndarray, pool: ThreadPool) -> np.ndarray:
+    (k, d), medians = centers.shape, centers.copy()
+    members = Members(points.weights, labels, k)
+    ns = VALUE_NS * (k * d + points.rows.values.size)
+    if points.rows.sparse:
+        pool.over(SparseMedians(points.reader, members, medians), k, ns / k)
+        return medians
+    room = GATHERED_VALUES
+    if points.n * d > room:
+        room = min(
+            room, int(GATHERED_SHARE * points.n * d / pool.size) // (1 if points.weights is None else 4)
+        )
+    width = min(max(room // max(members.largest(), 1), 1), d, MOST_COLUMNS)
+    pieces = k * -(-d // width)
+    pool.over(DenseMedians(points.reader, members, medians, width), pieces, ns / pieces)
+    return medians
 
-    def update(self, labels: np.ndarray, pool: ThreadPool) -> np.ndarray:
-        """The median of each cluster. That of an empty one means nothing."""
-        points, k, d = self._points, self._k, self._points.d
-        chores: list[Callable[[], Any]] = [
-            partial(Members, points.reader, points.weights, labels, k),
-            partial(self._turnover, labels),
-        ]
-        members, turnover = (pool if points.n > SHARED_ROWS else SERIAL).map(lambda chore: chore(), chores)
-        cluster_ns = 5 * (d + points.rows.values.size / k)
-        if points.rows.sparse:
-            pool.over(partial(members.sparse_medians, self._medians), k, cluster_ns)
-            return self._medians
-        dense = partial(members.dense_medians, self._medians, self._spacings, turnover)
-        if (step := max(TASK_VALUES // max(members.largest(), 1), 1)) >= d:
-            pool.over(lambda first, last: dense(first, last, 0, d), k, cluster_ns)
-        else:
-            tasks = [(c, c + 1, j, min(j + step, d)) for c in range(k) for j in range(0, d, step)]
-            pool.map(lambda task: dense(*task), tasks)
-        return self._medians
 
-    def _turnover(self, labels: np.ndarray) -> np.ndarray:
-        """How many rows have joined or left each cluster."""
-        turnover = np.zeros(self._k + 1, np.int64)
-        for start, stop in row_ranges(len(labels)):
-            moved = start + np.flatnonzero(labels[start:stop] != self._labels[start:stop])
-            turnover += np.bincount(np.append(self._labels[moved], labels[moved]), minlength=self._k + 1)
-            self._labels[moved] = labels[moved]
-        return turnover
+class Ranks(NamedTuple):
+    """For each cluster and column, how its values lie about a pivot."""
+
+    below: np.ndarray  # the weight of the values up to the pivot
+    last: np.ndarray  # the greatest of them, or -inf
+    following: np.ndarray  # the least of the others, or inf
+
+
+def count_ranks(points: Points, labels: np.ndarray, pivots: np.ndarray, pool: ThreadPool) -> Ranks:
+    if points.rows.sparse:
+        raise TypeError(
+            "the manhattan metric needs dense blocks in a Dask array; pass one sparse matrix instead"
+        )
+    return Ranks(*np.hsplit(full_pass(RankPass, points, labels, pool, points.centers_at(pivots)), 3))
+
+
+def add_ranks(parts: list[Ranks]) -> Ranks:
+    below, last, following = map(np.array, zip(*parts, strict=True))
+    return Ranks(below.sum(axis=0), last.max(axis=0), following.min(axis=0))
+
+
+def bisected_medians(
+    centers: np.ndarray, cluster_weights: np.ndarray, ranks_about: Callable[[np.ndarray], Ranks]
+) -> np.ndarray:
+    """Exact medians by counting. Each pass narrows the values between which a median lies."""
+    everything = ranks_about(np.full_like(centers, np.finfo(float).max))
+    half = everything.below / 2
+    occupied = cluster_weights[:, None] > 0
+    low = np.where(occupied, ranks_about(np.full_like(centers, -np.finfo(float).max)).following, centers)
+    high = np.where(occupied, everything.last, centers)
+    under_low, up_to_high = np.zeros_like(half), everything.below
+    pivots, passes = centers, 0
+    while (open_ := low < high).any():
+        pivots = np.clip(pivots, low, np.where(open_, np.nextafter(high, -np.inf), high))
+        ranks = ranks_about(pivots)
+        lower, higher = open_ & (ranks.below > half * (1 + EVEN)), open_ & (ranks.below < half * (1 - EVEN))
+        even = open_ & ~lower & ~higher
+        high, up_to_high = np.where(lower, ranks.last, high), np.where(lower, ranks.below, up_to_high)
+        low, under_low = np.where(higher, ranks.following, low), np.where(higher, ranks.below, under_low)
+        low[even] = high[even] = (ranks.last[even] + ranks.following[even]) / 2
+        passes += 1
+        if passes % 3:
+            fraction = (half - under_low) / np.maximum(up_to_high - under_low, np.finfo(float).tiny)
+            pivots = low + (high - low) * fraction
+        else:  # halving the floats between the two bounds the passes, however skewed the values
+            pivots = _ordinal(
+                (_ordinal(low.view(np.int64)) >> 1) + (_ordinal(high.view(np.int64)) >> 1)
+            ).view(float)
+    return low
+
+
+def _ordinal(bits: np.ndarray) -> np.ndarray:
+    """Turns the bits of floats into integers in the same order, and back."""
+    return bits ^ ((bits >> 63) & np.iinfo(np.int64).max)

@@ -1,16 +1,12 @@
 from libc.stdint cimport int32_t, int64_t
 
-from ...rows.row_reader cimport RowReader
-
 
 cdef class Members:
-    cdef RowReader reader
     cdef const double[::1] weights
     cdef int32_t[::1] order
     cdef int64_t[::1] starts  # of each cluster in `order`
 
-    cdef double mass(self, Py_ssize_t c) noexcept nogil
-    cdef sparse_median(self, double[:, ::1] out, Py_ssize_t c)
+    cdef double weight(self, Py_ssize_t c) noexcept nogil
 
 
 cdef inline double weight_of(Members members, Py_ssize_t i) noexcept nogil:

@@ -1,19 +1,21 @@
+from typing import final
+
 from numpy import ndarray
 
+from ...core.dispatcher import Step
 from ...distances.centers import Centers
 from ...rows.row_reader import RowReader
+from .cluster_passes import ClusterPass
 
-class Tally:
-    books: int
+SUMS_HEAD: int
+
+@final
+class RunningSums(ClusterPass):
     means: ndarray
     cluster_weights: ndarray
     costs: ndarray
     def __init__(
         self, reader: RowReader, weights: ndarray | None, labels: ndarray, counted: ndarray, centers: Centers
     ) -> None: ...
-    def absorb(self, start: int, stop: int, book: int, first: int, last: int) -> None: ...
-    def update(self) -> bool: ...
-    def commit(self, start: int, stop: int) -> None: ...
-    def appraise(self, first: int, last: int) -> bool: ...
-    def reopen(self, about_mean: bool) -> int: ...
-    def anchored_sums(self) -> list[ndarray]: ...
+    def commit(self) -> Step: ...
+    def reopen(self, about_mean: bool) -> Step: ...

@@ -1,17 +1,18 @@
+from typing import final
+
 from numpy import ndarray
 
+from ...core.dispatcher import Step
 from ...distances.centers import Centers
 from ...rows.row_reader import RowReader
+from .members import Members
 
 COLUMN_BYTES: int
 
-class SparseTally:
-    kept: bool
+@final
+class SparseSums(Step):
     means: ndarray
     cluster_weights: ndarray
     costs: ndarray
-    def __init__(
-        self, reader: RowReader, weights: ndarray | None, labels: ndarray, centers: Centers, kept: bool
-    ) -> None: ...
-    def note_labels(self) -> None: ...
-    def appraise(self, first: int, last: int) -> None: ...
+    def __init__(self, reader: RowReader, labels: ndarray, centers: Centers, kept: bool) -> None: ...
+    def update(self, members: Members) -> Step: ...

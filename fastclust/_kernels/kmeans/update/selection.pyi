@@ -1,3 +1,0 @@
-EVEN: float
-
-class Windows: ...

@@ -1,0 +1,59 @@
+"""The mean, weight and cost of each cluster, from sums that follow the labels."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._core import routes
+from ..._core.threads import ThreadPool
+from ..._core.tuning import Update
+from ..._kernels.distances.centers import Centers
+from ..._kernels.kmeans.update.members import Members
+from ..._kernels.kmeans.update.running_sums import SUMS_HEAD, RunningSums
+from ..._kernels.kmeans.update.sparse_sums import COLUMN_BYTES, SparseSums
+from ..problem.labels import no_labels
+from ..problem.points import Points
+from .passes import add_rows, merge_shards
+
+
+class DenseMeans:
+    def __init__(self, points: Points, labels: np.ndarray, centers: Centers, pool: ThreadPool) -> None:
+        self._points, self._pool = points, pool
+        self.sums = RunningSums(points.reader, points.weights, labels, no_labels(points.n, pool), centers)
+
+    def update(self, moved: float) -> None:
+        """Sums that rounding has spoilt start afresh: about a row, and if need be about their mean."""
+        spoilt = self._enter(moved)
+        for about_mean in False, True:
+            if spoilt:
+                self._pool.over(self.sums.reopen(about_mean), self._points.n, 1)
+                spoilt = self._enter(spoilt)
+
+    def _enter(self, moved: float) -> float:
+        n, pool = self._points.n, self._pool
+        if add_rows(self.sums, n, 3 * self._points.distance_ns * moved / n, pool) > 1:
+            pool.over(self.sums.commit(), n, 0.2)
+        return merge_shards(self.sums, pool)
+
+    def anchored(self) -> list[np.ndarray]:
+        """For each cluster a point, and the weighted sum of its rows' offsets from it."""
+        return np.hsplit(self.sums.totals[:, SUMS_HEAD:], 2)
+
+
+class SparseMeans:
+    def __init__(
+        self, points: Points, labels: np.ndarray, centers: Centers, pool: ThreadPool, once: bool
+    ) -> None:
+        self._points, self._labels, self._k, self._pool = points, labels, centers.k, pool
+        room = max(Update.SUM_BYTES_A_VALUE * points.rows.values.size, Update.SUM_BYTES)
+        fits = None if once else centers.array.size * COLUMN_BYTES <= room
+        self._kept = routes.choose("sparse sums", kept=fits, afresh=True) == "kept"
+        self.sums = SparseSums(points.reader, labels, centers, self._kept)
+
+    def update(self, moved: float) -> None:
+        points, k = self._points, self._k
+        rows_ns = 2 * points.n + points.distance_ns * (moved if self._kept else points.n)
+        self._pool.over(self.sums.update(Members(points.weights, self._labels, k)), k, points.d + rows_ns / k)
+
+    def anchored(self) -> list[np.ndarray]:
+        return [self.sums.means, np.zeros_like(self.sums.means)]
