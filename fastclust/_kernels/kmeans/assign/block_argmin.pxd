@@ -162,20 +162,20 @@ cdef inline void find_margins(
     BlockScorer scorer, const Argmin* state, const int32_t* candidates, Py_ssize_t count, float* margins
 ) noexcept nogil:
     # After `label_block`: for each candidate, the least by which a row is farther from it than from its own.
-    cdef Py_ssize_t c, v, r, vectors = (state.scores.size + LANES32 - 1) // LANES32
+    cdef Py_ssize_t c, v, r
     cdef bint squares = scorer.centers.norm == SQUARES
     cdef const float* scores = state.scores.values
     cdef f32v some, least, shrink = splat32(1 - 4e-4)  # for the rough root
     cdef float[BLOCK] own
-    for v in range(vectors):
+    for v in range(BLOCK_VECTORS):
         some = load32(&state.uppers[v * LANES32])
         store32(own + v * LANES32, sqrt32(some) if squares else some)
-    for r in range(state.scores.size, vectors * LANES32):
+    for r in range(state.scores.size, BLOCK):
         own[r] = -INFINITY
     for c in range(count):
         least = splat32(INFINITY)
-        for v in range(vectors):
+        for v in range(BLOCK_VECTORS):
             some = max32(load32(scores + c * BLOCK + v * LANES32), splat32(1e-36))
             some = some * rough_rsqrt32(some) if squares else some
-            least = min32(least, some * shrink - load32(own + v * LANES32))
+            least = min32(some * shrink - load32(own + v * LANES32), least)  # which drops a NaN past the end
         margins[candidates[c]] = lowest32(least)

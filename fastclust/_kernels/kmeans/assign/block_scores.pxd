@@ -12,12 +12,14 @@ cdef struct Scores:
     float* values        # BLOCK for each candidate; those past the last row mean nothing
     float* errors[2]     # for each row: the two upper bounds are (score + error) * growth
     float growths[2]
-    # A centre is packed as an offset from an origin when a block of that origin first needs it.
-    int32_t* origin_of   # each centre, or -1
+    # A centre is packed, as an offset from the origin, when it is first needed during a visit to that origin.
+    int32_t origin, visit
+    int32_t* visit_of    # each centre's last packing
+    Py_ssize_t unpacked  # centres, in this visit
     void* packed         # pairs of integers under SQUARES, else floats
     float* steps
     float* terms         # each centre's own part in its scores
-    float largest_step   # among the last candidates
+    float largest_step   # in this visit
     # Temporaries.
     int32_t* listed      # k
     float* listed_steps  # k

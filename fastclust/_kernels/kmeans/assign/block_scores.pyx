@@ -15,7 +15,7 @@ and `product_loss` covers the packing. The score is lowered by both, so
     0 <= g - score <= 2 slack (A + B) + 4 loss s t.
 
 The upper bounds must not depend on the centre. By the triangle inequality B <= 2 A + 2 g, and
-STEPS^2 s t = |x| |c| <= 1.5 A + 0.5 g. With T the largest step of the candidates, solving for g gives
+STEPS^2 s t = |x| |c| <= 1.5 A + 0.5 g. With T no less than any candidate's step, solving for g gives
 
     g <= (score + 6 slack A + 6 loss s^2) / (1 - 4 slack - 2 loss / STEPS^2)
     g <= (score + 6 slack A + 4 loss s T) / (1 - 4 slack).
@@ -87,6 +87,7 @@ cdef inline void pack_for_squares(
     cdef float* offsets
     cdef int32_t* packed
     cdef f32v per_unit
+    cdef float largest = scores.largest_step, kept_share = 1 - scorer.slack
     for c in range(count):
         write_offset(scorer, scores.listed[c], origin, scores.offsets + c * stride)
     for c in range(count):
@@ -96,9 +97,11 @@ cdef inline void pack_for_squares(
     for c in range(count):
         offsets, per_unit = scores.offsets + c * stride, splat32(1 / steps[c])
         scores.steps[scores.listed[c]] = steps[c]
-        scores.terms[scores.listed[c]] = steps[c] * (STEPS * STEPS) * steps[c] * (1 - scorer.slack)
+        scores.terms[scores.listed[c]] = steps[c] * (STEPS * STEPS) * steps[c] * kept_share
+        largest = max(largest, steps[c])
         for v in range(stride // LANES32):
             store32(offsets + v * LANES32, in_steps(load32(offsets + v * LANES32), per_unit))
+    scores.largest_step = largest
     for c in range(count):
         offsets, packed = scores.offsets + c * stride, <int32_t*>scores.packed + scores.listed[c] * pairs
         for v in range(pairs):
@@ -123,19 +126,24 @@ cdef inline void pack_for_absolutes(
 cdef inline void pack_candidates(
     BlockScorer scorer, Scores* scores, int32_t origin, const int32_t* candidates, Py_ssize_t count
 ) noexcept nogil:
-    cdef Py_ssize_t c, new = 0
-    cdef float largest = 0
-    for c in range(count):
-        if scores.origin_of[candidates[c]] != origin:
-            scores.origin_of[candidates[c]], scores.listed[new] = origin, candidates[c]
-            new += 1
-    if scorer.centers.norm != SQUARES:
-        pack_for_absolutes(scorer, scores, &scorer.blocks.origins[origin, 0], new)
+    if origin != scores.origin:
+        scores.origin, scores.unpacked, scores.largest_step = origin, scorer.centers.k, 0
+        scores.visit += 1
+    if not scores.unpacked:
         return
-    pack_for_squares(scorer, scores, &scorer.blocks.origins[origin, 0], new)
+    cdef int32_t* listed = scores.listed
+    cdef int32_t* visit_of = scores.visit_of
+    cdef int32_t center, visit = scores.visit
+    cdef Py_ssize_t c, new = 0
     for c in range(count):
-        largest = max(largest, scores.steps[candidates[c]])
-    scores.largest_step = largest
+        center = listed[new] = candidates[c]
+        new += visit_of[center] != visit
+        visit_of[center] = visit
+    scores.unpacked -= new
+    if scorer.centers.norm == SQUARES:
+        pack_for_squares(scorer, scores, &scorer.blocks.origins[origin, 0], new)
+    else:
+        pack_for_absolutes(scorer, scores, &scorer.blocks.origins[origin, 0], new)
 
 
 cdef inline void open_squares(BlockScorer scorer, Scores* scores, Strip* strip) noexcept nogil:
@@ -243,7 +251,7 @@ cdef class BlockScorer:
         scores.values = <float*>take(cursor, 4 * k * BLOCK)
         scores.errors[0] = <float*>take(cursor, 4 * BLOCK)
         scores.errors[1] = <float*>take(cursor, 4 * BLOCK)
-        scores.origin_of = <int32_t*>take(cursor, 4 * k)
+        scores.visit_of = <int32_t*>take(cursor, 4 * k)
         scores.packed = take(cursor, (2 if squares else 4) * k * self.stride)
         scores.steps = <float*>take(cursor, 4 * k)
         scores.terms = <float*>take(cursor, 4 * k)
@@ -256,7 +264,8 @@ cdef class BlockScorer:
             scores.staging = take(cursor, self.blocks.staging_bytes)
 
     cdef void reset(self, Scores* scores) noexcept nogil:
-        memset(scores.origin_of, -1, 4 * self.centers.k)
+        scores.origin, scores.visit = -1, 0
+        memset(scores.visit_of, 0, 4 * self.centers.k)
         if self.blocks.kept_pairs is None:
             memset(scores.staging, 0, self.blocks.staging_bytes)
         scores.growths[0] = 1 / (1 - MARGIN * (4.0 * self.slack + 2.0 * self.loss / (STEPS * STEPS)))

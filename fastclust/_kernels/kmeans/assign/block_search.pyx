@@ -7,13 +7,14 @@ each centre, as a single row does in Elkan's algorithm.
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+from ...core.bitmask cimport SPARE_PLACES, list_bits
 from ...core.dispatcher cimport Method, Step, Task, bind
 from ...core.rounding cimport raised, shrinkage
 from ...core.simd cimport (
-    LANES32, LANES64, f32v, f64v, first_bit, highest32, load32, load64, max32, min64, not_above32,
+    LANES32, LANES64, f32v, f64v, highest32, load32, load64, max32, min64, not_above32,
     not_above64, pick32, pick64, splat32, splat64, store32,
 )
 from ...core.tile cimport ABSOLUTES, SQUARES, Norm, add_differences, round_up
@@ -60,7 +61,7 @@ cdef class BlockSearch(Step):
         self.scorer.lay_out(&state.scores, cursor)
         state.row = <double*>take(cursor, self.centers.d * sizeof(double))
         state.rdists = <double*>take(cursor, self.centers.k * sizeof(double))
-        return <int32_t*>take(cursor, (self.lists * self.centers.k + 1) * sizeof(int32_t))
+        return <int32_t*>take(cursor, (self.lists * self.centers.k + SPARE_PLACES) * sizeof(int32_t))
 
     cdef int run(self, Task* task) except -1 nogil:
         cdef size_t cursor = <size_t>task.scratch
@@ -169,27 +170,24 @@ cdef class MarginSearch(SortingSearch):
     cdef inline Py_ssize_t spend_margins(self, float* margins, int32_t* listed) noexcept nogil:
         # Lists the centres that have no margin left, or none if no label can change.
         cdef const float* drift = &self.drift[0]
-        cdef Py_ssize_t v, c, count = 0
-        cdef f32v some, own_drift = splat32(0), zero = splat32(0)
-        cdef bint any_moved = False
-        cdef unsigned lanes
+        cdef Py_ssize_t v, c, count = 0, vectors = self.margins.shape[1] // LANES32
+        cdef f32v some, own_drift = splat32(0), listed_drift = splat32(0), zero = splat32(0)
+        cdef uint64_t bits = 0
         # The rows' own centres are among those with no margin.
-        for v in range(self.margins.shape[1] // LANES32):
+        for v in range(vectors):
             some = pick32(zero, load32(margins + v * LANES32), zero, load32(drift + v * LANES32))
             own_drift = max32(own_drift, some)
         own_drift = splat32(highest32(own_drift))
-        for v in range(self.margins.shape[1] // LANES32):
-            some = load32(margins + v * LANES32) * splat32(shrinkage())
-            some -= load32(drift + v * LANES32) + own_drift
-            store32(margins + v * LANES32, some)
-            lanes = not_above32(some, zero)
-            while lanes:
-                c = v * LANES32 + first_bit(lanes)
-                listed[count] = c
-                count += 1
-                any_moved |= drift[c] > 0
-                lanes &= lanes - 1
-        return count if any_moved and count > 1 else 0
+        for v in range(vectors):
+            c = v * LANES32
+            some = load32(margins + c) * splat32(shrinkage()) - (load32(drift + c) + own_drift)
+            store32(margins + c, some)
+            listed_drift = max32(listed_drift, pick32(zero, some, zero, load32(drift + c)))
+            bits |= <uint64_t>not_above32(some, zero) << c % 64
+            if (c + LANES32) % 64 == 0 or v == vectors - 1:
+                count += list_bits(bits, c - c % 64, listed + count)
+                bits = 0
+        return count if count > 1 and highest32(listed_drift) > 0 else 0
 
 
 cdef inline void filter_boxes(
