@@ -1,8 +1,8 @@
-"""Flat clusters from a tree. Each cut undoes some number of merges from the top."""
+"""Flat clusters from a tree. Each cut undoes some merges, and with each of them all that rest on it."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,16 +20,47 @@ LEAST_HEIGHT = 0.002
 CLEAR_RATIO = 1.4
 
 
-def merges_to_undo(tree: Layout, k: Any, height: Any, min_size: Any) -> int:
-    """How many merges the cut with these arguments undoes."""
+class Cut(NamedTuple):
+    undone: np.ndarray  # merges
+    height: float  # of the line in a picture, or inf for none
+    min_size: int
+
+    def labels(self, tree: Layout) -> np.ndarray:
+        """Each leaf's cluster, numbered by first leaf, or -1 in a cluster under `min_size`."""
+        is_bound = np.zeros(tree.n + 1, bool)
+        is_bound[[0, -1]] = True
+        is_bound[tree.seams(self.undone)] = True
+        bounds = np.flatnonzero(is_bound)
+        sizes = np.diff(bounds)
+        firsts = np.minimum.reduceat(tree.leaves, bounds[:-1])
+        leads = np.zeros(tree.n, bool)
+        leads[firsts] = sizes >= self.min_size
+        numbers = np.cumsum(leads, dtype=np.int32)[firsts] - 1
+        numbers[sizes < self.min_size] = -1
+        return np.repeat(numbers, sizes)[tree.starts[: tree.n]]
+
+
+def choose_cut(
+    tree: Layout, k: Any = None, height: Any = None, min_size: Any = 1, max_size: Any = None
+) -> Cut:
+    """The cut that these arguments of `Dendrogram.cut` ask for."""
     min_size = check_int("min_size", min_size, 1)
-    if k is not None and height is not None:
-        raise ValueError("give k or height, not both")
+    if height is None and max_size is None:
+        if k is None:
+            return _from_top(tree, _undone_for_clearest_gap(tree, min_size), min_size)
+        return _from_top(tree, _undone_for_count(tree, check_int("k", k, 1), min_size), min_size)
     if k is not None:
-        return _undone_for_count(tree, check_int("k", k, 1), min_size)
-    if height is not None:
-        return int(np.count_nonzero(tree.levels > check_number("height", height)))
-    return _undone_for_clearest_gap(tree, min_size)
+        raise ValueError(f"give k or {'max_size' if height is None else 'height'}, not both")
+    height = np.inf if height is None else check_number("height", height)
+    max_size = tree.n if max_size is None else min(check_int("max_size", max_size, min_size), tree.n)
+    return Cut(np.flatnonzero((tree.levels > height) | (tree.sizes[tree.n :] > max_size)), height, min_size)
+
+
+def _from_top(tree: Layout, count: int, min_size: int) -> Cut:
+    """Undo the highest merges. The line lies halfway between them and those that are kept."""
+    kept, undone = np.split(tree.merge_order, [tree.n - 1 - count])
+    height = tree.levels[kept[-1:]].max(initial=0) / 2 + tree.levels[undone[:1]].min(initial=np.inf) / 2
+    return Cut(undone, height, min_size)
 
 
 def _undone_for_clearest_gap(tree: Layout, min_size: int) -> int:
@@ -73,24 +104,3 @@ def _undone_for_count(tree: Layout, k: int, min_size: int) -> int:
             f"k is {k}, but no cut gives more than {counts.max()} clusters of min_size={min_size}"
         )
     return int(np.argmax(counts == k))
-
-
-def cut_height(tree: Layout, undone: int) -> float:
-    """Halfway between the last merge that is kept and the first that is undone."""
-    levels = np.concatenate([[0], tree.levels[tree.merge_order], [np.inf]])
-    return levels[-undone - 2] / 2 + levels[-undone - 1] / 2
-
-
-def cut_labels(tree: Layout, undone: int, min_size: int) -> np.ndarray:
-    """Each leaf's cluster, numbered by first leaf, or -1 in a cluster under `min_size`."""
-    is_bound = np.zeros(tree.n + 1, bool)
-    is_bound[[0, -1]] = True
-    is_bound[tree.seams(tree.merge_order[tree.n - 1 - undone :])] = True
-    bounds = np.flatnonzero(is_bound)
-    sizes = np.diff(bounds)
-    firsts = np.minimum.reduceat(tree.leaves, bounds[:-1])
-    leads = np.zeros(tree.n, bool)
-    leads[firsts] = sizes >= min_size
-    numbers = np.cumsum(leads, dtype=np.int32)[firsts] - 1
-    numbers[sizes < min_size] = -1
-    return np.repeat(numbers, sizes)[tree.starts[: tree.n]]

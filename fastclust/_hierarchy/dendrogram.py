@@ -18,7 +18,7 @@ from .._metrics import as_space
 from .._plot.tree import plot_tree
 from .._storage.archive import File
 from .._storage.schema import save
-from .cut import cut_height, cut_labels, merges_to_undo
+from .cut import choose_cut
 from .density import CondensedTree, by_first_row
 from .layout import Layout, lay_out
 from .newick import newick
@@ -120,10 +120,17 @@ class Dendrogram:
         low, high = self.heights.min(), self.heights.max()
         return f"Dendrogram({len(self.matrix) + 1:,} leaves, heights {low:.4g} to {high:.4g})"
 
-    def cut(self, k: int | None = None, *, height: float | None = None, min_size: int = 1) -> np.ndarray:
-        """Flat clusters: `k` of them, those at `height`, or with neither those that stand out.
+    def cut(
+        self,
+        k: int | None = None,
+        *,
+        height: float | None = None,
+        min_size: int = 1,
+        max_size: int | None = None,
+    ) -> np.ndarray:
+        """Flat clusters: `k` of them, those within `height` and `max_size`, or else those that stand out.
 
-        With neither, the cut goes through the clearest gap between merges of sizeable branches. Outliers
+        By default the cut goes through the clearest gap between merges of sizeable branches. Outliers
         above it come back as small clusters of their own, or as -1 under `min_size`.
 
         Parameters
@@ -135,6 +142,8 @@ class Dendrogram:
         min_size : int
             Rows in smaller clusters get -1, and such clusters do not count towards `k`: merges are
             undone from the top until `k` clusters are large enough.
+        max_size : int, optional
+            The clusters are the largest branches of at most this many rows, whatever their weights.
 
         Returns
         -------
@@ -151,9 +160,11 @@ class Dendrogram:
         array([-1,  0,  0,  1,  1], dtype=int32)
         >>> tree.cut(height=1)
         array([0, 1, 1, 2, 2], dtype=int32)
+        >>> tree.cut(max_size=4)
+        array([0, 1, 1, 1, 1], dtype=int32)
         """
         tree = self._layout
-        return cut_labels(tree, merges_to_undo(tree, k, height, min_size), min_size)
+        return choose_cut(tree, k, height, min_size, max_size).labels(tree)
 
     def stable_clusters(self, min_size: float) -> np.ndarray:
         """HDBSCAN's clusters: the branches that last longest, each cut at its own height.
@@ -302,13 +313,12 @@ class Dendrogram:
         ['c', 'a', 'b']
         """
         tree = self._layout
-        undone = merges_to_undo(tree, k, height, min_size)
+        cut = choose_cut(tree, k, height, min_size)
         outline = Outline(tree, check_int("max_leaves", max_leaves, 2), min_size)
-        branches = outline.branches(np.arange(len(outline.tips)), cut_labels(tree, undone, min_size))
+        branches = outline.branches(np.arange(len(outline.tips)), cut.labels(tree))
         names = self.names or range(tree.n)
         tips = [names[tip] if tip < tree.n else f"({tree.sizes[tip]:,})" for tip in outline.tips]
-        line = cut_height(tree, undone) if height is None else height
-        return plot_tree(branches, tips, line, outline.caption, ax)
+        return plot_tree(branches, tips, cut.height, outline.caption, ax)
 
     def save(self, path: File) -> None:
         """Write the tree and its names for `load`: to a path, atomically, or to a binary file object.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._hierarchy.cut import cut_labels
+from .._hierarchy.cut import choose_cut
 from .._hierarchy.layout import Layout, lay_out
 from ._inputs import as_tree, rows_or_distances
 
@@ -93,7 +93,7 @@ def cut_tree(Z: Any, n_clusters: Any = None, height: Any = None) -> np.ndarray:
         kept = np.arange(tree.n)
     labels = np.empty((len(kept), tree.n), np.int64)
     for column, merges in zip(labels, kept, strict=True):
-        column[:] = cut_labels(tree, tree.n - 1 - merges, 1)
+        column[:] = choose_cut(tree, tree.n - merges).labels(tree)
     return labels.T
 
 

@@ -2,10 +2,14 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score
 
 import fastclust as fc
+
+from ..naive.dendrogram import matrices, members
 
 METHODS = ["single", "complete", "average", "weighted", "ward", "centroid", "median"]
 
@@ -33,6 +37,26 @@ def test_small_cases(values, expected, scale):
     tree = fc.agglomerate(values)
     tree.heights[:] *= scale
     assert tree.cut().tolist() == expected
+
+
+@given(matrices(), st.integers(1, 12), st.sampled_from([None, 0.25, 100]))
+def test_max_size_gives_the_largest_branches_within_it(matrix, max_size, height):
+    tree = fc.Dendrogram(matrix)
+    labels, low = tree.cut(max_size=max_size, height=height), tree.cut(height=height or np.inf)
+    fitting = [rows for rows in members(matrix) if len(rows) <= max_size and np.ptp(low[rows]) == 0]
+    for row, label in enumerate(labels):
+        largest = max((rows for rows in fitting if row in rows), key=len)
+        assert np.flatnonzero(labels == label).tolist() == sorted(largest)
+
+
+def test_max_size_with_other_arguments():
+    tree = fc.agglomerate([0, 1, 3, 20, 21, 50])
+    assert tree.cut(min_size=2, max_size=2).tolist() == [0, 0, -1, 1, 1, -1]
+    assert not tree.cut(max_size=10**30).any()
+    with pytest.raises(ValueError, match="give k or max_size, not both"):
+        tree.cut(2, max_size=3)
+    with pytest.raises(ValueError, match="max_size must be at least 3"):
+        tree.cut(min_size=3, max_size=2)
 
 
 def test_min_size_marks_the_outliers():
