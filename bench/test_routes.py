@@ -35,7 +35,7 @@ def route(job, route, shape, data, call, score, *, same_answer=True, rtol=1e-9):
 
 
 def seeding(name, shape, data):
-    return route("seeding", name, f"{shape}, k=50", data, lambda X: fc.seed_centers(X, 50), cost_of)
+    return route("seeding", name, f"{shape}, k=150", data, lambda X: fc.seed_centers(X, 150), cost_of)
 
 
 test_seeding = suite(

@@ -19,6 +19,10 @@ class PythonStep(Step):
     def __init__(self, function: Callable[[int, int, int], object]) -> None: ...
 
 @final
+class Fill(Step):
+    def __init__(self, values: np.ndarray, value: int) -> None: ...
+
+@final
 class Tasks:
     def __init__(self, step: Step, n: int, length: int, results: np.ndarray | None) -> None: ...
     @property

@@ -14,7 +14,7 @@ from cpython.pythread cimport (
     PyThread_type_lock,
 )
 from cpython.time cimport perf_counter
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from .atomics cimport exchange, fetch_add, load_shared, spin_pause
 
@@ -67,6 +67,24 @@ cdef class PythonStep(Step):
     cdef int run(self, Task* task) except -1 nogil:
         with gil:
             self.function(task.index, task.start, task.stop)
+        return 0
+
+
+@cython.final
+cdef class Fill(Step):
+    """Sets an array to one value. The first touch of a page is slow, so that is worth sharing."""
+
+    cdef int32_t[::1] values
+    cdef int32_t value
+
+    def __init__(self, values, value):
+        self.values, self.value = values, value
+
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef int32_t value = self.value
+        cdef Py_ssize_t i
+        for i in range(task.start, task.stop):
+            self.values[i] = value
         return 0
 
 

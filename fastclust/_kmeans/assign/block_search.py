@@ -9,7 +9,13 @@ from ..._core.threads import SERIAL, ThreadPool
 from ..._core.tuning import Blocks
 from ..._kernels.distances.centers import Centers
 from ..._kernels.filters.row_blocks import BLOCK_ROWS
-from ..._kernels.kmeans.assign.block_search import BlockSearch, MarginSearch, SortingSearch, TreeSearch
+from ..._kernels.kmeans.assign.block_search import (
+    BlockSearch,
+    ClusterSort,
+    MarginSearch,
+    SortingSearch,
+    TreeSearch,
+)
 from ..problem.labels import no_labels
 from ..problem.points import Points
 from .row_blocks import Packing, kept_blocks, kept_tree, pair_ns, row_blocks, sorted_blocks
@@ -111,9 +117,10 @@ class KeptBlocks:
     def _sort(self, pool: ThreadPool) -> None:
         points, centers = self._points, self._centers
         order, place_labels = np.empty((2, points.n), np.int32)
-        cluster_order = centers.grouped(8, chained=True)
-        segment = Blocks.SORTED_ROWS * centers.k
-        pool.over(self._kernel.sort(cluster_order, order, place_labels), points.n, 4, segment)
-        del self._kernel
+        ranks = centers.grouped(8, chained=True).argsort().astype(np.int32)
+        sort = ClusterSort(self._kernel, ranks, Blocks.SORTED_ROWS * centers.k)
+        pool.over(sort.count(), sort.pieces, 1.5 * points.n / sort.pieces)
+        pool.over(sort.scatter(order, place_labels), sort.pieces, 4 * points.n / sort.pieces)
+        del self._kernel, sort
         self._use(sorted_blocks(points, order, place_labels, centers.array, pool), place_labels)
         self._patience *= 2

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..._core.threads import ThreadPool
+from ..._kernels.core.dispatcher import Fill
 
 # Temporaries cover this many rows at a time.
 RANGE_ROWS = 2**18
@@ -16,7 +17,7 @@ def row_ranges(n: int) -> list[tuple[int, int]]:
 
 def no_labels(n: int, pool: ThreadPool) -> np.ndarray:
     labels = np.empty(n, np.int32)
-    pool.over(lambda start, stop: labels[start:stop].fill(-1), n, 0.5)
+    pool.over(Fill(labels, -1), n, 1)
     return labels
 
 

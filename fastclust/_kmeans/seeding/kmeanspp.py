@@ -149,7 +149,8 @@ class _InBlocks:
 
     def _bounds(self, chosen: int, exact: bool) -> list[list[float]]:
         points, (items, pairs) = self._points, self._kernel.plan(exact)
-        ns = pairs * pair_ns(points.d + 10) + 3 * points.n * points.distance_ns / chosen
+        # The winner's rows are read out of order, and in a tree they fall to a few of the tasks.
+        ns = pairs * pair_ns(points.d + 10) + 16 * points.n * points.distance_ns / chosen
         tasks = self._pool.over(self._kernel, items, ns / max(items, 1))
         return np.add.reduce(tasks).reshape(2, -1).tolist()
 

@@ -8,7 +8,6 @@ each centre, as a single row does in Elkan's algorithm.
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memset
 
 from ...core.bitmask cimport SPARE_PLACES, list_bits
 from ...core.dispatcher cimport Method, Step, Task, bind
@@ -33,6 +32,7 @@ import numpy as np
 cdef enum:
     MIXED = -1
     DEPTHS = 16  # classes of rows in a cluster, by the lead of their centre: two for each doubling
+    PIECES = 16  # of a segment, which threads sort side by side
 
 
 cdef class BlockSearch(Step):
@@ -87,9 +87,6 @@ cdef class SortingSearch(BlockSearch):
     """Also notes how deep each row lies in its cluster. Blocks of deep rows have wide margins."""
 
     cdef uint16_t[::1] depths  # at each place: the exponent of the row's lead, and one bit more
-    cdef int shallowest
-    cdef const int32_t[::1] cluster_order
-    cdef int32_t[::1] sorted_rows, sorted_labels
 
     def __init__(self, blocks, centers, labels, place_labels=None):
         super().__init__(blocks, centers, labels, place_labels)
@@ -103,33 +100,72 @@ cdef class SortingSearch(BlockSearch):
         for r in range(state.scores.size):
             depths[r] = leads[r] >> 22
 
-    def sort(self, cluster_order, rows, labels):
-        """A step over the places. Each task sorts its rows and labels by cluster, then by depth."""
-        sample = np.sort(self.depths[::self.depths.shape[0] // 64 + 1])
-        self.shallowest = int(sample[len(sample) * 9 // 10]) - DEPTHS + 1
-        self.cluster_order, self.sorted_rows, self.sorted_labels = cluster_order, rows, labels
-        return bind(self, <Method>SortingSearch.counting_sort, self.centers.k * DEPTHS * sizeof(int32_t))
 
-    cdef int counting_sort(self, Task* task) except -1 nogil:
-        cdef int32_t* ends = <int32_t*>task.scratch
-        cdef Py_ssize_t place, key, c, first = task.start
-        memset(ends, 0, self.centers.k * DEPTHS * sizeof(int32_t))
-        for place in range(task.start, task.stop):
-            ends[self.key_at(place)] += 1
-        for c in range(self.centers.k):
-            for key in range(self.cluster_order[c] * DEPTHS, (self.cluster_order[c] + 1) * DEPTHS):
-                ends[key], first = first, first + ends[key]
-        for place in range(task.start, task.stop):
-            key = self.key_at(place)
-            self.sorted_rows[ends[key]] = row_at(self.blocks, place)
-            self.sorted_labels[ends[key]] = self.place_labels[place]
-            ends[key] += 1
+@cython.final
+cdef class ClusterSort:
+    """A counting sort of the places by cluster and then by depth.
+
+    Each segment is sorted by itself. Run `count` and then `scatter` over all the `pieces`.
+    """
+
+    cdef readonly Py_ssize_t pieces
+    cdef SortingSearch search
+    cdef Py_ssize_t piece_rows
+    cdef int shallowest
+    cdef const int32_t[::1] ranks  # of each cluster in the new order
+    cdef int32_t[:, ::1] counts    # [piece, key]
+    cdef int32_t[::1] rows, labels
+
+    def __init__(self, SortingSearch search, ranks, Py_ssize_t segment_rows):
+        cdef Py_ssize_t n = search.depths.shape[0]
+        sample = np.sort(search.depths[::n // 64 + 1])
+        self.shallowest = int(sample[len(sample) * 9 // 10]) - DEPTHS + 1
+        self.search, self.ranks, self.piece_rows = search, ranks, segment_rows // PIECES
+        self.pieces = (n + self.piece_rows - 1) // self.piece_rows
+        self.counts = np.zeros((self.pieces, len(ranks) * DEPTHS), np.int32)
+
+    def count(self):
+        return bind(self, <Method>ClusterSort.count_keys)
+
+    def scatter(self, rows, labels):
+        """Writes the row and the label at each new place."""
+        self.rows, self.labels = rows, labels
+        return bind(self, <Method>ClusterSort.scatter_rows, self.counts.shape[1] * sizeof(int32_t))
+
+    cdef int count_keys(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t piece, place
+        for piece in range(task.start, task.stop):
+            for place in range(self.start_of(piece), self.start_of(piece + 1)):
+                self.counts[piece, self.key_at(place)] += 1
         return 0
 
-    @cython.final
+    cdef int scatter_rows(self, Task* task) except -1 nogil:
+        cdef int32_t* ends = <int32_t*>task.scratch
+        cdef Py_ssize_t piece, place, key
+        for piece in range(task.start, task.stop):
+            self.find_starts(piece, ends)
+            for place in range(self.start_of(piece), self.start_of(piece + 1)):
+                key = self.key_at(place)
+                self.rows[ends[key]] = row_at(self.search.blocks, place)
+                self.labels[ends[key]] = self.search.place_labels[place]
+                ends[key] += 1
+        return 0
+
+    cdef void find_starts(self, Py_ssize_t piece, int32_t* starts) noexcept nogil:
+        # The new place of this piece's first row with each key.
+        cdef Py_ssize_t key, other, first = piece - piece % PIECES, place = self.start_of(first)
+        for key in range(self.counts.shape[1]):
+            for other in range(first, min(first + PIECES, self.pieces)):
+                if other == piece:
+                    starts[key] = place
+                place += self.counts[other, key]
+
+    cdef inline Py_ssize_t start_of(self, Py_ssize_t piece) noexcept nogil:
+        return min(piece * self.piece_rows, self.search.depths.shape[0])
+
     cdef inline Py_ssize_t key_at(self, Py_ssize_t place) noexcept nogil:
-        cdef int depth = min(max(self.depths[place] - self.shallowest, 0), DEPTHS - 1)
-        return self.place_labels[place] * DEPTHS + depth
+        cdef int depth = min(max(self.search.depths[place] - self.shallowest, 0), DEPTHS - 1)
+        return self.ranks[self.search.place_labels[place]] * DEPTHS + depth
 
 
 @cython.final
