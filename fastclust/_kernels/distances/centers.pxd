@@ -5,7 +5,7 @@ from ..core.tile cimport ABSOLUTES, SQUARES, Norm, Real, direct
 from ..rows.row_reader cimport Table, read_row
 
 
-# What a search did. Python reads it as a dict.
+# What a search did.
 cdef struct SearchStats:
     Py_ssize_t moved      # rows whose label changed
     Py_ssize_t filtered   # pairs of a row and a centre that were scored in low precision
@@ -13,13 +13,13 @@ cdef struct SearchStats:
     Py_ssize_t ties       # not 0 if some row is equally near to two nearest centres
 
 
-# The centres of one run. A "gap" is a sum of squared or of absolute differences, before any root.
+# The centres of one run. An "rdist", or reduced distance, is a sum of squared or of absolute differences,
+# before any root.
 cdef class Centers:
     cdef readonly Py_ssize_t k, d
     cdef readonly object array
     cdef double* values
-    cdef double[::1] shifts    # how far each centre went when it was last placed
-    # For sparse rows, each centre's gap from the origin, as two parts of one sum, and the same in its
+    # For sparse rows, each centre's rdist from the origin, as two parts of one sum, and the same in its
     # light columns alone.
     cdef double[:, ::1] sizes
     cdef int32_t[::1] nonzeros
@@ -32,7 +32,7 @@ cdef double sparse_rdist(
 
 
 cdef inline const double* open_row(const Table* table, Py_ssize_t i, double* scratch) noexcept nogil:
-    # As `read_row`, but only for `gap`, which reads float32 rows in place.
+    # As `read_row`, but only for `rdist`, which reads float32 rows in place.
     if table.plain32:
         return NULL
     return read_row(table, i, scratch)
@@ -45,7 +45,7 @@ cdef inline double dense_rdist(Norm norm, const Real* x, const double* y, Py_ssi
 cdef inline double rdist(
     Centers centers, Py_ssize_t c, const Table* table, Py_ssize_t i, const double* values
 ) noexcept nogil:
-    # The gap that decides every label. `values` is row i, from `open_row` or `read_row`.
+    # The rdist that decides every label. `values` is row i, from `open_row` or `read_row`.
     cdef const double* center = centers.values + c * centers.d
     if values == NULL:
         return dense_rdist(centers.norm, <const float*>(table.data + i * table.row_step), center, centers.d)
@@ -56,18 +56,18 @@ cdef inline double rdist(
 
 cdef inline Py_ssize_t closest(
     Centers centers, const int32_t* among, Py_ssize_t count, const Table* table, Py_ssize_t i,
-    const double* values, double* gaps, SearchStats* stats,
+    const double* values, double* rdists, SearchStats* stats,
 ) noexcept nogil:
     # The place in `among` of the centre nearest to row i. Ties go to the lowest centre.
     cdef Py_ssize_t place, ties = -1
     cdef int64_t best = INT64_MAX
     cdef double least = INFINITY
     for place in range(count):
-        gaps[place] = rdist(centers, among[place], table, i, values)
-        least = min(least, gaps[place])
+        rdists[place] = rdist(centers, among[place], table, i, values)
+        least = min(least, rdists[place])
     for place in range(count):  # without a branch, which would be a coin toss
-        ties += gaps[place] == least
-        best = min(best, <int64_t>(gaps[place] != least) << 62 | <int64_t>among[place] << 31 | place)
+        ties += rdists[place] == least
+        best = min(best, <int64_t>(rdists[place] != least) << 62 | <int64_t>among[place] << 31 | place)
     stats.decided += count
     stats.ties += ties
     return best & INT32_MAX

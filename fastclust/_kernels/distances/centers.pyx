@@ -174,7 +174,7 @@ cdef class Move(Step):
     cdef int run(self, Task* task) except -1 nogil:
         cdef Py_ssize_t c
         for c in range(task.start, task.stop):
-            self.shifts[c] = self.centers.shifts[c] = move_center(self.centers, c, &self.targets[c, 0])
+            self.shifts[c] = move_center(self.centers, c, &self.targets[c, 0])
         return 0
 
 
@@ -191,14 +191,14 @@ cdef double move_center(Centers centers, Py_ssize_t c, const double* target) noe
 
 
 cdef class Centers:
-    """They live in this `array`, which `place` overwrites."""
+    """They live in this `array`, which `move` overwrites."""
 
     def __init__(self, array, bint manhattan, bint sparse):
         cdef double[:, ::1] view = array
         cdef Py_ssize_t c
         self.array, self.k, self.d, self.values = array, view.shape[0], view.shape[1], &view[0, 0]
         self.norm = ABSOLUTES if manhattan else SQUARES
-        self.shifts, self.sizes = np.zeros(self.k), None
+        self.sizes = None
         if sparse:
             self.sizes, self.nonzeros = np.empty((self.k, 4)), np.empty(self.k, np.int32)
             with nogil:
@@ -210,13 +210,6 @@ cdef class Centers:
         cdef Move step = Move()
         step.centers, step.targets, step.shifts = self, targets, shifts
         return step
-
-    def place(self, const double[:, ::1] targets, Py_ssize_t first, Py_ssize_t last):
-        """Move these centres to their targets."""
-        cdef Py_ssize_t c
-        with nogil:
-            for c in range(first, last):
-                self.shifts[c] = move_center(self, c, &targets[c, 0])
 
     def partners(self, const double[:] cluster_weights, bint root, Py_ssize_t first, Py_ssize_t last):
         """For each of these centres, the other with which a merger costs least, and roughly what it costs."""
