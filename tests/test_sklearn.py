@@ -140,6 +140,14 @@ def test_partial_fit_keeps_scikit_learns_running_means():
     assert ours.n_steps_ == 5
 
 
+@pytest.mark.parametrize("fitted_clusters", [None, 3])
+def test_partial_fit_goes_on_from_centres_set_by_hand(fitted_clusters):
+    model = MiniBatchKMeans(fitted_clusters).fit(X[:, :1]) if fitted_clusters else MiniBatchKMeans(2)
+    model.cluster_centers_ = np.array([[100.0], [0.0]])
+    assert model.partial_fit([[1], [3]]).cluster_centers_.tolist() == [[100], [2]]
+    assert model.n_features_in_ == 1
+
+
 def test_partial_fit_goes_on_from_a_fit():
     model = MiniBatchKMeans(1).fit(X).partial_fit(X[:100] + 10)
     assert_allclose(model.cluster_centers_[0], np.vstack([X, X[:100] + 10]).mean(axis=0), atol=0.1)

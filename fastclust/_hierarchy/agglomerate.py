@@ -10,7 +10,7 @@ from .._core.checks import check_choice, check_number
 from .._core.progress import Progress, Report, reporting
 from .._core.resources import require_memory
 from .._core.threads import ThreadPool
-from .._input.dask_blocks import is_dask
+from .._input.dask_blocks import fetched, is_dask
 from .._metrics import Metric, Space, as_space
 from .._metrics.precomputed import refuse_lost_distances
 from .dendrogram import Dendrogram
@@ -85,7 +85,7 @@ def agglomerate(
     if max_memory is not None:
         check_number("max_memory", max_memory)
     with ThreadPool(threads) as pool, reporting(progress, "agglomerate") as report:
-        if method in SPANNING_METHODS and _stays_on_dask(X, metric):
+        if method in SPANNING_METHODS and _stays_on_dask(X, metric) and not is_dask(weights):
             edges = _dask_merges(X, metric, params, missing, threads, report)
             weights = tree_weights(weights, len(edges.heights) + 1)
             check_counts(weights, method)
@@ -93,8 +93,11 @@ def agglomerate(
             return Dendrogram._trusted(merges.matrix(), None, weights)
         if is_dask(X) and hasattr(X, "chunks"):
             require_memory(
-                X.nbytes, f"{method} linkage of a Dask array", "only single linkage leaves it spread"
+                X.nbytes,
+                f"{method} linkage of a Dask array",
+                "only single linkage, without Dask weights, leaves it there",
             )
+        X, weights = fetched(X, weights)
         space = as_space(X, metric, params, missing=missing, pool=pool)
         if method in EUCLIDEAN_METHODS and space.metric not in ("euclidean", "precomputed"):
             raise ValueError(

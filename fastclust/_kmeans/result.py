@@ -89,10 +89,13 @@ class KMeansResult:
     def __repr__(self) -> str:
         k, d = self.centers.shape
         sizes = ", ".join(f"{size:,}" for size in self.sizes[:LISTED_SIZES]) + ", ..." * (k > LISTED_SIZES)
-        ending = "converged" if self.converged else "not converged"
+        if k > LISTED_SIZES:
+            sizes += f" (smallest {self.sizes.min():,}, median {np.median(self.sizes):,.0f})"
+        count = f"{self.n_iter:,} iteration{'s' * (self.n_iter != 1)}"
+        ending = "converged" if self.converged else f"not converged after {count}"
         return (
             f"KMeansResult: {k:,} clusters of {self.sizes.sum():,} rows x {d:,} columns\n"
-            f"  cost   {self.cost:.6g} ({self.metric}), {ending} after {self.n_iter} iterations\n"
+            f"  cost   {self.cost:.6g} ({self.metric}), {ending}\n"
             f"  sizes  {sizes}"
         )
 

@@ -12,8 +12,9 @@ from .._core.checks import check_choice
 from .._core.progress import Progress, reporting
 from .._core.resources import require_memory
 from .._core.threads import ThreadPool
-from .._input.dask_blocks import is_dask
+from .._input.dask_blocks import fetched, is_dask
 from .._input.forms import as_rows
+from .._input.per_row import NOISE, as_labels
 from .._input.rows import Rows
 from .._kernels.distances.centers import Centers
 from .assign.assigner import Moves
@@ -131,7 +132,7 @@ def update_centers(
     X, k, metric, weights, threads
         As in `kmeans`.
     labels : integer array of shape (n,)
-        From 0 to ``k - 1``.
+        From 0 to ``k - 1``. Rows with -1 are noise, and are left out.
 
     Returns
     -------
@@ -146,15 +147,20 @@ def update_centers(
     [[1.0], [20.0]]
     """
     with ThreadPool(threads) as pool:
+        X, labels, weights = fetched(X, labels, weights)
         data = open_local(X, metric, weights, pool)
-        k = check_k(k, data)
-        labels = _check_labels(labels, data.n, k)
-        members = np.zeros(k, np.int64)
-        if data.units.objective.name != "sqeuclidean":  # start from a row of each cluster
-            members[labels] = np.arange(data.n)
-        partition = LocalPartition(
-            data.points, data.points.pick(members), pool, True, GivenLabels(data.points, labels)
-        )
+        k, points = check_k(k, data), data.points
+        labels = _check_labels(labels, points.rows, k)
+        if labels.min() == NOISE:
+            counted = (labels != NOISE) * (1.0 if points.weights is None else points.weights)
+            if not counted.any():
+                raise ValueError("labels are -1 for every row that has any weight, so there is no cluster")
+            points, labels = Points(points.rows, points.units, counted), np.maximum(labels, 0)
+        starts = np.full(k, 0 if points.weights is None else points.weights.argmax())
+        if points.objective.name != "sqeuclidean":  # start from a row of each cluster
+            rows = np.arange(points.n) if points.weights is None else np.flatnonzero(points.weights)
+            starts[labels[rows]] = rows
+        partition = LocalPartition(points, points.pick(starts), pool, True, GivenLabels(points, labels))
         return data.units.centers_out(partition.next_centers())
 
 
@@ -213,13 +219,13 @@ def _block_cost(points: Points, pool: ThreadPool, centers: np.ndarray) -> float:
     return total_cost(points, placed, label_once(points, placed, pool), pool)
 
 
-def _check_labels(labels: Any, n: int, k: int) -> np.ndarray:
-    values = np.asarray(labels)
-    if values.dtype.kind not in "biu" or np.ma.is_masked(labels):
-        raise TypeError(f"labels must be integers with none missing, not {values.dtype} values")
-    if values.shape != (n,):
-        raise ValueError(f"labels must have shape ({n},), one for each row, not {values.shape}")
-    if values.min() < 0 or values.max() >= k:
-        row = np.argmax((values < 0) | (values >= k))
-        raise ValueError(f"labels must lie between 0 and {k - 1}, but row {row} has {values[row]}")
+def _check_labels(labels: Any, rows: Rows, k: int) -> np.ndarray:
+    values = as_labels(labels, rows.n, rows.index)
+    if values.dtype.kind not in "biu":
+        raise TypeError(f"labels must be integers, not {values.dtype} values")
+    if values.min() < NOISE or values.max() >= k:
+        row = np.argmax((values < NOISE) | (values >= k))
+        raise ValueError(
+            f"labels must lie between -1, for noise, and {k - 1}, but {rows.label(row)} has {values[row]}"
+        )
     return np.require(values, np.int32, ["C", "A"])

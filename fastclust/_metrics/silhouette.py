@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core.progress import Progress, Report, reporting
 from .._core.threads import LONGEST_TASK_NS, ThreadPool
+from .._input.dask_blocks import fetched
 from .._input.per_row import NOISE, as_labels
 from .._kernels.distances.silhouette import AllPairs, NearClusters
 from .._kernels.distances.source import Shape
@@ -71,6 +72,7 @@ def silhouette(
     [0.8, 0.75, 0.0, None]
     """
     with ThreadPool(threads) as pool, reporting(progress, "silhouette") as report:
+        X, labels = fetched(X, labels)
         space = as_space(X, metric, params, missing=missing, pool=pool)
         order, sizes = _sort_by_label(as_labels(labels, space.n, space.index), noise)
         own, nearest = _from_moments(space, order, sizes, pool, report) or _from_pairs(

@@ -80,11 +80,13 @@ class MiniBatchKMeans(CenterEstimator):
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> MiniBatchKMeans:
         """Move each centre to the mean of all rows that it has won, now with those of `X`."""
         self._honour(reassignment_ratio=[0.01, 0])
-        first = not hasattr(self, "_masses")
-        X = self._checked(X, reset=first)
+        first = not hasattr(self, "cluster_centers_")
+        X = self._checked(X, reset=first or not hasattr(self, "n_features_in_"))
         weights = sample_weights(sample_weight, X)
         centers = self._first_centers(X, weights) if first else self.cluster_centers_
-        masses, done = (np.zeros(len(centers)), 0) if first else (self._masses, self.n_steps_)
+        masses, done = getattr(self, "_masses", np.zeros(0)), getattr(self, "n_steps_", 0)
+        if len(masses) != len(centers):  # they are new, or were set by hand
+            masses = np.zeros(len(centers))
         rows = as_rows(X)
         centers, masses = partial_step(
             rows, centers, masses, metric="sqeuclidean", weights=weights, threads=None

@@ -144,6 +144,15 @@ def test_numbering_by_size_still_gives_ties_to_the_lowest_index():
         assert (np.diff(fit.sizes) <= 0).all()
 
 
+def test_the_summary_shows_the_smallest_and_the_median_cluster():
+    X = np.arange(12).repeat(np.arange(1, 13))
+    assert str(fc.kmeans(X, 12)).splitlines()[1:] == [
+        "  cost   0 (sqeuclidean), converged",
+        "  sizes  12, 11, 10, 9, 8, 7, 6, 5, 4, 3, ... (smallest 1, median 6)",
+    ]
+    assert "not converged after 1 iteration\n" in str(fc.kmeans(X, 2, init=[0, 1], max_iter=1))
+
+
 def test_seeds():
     X = table("blobs", 500, 3)
 

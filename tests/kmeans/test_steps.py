@@ -107,6 +107,18 @@ def test_an_empty_cluster_takes_the_farthest_row():
     assert fc.update_centers(col(0, 1, 2, 9), [0, 0, 0, 0], 3).tolist() == [[3], [9], [0]]
 
 
+@pytest.mark.parametrize("metric", naive.METRICS)
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_noise_is_left_out(metric, form):
+    X, labels, weights = table("blobs", 90, 3), np.arange(90) % 3 - 1, np.arange(90) % 4 + 0.5
+    X[labels < 0] *= 1e6
+    for used in None, weights:
+        kept = None if used is None else used[labels >= 0]
+        expected = fc.update_centers(X[labels >= 0], labels[labels >= 0], 3, metric=metric, weights=kept)
+        centers = fc.update_centers(form(X), labels, 3, metric=metric, weights=used)
+        np.testing.assert_allclose(centers, expected, atol=1e-8)
+
+
 def test_opposite_rows_have_a_unit_centre():
     center = fc.update_centers([[2, 0], [-1, 0]], [0, 0], 1, metric="cosine")
     assert np.linalg.norm(center) == 1
@@ -117,7 +129,8 @@ def test_opposite_rows_have_a_unit_centre():
     [
         ([0, 1], ValueError, "shape"),
         ([0, 2, 1], ValueError, "row 1 has 2"),
-        ([0, 0, -1], ValueError, "row 2 has -1"),
+        ([0, 0, -2], ValueError, "row 2 has -2"),
+        ([-1, -1, -1], ValueError, "no cluster"),
         ([0.0, 1, 1], TypeError, "integers"),
     ],
 )

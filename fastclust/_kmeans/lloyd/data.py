@@ -73,7 +73,8 @@ def _without_empty_columns(data: LocalData, centers: Rows | None) -> LocalData:
         return data
     most = Update.USED_SHARE * data.d
     used = points.rows.used_columns(most)
-    if routes.choose("sparse columns", used=np.count_nonzero(used) <= most or None, all=True) == "all":
+    few = True if np.count_nonzero(used) <= most else None  # or the search has not found them all
+    if routes.choose("sparse columns", used=few, all=True) == "all":
         return data
     if centers is not None:
         used |= centers.used_columns()

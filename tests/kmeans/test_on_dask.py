@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 import fastclust as fc
 from fastclust._core import routes
-from fastclust._kmeans.lloyd.on_dask import Block, _Arguments
+from fastclust._kmeans.lloyd.dask_tasks import Arguments, Block
 
 from ..naive import kmeans as naive
 from .tables import planted, same_partition, table
@@ -111,6 +111,117 @@ def test_elbow_and_one_column():
     assert fc.kmeans(da.from_array(rows[:, 0], 2500), 7).cost == pytest.approx(fc.kmeans(rows[:, 0], 7).cost)
 
 
+def merged():
+    """A frame whose rows come in another order each time, and the same rows in memory."""
+    rng = np.random.default_rng(0)
+    left = pd.DataFrame({"key": rng.permutation(600), "x": X[:600, 0], "y": X[:600, 1]})
+    right = left.assign(w=np.exp(left.x), label=(left.y > 0) * 1)[["key", "w", "label"]].sample(
+        frac=1, random_state=0
+    )
+    both = dd.from_pandas(left, npartitions=3).merge(dd.from_pandas(right, npartitions=3), on="key")
+    return both.map_partitions(lambda part: part.sample(frac=1)), left.merge(right, on="key")
+
+
+def drawn_anew(chunks=3):
+    """Other rows each time."""
+    draw = dask.delayed(lambda: np.random.default_rng().random((200, 3)))
+    return da.concatenate([da.from_delayed(draw(), (200, 3), float) for _ in range(chunks)])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda f: fc.kmeans(f[["x", "y"]], 1, weights=f.w).centers,
+        lambda f: fc.elbow(f[["x", "y"]], [1], weights=f.w).costs,
+        lambda f: fc.cost(f[["x", "y"]], [[0, 0]], weights=f.w),
+        lambda f: fc.seed_centers(f[["x", "y"]], 1, weights=(f.key == 7) * 1),
+        lambda f: fc.update_centers(f[["x", "y"]], f.label, 2, weights=f.w),
+        lambda f: fc.agglomerate(f[["x", "y"]], weights=f.w).heights,
+        lambda f: fc.silhouette(f[["x", "y"]], f.label).mean(),
+    ],
+)
+def test_weights_and_labels_meet_their_own_rows(call):
+    lazy, in_memory = merged()
+    np.testing.assert_allclose(call(lazy), call(in_memory), rtol=1e-9)
+
+
+def test_weights_from_the_same_random_array_meet_their_own_rows():
+    rows = drawn_anew()
+    assert fc.kmeans(rows[:, :2], 1, weights=rows[:, 0] > 0.9).centers[0, 0] > 0.9
+
+
+@pytest.mark.parametrize("form", [lambda w: w, lambda w: dd.from_pandas(w, npartitions=2, sort=False)])
+def test_weights_in_another_order_are_refused(form):
+    frame = pd.DataFrame(X[:100], index=np.arange(100) + 7)
+    with pytest.raises(ValueError, match="another order"):
+        fc.kmeans(
+            dd.from_pandas(frame, npartitions=2),
+            2,
+            weights=form(frame[0].abs().sample(frac=1, random_state=0)),
+        )
+
+
+@pytest.mark.parametrize("fetched_bytes", [0, 1e9])
+def test_labels_are_those_of_the_blocks_that_were_fitted(fetched_bytes, monkeypatch):
+    monkeypatch.setattr("fastclust._kmeans.lloyd.on_dask.FETCHED_LABEL_BYTES", fetched_bytes)
+    rows = drawn_anew()
+    fit = fc.kmeans(rows[rows[:, 0] > 0.3], 4)
+    assert fit.labels.dtype == fit.labels.compute().dtype == np.int32
+    np.testing.assert_array_equal(np.bincount(fit.labels.compute()), fit.sizes)
+
+
+def test_labels_outlive_their_files_and_fit_beside_their_frame(tmp_path):
+    dd.from_pandas(pd.DataFrame(X, columns=list("abcde")), npartitions=6).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    fit = fc.kmeans(frame[["a"]], 3)
+    assert fit.labels.npartitions == frame.npartitions
+    for path in tmp_path.iterdir():
+        path.unlink()
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(fit)).labels.compute(), fit.predict(X[:, 0]))
+
+
+def test_blocks_that_change_and_cannot_be_kept_are_refused(monkeypatch):
+    monkeypatch.setattr("fastclust._kmeans.lloyd.on_dask.KEPT_SHARE", 0)
+    with pytest.raises(ValueError, match="other rows when it was computed again"):
+        fc.kmeans(drawn_anew(), 2)
+
+
+def test_results_keep_the_empty_chunks_of_their_source():
+    frame = pd.DataFrame(X[:90, :2], columns=["a", "b"]).assign(c=np.arange(90) // 30)
+    lazy = dd.from_pandas(frame, npartitions=3).query("c != 1")
+    fit = fc.kmeans(lazy, 3, weights=lazy.a.abs())
+    both = lazy.assign(fitted=fit.labels, predicted=fit.predict(lazy)).compute()
+    assert both.fitted.tolist() == both.predicted.tolist() == fit.predict(both).tolist()
+    assert fit.transform(lazy).chunks == ((30, 0, 30), (3,))
+    np.testing.assert_array_equal(fit.transform(lazy).compute(), fit.transform(both))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda rows: fc.kmeans(rows, 2),
+        lambda rows: fc.update_centers(rows, np.arange(40) % 2, 2),
+        lambda rows: fc.assign(rows, X[:2, :2])[0].compute(),
+        lambda rows: fc.agglomerate(rows, "ward"),
+        fc.pdist,
+        fc.mst,
+    ],
+)
+def test_masked_and_null_values_are_missing(call):
+    values = np.arange(80).reshape(40, 2)
+    nullable = pd.DataFrame(values).astype("Int64").mask(values == 51)
+    for rows in da.ma.masked_equal(da.from_array(values, 15), 51), dd.from_pandas(nullable, npartitions=3):
+        with pytest.raises(ValueError, match=r"missing value.*row 25, column 1"):
+            call(rows)
+
+
+@pytest.mark.parametrize("method", ["single", "average"])
+def test_null_values_are_passed_over_in_pairs(method):
+    frame = pd.DataFrame(X[:40]).astype("Float64").mask(np.eye(40, 5, dtype=bool))
+    lazy = fc.agglomerate(dd.from_pandas(frame, npartitions=3), method, missing="pairwise")
+    np.testing.assert_allclose(lazy.heights, fc.agglomerate(frame, method, missing="pairwise").heights)
+
+
 def test_on_a_cluster(dask_client):
     rows = da.from_array(X, (1000, 5))
     assert_same_fit(fc.kmeans(rows, 5, init=X[:5], max_iter=5), fc.kmeans(X, 5, init=X[:5], max_iter=5))
@@ -122,7 +233,7 @@ def test_on_a_cluster(dask_client):
 
 
 def test_arrays_that_arrive_unaligned_are_aligned_for_the_kernels():
-    sent = _Arguments((X[:3],)), Block.open(sp.csr_array(X), 0, None, np.ones(len(X)))
+    sent = Arguments((X[:3],)), Block.open(sp.csr_array(X), range(len(X)), np.ones(len(X)))
     buffers = []
     outline = pickle.dumps(sent, 5, buffer_callback=buffers.append)
     shifted = [memoryview(bytearray(b"\0" + buffer.raw()))[1:] for buffer in buffers]
