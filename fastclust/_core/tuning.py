@@ -93,3 +93,24 @@ class Update:
     USED_SHARE = 0.6
     SMALL_VALUES = 2**20
     NARROW_COLUMNS = 256
+
+
+class Distances:
+    """`_metrics/table.py`, set by bench/test_other_distances.py."""
+
+    # Sparse rows are made dense if they are this full, or if all their pairs have no more values than this.
+    DENSE_SHARE = 0.1
+    CHEAP_PAIR_VALUES = 3e6
+    MOST_SCATTERED_COLUMNS = 24  # wider rows are copied unless each lies in one piece
+
+
+class Silhouette:
+    """`_metrics/silhouette.py`, set by bench/test_distances.py."""
+
+    FEWEST_ROWS_FOR_MEANS = 8  # in an average cluster
+    FEWEST_ROWS_FOR_BOUNDS = 64
+    FEWEST_ROWS = 1000  # in all, for bounds
+    ROWS_FOR_A_COVARIANCE = 24  # in an average cluster, for each column
+    PROBES = 48
+    MOST_MEASURED_SHARE = 0.42  # of all ordered pairs, of which a sweep measures half
+    FEWEST_IN_A_TASK = 8

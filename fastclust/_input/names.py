@@ -68,7 +68,7 @@ def match_names(present: Any, wanted: Any, what: str, owner: str) -> np.ndarray 
     if present is None or wanted is None or _same(present, wanted):
         return None
     present, wanted = _listed(present), _listed(wanted)
-    places = _places(present, wanted)
+    places = places_of(present, wanted)
     if -1 in places and (_only_counts(present) or _only_counts(wanted)):
         return None
     if absent := [name for name, place in zip(wanted, places, strict=True) if place < 0]:
@@ -85,7 +85,7 @@ def match_columns(X: Any, columns: tuple[Any, ...] | None, name: str = "X") -> A
     if columns is None or (present := column_names(X)) is None or present == columns:
         return X
     wanted = _with_vectors_whole(columns, present)
-    places = _places(present, wanted)
+    places = places_of(present, wanted)
     if absent := [column for column, place in zip(wanted, places, strict=True) if place < 0]:
         raise ValueError(f"{name} lacks the fitted columns {_some(absent)}; it has {_some(present)}")
     _refuse_repeats(present, wanted, places, f"the columns of {name} cannot be matched to the fitted ones")
@@ -106,7 +106,7 @@ def refuse_other_order(own: Any, names: Any, name: str, what: str = "rows") -> N
     if own is None or names is None or len(own) != len(names) or _same(own, names):
         return
     own, names = _listed(own), _listed(names)
-    places = _places(own, names)
+    places = places_of(own, names)
     if -1 in places and (_only_counts(own) or _only_counts(names)):
         return
     for i, place in enumerate(places):
@@ -136,7 +136,7 @@ def _only_counts(names: list[Any]) -> bool:
     return all(type(name) is int and name == i for i, name in enumerate(names))
 
 
-def _places(present: Any, wanted: Any) -> list[int]:
+def places_of(present: Any, wanted: Any) -> list[int]:
     """Where each wanted name is present, or -1. A file keeps an Interval, a Period and the like as text."""
     places = {name: place for place, name in enumerate(present)}
     found = [places.get(name, -1) for name in wanted]

@@ -48,6 +48,28 @@ def as_labels(labels: Any, n: int, index: Any = None) -> np.ndarray:
     return values
 
 
+def by_cluster(labels: np.ndarray, noise: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The labels but `noise`, sorted; their rows, cluster after cluster; and where each cluster's rows start.
+
+    The last start is the number of those rows.
+    """
+    if labels.dtype.kind == "i" and int(labels.max()) - (lowest := int(labels.min())) < 2**16:
+        codes = np.subtract(labels, lowest, dtype=np.int64).astype(
+            np.uint16
+        )  # which NumPy sorts in linear time
+        sizes = np.bincount(codes)
+        clusters, sizes = (lowest + np.flatnonzero(sizes)).astype(labels.dtype), sizes[sizes > 0]
+    else:
+        try:
+            clusters, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        except TypeError as error:
+            raise TypeError(f"labels must be all numbers or all names: {error}") from error
+    order, kept = codes.argsort(kind="stable").astype(np.int64, copy=False), clusters != noise
+    if not kept.all():
+        order = order[np.repeat(kept, sizes)]
+    return clusters[kept], order, np.concatenate([[0], np.cumsum(sizes[kept])]).astype(np.int64)
+
+
 def _one_each(values: np.ndarray, given: Any, name: str, n: int, index: Any) -> np.ndarray:
     if values.shape != (n,):
         raise ValueError(f"{name} must have shape ({n},), one for each row, not {values.shape}")

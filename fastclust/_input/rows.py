@@ -50,6 +50,7 @@ class Rows:
     origin: np.ndarray | None = None  # see `rescaled`
     factors: np.ndarray | None = None
     fill_missing: bool = False
+    taken_from: tuple[Rows, np.ndarray] | None = None  # other rows, and these among them, for messages
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
         # Dask delivers arrays at any address, and only `values` may be unaligned.
@@ -86,6 +87,20 @@ class Rows:
         out = np.empty((self.n if chosen is None else len(chosen), self.d))
         pool.over(Gather(self.reader(scale, unit), chosen, out), len(out), 5 + self.d)
         return out
+
+    def holding(self, values: np.ndarray) -> Rows:
+        """The same rows with other, dense values."""
+        n, d = values.shape
+        return Rows(values, n, d, name=self.name, index=self.index, first_row=self.first_row)
+
+    def as_sparse(self) -> Rows:
+        if self.sparse:
+            return self
+        rows, columns = np.nonzero(self.values)
+        starts = rows.searchsorted(np.arange(self.n + 1)).astype(np.int64)
+        return replace(
+            self, values=self.values[rows, columns], starts=starts, indices=columns.astype(np.int32)
+        )
 
     def take(self, chosen: np.ndarray) -> Rows:
         """A copy of the chosen rows, in the dtype and sparsity that they have."""
@@ -166,10 +181,9 @@ class Rows:
 
     def label(self, row: int | np.integer) -> str:
         """How a message calls this row."""
+        if self.taken_from is not None:
+            return self.taken_from[0].label(self.taken_from[1][row])
         return row_label(self.index, self.first_row + row)
-
-    def pair_label(self, row: int, other: int) -> str:
-        return f"rows {self.label(row).removeprefix('row ')} and {self.label(other).removeprefix('row ')}"
 
     def column_label(self, column: int | np.integer) -> str:
         return f"column {column if self.columns is None else repr(self.columns[column])}"

@@ -3,39 +3,94 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from inspect import signature
 from typing import Any
 
-from .._core.checks import check_choice
+import numpy as np
+
+from .._core.checks import check_choice, check_flag
 from .._core.threads import SERIAL, ThreadPool
+from .._input.columns import column_statistics
 from .._input.forms import as_rows, in_memory
+from .._input.mixed import coded_rows, refuse_identifiers
+from .._input.per_row import as_weights
 from .arguments import refuse_unknown
-from .catalog import callable_space, named_space
+from .catalog import METRICS, TAKE_MISSING, TAKE_SCALE, metric_name
+from .fitted import FittedMetric, Prototypes
 from .precomputed import given_space, is_distance_matrix
 from .space import ABSOLUTES, LARGEST, SQUARES, Space
 
-__all__ = ["ABSOLUTES", "LARGEST", "SQUARES", "Metric", "Space", "as_space"]
+__all__ = ["ABSOLUTES", "LARGEST", "SQUARES", "Metric", "Prototypes", "Space", "as_space", "pool_for"]
 
 Metric = str | Callable[..., float] | None
 
 
+def pool_for(metric: Metric, threads: int | None) -> ThreadPool:
+    """The threads of a call. A function holds the GIL anyway, and need not be safe to call from two."""
+    pool = ThreadPool(threads)  # checks the count
+    return ThreadPool(1) if callable(metric) else pool
+
+
 def as_space(
-    X: Any, metric: Metric, params: Mapping[str, Any], *, missing: str = "raise", pool: ThreadPool = SERIAL
+    X: Any,
+    metric: Metric,
+    params: Mapping[str, Any],
+    *,
+    missing: str = "raise",
+    scale: bool = False,
+    weights: Any = None,
+    deviations: np.ndarray | None = None,
+    queries: Any = None,
+    query_name: str = "queries",
+    pool: ThreadPool = SERIAL,
 ) -> Space:
-    """The rows of `X` under `metric` and its `params`. None is Euclidean, but refuses a distance matrix."""
-    pairwise = check_choice("missing", missing, ("raise", "pairwise")) == "pairwise"
+    """The rows of `X`, and then any `queries`, under `metric`. None is Euclidean, but refuses distances.
+
+    `scale` measures the columns in the `deviations` given, or else in those of `X` with these `weights`.
+    """
+    name = check_metric(metric, params, missing, scale)
+    if name == "callable":
+        pool.size = 1
     X = in_memory(X)
-    if isinstance(metric, str) and metric.lower() == "precomputed":
-        refuse_unknown(params, (), "precomputed")
-        return given_space(X, pool)
-    rows = as_rows(X)
-    if callable(metric):
-        pool.size = 1  # it holds the GIL anyway, and need not be safe to call from two threads
-        return callable_space(rows, metric, params, pairwise)
-    if metric is None:
-        if is_distance_matrix(rows, pool):
+    if name == "precomputed":
+        if queries is not None:
             raise ValueError(
-                "X looks like a distance matrix: it is square and symmetric, with a zero diagonal. "
-                "Pass metric='precomputed' if it is one, or metric='euclidean' to cluster its rows"
+                f"{query_name} cannot be measured under metric='precomputed'; pass the rows of X"
             )
-        metric = "euclidean"
-    return named_space(rows, metric, params, pairwise, pool)
+        return given_space(X, pool)
+    if name == "gower":
+        rows, categories, texts = coded_rows(X)
+        refuse_identifiers(rows, categories, texts)
+        return FittedMetric(name, dict(params), missing, None, categories).space(
+            rows, queries, query_name, pool
+        )
+    rows = as_rows(X)
+    if metric is None and is_distance_matrix(rows, pool):
+        raise ValueError(
+            "X looks like a distance matrix: it is square and symmetric, with a zero diagonal. "
+            "Pass metric='precomputed' if it is one, or metric='euclidean' to cluster its rows"
+        )
+    if scale and deviations is None:
+        rows.survey(pool, missing == "pairwise")
+        deviations = column_statistics(rows, pool, as_weights(weights, rows.n, rows.index)).deviations
+    fitted = FittedMetric(metric if callable(metric) else name, dict(params), missing, deviations, None)
+    return fitted.space(rows, queries, query_name, pool)
+
+
+def check_metric(metric: Metric, params: Mapping[str, Any], missing: str, scale: bool) -> str:
+    """The name of the metric, which must take these arguments."""
+    name = metric_name(metric)
+    pairwise = check_choice("missing", missing, ("raise", "pairwise")) == "pairwise"
+    if pairwise and name not in (*TAKE_MISSING, "gower", "callable", "precomputed"):
+        known = ", ".join([*TAKE_MISSING, "gower"])
+        raise ValueError(f"missing='pairwise' needs one of the metrics {known}, not {metric!r}")
+    if check_flag("scale", scale) and name not in TAKE_SCALE:
+        if name in ("canberra", "gower", "hamming", "mahalanobis", "seuclidean"):
+            raise ValueError(f"{name} already ignores the units of the columns, so leave out scale=True")
+        raise ValueError(f"scale=True needs one of the metrics {', '.join(TAKE_SCALE)}, not {metric!r}")
+    if name != "callable":
+        options = signature(METRICS[name]).parameters.values() if name in METRICS else ()
+        refuse_unknown(
+            params, [option.name for option in options if option.default is not option.empty], name
+        )
+    return name

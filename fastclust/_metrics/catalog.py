@@ -6,19 +6,16 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from inspect import signature
 from typing import Any
 
 import numpy as np
 
 from .._core.checks import check_number
-from .._core.threads import SERIAL, ThreadPool
 from .._input.columns import column_statistics, inverse
-from .._input.rows import Rows
-from .._kernels.distances.source import CallableSource, NormSource, Shape
+from .._kernels.distances.source import CallableSource, Shape, Source
 from .._kernels.rows.transforms import Transform
-from .arguments import refuse_unknown
-from .space import ABSOLUTES, LARGEST, SQUARES, Space
+from .gower import gower
+from .space import ABSOLUTES, LARGEST, SQUARES, Items, Space
 from .table import Table
 
 EPSILON = 2.0**-52
@@ -50,7 +47,8 @@ def seuclidean(table: Table, V: Any = None) -> Space:
     if variances is not None and variances.min() <= 0:
         raise ValueError(f"V must be above 0, but column {variances.argmin()} has {variances.min()}")
     deviations = _sample_deviations(table) if variances is None else np.sqrt(variances)
-    return table.rescaled(inverse(deviations)).norm_space(SQUARES, Shape.ROOT, 1)
+    space = table.rescaled(inverse(deviations)).norm_space(SQUARES, Shape.ROOT, 1)
+    return replace(space, learnt={"scales": deviations, "V": np.ones(table.rows.d)} if V is None else {})
 
 
 def mahalanobis(table: Table, VI: Any = None) -> Space:
@@ -58,26 +56,28 @@ def mahalanobis(table: Table, VI: Any = None) -> Space:
     if VI is None:
         if n <= d:
             raise ValueError(f"the covariance of {n} rows in {d} columns is singular; pass VI, or more rows")
-        values = table.rescaled(inverse(_sample_deviations(table))).copy()
-        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(values.T)))
+        deviations = _sample_deviations(table)
+        values = table.rescaled(inverse(deviations)).copy()
+        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(values[:n].T)))
         if variances[0] <= d * EPSILON * variances[-1]:
             raise ValueError(
                 "the covariance of X is singular; pass VI, or drop columns that others determine"
             )
         factor = axes / np.sqrt(variances)
+        learnt = {"scales": deviations, "VI": factor @ factor.T}
     else:
         matrix = table.parameter("VI", VI, 2)
         units = np.sqrt(np.abs(matrix.diagonal()) + (matrix.diagonal() == 0))
         precisions, axes = np.linalg.eigh((matrix + matrix.T) / 2 / units / units[:, None])
         if precisions[0] < -ROUNDING * precisions[-1]:
             raise ValueError("VI must be positive semidefinite, as the inverse of a covariance is")
-        values, factor = table.rescaled(units).copy(), axes * np.sqrt(precisions.clip(0))
+        values, factor, learnt = table.rescaled(units).copy(), axes * np.sqrt(precisions.clip(0)), {}
 
     def whiten(start: int, stop: int) -> None:  # unlike BLAS, einsum keeps equal rows equal
         values[start:stop] = np.einsum("ij,jk->ik", values[start:stop], factor)
 
-    table.pool.over(whiten, n, 0.4 * d * d)
-    return table.holding(values).norm_space(SQUARES, Shape.ROOT, 1)
+    table.pool.over(whiten, len(values), 0.4 * d * d)
+    return replace(table.holding(values).norm_space(SQUARES, Shape.ROOT, 1), learnt=learnt)
 
 
 def _sample_deviations(table: Table) -> np.ndarray:
@@ -95,8 +95,9 @@ def cosine(table: Table, w: Any = None) -> Space:
     if table.incomplete:
         fault = "they share no column, or one is zero in all that they share"
         return table.holding(table.transformed(Transform.LEVELED)).formula_space(fault=fault)
-    table.rows.refuse_zero_rows(table.pool)
-    return table.norm_space(SQUARES, Shape.HALF, 0)
+    for rows in table.parts:
+        rows.refuse_zero_rows(table.pool)
+    return table.norm_space(SQUARES, Shape.HALF, 0, unit=True)
 
 
 def correlation(table: Table, w: Any = None, centered: bool = True) -> Space:
@@ -107,9 +108,9 @@ def correlation(table: Table, w: Any = None, centered: bool = True) -> Space:
         fault = "they share fewer than two columns, or one is constant in those that they share"
         return table.holding(table.transformed(Transform.LEVELED)).formula_space(fault=fault)
     if weights is None:
-        points = table.transformed(Transform.CENTERED, unit=True)
-        source = NormSource(points, SQUARES, Shape.HALF)
-        return Space(table.metric, source, table.rows.index, 1.0, 0, points, SQUARES, Shape.HALF)
+        return table.holding(table.transformed(Transform.CENTERED, unit=True)).norm_space(
+            SQUARES, Shape.HALF, 0
+        )
     weights /= weights.max()
     values = table.transformed(Transform.CENTERED, weights / weights.sum())
     return cosine(table.holding(values * np.sqrt(weights)))
@@ -132,7 +133,7 @@ def spearman(table: Table) -> Space:
     table.pool.over(rank, len(values), 50 * d)
     if not (varied := ranks.any(axis=1)).all():
         raise table.bad_row(np.argmin(varied), "is constant")
-    return table.holding(ranks).norm_space(SQUARES, Shape.HALF, 0)
+    return table.holding(ranks).norm_space(SQUARES, Shape.HALF, 0, unit=True)
 
 
 def haversine(table: Table) -> Space:
@@ -181,6 +182,7 @@ METRICS: dict[str, Callable[..., Space]] = {
     "canberra": formula_metric,
     "correlation": correlation,
     "cosine": cosine,
+    "gower": gower,
     "hamming": formula_metric,
     "haversine": haversine,
     "jensenshannon": jensenshannon,
@@ -206,46 +208,40 @@ OTHER_NAMES = {
 }
 ALIASES = {alias: name for name, aliases in OTHER_NAMES.items() for alias in aliases.split()}
 TAKE_MISSING = ("cityblock", "correlation", "cosine", "euclidean", "sqeuclidean")
+TAKE_SCALE = ("chebyshev", "cityblock", "cosine", "euclidean", "minkowski", "sqeuclidean")
 
 
-def named_space(
-    rows: Rows, metric: object, params: Mapping[str, Any], pairwise: bool, pool: ThreadPool
-) -> Space:
+def metric_name(metric: object) -> str:
+    """A key of METRICS, "precomputed" or "callable". None is Euclidean."""
+    if metric is None or callable(metric):
+        return "euclidean" if metric is None else "callable"
     if not isinstance(metric, str):
         raise TypeError(f"metric must be a name or a callable, not {metric!r}")
     name = ALIASES.get(metric.lower(), metric.lower())
-    if name not in METRICS:
+    if name not in METRICS and name != "precomputed":
         known = ", ".join(sorted([*METRICS, "manhattan", "precomputed"]))
         raise ValueError(f"metric must be a callable or one of {known}, not {metric!r}")
-    if pairwise and name not in TAKE_MISSING:
-        raise ValueError(
-            f"missing='pairwise' needs one of the metrics {', '.join(TAKE_MISSING)}, not {metric!r}"
-        )
-    refuse_unknown(params, list(signature(METRICS[name]).parameters)[1:], name)
-    return METRICS[name](Table.checked(name, rows, pairwise, pool), **params)
+    return name
 
 
-def callable_space(
-    rows: Rows, metric: Callable[..., Any], params: Mapping[str, Any], pairwise: bool
-) -> Space:
-    table = Table.checked("callable", rows, pairwise, SERIAL)
-    values = table.dense().view()
-    values.flags.writeable = False
-    items = list(values)
+def callable_space(table: Table, metric: Callable[..., Any], params: Mapping[str, Any]) -> Space:
+    return table.space(Items(table.parts).holding(table.dense()), partial(_callable_source, metric, params))
+
+
+def _callable_source(metric: Callable[..., Any], params: Mapping[str, Any], items: Items) -> Source:
+    for part in items.parts:
+        part.values.flags.writeable = False  # each is a view or a copy of our own
+    rows = [row for part in items.parts for row in part.values]
 
     def distance(i: int, j: int) -> float:
-        found = metric(items[i], items[j], **params)
+        found = metric(rows[i], rows[j], **params)
         try:
-            if 0 <= found <= LARGEST_RETURNED:
-                return float(found)
-            if -ROUNDING <= found < 0:
-                return 0.0
+            if -ROUNDING <= found <= LARGEST_RETURNED:
+                return max(float(found), 0.0)
         except (TypeError, ValueError) as error:
-            pair = rows.pair_label(i, j)
+            pair = items.pair_label(i, j)
             raise TypeError(f"metric must return a number, but gave {found!r} for {pair}") from error
-        pair = rows.pair_label(i, j)
-        raise ValueError(
-            f"metric must return a number from 0 to {LARGEST_RETURNED}, but gave {found} for {pair}"
-        )
+        rule = f"metric must return a number from 0 to {LARGEST_RETURNED}"
+        raise ValueError(f"{rule}, but gave {found} for {items.pair_label(i, j)}")
 
-    return Space("callable", CallableSource(distance, rows.n), rows.index)
+    return CallableSource(distance, len(rows))

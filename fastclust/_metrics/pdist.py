@@ -8,9 +8,8 @@ import numpy as np
 
 from .._core.progress import Progress, reporting
 from .._core.resources import require_memory
-from .._core.threads import ThreadPool
 from .._kernels.distances.all_pairs import CondensedWriter
-from . import Metric, as_space
+from . import Metric, as_space, pool_for
 from .all_pairs import run_sweep
 
 
@@ -18,6 +17,7 @@ def pdist(
     X: Any,
     metric: Metric = "euclidean",
     *,
+    scale: bool = False,
     missing: str = "raise",
     threads: int | None = None,
     progress: Progress = False,
@@ -30,8 +30,10 @@ def pdist(
     X : array, frame or sparse matrix of shape (n, d)
         The rows.
     metric : str or callable, default "euclidean"
-        A name that SciPy's ``pdist`` takes, "manhattan", "spearman", "haversine", "precomputed", or a
-        function of two rows.
+        A name that SciPy's ``pdist`` takes, "manhattan", "spearman", "haversine", "precomputed", a
+        function of two rows, or "gower" for a table that has text, categories or missing values.
+    scale : bool, default False
+        Whether to measure each column in its standard deviations.
     missing : {"raise", "pairwise"}, default "raise"
         Whether NaN is an error, or each pair is compared on the columns that both rows have.
     threads : int, optional
@@ -54,11 +56,12 @@ def pdist(
     >>> fc.pdist([[0, 0], [3, 4], [3, 0]], "manhattan", w=[1, 10])
     array([43.,  3., 40.])
     """
-    with ThreadPool(threads) as pool, reporting(progress, "pdist") as report:
-        space = as_space(X, metric, params, missing=missing, pool=pool)
+    with pool_for(metric, threads) as pool, reporting(progress, "pdist") as report:
+        space = as_space(X, metric, params, missing=missing, scale=scale, pool=pool)
         size = space.n * (space.n - 1) // 2
         advice = "agglomerate, mst and silhouette take the rows themselves and need no such array"
         require_memory(8 * size, f"pdist of {space.n} rows", advice)
         distances = np.empty(size)
-        run_sweep(CondensedWriter(space.source, np.arange(space.n, dtype=np.int64), distances), pool, report)
+        writer = CondensedWriter(space.for_all_pairs(), np.arange(space.n, dtype=np.int64), distances)
+        run_sweep(writer, pool, report)
         return space.restore(distances)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from .._core.threads import ThreadPool
 from .._input.forms import as_rows, is_flat
 from .._input.names import row_label
 from .._input.rows import Rows, safe_scale, smallest_kept
-from .._kernels.distances.source import PrecomputedSource, extent
+from .._kernels.distances.source import Asymmetries, Extents, PrecomputedSource
 from .space import Space
 
 # One less a float32 cosine is off by a few units of 1e-7, however small the distances are. So errors may be
@@ -22,7 +21,7 @@ ROUNDING = 4e-6
 MOST_ERROR = 1e-2
 # The root of a float32 square that should be 0 is far larger. The diagonal is never used.
 DIAGONAL_ERROR = 2e-3
-COMPARED_SIDE = 256
+COMPARED_ROWS = 32
 
 
 def given_space(X: Any, pool: ThreadPool) -> Space:
@@ -71,8 +70,8 @@ def _checked_space(values: np.ndarray, index: Any, pool: ThreadPool) -> Space:
         dtype = np.promote_types(values.dtype, np.float32) if values.itemsize < 8 else np.dtype(np.float64)
         require_memory(values.size * dtype.itemsize, "a copy of the distances", "pass C-ordered floats")
         values = np.array(values, dtype, order="C")
-    extents = pool.over(partial(extent, values.reshape(-1)), values.size, 0.15)
-    least, largest = min(low for low, _ in extents), max(high for _, high in extents)
+    extents = pool.over(Extents(values.reshape(-1)), values.size, 0.15)
+    least, largest = float(extents[:, 0].min()), float(extents[:, 1].max())
     if largest == math.inf:
         raise _bad_value(values, n, index, ~np.isfinite(values), "finite")
     tolerance = min(rounding * max(largest, 1), MOST_ERROR * largest)
@@ -84,9 +83,8 @@ def _checked_space(values: np.ndarray, index: Any, pool: ThreadPool) -> Space:
     if least < 0:
         values = np.maximum(values, 0)
     scale = safe_scale(largest)
-    return Space(
-        "precomputed", PrecomputedSource(values.reshape(-1), n, scale), index, scale, 1, given=values
-    )
+    source = PrecomputedSource(values.reshape(-1), n, scale)
+    return Space("precomputed", source, index, scale, 1, given=values, pool=pool)
 
 
 def refuse_lost_distances(space: Space, squared: bool) -> None:
@@ -115,20 +113,11 @@ def _bad_value(values: np.ndarray, n: int, index: Any, bad: np.ndarray, rule: st
 def _square_fault(
     square: np.ndarray, tolerance: float, diagonal_tolerance: float, pool: ThreadPool
 ) -> str | None:
-    def asymmetry(top: int) -> str | None:
-        band = slice(top, top + COMPARED_SIDE)
-        for left in range(top, len(square), COMPARED_SIDE):
-            other = slice(left, left + COMPARED_SIDE)
-            if (square[band, other] == square[other, band].T).all():
-                continue
-            with np.errstate(all="ignore"):
-                gaps = np.abs(np.subtract(square[band, other], square[other, band].T, dtype=np.float64))
-            if not gaps.max() <= tolerance:
-                i, j = np.argwhere(~(gaps <= tolerance))[0] + (top, left)
-                return f"be symmetric, but [{i}, {j}] is {square[i, j]} and [{j}, {i}] is {square[j, i]}"
-        return None
-
     if (off := np.abs(square.diagonal().astype(np.float64)) > diagonal_tolerance).any():
         i = np.argmax(off)
         return f"have a zero diagonal, but [{i}, {i}] is {square[i, i]}"
-    return next(filter(None, pool.map(asymmetry, range(0, len(square), COMPARED_SIDE))), None)
+    n = len(square)
+    places = pool.over(Asymmetries(square.reshape(-1), n, tolerance), n, n, COMPARED_ROWS).astype(np.int64)
+    for i, j in places[places.any(axis=1)]:
+        return f"be symmetric, but [{i}, {j}] is {square[i, j]} and [{j}, {i}] is {square[j, i]}"
+    return None

@@ -2,51 +2,151 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._kernels.distances.source import NORMS, NormSource, Shape, Source, apply_shape
+from .._core.resources import require_memory
+from .._core.threads import SERIAL, ThreadPool
+from .._input.rows import Rows
+from .._kernels.distances.source import NORMS, NormSource, PrecomputedSource, Shape, Source, apply_shape
+from .._kernels.rows.row_reader import Gather, RowReader
 
 SQUARES, ABSOLUTES, LARGEST = NORMS
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(frozen=True)
+class Items:
+    """The rows of X, and then any queries, as they are compared: times `scale`, or at `unit` length."""
+
+    parts: Sequence[Rows]
+    scale: float = 1.0
+    unit: bool = False
+
+    @property
+    def readers(self) -> tuple[RowReader, ...]:
+        return tuple(rows.reader(self.scale, self.unit) for rows in self.parts)
+
+    def dense(self, pool: ThreadPool) -> np.ndarray:
+        """C-ordered float64 values, which may be the user's own and so must not be written."""
+        rows, flags = self.parts[0], self.parts[0].values.flags
+        changed = self.scale != 1 or self.unit or rows.factors is not None or rows.sparse
+        ready = rows.values.dtype == np.float64 and flags.c_contiguous and flags.aligned
+        return rows.values if ready and not changed and len(self.parts) == 1 else self.copy(pool)
+
+    def copy(self, pool: ThreadPool) -> np.ndarray:
+        n, d = sum(rows.n for rows in self.parts), self.parts[0].d
+        advice = "use fewer columns, or sparse rows under the Euclidean, Manhattan or cosine metric"
+        require_memory(8 * n * d, f"a dense copy of {self.parts[0].name}", advice)
+        values = np.empty((n, d))
+        for rows, reader in zip(self.holding(values).parts, self.readers, strict=True):
+            pool.over(Gather(reader, None, rows.values), rows.n, 5 + d)
+        return values
+
+    def holding(self, values: np.ndarray) -> Items:
+        """The same items, with other values that are read as they are."""
+        blocks = np.split(values, [self.parts[0].n])
+        return Items([rows.holding(block) for rows, block in zip(self.parts, blocks, strict=False)])
+
+    def label(self, item: int | np.integer) -> str:
+        """How a message calls this item."""
+        rows = self.parts[0]
+        rows, row = (rows, item) if item < rows.n else (self.parts[1], item - rows.n)
+        return f"{rows.label(row)} of {rows.name}"
+
+    def pair_label(self, i: int, j: int) -> str:
+        rows = self.parts[0]
+        if max(i, j) >= rows.n:
+            return f"{self.label(i)} and {self.label(j)}"
+        return f"rows {rows.label(i).removeprefix('row ')} and {self.label(j).removeprefix('row ')}"
+
+
+@dataclass(eq=False)
 class Space:
-    """`n` items under one metric.
+    """`n` items under one metric: the rows of X, and then any queries.
 
     Data of extreme size is multiplied by `scale`, a power of two, so `source` gives the true distances times
-    `scale ** degree`. Where `norm` is set, they are a rising function, `shape`, of that norm of `points`.
+    `scale ** degree`. Where `norm` is set, they are a rising function, `shape`, of that norm of dense rows.
     """
 
     metric: str
     source: Source
-    index: Any = None  # a pandas index
+    index: Any = None  # the pandas index of X
     scale: float = 1.0
     degree: int = 0
-    points: np.ndarray | None = None  # C-ordered float64, perhaps the user's own array
+    items: Items = Items(())
+    source_of: Callable[[Items], Source] | None = None  # the same metric on other items
     norm: int | None = None
     shape: Shape = Shape.SUM
     given: np.ndarray | None = None  # the user's distances, unscaled: condensed or square, in C order
+    pool: ThreadPool = SERIAL
+    learnt: dict[str, Any] = field(default_factory=dict)  # what the metric took from X, for `prototypes`
+    prototypes: Any = None  # a function from row numbers to their `Prototypes`
 
     @property
     def n(self) -> int:
         return self.source.n
 
     @property
+    def d(self) -> int:
+        return self.parts[0].d
+
+    @property
+    def parts(self) -> Sequence[Rows]:
+        return self.items.parts
+
+    @property
+    def readers(self) -> tuple[RowReader, ...]:
+        return self.items.readers
+
+    @property
     def pair_ns(self) -> float:
         return self.source.pair_ns
+
+    @property
+    def has_points(self) -> bool:
+        return self.norm is not None
+
+    @cached_property
+    def points(self) -> np.ndarray | None:
+        """The rows that the `norm` applies to. Unless X is C-ordered float64, they are a copy."""
+        return self.items.dense(self.pool) if self.has_points else None
 
     @property
     def linear(self) -> bool:
         """Whether distances are proportional to squared distances of `points`, so means give averages."""
         return self.norm == SQUARES and self.shape in (Shape.SUM, Shape.HALF)
 
+    @property
+    def equal_rows_coincide(self) -> bool:
+        """Whether items that `readers` give equal values are at distance 0."""
+        return self.metric not in ("callable", "precomputed", "russellrao")
+
     def holding(self, points: np.ndarray) -> Space:
         """Other `points` under the same norm."""
         assert self.norm is not None
-        return replace(self, source=NormSource(points, self.norm, self.shape), points=points, index=None)
+        items = Items([Rows(points, *points.shape)])
+        return replace(self, source=NormSource(items.readers, self.norm, self.shape), items=items, index=None)
+
+    def for_all_pairs(self) -> Source:
+        """The source, on float64 rows: for work that reads each row so often that a copy is a small cost."""
+        return self.source if self.points is None else self.holding(self.points).source
+
+    def take(self, chosen: np.ndarray) -> Space:
+        """Some of the rows of X, copied in the dtype that they have. Messages still name them as X does."""
+        chosen = np.ascontiguousarray(chosen, np.int64)
+        taken = replace(self, index=None, prototypes=lambda rows: self.prototypes(chosen[rows]))
+        if self.source_of is None:
+            taken.given = self.block(chosen, chosen)
+            taken.source = PrecomputedSource(taken.given.reshape(-1), len(chosen), self.scale)
+        else:
+            rows = self.parts[0]
+            taken.items = replace(self.items, parts=[replace(rows.take(chosen), taken_from=(rows, chosen))])
+            taken.source = self.source_of(taken.items)
+        return taken
 
     def block(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The true distances of `rows` to `others`."""

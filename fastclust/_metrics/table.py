@@ -3,107 +3,140 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from .._core.resources import require_memory
 from .._core.threads import ThreadPool
+from .._core.tuning import Distances
 from .._input.columns import column_origin
 from .._input.forms import as_numbers
 from .._input.names import column_names, refuse_other_order, row_names
 from .._input.rows import Rows, safe_scale
 from .._kernels.distances.formulas import FormulaSource
-from .._kernels.distances.source import NormSource, Shape
+from .._kernels.distances.source import NormSource, Shape, Source
 from .._kernels.distances.sparse_source import SparseSource
 from .._kernels.rows.transforms import RowTransform, Transform
-from .space import LARGEST, SQUARES, Space
+from .space import LARGEST, SQUARES, Items, Space
 
-# Sparse rows are made dense if they are this full, or if all their pairs have no more values than this:
-# bench/test_other_distances.py.
-DENSE_SHARE = 0.1
-CHEAP_PAIR_VALUES = 3e6
 OVERFLOWS = "it overflows"
-
-
-def no_distance(rows: Rows, metric: str, fault: str, i: int, j: int) -> ValueError:
-    return ValueError(f"{rows.pair_label(i, j)} of {rows.name} have no {metric} distance: {fault}")
 
 
 @dataclass(eq=False, slots=True)
 class Table:
-    """Rows with no infinite value, under the metric of this name."""
+    """The rows of X and any queries, with no infinite value, under the metric of this name.
+
+    Each step changes both parts alike, by statistics of X alone.
+    """
 
     metric: str
-    rows: Rows
+    parts: Sequence[Rows]
     magnitude: float
     incomplete: bool  # whether some values are NaN
     pool: ThreadPool
 
     @classmethod
-    def checked(cls, metric: str, rows: Rows, allow_missing: bool, pool: ThreadPool) -> Table:
-        return cls(metric, rows, *rows.survey(pool, allow_missing), pool)
+    def checked(cls, metric: str, parts: Sequence[Rows], allow_missing: bool, pool: ThreadPool) -> Table:
+        magnitudes, incomplete = zip(*(rows.survey(pool, allow_missing) for rows in parts), strict=True)
+        return cls(metric, parts, max(magnitudes), any(incomplete), pool)
+
+    @property
+    def rows(self) -> Rows:
+        return self.parts[0]
+
+    @property
+    def stays_sparse(self) -> bool:
+        """Whether the rows are sparse, and too many and too empty to be better off dense."""
+        n = sum(rows.n for rows in self.parts)
+        stored, values = sum(rows.values.size for rows in self.parts), n * self.rows.d
+        return stored < Distances.DENSE_SHARE * values and n * values > Distances.CHEAP_PAIR_VALUES
 
     def holding(self, values: np.ndarray) -> Table:
         """The same items, with other values."""
-        n, d = values.shape
-        rows = Rows(values, n, d, name=self.rows.name, index=self.rows.index, first_row=self.rows.first_row)
-        return Table.checked(self.metric, rows, self.incomplete, self.pool)
+        return Table.checked(self.metric, Items(self.parts).holding(values).parts, self.incomplete, self.pool)
 
-    def dense(self, scale: float = 1.0, unit: bool = False) -> np.ndarray:
+    def dense(self) -> np.ndarray:
         """C-ordered float64 values, which may be the user's own and so must not be written."""
-        rows, flags = self.rows, self.rows.values.flags
-        unchanged = scale == 1 and rows.factors is None and not (unit or rows.sparse)
-        if unchanged and rows.values.dtype == np.float64 and flags.c_contiguous and flags.aligned:
-            return rows.values
-        return self.copy(scale, unit)
+        return Items(self.parts).dense(self.pool)
 
-    def copy(self, scale: float = 1.0, unit: bool = False) -> np.ndarray:
-        rows = self.rows
-        advice = "use fewer columns, or sparse rows under the Euclidean, Manhattan or cosine metric"
-        require_memory(8 * rows.n * rows.d, f"a dense copy of {rows.name} for {self.metric}", advice)
-        return rows.dense(None, scale, unit, self.pool)
+    def copy(self) -> np.ndarray:
+        return Items(self.parts).copy(self.pool)
 
-    def rescaled(self, factors: np.ndarray) -> Table:
-        """Each column times its factor, about an origin, so that an offset costs no digits."""
-        rows = self.holding(self.dense()).rows if self.rows.sparse else self.rows
-        rows = rows.rescaled(column_origin(rows, self.pool), factors)
-        return Table.checked(self.metric, rows, self.incomplete, self.pool)
+    def rescaled(self, factors: np.ndarray, centered: bool = True) -> Table:
+        """Each column times its factor. Dense rows are `centered`, so that an offset costs no digits."""
+        table = self if self.stays_sparse else self._with_dense_parts()
+        rows, origin = table.rows, table.rows.origin
+        if rows.factors is not None:
+            factors = factors * rows.factors
+        elif centered and not self.stays_sparse:
+            origin = column_origin(rows, self.pool)
+        parts = [rows.rescaled(origin, factors) for rows in table.parts]
+        return Table.checked(self.metric, parts, self.incomplete, self.pool)
 
-    def norm_space(self, norm: int, shape: Shape, degree: int) -> Space:
-        """Distances by a norm. Degree 0 takes the rows at unit length."""
-        rows, unit = self.rows, degree == 0
-        scale = 1.0 if unit else safe_scale(self.magnitude)
-        rows.refuse_lost_values(scale, self.magnitude, squared=norm == SQUARES)
-        space = (rows.index, scale, degree)
-        values = rows.n * rows.d
-        thin = rows.values.size < DENSE_SHARE * values and rows.n * values > CHEAP_PAIR_VALUES
-        if rows.indices is not None and thin and norm != LARGEST:
-            columns, d = rows.indices, rows.d
-            if d > max(len(columns), 2**16):  # the kernel's index need not hold columns that no row uses
-                columns, d = np.unique(columns, return_inverse=True)[1].astype(np.int32), len(columns) + 1
-            sparse = SparseSource(rows.reader(scale, unit), columns, d, norm, shape)
-            return Space(self.metric, sparse, *space)
-        points = self.dense(scale, unit)
-        return Space(self.metric, NormSource(points, norm, shape), *space, points, norm, shape)
+    def _with_dense_parts(self) -> Table:
+        if not any(rows.sparse for rows in self.parts):
+            return self
+        parts = Items(self.parts).holding(self.dense()).parts
+        parts[0].columns = self.rows.columns
+        return replace(self, parts=parts)
+
+    def space(
+        self, items: Items, source_of: Callable[[Items], Source], degree: int = 0, **more: Any
+    ) -> Space:
+        source, index = source_of(items), self.rows.index
+        return Space(
+            self.metric, source, index, items.scale, degree, items, source_of, pool=self.pool, **more
+        )
+
+    def norm_space(self, norm: int, shape: Shape, degree: int, unit: bool = False) -> Space:
+        """Distances by a norm, of the rows as they lie or at `unit` length."""
+        scale = self._safe_scale(squared=norm == SQUARES) if degree else 1.0
+        if self.stays_sparse and norm != LARGEST:
+            items = Items([rows.as_sparse() for rows in self.parts], scale, unit)
+            return self.space(items, partial(_sparse_source, norm, shape), degree)
+        items = Items([self._row_by_row(rows) for rows in self._with_dense_parts().parts], scale, unit)
+        return self.space(
+            items, lambda items: NormSource(items.readers, norm, shape), degree, norm=norm, shape=shape
+        )
 
     def formula_space(
-        self,
-        weights: np.ndarray | None = None,
-        degree: int = 0,
-        power: float = 0,
-        fault: str = OVERFLOWS,
+        self, weights: np.ndarray | None = None, degree: int = 0, power: float = 0, fault: str = OVERFLOWS
     ) -> Space:
         """Distances by this metric's formula in formulas.pyx. `fault` says why a pair may have none."""
-        # Ratios square nothing, and a stronger scale would erase the small columns.
-        scale = safe_scale(self.magnitude) if degree else 1.0 if self.magnitude < 2.0**960 else 2.0**-64
         if degree:
-            self.rows.refuse_lost_values(scale, self.magnitude, squared=self.metric.endswith("euclidean"))
-        formula = f"shared {self.metric}" if self.incomplete else self.metric
-        refusal = partial(no_distance, self.rows, self.metric, fault)
-        source = FormulaSource(self.dense(scale), formula, refusal, weights, power)
-        return Space(self.metric, source, self.rows.index, scale, degree)
+            scale = self._safe_scale(squared=self.metric.endswith("euclidean"))
+        else:  # ratios square nothing, and a stronger scale would erase the small columns
+            scale = 1.0 if self.magnitude < 2.0**960 else 2.0**-64
+        metric, formula = self.metric, f"shared {self.metric}" if self.incomplete else self.metric
+
+        def source_of(items: Items) -> Source:
+            refusal = partial(no_distance, items, metric, fault)
+            return FormulaSource(items.readers, refusal, formula, weights, power)
+
+        items = Items(self.parts, scale)
+        return replace(self.space(items.holding(items.dense(self.pool)), source_of, degree), scale=scale)
+
+    def _safe_scale(self, squared: bool) -> float:
+        scale = safe_scale(self.magnitude)
+        for rows in self.parts:
+            rows.refuse_lost_values(scale, self.magnitude, squared)
+        return scale
+
+    def _row_by_row(self, rows: Rows) -> Rows:
+        """Wide rows that lie column by column, as a frame's do, are slow to read singly. This copies them."""
+        values = rows.values
+        if rows.d <= Distances.MOST_SCATTERED_COLUMNS or abs(values.strides[1]) == values.itemsize:
+            return rows
+        require_memory(values.nbytes, f"a C-ordered copy of {rows.name}", "pass a C-ordered array")
+        copy = np.empty(values.shape, values.dtype)
+        self.pool.over(
+            lambda start, stop: np.copyto(copy[start:stop], values[start:stop]), rows.n, 2 * rows.d
+        )
+        return replace(rows, values=copy, mapped=False)
 
     def transformed(
         self, transform: Transform, shares: np.ndarray | None = None, unit: bool = False
@@ -115,15 +148,17 @@ class Table:
         )
         if faults.any():
             row = int(faults[faults > 0][0]) - 1
-            fault = "has a negative value" if self.rows.dense([row]).any() else "is all zeros"
-            raise self.bad_row(row, "is constant" if transform == Transform.CENTERED else fault)
+            if transform == Transform.CENTERED:
+                raise self.bad_row(row, "is constant")
+            raise self.bad_row(row, "has a negative value" if self.dense()[row].any() else "is all zeros")
         return values
 
     def bad_row(
         self, row: int | np.integer, fault: str, advice: str = "drop such rows or choose another metric"
     ) -> ValueError:
-        place = f"{self.rows.label(row)} of {self.rows.name}"
-        return ValueError(f"{place} {fault}, so it has no {self.metric} distance; {advice}")
+        return ValueError(
+            f"{Items(self.parts).label(row)} {fault}, so it has no {self.metric} distance; {advice}"
+        )
 
     def parameter(self, name: str, value: object, dimensions: int = 1) -> np.ndarray:
         """A parameter with one finite number for each column, or for each pair of columns."""
@@ -142,12 +177,33 @@ class Table:
             return self, None
         if self.incomplete:
             raise ValueError("w cannot be combined with missing values; scale the columns instead")
-        weights = self.parameter("w", w)
-        if weights.min() < 0 or not weights.any():
-            raise ValueError("w must not be negative, nor all zero")
+        weights = self.column_weights(w)
         if weights.all():
             return self, weights
         kept = np.flatnonzero(weights)
         table = self.holding(self.dense().take(kept, axis=1))
         table.rows.columns = tuple((self.rows.columns or range(self.rows.d))[j] for j in kept.tolist())
         return table, weights[kept]
+
+    def column_weights(self, w: object) -> np.ndarray:
+        weights = self.parameter("w", w)
+        if weights.min() < 0 or not weights.any():
+            raise ValueError("w must not be negative, nor all zero")
+        return weights
+
+
+def no_distance(items: Items, metric: str, fault: str, i: int, j: int) -> ValueError:
+    return ValueError(f"{items.pair_label(i, j)} have no {metric} distance: {fault}")
+
+
+def _sparse_source(norm: int, shape: Shape, items: Items) -> SparseSource:
+    first, *others = items.parts
+    starts: Any = first.starts
+    columns: Any = first.indices
+    for rows in others:
+        assert rows.starts is not None
+        starts, columns = np.append(starts, starts[-1] + rows.starts[1:]), np.r_[columns, rows.indices]
+    d = first.d
+    if d > max(len(columns), 2**16):  # the kernel's index need not hold columns that no row uses
+        columns, d = np.unique(columns, return_inverse=True)[1].astype(np.int32), len(columns) + 1
+    return SparseSource(items.readers, starts, columns, d, norm, shape)

@@ -12,8 +12,9 @@ from scipy.spatial.distance import squareform
 from sklearn.metrics import silhouette_samples
 
 import fastclust as fc
+from fastclust._core import routes
+from fastclust._kernels.distances.silhouette import Silhouettes
 from fastclust._metrics import as_space
-from fastclust._metrics import silhouette as _silhouette
 from fastclust._metrics.moments import Moments
 
 from ..naive import distances as naive
@@ -46,14 +47,27 @@ def test_any_sizes_of_clusters_on_any_number_of_threads(sizes, metric):
 
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock", "chebyshev"])
 @pytest.mark.parametrize("offset", [0, 1e15])
-def test_means_rule_out_far_clusters(metric, offset, monkeypatch):
-    monkeypatch.delattr(_silhouette, "_from_pairs")
+def test_means_rule_out_far_clusters(metric, offset):
     rng = np.random.default_rng(0)
     labels = np.r_[20, 21, 21, rng.integers(20, size=1600)]
     X = rng.normal(0, 2, (22, 3))[labels] + rng.standard_normal((len(labels), 3)) + offset
-    found = fc.silhouette(X, labels, metric=metric, threads=1)
+    with routes.forced("silhouette", "bounds"):
+        found = fc.silhouette(X, labels, metric=metric, threads=1)
+        assert_array_equal(fc.silhouette(X, labels, metric=metric, threads=3), found)
     assert_close(found, reference(naive.pdist(X, metric), labels))
-    assert_array_equal(fc.silhouette(X, labels, metric=metric, threads=3), found)
+    with routes.switched_off("silhouette", "bounds"):  # which fails unless the bounds pay
+        assert_close(fc.silhouette(X, labels, metric=metric), found)
+
+
+@pytest.mark.parametrize(
+    ("route", "metric"), [("means", "cosine"), ("bounds", "euclidean"), ("pairs", "cosine")]
+)
+def test_more_clusters_than_a_block_holds(route, metric):
+    labels = np.arange(1700) % 200
+    X = (naive.rows_for(metric, 1700, 3) + labels[:, None] % [7, 11, 13]).astype(np.float32)
+    with routes.forced("silhouette", route):
+        found = fc.silhouette(X, labels, metric=metric)
+    assert_close(found, reference(naive.pdist(X.astype(float), metric), labels))
 
 
 @given(st.data(), st.sampled_from([1, 2.0**-290, 2.0**440]), st.sampled_from([0, 1e15]))
@@ -61,10 +75,23 @@ def test_moments_bound_the_mean_distance_from_below(data, scale, offset):
     values = st.sampled_from([0, 0, 1, 2, 3, 1e3, -1e9])
     X = (data.draw(arrays(float, (100, 2), elements=values)) + offset) * scale
     space, rows = as_space(X, "euclidean", {}), np.arange(100)
-    moments = Moments(space, rows, np.array([0, 30, 100]))
+    ends = np.array([0, 30, 100])
+    search = Moments(space, rows, ends).by_bounds(Silhouettes(rows, ends, np.empty(100)))(rows)
     means = [space.source.block(members, rows).mean(axis=0) for members in np.split(rows, [30])]
-    assert moments.fourth_order
-    assert (moments.bounds(rows) <= np.multiply(means, 1 + 1e-12)).all()
+    bounds = [[search.bound(cluster, row) for row in rows] for cluster in (0, 1)]
+    assert (bounds <= np.multiply(means, 1 + 1e-12)).all()
+
+
+def test_the_bound_is_that_of_the_fourth_moment():
+    X, rows, ends = naive.rows_for("euclidean", 600, 11) ** 3, np.arange(600), np.array([0, 300, 600])
+    search = Moments(as_space(X, None, {}), rows, ends).by_bounds(Silhouettes(rows, ends, np.empty(600)))(
+        rows
+    )
+    squares = ((X[:300] - X[400]) ** 2).sum(axis=1)
+    expected = max(
+        squares.mean() ** 1.5 / (squares**2).mean() ** 0.5, np.linalg.norm(X[:300].mean(0) - X[400])
+    )
+    assert search.bound(0, 400) == pytest.approx(expected, rel=1e-12)
 
 
 @given(st.data(), st.integers(4, 70), st.sampled_from(["euclidean", "sqeuclidean", "cityblock"]))

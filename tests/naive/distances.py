@@ -46,3 +46,17 @@ def pairwise_pdist(X, metric):
         power = {"euclidean": 0.5, "sqeuclidean": 1, "cityblock": 1}.get(metric, 0)
         found.append(distance.pdist([x[shared], y[shared]], metric)[0] / shared.mean() ** power)
     return np.array(found)
+
+
+def gower(rows, others, ranges, weights=None):
+    """Rows are lists, with None for a missing value. A range of None marks a column of categories."""
+    weights = np.ones(len(ranges)) if weights is None else np.asarray(weights)
+
+    def distance(x, y):
+        shared = [j for j in range(len(x)) if x[j] is not None and y[j] is not None]
+        terms = [
+            x[j] != y[j] if ranges[j] is None else abs(x[j] - y[j]) / (ranges[j] or np.inf) for j in shared
+        ]
+        return np.average(terms, weights=weights[shared])
+
+    return np.array([[distance(x, y) for y in others] for x in rows])

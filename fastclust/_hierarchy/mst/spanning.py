@@ -12,7 +12,7 @@ from ..._kernels.distances.source import PrecomputedSource, RowSource, Source
 from ..._kernels.linkage.means.centroids import DenseMeans, Means, Rule
 from ..._kernels.mst.boruvka import LIST_WIDTH, TreeSearch
 from ..._kernels.mst.components import Forest
-from ..._kernels.mst.prim import Prim, RowPrim, SourcePrim
+from ..._kernels.mst.prim import Prim, SourcePrim
 from ..._kernels.neighbors.knn_lists import NeighborLists
 from ..._metrics import SQUARES, Space
 from ..._metrics.all_pairs import run_sweep
@@ -74,9 +74,7 @@ def _edges(space: Space, pool: ThreadPool, report: Report) -> Merges:
 def _prim(space: Space, pool: ThreadPool, report: Report) -> Merges:
     n, source = space.n, space.source
     prim: Prim
-    if isinstance(source, RowSource) and source.d <= PRIM_COLUMNS:
-        prim = RowPrim(source)
-    elif space.metric in ("precomputed", "callable"):
+    if space.metric in ("precomputed", "callable"):
         prim = SourcePrim(source)
     else:  # whole blocks of distances come far quicker than single lines
         condensed = np.empty(n * (n - 1) // 2)
@@ -85,8 +83,7 @@ def _prim(space: Space, pool: ThreadPool, report: Report) -> Merges:
     while prim.left:
         prim.grow(int(LONGEST_TASK_NS / (n * source.pair_ns)) + 1)
         report(n - 1 - prim.left, n - 1)
-    are_sums = isinstance(prim, RowPrim) and space.norm is not None
-    return Merges(prim.edges, space.finish(prim.lengths) if are_sums else space.restore(prim.lengths))
+    return Merges(prim.edges, space.restore(prim.lengths))
 
 
 def _boruvka_by_kdtree(points: np.ndarray, norm: int, pool: ThreadPool, report: Report) -> Merges:

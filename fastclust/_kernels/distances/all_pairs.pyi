@@ -1,12 +1,14 @@
 from numpy import ndarray
 
+from ..core.dispatcher import Step
 from .source import Source
 
-class Sweep:
+class Sweep(Step):
     source: Source
     n: int
     in_waves: bool
-    def visit(self, top: int, left: int, size: int) -> None: ...
+    side: int
+    wave: int
 
 class CondensedWriter(Sweep):
     def __init__(self, source: Source, items: ndarray, out: ndarray) -> None: ...

@@ -4,42 +4,45 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
+from ..core.dispatcher cimport Step, Task
 from ..core.transpose cimport complete_square, transpose
 from .source cimport Block, Source, condensed_start
 
-import numpy as np
 
+cdef class Sweep(Step):
+    """Cuts the items into bands of `side`. Its steps are over blocks: pairs of bands, the earlier first.
 
-cdef class Sweep:
+    These are all blocks, row by row, or if `in_waves` those whose two bands add up to `wave`.
+    """
+
     def __init__(self, Source source, const int64_t[::1] items):
-        self.source, self.items, self.n, self.spare_buffers = source, items, items.shape[0], []
+        self.source, self.items, self.n = source, items, items.shape[0]
+        self.side = max(min(source.side, self.n), 1)
+        self.scratch_bytes = (self.side * self.side + source.scratch_size) * sizeof(double)
 
     cdef int take(self, Block* block, Py_ssize_t top, Py_ssize_t left) except -1 nogil:
         with gil:
             raise NotImplementedError
 
-    def visit(self, Py_ssize_t top, Py_ssize_t left, Py_ssize_t size):
-        """Take the blocks of this square of positions that are on or above the diagonal, row by row."""
-        cdef Py_ssize_t side = min(self.source.side, self.n), first_left = left
-        cdef Py_ssize_t bottom = min(top + size, self.n), right = min(left + size, self.n)
-        buffers = (
-            self.spare_buffers.pop() if self.spare_buffers
-            else (np.empty(1 if self.in_place else side * side), self.source.new_scratch())
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t bands = (self.n + self.side - 1) // self.side, first = 0, skipped = 0, number
+        for number in range(task.start, task.stop):
+            if self.in_waves:
+                first = self.wave // 2 - number
+                self.visit(first, self.wave - first, <double*>task.scratch)
+            else:
+                while number - skipped >= bands - first:
+                    skipped, first = skipped + bands - first, first + 1
+                self.visit(first, first + number - skipped, <double*>task.scratch)
+        return 0
+
+    cdef int visit(self, Py_ssize_t first, Py_ssize_t second, double* scratch) except -1 nogil:
+        cdef Py_ssize_t side = self.side, top = first * side, left = second * side
+        cdef Block block = Block(
+            &self.items[top], min(side, self.n - top), &self.items[left], min(side, self.n - left),
+            scratch, side, scratch + side * side, top == left,
         )
-        cdef double[::1] tile = buffers[0], scratch = buffers[1]
-        cdef Block block
-        with nogil:
-            while top < bottom:
-                left = max(first_left, top)
-                while left < right:
-                    block = Block(
-                        &self.items[top], min(side, bottom - top), &self.items[left], min(side, right - left),
-                        &tile[0], side, &scratch[0], top == left,
-                    )
-                    self.take(&block, top, left)
-                    left += side
-                top += side
-        self.spare_buffers.append(buffers)
+        return self.take(&block, top, left)
 
 
 cdef class CondensedWriter(Sweep):
@@ -68,7 +71,7 @@ cdef class SquareWriter(Sweep):
 
     def __init__(self, source, items, double[:, ::1] out):
         Sweep.__init__(self, source, items)
-        self.out, self.in_place = out, True
+        self.out = out
 
     cdef int take(self, Block* block, Py_ssize_t top, Py_ssize_t left) except -1 nogil:
         block.out, block.stride = &self.out[top, left], self.n

@@ -6,13 +6,11 @@ It returns NaN or infinity for a pair that has no distance.
 
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy
 
-from ..core.arrays cimport address_of
 from ..core.powers cimport exp2_of, log2_of
 from ..core.simd cimport LANES64, abs64, f64v, load64, max64, min64, pick64, splat64, sqrt64, store64
 from ..core.tile cimport PANEL64
-from .source cimport LONGEST_SIDE, Block, RowSource, pack_panels, packed_rows
+from .source cimport LONGEST_SIDE, Block, RowSource
 
 import numpy as np
 
@@ -39,7 +37,7 @@ cdef inline f64v y_at(const Pairs* pairs, Py_ssize_t j) noexcept nogil:
     return load64(pairs.lanes + j * PANEL64)
 
 
-cdef inline f64v gap_at(const Pairs* pairs, Py_ssize_t j) noexcept nogil:
+cdef inline f64v difference_at(const Pairs* pairs, Py_ssize_t j) noexcept nogil:
     return abs64(x_at(pairs, j) - y_at(pairs, j))
 
 
@@ -49,13 +47,13 @@ cdef inline f64v share(f64v part, f64v whole) noexcept nogil:
 
 
 cdef f64v minkowski(const Pairs* pairs) noexcept nogil:
-    # Gaps are taken relative to the largest, so that no power overflows.
+    # Differences are taken relative to the largest, so that no power overflows.
     cdef f64v largest = splat64(0), total = splat64(0)
     cdef Py_ssize_t j
     for j in range(pairs.d):
-        largest = max64(largest, gap_at(pairs, j))
+        largest = max64(largest, difference_at(pairs, j))
     for j in range(pairs.d):
-        total += splat64(pairs.weights[j]) * raised(share(gap_at(pairs, j), largest), pairs.power)
+        total += splat64(pairs.weights[j]) * raised(share(difference_at(pairs, j), largest), pairs.power)
     return largest * raised(total, 1 / pairs.power)
 
 
@@ -75,24 +73,24 @@ cdef f64v canberra(const Pairs* pairs) noexcept nogil:
     cdef Py_ssize_t j
     for j in range(pairs.d):
         size = abs64(x_at(pairs, j)) + abs64(y_at(pairs, j))
-        total += splat64(pairs.weights[j]) * share(gap_at(pairs, j), size)
+        total += splat64(pairs.weights[j]) * share(difference_at(pairs, j), size)
     return total
 
 
 cdef f64v braycurtis(const Pairs* pairs) noexcept nogil:
-    cdef f64v gaps = splat64(0), sums = splat64(0)
+    cdef f64v differences = splat64(0), sums = splat64(0)
     cdef Py_ssize_t j
     for j in range(pairs.d):
-        gaps += splat64(pairs.weights[j]) * gap_at(pairs, j)
+        differences += splat64(pairs.weights[j]) * difference_at(pairs, j)
         sums += splat64(pairs.weights[j]) * abs64(x_at(pairs, j) + y_at(pairs, j))
-    return share(gaps, sums)
+    return share(differences, sums)
 
 
 cdef f64v hamming(const Pairs* pairs) noexcept nogil:
     cdef f64v unequal = splat64(0)
     cdef Py_ssize_t j
     for j in range(pairs.d):
-        unequal += pick64(splat64(0), gap_at(pairs, j), splat64(pairs.weights[j]), splat64(0))
+        unequal += pick64(splat64(0), difference_at(pairs, j), splat64(pairs.weights[j]), splat64(0))
     return unequal / splat64(pairs.total_weight)
 
 
@@ -163,15 +161,15 @@ cdef f64v yule(const Pairs* pairs) noexcept nogil:
 
 cdef inline f64v if_shared(const Pairs* pairs, Py_ssize_t j, f64v value) noexcept nogil:
     # 0 where either row has NaN in this column.
-    return pick64(gap_at(pairs, j), splat64(INFINITY), value, splat64(0))
+    return pick64(difference_at(pairs, j), splat64(INFINITY), value, splat64(0))
 
 
 cdef inline f64v shared_norm(const Pairs* pairs, bint squares) noexcept nogil:
-    cdef f64v total = splat64(0), shared = splat64(0), gap
+    cdef f64v total = splat64(0), shared = splat64(0), difference
     cdef Py_ssize_t j
     for j in range(pairs.d):
-        gap = if_shared(pairs, j, gap_at(pairs, j))
-        total += gap * gap if squares else gap
+        difference = if_shared(pairs, j, difference_at(pairs, j))
+        total += difference * difference if squares else difference
         shared += if_shared(pairs, j, splat64(1))
     return total * (splat64(pairs.d) / shared)
 
@@ -233,55 +231,148 @@ cdef dict FORMULAS = {
     "sokalsneath": (<size_t>sokalsneath, 0.3),
     "yule": (<size_t>yule, 0.3),
 }
-cdef object ONES = np.ones(256)  # making them would double the time of a tiny tree
 
 
-cdef class FormulaSource(RowSource):
-    """Dense rows under a named formula. `refusal(i, j)` gives the error for a pair without a distance."""
+cdef class PanelSource(RowSource):
+    """Takes a row at a time against panels. `refusal(i, j)` gives the error for a pair without a distance."""
 
-    cdef Pairs pairs
-    cdef Formula formula
-    cdef object weights, refusal
+    cdef object refusal
 
-    def __init__(self, points, str name, refusal, weights=None, double power=0):
-        cdef Py_ssize_t j
-        address, column_ns = <tuple>FORMULAS[name]
-        self.hold(points, 2, column_ns)
-        self.formula, self.refusal = <Formula><size_t>address, refusal
-        self.weights = weights if weights is not None else ONES if self.d <= len(ONES) else np.ones(self.d)
-        self.pairs = Pairs(NULL, NULL, <const double*>address_of(self.weights), self.d, 0, power)
-        for j in range(self.d):
-            self.pairs.total_weight += self.pairs.weights[j]
+    cdef void evaluate(
+        self, const double* row, const double* panels, Py_ssize_t count, double* out
+    ) noexcept nogil:
+        """Write the row's distances to `count` packed others. A panel more may be overwritten."""
 
     cdef int fill(self, const Block* block) except -1 nogil:
         cdef double[LONGEST_SIDE] found
-        cdef const double* panels
+        cdef const double* row
         cdef Py_ssize_t first = 0, count, skip, r
         while first < block.n_others:
-            count = min(packed_rows(self.d), block.n_others - first)
-            pack_panels(self.points, self.d, block.others + first, count, block.scratch)
+            count = min(self.packed_rows, block.n_others - first)
+            self.pack(block.others + first, count, block.scratch)
             for r in range(first + count if block.upper else block.n_rows):
                 skip = max(r - first, 0) // PANEL64 * PANEL64 if block.upper else 0
-                panels = block.scratch + skip * self.d
-                self.measure(block.rows[r], panels, block.others + first + skip, count - skip, found)
-                memcpy(block.out + r * block.stride + first + skip, found, (count - skip) * sizeof(double))
+                row = self.row(block.rows[r], block.scratch, 0)
+                self.evaluate(row, block.scratch + skip * self.d, count - skip, found)
+                self.deliver(
+                    block.rows[r], block.others + first + skip, count - skip, found,
+                    block.out + r * block.stride + first + skip,
+                )
             first += count
         return 0
 
-    cdef int measure(
-        self, int64_t row, const double* panels, const int64_t* others, Py_ssize_t count, double* out
+    cdef int deliver(
+        self, int64_t item, const int64_t* others, Py_ssize_t count, const double* found, double* out
     ) except -1 nogil:
+        cdef Py_ssize_t c, faults = 0
+        cdef double distance
+        for c in range(count):  # without a branch, it takes vectors
+            distance = found[c]
+            out[c] = distance = distance if others[c] != item else 0
+            faults += not distance < INFINITY
+        if faults:
+            for c in range(count):
+                if not out[c] < INFINITY:
+                    with gil:
+                        raise self.refusal(min(item, others[c]), max(item, others[c]))
+        return 0
+
+
+cdef class FormulaSource(PanelSource):
+    """Dense rows under a named formula."""
+
+    cdef Pairs pairs
+    cdef Formula formula
+    cdef const double[::1] weights
+
+    def __init__(self, rows, refusal, str name, weights=None, double power=0):
+        address, column_ns = <tuple>FORMULAS[name]
+        RowSource.__init__(self, rows, 2, column_ns)
+        self.formula, self.refusal = <Formula><size_t>address, refusal
+        self.weights = np.ones(self.d) if weights is None else weights
+        self.pairs = Pairs(NULL, NULL, &self.weights[0], self.d, ordered_sum(self.weights), power)
+
+    cdef void evaluate(
+        self, const double* row, const double* panels, Py_ssize_t count, double* out
+    ) noexcept nogil:
         cdef Pairs pairs = self.pairs
-        cdef Py_ssize_t v, c, faults = 0
-        pairs.row = self.points + row * self.d
+        cdef Py_ssize_t v
+        pairs.row = row
         for v in range((count + LANES64 - 1) // LANES64):
             pairs.lanes = panels + v // 2 * PANEL64 * pairs.d + v % 2 * LANES64
             store64(out + v * LANES64, self.formula(&pairs))
-        for c in range(count):  # without a branch, it takes vectors
-            out[c] = out[c] if others[c] != row else 0
-            faults += not out[c] < INFINITY
-        for c in range(count if faults else 0):
-            if not out[c] < INFINITY:
-                with gil:
-                    raise self.refusal(min(row, others[c]), max(row, others[c]))
-        return 0
+
+
+cdef double ordered_sum(const double[::1] weights) noexcept:
+    # In the order of the formulas, so that a share of all columns is exactly 1.
+    cdef double total = 0
+    cdef Py_ssize_t j
+    for j in range(weights.shape[0]):
+        total += weights[j]
+    return total
+
+
+# The first `numbers` columns are numbers, whose `factors` are their weights over their ranges. The others are
+# whole-number codes of categories, whose factors are their weights.
+cdef struct Columns:
+    const double* factors
+    const double* weights
+    Py_ssize_t numbers, d
+    double total_weight
+
+# Of one row and a vector of others: the weighted terms so far, and the weight of the columns that they share.
+cdef struct Terms:
+    f64v total, shared
+
+
+cdef class GowerSource(PanelSource):
+    """Gower's distance. A pair gets the same bits whether or not other rows are `incomplete`."""
+
+    cdef Columns columns
+    cdef const double[::1] factors, weights
+    cdef bint incomplete
+
+    def __init__(self, rows, refusal, Py_ssize_t numbers, factors, weights, bint incomplete):
+        RowSource.__init__(self, rows, 1, 0.2 if incomplete else 0.1)
+        self.refusal, self.factors, self.weights, self.incomplete = refusal, factors, weights, incomplete
+        self.columns = Columns(&self.factors[0], &self.weights[0], numbers, self.d, ordered_sum(self.weights))
+
+    cdef void evaluate(
+        self, const double* row, const double* panels, Py_ssize_t count, double* out
+    ) noexcept nogil:
+        cdef Columns columns = self.columns
+        cdef Py_ssize_t p
+        for p in range((count + PANEL64 - 1) // PANEL64):
+            if self.incomplete:
+                gower(&columns, True, row, panels + p * PANEL64 * columns.d, out + p * PANEL64)
+            else:
+                gower(&columns, False, row, panels + p * PANEL64 * columns.d, out + p * PANEL64)
+
+
+cdef inline void gower(
+    const Columns* columns, bint incomplete, const double* row, const double* panel, double* out
+) noexcept nogil:
+    cdef Terms[2] terms
+    cdef f64v difference
+    cdef Py_ssize_t j, v
+    for v in range(2):
+        terms[v] = Terms(splat64(0), splat64(0 if incomplete else columns.total_weight))
+    for j in range(columns.numbers):
+        for v in range(2):
+            difference = abs64(splat64(row[j]) - load64(panel + j * PANEL64 + v * LANES64))
+            add_term(&terms[v], columns, j, incomplete, difference)
+    for j in range(columns.numbers, columns.d):
+        for v in range(2):
+            difference = abs64(splat64(row[j]) - load64(panel + j * PANEL64 + v * LANES64))
+            add_term(&terms[v], columns, j, incomplete, min64(splat64(1), difference))  # NaN stays
+    for v in range(2):
+        store64(out + v * LANES64, terms[v].total / terms[v].shared)
+
+
+cdef inline void add_term(
+    Terms* terms, const Columns* columns, Py_ssize_t j, bint incomplete, f64v difference
+) noexcept nogil:
+    if incomplete:
+        terms.shared += pick64(difference, splat64(INFINITY), splat64(columns.weights[j]), splat64(0))
+        difference = max64(difference, splat64(0))  # in this order NaN becomes 0
+    terms.total += splat64(columns.factors[j]) * difference

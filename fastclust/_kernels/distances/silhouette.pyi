@@ -1,15 +1,29 @@
 from numpy import ndarray
 
+from ..core.dispatcher import Step
 from .all_pairs import Sweep
 from .source import Source
 
-class AllPairs(Sweep):
-    def __init__(
-        self, source: Source, items: ndarray, starts: ndarray, stops: ndarray, own: ndarray, nearest: ndarray
-    ) -> None: ...
+class Silhouettes(Step):
+    def __init__(self, order: ndarray, ends: ndarray, out: ndarray) -> None: ...
 
-class NearClusters:
+class AllPairs(Sweep):
+    def __init__(self, source: Source, found: Silhouettes) -> None: ...
+
+class ByMeans(Step):
+    def __init__(self, source: Source, found: Silhouettes, variances: ndarray) -> None: ...
+
+class NearClusters(ByMeans):
     def __init__(
-        self, source: Source, ends: ndarray, labels: ndarray, own: ndarray, nearest: ndarray
+        self,
+        source: Source,
+        found: Silhouettes,
+        variances: ndarray,
+        points: ndarray,
+        rows: ndarray,
+        rounding: ndarray,
+        covariances: ndarray | None = None,
+        skews: ndarray | None = None,
+        tails: ndarray | None = None,
     ) -> None: ...
-    def visit(self, rows: ndarray, bounds: ndarray) -> int: ...
+    def bound(self, cluster: int, row: int) -> float: ...

@@ -3,6 +3,9 @@ from enum import IntEnum
 
 from numpy import ndarray
 
+from ..core.dispatcher import Step
+from ..rows.row_reader import RowReader
+
 NORMS: tuple[int, int, int]
 
 class Shape(IntEnum):
@@ -15,6 +18,7 @@ class Source:
     n: int
     pair_ns: float
     side: int
+    scratch_size: int
     def new_scratch(self) -> ndarray: ...
     def block(self, rows: ndarray, others: ndarray) -> ndarray: ...
 
@@ -22,13 +26,20 @@ class RowSource(Source):
     d: int
 
 class NormSource(RowSource):
-    def __init__(self, points: ndarray, norm: int, shape: Shape) -> None: ...
+    def __init__(self, rows: ndarray | tuple[RowReader, ...], norm: int, shape: Shape) -> None: ...
 
 class PrecomputedSource(Source):
     def __init__(self, values: ndarray, n: int, scale: float) -> None: ...
+
+class GivenCheck(Step):
+    def __init__(self, values: ndarray) -> None: ...
+
+class Extents(GivenCheck): ...
+
+class Asymmetries(GivenCheck):
+    def __init__(self, values: ndarray, n: int, tolerance: float) -> None: ...
 
 class CallableSource(Source):
     def __init__(self, distance: Callable[[int, int], float], n: int) -> None: ...
 
 def apply_shape(shape: Shape, sums: ndarray) -> None: ...
-def extent(values: ndarray, start: int, stop: int) -> tuple[float, float]: ...

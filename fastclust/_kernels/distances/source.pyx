@@ -3,21 +3,25 @@
 A pair gets the same bits in either order and in any block, and an item is at distance 0 from itself.
 """
 
-from libc.math cimport asin, sqrt
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t
 
-from ..core.arrays cimport Grid, grid_of
+from ..core.dispatcher cimport Step, Task
 from ..core.minmax cimport Extent, extent_of
-from ..core.simd cimport LANES64, f64v, load64, min64, splat64, sqrt64, store64
+from ..core.simd cimport LANES64, f64v, load64, splat64, store64
 from ..core.tile cimport (
     ABSOLUTES, LARGEST, PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, Norm, Real, column_sums, tile_differences,
 )
+from ..rows.row_reader cimport RowReader, prefetch_row, read_row
 
 import numpy as np
 
 
 cdef enum:
     PACKED_VALUES = 16384  # panels of 128 KB
+    # A row that is not float64 is converted for each set of panels, so those may be larger.
+    CONVERTED_PACKED_VALUES = 40960
+    COMPARED_SIDE = 32
     LONGEST_BLOCK_NS = 4000000
 
 NORMS = <int>SQUARES, <int>ABSOLUTES, <int>LARGEST
@@ -55,17 +59,22 @@ cdef class Source:
         return result
 
 
+cdef inline void interleave(const double** rows, Py_ssize_t d, double* panel) noexcept nogil:
+    cdef Py_ssize_t lane, j
+    for j in range(d):
+        for lane in range(PANEL64):
+            panel[j * PANEL64 + lane] = rows[lane][j]
+
+
 cdef void pack(
     const double* points, Py_ssize_t d, const int64_t* chosen, Py_ssize_t count, double* panel
 ) noexcept nogil:
     # The first of the `count` chosen rows as one panel; the last row fills any lanes that are left.
     cdef const double* rows[PANEL64]
-    cdef Py_ssize_t lane, j
+    cdef Py_ssize_t lane
     for lane in range(PANEL64):
         rows[lane] = points + chosen[min(lane, count - 1)] * d
-    for j in range(d):
-        for lane in range(PANEL64):
-            panel[j * PANEL64 + lane] = rows[lane][j]
+    interleave(rows, d, panel)
 
 
 cdef void pack_panels(
@@ -74,26 +83,6 @@ cdef void pack_panels(
     cdef Py_ssize_t p
     for p in range((count + PANEL64 - 1) // PANEL64):
         pack(points, d, chosen + p * PANEL64, count - p * PANEL64, panels + p * PANEL64 * d)
-
-
-cdef Py_ssize_t packed_rows(Py_ssize_t d) noexcept nogil:
-    # How many rows to hold in panels at once.
-    return max(min(PACKED_VALUES // d, LONGEST_SIDE) // PANEL64, 1) * PANEL64
-
-
-cdef inline f64v shaped(Shape shape, f64v sums) noexcept nogil:
-    cdef double[LANES64] lanes
-    cdef Py_ssize_t lane
-    if shape == ROOT:
-        return sqrt64(sums)
-    if shape == SUM:
-        return sums
-    if shape == HALF:
-        return min64(sums * splat64(0.5), splat64(2))
-    store64(lanes, min64(sqrt64(sums) * splat64(0.5), splat64(1)))
-    for lane in range(LANES64):
-        lanes[lane] = 2 * asin(lanes[lane])
-    return load64(lanes)
 
 
 def apply_shape(Shape shape, double[::1] sums):
@@ -109,96 +98,106 @@ def apply_shape(Shape shape, double[::1] sums):
 
 
 cdef class RowSource(Source):
-    """Distances between rows of C-ordered float64."""
+    """Distances between dense rows: those of an array, or of a tuple of one or two readers."""
 
-    cdef int hold(self, points, double fixed_ns, double column_ns) except -1:
-        # In place of `__init__`, whose calls would be a third of the time of a tiny tree.
-        cdef Grid grid = grid_of(points)
-        assert grid.packed
-        self.owner, self.points, self.n, self.d = points, <const double*>grid.data, grid.n, grid.d
-        self.scratch_size = packed_rows(self.d) * self.d
-        self.set_cost(fixed_ns + column_ns * self.d)
-        return 0
+    def __init__(self, rows, double fixed_ns, double column_ns):
+        cdef RowReader reader
+        cdef Py_ssize_t values = PACKED_VALUES, n = 0
+        if not isinstance(rows, tuple):
+            rows = (RowReader(rows, rows.shape[1], None, None, 1, False),)
+        self.readers = rows
+        for part, reader in enumerate(self.readers):
+            self.tables[part], self.d, n = reader.table, reader.table.d, n + reader.table.n
+            values = values if reader.table.plain64 else CONVERTED_PACKED_VALUES
+        self.packed_rows = max(min(values // self.d, LONGEST_SIDE) // PANEL64, 1) * PANEL64
+        slots = max(<int>PANEL64, <int>TILE_ROWS)
+        Source.__init__(self, n, fixed_ns + column_ns * self.d, (self.packed_rows + slots) * self.d)
 
-    def new_scratch(self):
-        return np.empty(self.scratch_size)
+    cdef const double* row(self, int64_t i, double* scratch, Py_ssize_t slot) noexcept nogil:
+        return row_of(self, i, scratch, slot)
 
-    cdef int measure(
-        self, int64_t row, const double* panels, const int64_t* others, Py_ssize_t count, double* out
-    ) except -1 nogil:
-        with gil:
-            raise NotImplementedError
+    cdef void pack(self, const int64_t* chosen, Py_ssize_t count, double* scratch) noexcept nogil:
+        cdef const double* rows[PANEL64]
+        cdef Py_ssize_t p, lane, at
+        for p in range((count + PANEL64 - 1) // PANEL64):
+            for lane in range(PANEL64):
+                at = p * PANEL64 + lane
+                if at + PANEL64 < count and chosen[at + PANEL64] < self.tables[0].n:
+                    prefetch_row(&self.tables[0], chosen[at + PANEL64])
+                rows[lane] = row_of(self, chosen[at], scratch, lane) if at < count else rows[0]
+            interleave(rows, self.d, scratch + p * PANEL64 * self.d)
+
+
+cdef inline const double* row_of(
+    RowSource source, int64_t i, double* scratch, Py_ssize_t slot
+) noexcept nogil:
+    cdef bint second = i >= source.tables[0].n
+    scratch += (source.packed_rows + slot) * source.d
+    return read_row(&source.tables[second], i - source.tables[0].n if second else i, scratch)
 
 
 cdef class NormSource(RowSource):
-    """Dense rows, at a distance that is a `Shape` of a `Norm` of their differences."""
+    """Dense rows, at a distance that is a `Shape` of a `Norm` of their differences, summed in order."""
 
     cdef Norm norm
     cdef Shape shape
 
-    def __init__(self, points, int norm, Shape shape):
+    def __init__(self, rows, int norm, Shape shape):
         self.norm, self.shape = <Norm>norm, shape
-        self.hold(points, 8 if shape == ARC else 0.7, 0.05)
-
-    cdef int measure(
-        self, int64_t row, const double* panels, const int64_t* others, Py_ssize_t count, double* out
-    ) except -1 nogil:
-        if self.norm == SQUARES:
-            write_sums(SQUARES, self.points + row * self.d, panels, self.d, count, out)
-        elif self.norm == ABSOLUTES:
-            write_sums(ABSOLUTES, self.points + row * self.d, panels, self.d, count, out)
-        else:
-            write_sums(LARGEST, self.points + row * self.d, panels, self.d, count, out)
-        return 0
+        RowSource.__init__(self, rows, 8 if shape == ARC else 0.7, 0.05)
 
     cdef int fill(self, const Block* block) except -1 nogil:
-        cdef Py_ssize_t d = self.d, first = 0, count, r
+        cdef Py_ssize_t first = 0, count, top
         while first < block.n_others:
-            count = min(packed_rows(d), block.n_others - first)
-            pack_panels(self.points, d, block.others + first, count, block.scratch)
-            for r in range((block.n_rows + TILE_ROWS - 1) // TILE_ROWS):
-                self.fill_strip(block, r * TILE_ROWS, first, count)
+            count, top = min(self.packed_rows, block.n_others - first), 0
+            self.pack(block.others + first, count, block.scratch)
+            while top < (first + count if block.upper else block.n_rows):
+                top += fill_strip(self, block, top, first, count)
             first += count
         return 0
 
-    cdef void fill_strip(
-        self, const Block* block, Py_ssize_t top, Py_ssize_t first, Py_ssize_t count
-    ) noexcept nogil:
-        # One tile's rows against the `count` packed others, which start at `first`.
-        cdef Py_ssize_t d = self.d, r, c
-        cdef Py_ssize_t height = min(<Py_ssize_t>TILE_ROWS, block.n_rows - top)
-        cdef Py_ssize_t left = max(top - first, 0) // PANEL64 * PANEL64 if block.upper else 0
-        cdef const double* rows[TILE_ROWS]
-        cdef f64v[TILE_SUMS] sums
-        cdef double[PANEL64] edge
-        cdef double* out
-        cdef double* target
-        for r in range(TILE_ROWS):
-            rows[r] = self.points + block.rows[top + min(r, height - 1)] * d
-        while left < count:
-            if self.norm == SQUARES:
-                tile_differences(SQUARES, block.scratch + left * d, rows, d, sums)
-            elif self.norm == ABSOLUTES:
-                tile_differences(ABSOLUTES, block.scratch + left * d, rows, d, sums)
-            else:
-                tile_differences(LARGEST, block.scratch + left * d, rows, d, sums)
-            for r in range(height):
-                out = block.out + (top + r) * block.stride + first + left
-                target = out if left + PANEL64 <= count else edge
-                store64(target, shaped(self.shape, sums[2 * r]))
-                store64(target + LANES64, shaped(self.shape, sums[2 * r + 1]))
-                if target != out:
-                    for c in range(count - left):
-                        out[c] = edge[c]
-            left += PANEL64
 
-
-cdef inline void write_sums(
-    Norm norm, const double* point, const double* panels, Py_ssize_t d, Py_ssize_t count, double* out
+cdef inline void add_up(
+    Norm norm, const double* panel, const double** rows, Py_ssize_t height, Py_ssize_t d, f64v* sums
 ) noexcept nogil:
-    cdef Py_ssize_t p
-    for p in range((count + PANEL64 - 1) // PANEL64):
-        column_sums(norm, panels + p * PANEL64 * d, PANEL64, point, d, <f64v*>(out + p * PANEL64))
+    if height == 1:
+        column_sums(norm, panel, PANEL64, rows[0], d, sums)
+    else:
+        tile_differences(norm, panel, rows, d, sums)
+
+
+cdef Py_ssize_t fill_strip(
+    NormSource source, const Block* block, Py_ssize_t top, Py_ssize_t first, Py_ssize_t count
+) noexcept nogil:
+    # Some rows from `top` against the `count` packed others, which start at `first`. Returns how many: a
+    # tile's, or one where a tile would be mostly idle.
+    cdef Py_ssize_t d = source.d, r, c
+    cdef Py_ssize_t height = min(<Py_ssize_t>TILE_ROWS, block.n_rows - top) if block.n_rows - top > 2 else 1
+    cdef Py_ssize_t left = max(top - first, 0) // PANEL64 * PANEL64 if block.upper else 0
+    cdef const double* rows[TILE_ROWS]
+    cdef f64v[TILE_SUMS] sums
+    cdef double[PANEL64] edge
+    cdef double* out
+    cdef double* target
+    for r in range(TILE_ROWS):
+        rows[r] = row_of(source, block.rows[top + r], block.scratch, r) if r < height else rows[0]
+    while left < count:
+        if source.norm == SQUARES:
+            add_up(SQUARES, block.scratch + left * d, rows, height, d, sums)
+        elif source.norm == ABSOLUTES:
+            add_up(ABSOLUTES, block.scratch + left * d, rows, height, d, sums)
+        else:
+            add_up(LARGEST, block.scratch + left * d, rows, height, d, sums)
+        for r in range(height):
+            out = block.out + (top + r) * block.stride + first + left
+            target = out if left + PANEL64 <= count else edge
+            store64(target, shaped(source.shape, sums[2 * r]))
+            store64(target + LANES64, shaped(source.shape, sums[2 * r + 1]))
+            if target != out:
+                for c in range(count - left):
+                    out[c] = edge[c]
+        left += PANEL64
+    return height
 
 
 cdef class PrecomputedSource(Source):
@@ -241,8 +240,9 @@ cdef inline void gather(PrecomputedSource source, const Real* values, const Bloc
     cdef double scale = source.scale
     cdef const Real* run
     cdef double* out
-    for c in range(width if consecutive else 0):
-        consecutive &= others[c] == left + c
+    if consecutive:
+        for c in range(width):
+            consecutive &= others[c] == left + c
     for r in range(block.n_rows):
         i, out = block.rows[r], block.out + r * block.stride
         if consecutive and i < left:
@@ -255,12 +255,63 @@ cdef inline void gather(PrecomputedSource source, const Real* values, const Bloc
                 out[c] = values[starts[low] + high] * scale if low != high else 0
 
 
-def extent(const Real[::1] values, Py_ssize_t start, Py_ssize_t stop):
-    """The least and the largest of 0 and these values. The largest is inf if a value is not finite."""
-    cdef Extent found
-    with nogil:
-        found = extent_of(&values[0] + start, stop - start)
-    return found.least, found.largest
+cdef class GivenCheck(Step):
+    """A pass over a flat C-ordered array of float32 or float64."""
+
+    cdef const float[::1] singles
+    cdef const double[::1] doubles
+    cdef bint single
+
+    def __init__(self, values):
+        self.single, self.results = values.itemsize == 4, 2
+        if self.single:
+            self.singles = values
+        else:
+            self.doubles = values
+
+
+cdef class Extents(GivenCheck):
+    """A task gives the least and the largest of 0 and its values. The largest is inf if one is not finite."""
+
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef Extent found
+        if self.single:
+            found = extent_of(&self.singles[0] + task.start, task.stop - task.start)
+        else:
+            found = extent_of(&self.doubles[0] + task.start, task.stop - task.start)
+        task.result[0], task.result[1] = found.least, found.largest
+        return 0
+
+
+cdef class Asymmetries(GivenCheck):
+    """A task gives a place (i, j) in its rows, with i < j, that is over `tolerance` from (j, i); or zeros."""
+
+    cdef Py_ssize_t n
+    cdef double tolerance
+
+    def __init__(self, values, Py_ssize_t n, double tolerance):
+        GivenCheck.__init__(self, values)
+        self.n, self.tolerance = n, tolerance
+
+    cdef int run(self, Task* task) except -1 nogil:
+        if self.single:
+            find_asymmetry(&self.singles[0], self.n, self.tolerance, task)
+        else:
+            find_asymmetry(&self.doubles[0], self.n, self.tolerance, task)
+        return 0
+
+
+cdef inline void find_asymmetry(
+    const Real* square, Py_ssize_t n, double tolerance, Task* task
+) noexcept nogil:
+    cdef Py_ssize_t left = task.start, i, j
+    while left < n:
+        for i in range(task.start, task.stop):
+            for j in range(max(left, i + 1), min(left + COMPARED_SIDE, n)):
+                if fabs(<double>square[i * n + j] - square[j * n + i]) > tolerance:
+                    task.result[0], task.result[1] = i, j
+                    return
+        left += COMPARED_SIDE
 
 
 cdef class CallableSource(Source):

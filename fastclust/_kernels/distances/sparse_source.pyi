@@ -4,5 +4,13 @@ from ..rows.row_reader import RowReader
 from .source import Shape, Source
 
 class SparseSource(Source):
-    def __init__(self, reader: RowReader, columns: ndarray, d: int, norm: int, shape: Shape) -> None: ...
+    def __init__(
+        self,
+        readers: tuple[RowReader, ...],
+        starts: ndarray,
+        columns: ndarray,
+        d: int,
+        norm: int,
+        shape: Shape,
+    ) -> None: ...
     def arrays(self) -> tuple[ndarray, ndarray, ndarray, int]: ...

@@ -1,7 +1,7 @@
 """Distances between sparse rows: the sizes of the two rows, less what they have in common."""
 
 cimport cython
-from libc.math cimport fabs, sqrt
+from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..core.tile cimport ABSOLUTES, CANCELLING, SQUARES, Norm, add_difference
@@ -25,45 +25,46 @@ cdef struct Run:
 
 @cython.final
 cdef class SparseSource(Source):
-    """The rows of a sparse `reader`, with their `columns` numbered below `d`. The norm is not LARGEST.
+    """The rows of one or two sparse `readers`, one after the other. The norm is not LARGEST.
 
-    The scratch is an index of some rows: a `Run` for each column, all zero between calls, and the postings.
+    `starts` and `columns` are those of all rows together, with the columns numbered below `d`. The scratch is
+    an index of some rows: a `Run` for each column, and the postings.
     """
 
-    cdef RowReader reader
-    cdef const int64_t* starts
+    cdef const int64_t[::1] starts
     cdef const int32_t[::1] columns
     cdef double[::1] values, sizes
     cdef Py_ssize_t d, most_postings
     cdef Norm norm
     cdef Shape shape
 
-    def __init__(self, RowReader reader, const int32_t[::1] columns, Py_ssize_t d, int norm, Shape shape):
-        cdef Py_ssize_t n = reader.table.n, i, at
-        self.reader, self.starts, self.columns = reader, reader.table.starts, columns
-        self.norm, self.shape = <Norm>norm, shape
-        self.values, self.sizes = np.empty(columns.shape[0] + 1), np.zeros(n)
-        with nogil:
-            for i in range(n):
-                convert_row(&reader.table, i, &self.values[self.starts[i]])
-                for at in range(self.starts[i], self.starts[i + 1]):
-                    self.sizes[i] = add_difference(self.norm, self.sizes[i], self.values[at])
-        self.d, self.most_postings = d, min(POSTINGS, columns.shape[0])
-        for i in range(n):
-            self.most_postings = max(self.most_postings, self.starts[i + 1] - self.starts[i])
-        Source.__init__(self, n, 3 + 0.1 * columns.shape[0] / n, d + 2 * self.most_postings + 1)
+    def __init__(self, tuple readers, starts, columns, Py_ssize_t d, int norm, Shape shape):
+        cdef RowReader reader
+        cdef Py_ssize_t n = len(starts) - 1, i = 0, row, at
+        self.starts, self.columns, self.d, self.norm, self.shape = starts, columns, d, <Norm>norm, shape
+        self.values, self.sizes = np.empty(len(columns) + 1), np.zeros(n)
+        self.most_postings = min(POSTINGS, self.columns.shape[0])
+        for reader in readers:
+            with nogil:
+                for row in range(reader.table.n):
+                    convert_row(&reader.table, row, &self.values[self.starts[i]])
+                    for at in range(self.starts[i], self.starts[i + 1]):
+                        self.sizes[i] = add_difference(self.norm, self.sizes[i], self.values[at])
+                    self.most_postings = max(self.most_postings, self.starts[i + 1] - self.starts[i])
+                    i += 1
+        Source.__init__(self, n, 3 + 0.1 * len(columns) / n, d + 2 * self.most_postings + 1)
 
     def arrays(self):
         """The starts, columns and values of the rows as they are compared, and the number of columns."""
-        values = self.values.base[: self.columns.shape[0]]
-        return self.reader.owners[1].base, self.columns.base, values, self.d
+        return self.starts.base, self.columns.base, self.values.base[: self.columns.shape[0]], self.d
 
     cdef int fill(self, const Block* block) except -1 nogil:
         cdef Run* runs = <Run*>block.scratch
         cdef Posting* postings = <Posting*>(block.scratch + self.d)
-        cdef Py_ssize_t first = 0, count, r, c, at
+        cdef Py_ssize_t first = 0, count, r, c
         cdef double* out
         while first < block.n_others:
+            self.clear(block.rows, block.n_rows, runs)
             count = self.index(block.others + first, block.n_others - first, runs, postings)
             for r in range(first + count if block.upper else block.n_rows):
                 out = block.out + r * block.stride + first
@@ -75,11 +76,15 @@ cdef class SparseSource(Source):
                     self.overlap(ABSOLUTES, block.rows[r], runs, postings, out)
                 c = min(max(r - first, 0), count) if block.upper else 0
                 self.finish(block.rows[r], block.others + first + c, count - c, out + c)
-            for c in range(first, first + count):
-                for at in range(self.starts[block.others[c]], self.starts[block.others[c] + 1]):
-                    runs[self.columns[at]] = Run(0, 0)
             first += count
         return 0
+
+    cdef void clear(self, const int64_t* rows, Py_ssize_t count, Run* runs) noexcept nogil:
+        # Only the runs that will be read are cleared, since there may be millions of columns.
+        cdef Py_ssize_t r, at
+        for r in range(count):
+            for at in range(self.starts[rows[r]], self.starts[rows[r] + 1]):
+                runs[self.columns[at]] = Run(0, 0)
 
     cdef Py_ssize_t index(
         self, const int64_t* rows, Py_ssize_t most, Run* runs, Posting* postings
@@ -88,10 +93,12 @@ cdef class SparseSource(Source):
         cdef Py_ssize_t count = 0, room = self.most_postings, free = 1, r, at
         cdef Run* run
         while count < most and self.starts[rows[count] + 1] - self.starts[rows[count]] <= room:
-            for at in range(self.starts[rows[count]], self.starts[rows[count] + 1]):
-                runs[self.columns[at]].stop += 1
-                room -= 1
+            room -= self.starts[rows[count] + 1] - self.starts[rows[count]]
             count += 1
+        self.clear(rows, count, runs)
+        for r in range(count):
+            for at in range(self.starts[rows[r]], self.starts[rows[r] + 1]):
+                runs[self.columns[at]].stop += 1
         for r in range(count):
             for at in range(self.starts[rows[r]], self.starts[rows[r] + 1]):
                 run = &runs[self.columns[at]]
@@ -137,11 +144,11 @@ cdef class SparseSource(Source):
         cdef int64_t a = self.starts[i], a_stop = self.starts[i + 1]
         cdef int64_t b = self.starts[j], b_stop = self.starts[j + 1]
         cdef bint in_a, in_b
-        cdef double total = 0, gap
+        cdef double total = 0, difference
         while a < a_stop or b < b_stop:
             in_a = a < a_stop and (b == b_stop or self.columns[a] <= self.columns[b])
             in_b = b < b_stop and (a == a_stop or self.columns[b] <= self.columns[a])
-            gap = fabs((self.values[a] if in_a else 0) - (self.values[b] if in_b else 0))
-            total = add_difference(self.norm, total, gap)
+            difference = (self.values[a] if in_a else 0) - (self.values[b] if in_b else 0)
+            total = add_difference(self.norm, total, difference)
             a, b = a + in_a, b + in_b
         return total

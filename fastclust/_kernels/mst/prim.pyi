@@ -1,6 +1,6 @@
 from numpy import ndarray
 
-from ..distances.source import RowSource, Source
+from ..distances.source import Source
 
 class Prim:
     left: int
@@ -10,6 +10,3 @@ class Prim:
 
 class SourcePrim(Prim):
     def __init__(self, source: Source) -> None: ...
-
-class RowPrim(Prim):
-    def __init__(self, source: RowSource) -> None: ...

@@ -7,8 +7,8 @@ from libc.stdint cimport int64_t
 from ..core.simd cimport (
     LANES64, f64v, first_bit, load64, lowest64, max64, min64, not_above64, pick64, splat64, store64,
 )
-from ..core.tile cimport PANEL64, lane_of
-from ..distances.source cimport Block, RowSource, Source, pack_panels
+from ..core.tile cimport PANEL64
+from ..distances.source cimport Block, Source
 
 import numpy as np
 
@@ -111,26 +111,3 @@ cdef class SourcePrim(Prim):
             &self.newest, 1, &self.rows[0], self.left, line, self.left, &self.scratch[0], False
         )
         return self.source.fill(&block)
-
-
-@cython.final
-cdef class RowPrim(Prim):
-    """Keeps the rows packed at their places. Its lengths are what the source's `measure` gives."""
-
-    cdef RowSource source
-    cdef double[::1] panels
-
-    def __init__(self, RowSource source):
-        Prim.__init__(self, source.n)
-        self.source, self.panels = source, np.empty((source.n + PANEL64) * source.d)
-        pack_panels(source.points, source.d, &self.rows[0], source.n, &self.panels[0])
-
-    cdef int measure(self, double* line) except -1 nogil:
-        return self.source.measure(self.newest, &self.panels[0], &self.rows[0], self.left, line)
-
-    cdef void vacate(self, Py_ssize_t place) noexcept nogil:
-        cdef Py_ssize_t j, d = self.source.d
-        cdef double* target = &self.panels[lane_of(place, PANEL64, d)]
-        cdef const double* source = &self.panels[lane_of(self.left, PANEL64, d)]
-        for j in range(d):
-            target[j * PANEL64] = source[j * PANEL64]
