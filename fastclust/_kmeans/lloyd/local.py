@@ -10,17 +10,19 @@ import numpy as np
 from ..._core import routes
 from ..._core.resources import memory_left
 from ..._core.threads import ThreadPool
-from ..._kernels.kmeans.update.cluster_passes import CostPass
+from ..._kernels.kmeans.update.cluster_passes import CostPass, Farthest
 from ..assign.assigner import Assigner
 from ..assign.choice import NearestCenters
-from ..assign.single_pass import row_rdists
-from ..problem.labels import count_labels, row_ranges
+from ..problem.labels import count_labels, renumber
 from ..problem.points import Points
 from ..update.geometric import WeiszfeldSums, weiszfeld_sums
 from ..update.means import DenseMeans, SparseMeans
 from ..update.medians import Ranks, bisected_medians, count_ranks, selected_medians
 from ..update.passes import full_pass
-from .partition import Partition, farthest_of, largest_distinct
+from .partition import Partition, farthest_of
+
+# A task reads at least this many rows for each of the farthest that it returns.
+FARTHEST_ROWS = 64
 
 
 class LocalPartition(Partition):
@@ -87,19 +89,17 @@ class LocalPartition(Partition):
         return count_ranks(self.points, self.labels, pivots, self.pool)
 
     def weiszfeld_about(self, centers: np.ndarray, pivots: np.ndarray) -> WeiszfeldSums:
-        placed = self.points.centers_at(centers, fixed=True)
-        return weiszfeld_sums(self.points, self.labels, placed, self.points.centers_at(pivots), self.pool)
+        placed, placed_pivots = (self.points.centers_at(values, fixed=True) for values in (centers, pivots))
+        return weiszfeld_sums(self.points, self.labels, placed, placed_pivots, self.pool)
 
     def farthest(self, centers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        placed, found = self.points.centers_at(centers), []
-        for start, stop in row_ranges(self.points.n):
-            rdists = row_rdists(self.points, placed, self.labels, self.pool, start, stop)
-            if self.points.weights is not None:
-                rdists[self.points.weights[start:stop] == 0] = 0
-            places = largest_distinct(rdists, count)
-            found.append((rdists[places], start + places))
-        rdists, rows = farthest_of(count, found)
-        return rdists, self.points.pick(rows)
+        points = self.points
+        step = Farthest(
+            points.reader, points.weights, self.labels, points.centers_at(centers, fixed=True), count
+        )
+        found = self.pool.over(step, points.n, points.distance_ns, FARTHEST_ROWS * count)
+        rdists, rows = farthest_of(count, [(found[:, :count].ravel(), found[:, count:].ravel())])
+        return rdists, points.pick(rows)
 
     def each_block(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
         return [task(self, *arguments)]
@@ -107,11 +107,9 @@ class LocalPartition(Partition):
     def sizes(self) -> np.ndarray:
         if self.points.weights is None:
             return self.cluster_weights.astype(np.int64)
-        return count_labels(self.labels, self.k)
+        return count_labels(self.labels, self.k, self.pool)
 
     def final_labels(self, order: np.ndarray | None) -> np.ndarray:
         if order is not None:
-            numbers = np.argsort(order).astype(np.int32)
-            for start, stop in row_ranges(self.points.n):
-                self.labels[start:stop] = numbers.take(self.labels[start:stop])
+            renumber(self.labels, order, self.pool)
         return self.labels

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -93,7 +94,7 @@ class DaskPartition(Partition):
         self.cost = float(totals.costs.sum())
         self.changed, self.tied = before is None or before.checksum != totals.checksum, totals.tied
         if totals.weiszfeld is not None:
-            self.weiszfeld = totals.weiszfeld
+            self.weiszfeld = deepcopy(totals.weiszfeld)  # arrays arrive at any address
 
     def means(self) -> np.ndarray:
         assert self._totals is not None and self._totals.sums is not None
@@ -108,7 +109,7 @@ class DaskPartition(Partition):
         )
 
     def weiszfeld_about(self, centers: np.ndarray, pivots: np.ndarray) -> WeiszfeldSums:
-        return self._ask(add_weiszfeld_sums, LocalPartition.weiszfeld_about, centers, pivots)
+        return deepcopy(self._ask(add_weiszfeld_sums, LocalPartition.weiszfeld_about, centers, pivots))
 
     def farthest(self, centers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         return self._ask(partial(farthest_of, count), LocalPartition.farthest, centers, count)

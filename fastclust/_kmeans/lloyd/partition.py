@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..problem.objective import Objective, on_sphere
+from ..._core.threads import ThreadPool
+from ..._input.rows import Rows
+from ..problem.objective import Objective, extrapolate
 from ..update.geometric import WeiszfeldSums, geometric_medians
 
 # The share of a cluster's cost that an update may leave ungained: while rows still move, and at the end.
@@ -22,6 +24,7 @@ class Partition(ABC):
     """Each row with its nearest centre. The arrays are overwritten by the next `reassign`."""
 
     objective: Objective
+    pool: ThreadPool
     size: int  # rows times columns
     centers: np.ndarray
     cluster_weights: np.ndarray  # the weight of each cluster
@@ -77,37 +80,30 @@ class Partition(ABC):
         `rough` says that geometric medians need not be refined to the end, even if the rows have settled.
         """
         if self.objective.center_kind == "mean":
-            return self._directions() if self.objective.unit else self.means()
+            return extrapolate(self.centers, self.means(), 1, self.objective, self.pool)
         if self.objective.center_kind == "median":
             return self.medians()
         self._rough = rough or (self.changed and self.size > FEW_VALUES)
-        return geometric_medians(
-            self.centers, self.weiszfeld, self.weiszfeld_about, ROUGH if self._rough else FINE
-        )
+        precision = ROUGH if self._rough else FINE
+        return geometric_medians(self.centers, self.weiszfeld, self.weiszfeld_about, precision, self.pool)
 
     def next_centers(self, stretch: float = 1, rough: bool = False) -> np.ndarray:
         """The next centres: the cheapest, but an empty cluster takes the row that costs most.
 
         Going up to twice as far as the mean still lowers the cost, and hastens a slow drift of the centres.
         """
+        if self.objective.center_kind == "mean" and not self.has_empty:
+            return extrapolate(self.centers, self.means(), stretch, self.objective, self.pool)
         centers = self.cheapest_centers(rough)
         if self.has_empty:
             empty = np.flatnonzero(self.cluster_weights == 0)
             _, rows = self.farthest(centers, len(empty))
-            centers = centers.copy()
+            centers = self._copied(centers)
             centers[empty[: len(rows)]] = rows
-        elif stretch != 1 and self.objective.center_kind == "mean":
-            centers = centers - self.centers
-            centers *= stretch
-            centers += self.centers
-            centers = on_sphere(centers, self.objective)
         return centers
 
-    def _directions(self) -> np.ndarray:
-        directions = on_sphere(self.means(), self.objective)
-        lost = np.einsum("ij,ij->i", directions, directions) == 0
-        # Rows that cancel cost the same from every direction.
-        return np.where(lost[:, None], self.centers, directions) if lost.any() else directions
+    def _copied(self, centers: np.ndarray, order: np.ndarray | None = None) -> np.ndarray:
+        return Rows(centers, *centers.shape).dense(order, pool=self.pool)
 
     def numbered(self, by_size: bool) -> tuple[np.ndarray, Any, np.ndarray]:
         """The centres, labels and sizes to return, with the clusters by falling size if asked."""
@@ -115,9 +111,9 @@ class Partition(ABC):
         while by_size and (sizes[1:] > sizes[:-1]).any():
             order = np.argsort(-sizes, kind="stable")
             if not self.tied:
-                return self.centers[order], self.final_labels(order), sizes[order]
+                return self._copied(self.centers, order), self.final_labels(order), sizes[order]
             # A new order can hand tied rows to another cluster. Each time a larger one gains, so this ends.
-            self.reassign(self.centers[order])
+            self.reassign(self._copied(self.centers, order))
             sizes = self.sizes()
         return self.centers, self.final_labels(None), sizes
 
@@ -131,9 +127,5 @@ def farthest_of(count: int, parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple
 
 def largest_distinct(rdists: np.ndarray, count: int) -> np.ndarray:
     """The first places of up to `count` of the largest different values above 0, largest first."""
-    ascending = np.sort(rdists)
-    distinct = ascending[np.diff(ascending, prepend=0) > 0]
-    if not len(distinct):
-        return np.empty(0, np.intp)
-    places = np.flatnonzero(rdists >= distinct[-count:][0])
-    return places[np.unique(rdists[places], return_index=True)[1][::-1]]
+    distinct, firsts = np.unique(rdists, return_index=True)
+    return firsts[distinct > 0][::-1][:count]

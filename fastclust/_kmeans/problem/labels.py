@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._core.threads import ThreadPool
 from ..._kernels.core.dispatcher import Fill
+from ..._kernels.kmeans.update.members import Members, Renumber
 
 # Temporaries cover this many rows at a time.
 RANGE_ROWS = 2**18
@@ -21,8 +22,22 @@ def no_labels(n: int, pool: ThreadPool) -> np.ndarray:
     return labels
 
 
-def count_labels(labels: np.ndarray, k: int) -> np.ndarray:
-    sizes = np.zeros(k, np.int64)
-    for start, stop in row_ranges(len(labels)):
-        sizes += np.bincount(labels[start:stop], minlength=k)
-    return sizes
+def renumber(labels: np.ndarray, order: np.ndarray, pool: ThreadPool) -> None:
+    """Give the label `c` to the rows that have `order[c]`."""
+    pool.over(Renumber(labels, np.argsort(order).astype(np.int32)), len(labels), 0.5)
+
+
+def count_labels(labels: np.ndarray, k: int, pool: ThreadPool) -> np.ndarray:
+    return _counted(labels, None, k, pool).sizes()
+
+
+def list_members(labels: np.ndarray, weights: np.ndarray | None, k: int, pool: ThreadPool) -> Members:
+    members = _counted(labels, weights, k, pool)
+    pool.over(members.place(), members.chunks, 2 * len(labels) / members.chunks)
+    return members
+
+
+def _counted(labels: np.ndarray, weights: np.ndarray | None, k: int, pool: ThreadPool) -> Members:
+    members = Members(weights, labels, k)
+    pool.over(members.count(), members.chunks, len(labels) / members.chunks)
+    return members

@@ -8,8 +8,9 @@ from typing import Literal
 import numpy as np
 
 from ..._core.checks import check_choice
-from ..._core.threads import ThreadPool
+from ..._core.threads import SERIAL, ThreadPool
 from ..._input.rows import Rows
+from ..._kernels.kmeans.update.center_steps import Extrapolate
 
 
 @dataclass(frozen=True)
@@ -53,18 +54,23 @@ def find_objective(metric: str, d: int) -> Objective:
     return OBJECTIVES[name]
 
 
-def on_sphere(centers: np.ndarray, objective: Objective) -> np.ndarray:
+def on_sphere(centers: np.ndarray, objective: Objective, pool: ThreadPool = SERIAL) -> np.ndarray:
     """The centres at unit length, if the objective wants that."""
-    if not objective.unit:
-        return centers
-    # Those that have it keep their bits: a mean of equal rows must cost 0, and `predict` must repeat a fit.
-    with np.errstate(over="ignore", under="ignore"):
-        done = np.abs(np.einsum("ij,ij->i", centers, centers) - 1) < 1e-14
-    if done.all():
-        return centers
-    directions = Rows(centers, *centers.shape).dense(unit=True)
-    directions[done] = centers[done]
-    return directions
+    centers = np.ascontiguousarray(centers)
+    return extrapolate(centers, centers, 1, objective, pool)
+
+
+def extrapolate(
+    centers: np.ndarray, targets: np.ndarray, stretch: float, objective: Objective, pool: ThreadPool
+) -> np.ndarray:
+    """The points `stretch` times as far from the centres as the targets, and `on_sphere`."""
+    if stretch == 1 and not objective.unit:
+        return targets
+    points = np.empty(centers.shape)
+    pool.over(
+        Extrapolate(centers, targets, stretch, objective.unit, points), len(points), 2 * points.shape[1]
+    )
+    return points
 
 
 def check_values(rows: Rows, objective: Objective, pool: ThreadPool) -> float:

@@ -9,12 +9,11 @@ import numpy as np
 
 from ..._core.threads import ThreadPool
 from ..._kernels.distances.centers import Centers
+from ..._kernels.kmeans.update.center_steps import Weiszfeld
 from ..._kernels.kmeans.update.cluster_passes import WEISZFELD_HEAD, WeiszfeldPass
 from ..problem.points import Points
 from .passes import full_pass
 
-# On round clusters d / (d - 1) times Weiszfeld's step is best, but with momentum it must stay below 4 / 3.
-LONGEST_STEP = 1.3
 MOST_PASSES = 500
 IDLE_PASSES = 3  # without any progress, after which only rounding moves the centres
 
@@ -35,7 +34,8 @@ def weiszfeld_sums(
     points: Points, labels: np.ndarray, centers: Centers, pivots: Centers, pool: ThreadPool
 ) -> WeiszfeldSums:
     records = full_pass(WeiszfeldPass, points, labels, pool, centers, pivots)
-    return WeiszfeldSums._make([*records[:, :5].T, *np.hsplit(records[:, WEISZFELD_HEAD:], 2)])
+    vectors = records[:, WEISZFELD_HEAD:]
+    return WeiszfeldSums._make([*records[:, :5].T, vectors[:, : points.d], vectors[:, points.d :]])
 
 
 def add_weiszfeld_sums(parts: list[WeiszfeldSums]) -> WeiszfeldSums:
@@ -50,44 +50,17 @@ def geometric_medians(
     sums: WeiszfeldSums,
     sums_about: Callable[[np.ndarray, np.ndarray], WeiszfeldSums],
     precision: float,
+    pool: ThreadPool,
 ) -> np.ndarray:
     """Weiszfeld's steps, until none gains `precision` of its cluster's cost. No cost ends higher.
 
-    `sums` is `sums_about(centers, pivots=centers)`. Plain steps creep near a row, where the cost has a kink.
-    So the distance to the nearest row, the pivot, is minimised exactly, and only the others' is approximated.
-    They also creep along a thin cluster. So they gather momentum, and lose it when they overshoot.
+    `sums` is `sums_about(centers, pivots=centers)`.
     """
-    pivots = stepped = centers
-    least_costs = least_gains = np.full(len(centers), np.inf)
-    ages, idle = np.zeros(len(centers)), 0
+    (k, d), solver, idle = centers.shape, Weiszfeld(centers, precision), 0
     for _ in range(MOST_PASSES):
-        overshot = sums.costs > least_costs * (1 + 1e-13)
-        before, stepped = stepped, np.where(overshot[:, None], stepped, _step(centers, pivots, sums))
-        steps, drift = stepped - centers, stepped - before
-        # Infinite denominator: the centre sits on a row that is not the pivot yet.
-        unsure = overshot | (sums.denominator == np.inf)
-        gains = np.where(unsure, np.inf, np.where(unsure, 0, sums.denominator) * _dots(steps, steps))
-        idle = 0 if ((sums.costs < least_costs) | (gains < least_gains)).any() else idle + 1
-        if (gains <= precision * sums.costs).all() or idle == IDLE_PASSES:
+        unfinished, progressed = pool.over(solver.step(*sums), k, 40 + 4 * d).sum(axis=0)
+        idle = 0 if progressed else idle + 1
+        if not unfinished or idle == IDLE_PASSES:
             break
-        least_costs, least_gains = np.minimum(least_costs, sums.costs), np.minimum(least_gains, gains)
-        ages = np.where(unsure | (_dots(steps, drift) <= 0), 0, ages + 1)
-        centers = stepped + drift * (np.maximum(ages - 2, 0) / (ages + 1))[:, None]
-        pivots = sums.nearest_rows
-        sums = sums_about(centers, pivots)
-    return stepped
-
-
-def _step(centers: np.ndarray, pivots: np.ndarray, sums: WeiszfeldSums) -> np.ndarray:
-    stretch = min(LONGEST_STEP, 1 + 1 / max(centers.shape[1] - 1, 1))
-    free = (sums.denominator > 0) & (sums.denominator < np.inf)
-    factor = np.divide(stretch, sums.denominator, out=np.zeros(len(centers)), where=free)
-    offsets = (centers - pivots) + sums.numerator * factor[:, None]
-    lengths = np.sqrt(_dots(offsets, offsets))
-    kept = np.maximum(lengths - sums.pinned * factor, 0) / np.where(lengths > 0, lengths, 1)
-    stepped = pivots + offsets * np.where(free, kept, 0)[:, None]
-    return np.where(sums.denominator[:, None] == np.inf, centers, stepped)
-
-
-def _dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", a, b)
+        sums = sums_about(solver.centers, solver.pivots)
+    return solver.medians

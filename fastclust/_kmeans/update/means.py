@@ -8,10 +8,9 @@ from ..._core import routes
 from ..._core.threads import ThreadPool
 from ..._core.tuning import Update
 from ..._kernels.distances.centers import Centers
-from ..._kernels.kmeans.update.members import Members
 from ..._kernels.kmeans.update.running_sums import SUMS_HEAD, RunningSums
 from ..._kernels.kmeans.update.sparse_sums import COLUMN_BYTES, SparseSums
-from ..problem.labels import no_labels
+from ..problem.labels import list_members, no_labels
 from ..problem.points import Points
 from .passes import add_rows, merge_shards
 
@@ -53,7 +52,8 @@ class SparseMeans:
     def update(self, moved: float) -> None:
         points, k = self._points, self._k
         rows_ns = 2 * points.n + points.distance_ns * (moved if self._kept else points.n)
-        self._pool.over(self.sums.update(Members(points.weights, self._labels, k)), k, points.d + rows_ns / k)
+        members = list_members(self._labels, points.weights, k, self._pool)
+        self._pool.over(self.sums.update(members), k, points.d + rows_ns / k)
 
     def anchored(self) -> list[np.ndarray]:
         return [self.sums.means, np.zeros_like(self.sums.means)]

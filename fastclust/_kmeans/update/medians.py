@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.threads import ThreadPool
+from ..._input.rows import Rows
 from ..._kernels.kmeans.update.cluster_passes import RankPass
 from ..._kernels.kmeans.update.medians import EVEN, MOST_COLUMNS, DenseMedians, SparseMedians
-from ..._kernels.kmeans.update.members import Members
+from ..problem.labels import list_members
 from ..problem.points import Points
 from .passes import full_pass
 
@@ -22,8 +23,8 @@ VALUE_NS = 5
 
 
 def selected_medians(points: Points, labels: np.ndarray, centers: np.ndarray, pool: ThreadPool) -> np.ndarray:
-    (k, d), medians = centers.shape, centers.copy()
-    members = Members(points.weights, labels, k)
+    (k, d), medians = centers.shape, Rows(centers, *centers.shape).dense(pool=pool)
+    members = list_members(labels, points.weights, k, pool)
     ns = VALUE_NS * (k * d + points.rows.values.size)
     if points.rows.sparse:
         pool.over(SparseMedians(points.reader, members, medians), k, ns / k)
@@ -33,7 +34,7 @@ def selected_medians(points: Points, labels: np.ndarray, centers: np.ndarray, po
         room = min(
             room, int(GATHERED_SHARE * points.n * d / pool.size) // (1 if points.weights is None else 4)
         )
-    width = min(max(room // max(members.largest(), 1), 1), d, MOST_COLUMNS)
+    width = min(max(room // max(members.largest, 1), 1), d, MOST_COLUMNS)
     pieces = k * -(-d // width)
     pool.over(DenseMedians(points.reader, members, medians, width), pieces, ns / pieces)
     return medians

@@ -29,9 +29,11 @@ cdef class ClusterPass(Step):
     cdef Centers centers
     cdef double[:, :, ::1] records
     cdef Py_ssize_t start, stop, groups
+    cdef bint fresh  # whether the records have yet to be written
     cdef readonly Py_ssize_t shards
     cdef readonly object totals
 
+    cdef void begin(self, double* record, Py_ssize_t c) noexcept nogil
     cdef void add_rows(self, Part part, double* scratch) noexcept nogil
     cdef int merge_clusters(self, Task* task) except -1 nogil
 

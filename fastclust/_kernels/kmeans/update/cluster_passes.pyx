@@ -3,9 +3,9 @@
 cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport INT32_MIN, int32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
-from ...core.dispatcher cimport Method, Task, bind
+from ...core.dispatcher cimport Method, Step, Task, bind
 from ...core.simd cimport LANES64, load64, multiply_add, splat64, store64
 from ...core.tile cimport SQUARES, Real, load_wide
 from ...distances.centers cimport Centers, dense_rdist, open_row, rdist
@@ -38,9 +38,9 @@ cdef class ClusterPass(Step):
         while 2 * self.shards <= most:
             self.shards *= 2
         # The totals follow the shards, unless there is only one. A spare cache line parts the threads.
-        self.records = records = np.zeros((self.shards + (self.shards > 1), centers.k, record_size + 8))
+        self.records = records = np.empty((self.shards + (self.shards > 1), centers.k, record_size + 8))
         self.totals = records[len(records) - 1, :, :record_size]
-        self.scratch_bytes = table.d * sizeof(double)
+        self.scratch_bytes, self.fresh = table.d * sizeof(double), True
 
     def over_rows(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t groups):
         """A step over `shards * groups` parts. `groups` is a power of two, and `start` in shard 0."""
@@ -49,14 +49,24 @@ cdef class ClusterPass(Step):
 
     def merge(self):
         """A step over the clusters."""
+        self.fresh = False
         return bind(self, <Method>merge_of, self.centers.d * sizeof(double), 1)
 
     cdef int run(self, Task* task) except -1 nogil:
-        cdef Py_ssize_t item
-        cdef int32_t mask = INT32_MIN | self.groups - 1
+        cdef Py_ssize_t item, c
+        cdef Part part
         for item in range(task.start, task.stop):
-            self.add_rows(Part(item // self.groups, mask, item % self.groups), <double*>task.scratch)
+            part = Part(item // self.groups, INT32_MIN | self.groups - 1, item % self.groups)
+            if self.fresh and self.start == 0:
+                for c in range(self.centers.k):
+                    if serves(part, c):
+                        self.begin(&self.records[part.shard, c, 0], c)
+            self.add_rows(part, <double*>task.scratch)
         return 0
+
+    cdef void begin(self, double* record, Py_ssize_t c) noexcept nogil:
+        """Write the record of no rows."""
+        memset(record, 0, self.records.shape[2] * sizeof(double))
 
     cdef void add_rows(self, Part part, double* scratch) noexcept nogil:
         pass
@@ -80,9 +90,6 @@ cdef class FullPass(ClusterPass):
         super().__init__(reader, weights, labels, centers, record_size)
         self.scratch_bytes *= BATCH
 
-    cdef void begin(self, double* record, Py_ssize_t c) noexcept nogil:
-        """Write the record of no rows, where that is not all zeros."""
-
     cdef void add(self, const Entry* entries, Py_ssize_t count) noexcept nogil:
         """Count these rows, in order, in the records of their clusters."""
 
@@ -99,10 +106,6 @@ cdef class FullPass(ClusterPass):
         cdef Entry[BATCH] entries
         cdef Py_ssize_t place, count, i, c, held = 0, start = self.start + part.shard * BLOCK
         cdef double weight
-        if self.start == 0:
-            for c in range(self.centers.k):
-                if serves(part, c):
-                    self.begin(&self.records[part.shard, c, 0], c)
         while start < self.stop:
             count = 0
             for i in range(start, min(start + BLOCK, self.stop)):
@@ -201,6 +204,7 @@ cdef class WeiszfeldPass(FullPass):
     cdef void begin(self, double* record, Py_ssize_t c) noexcept nogil:
         cdef Py_ssize_t d = self.centers.d
         cdef double apart = dense_rdist(SQUARES, self.centers.values + c * d, self.pivots.values + c * d, d)
+        ClusterPass.begin(self, record, c)
         (<WeiszfeldSums*>record)[0] = WeiszfeldSums(0, 0, 0, 0, INFINITY, sqrt(apart), -1)
 
     cdef void add(self, const Entry* entries, Py_ssize_t count) noexcept nogil:
@@ -285,7 +289,7 @@ cdef class RankPass(FullPass):
     cdef void begin(self, double* record, Py_ssize_t c) noexcept nogil:
         cdef Py_ssize_t j, d = self.centers.d
         for j in range(d):
-            record[d + j], record[2 * d + j] = -INFINITY, INFINITY
+            record[j], record[d + j], record[2 * d + j] = 0, -INFINITY, INFINITY
 
     cdef void add(self, const Entry* entries, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t r, j, d = self.centers.d
@@ -308,3 +312,37 @@ cdef class RankPass(FullPass):
             total[j] += record[j]
             total[d + j] = max(total[d + j], record[d + j])
             total[2 * d + j] = min(total[2 * d + j], record[2 * d + j])
+
+
+cdef class Farthest(Step):
+    """A step over the rows, which finds the `count` largest different rdists from a row to its centre.
+
+    A task's results are those, falling and filled up with 0, and then the first row that has each.
+    """
+
+    cdef RowReader reader
+    cdef const double[::1] weights
+    cdef const int32_t[::1] labels
+    cdef Centers centers
+
+    def __init__(self, RowReader reader, weights, labels, Centers centers, Py_ssize_t count):
+        self.reader, self.weights, self.labels, self.centers = reader, weights, labels, centers
+        self.scratch_bytes, self.results = centers.d * sizeof(double), 2 * count
+
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef Table table = self.reader.table
+        cdef Py_ssize_t i, place, last = self.results // 2 - 1
+        cdef double* rdists = task.result
+        cdef double* rows = rdists + last + 1
+        cdef double found
+        for i in range(task.start, task.stop):
+            found = rdist(self.centers, self.labels[i], &table, i, open_row(&table, i, <double*>task.scratch))
+            if found > rdists[last] and (self.weights is None or self.weights[i] > 0):
+                place = last
+                while place > 0 and rdists[place - 1] <= found:
+                    place -= 1
+                if rdists[place] != found:
+                    memmove(rdists + place + 1, rdists + place, (last - place) * sizeof(double))
+                    memmove(rows + place + 1, rows + place, (last - place) * sizeof(double))
+                    rdists[place], rows[place] = found, i
+        return 0

@@ -182,7 +182,7 @@ cdef class DenseMedians(Step):
 
     def __init__(self, RowReader reader, Members members, medians, Py_ssize_t width):
         self.reader, self.members, self.medians, self.width = reader, members, medians, width
-        places = width * (members.largest() + 8)
+        places = width * (members.largest + 8)
         self.scratch_bytes = places * sizeof(double) * (1 if members.weights is None else 2)
 
     cdef int run(self, Task* task) except -1 nogil:

@@ -1,0 +1,24 @@
+from numpy import ndarray
+
+from ...core.dispatcher import Step
+
+class Extrapolate(Step):
+    def __init__(
+        self, centers: ndarray, targets: ndarray, stretch: float, unit: bool, out: ndarray
+    ) -> None: ...
+
+class Weiszfeld(Step):
+    medians: ndarray
+    centers: ndarray
+    pivots: ndarray
+    def __init__(self, starts: ndarray, precision: float) -> None: ...
+    def step(
+        self,
+        weights: ndarray,
+        costs: ndarray,
+        denominators: ndarray,
+        pinned: ndarray,
+        nearest: ndarray,
+        numerators: ndarray,
+        nearest_rows: ndarray,
+    ) -> Step: ...
