@@ -4,6 +4,7 @@ import inspect
 import re
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
 
 import fastclust as fc
@@ -32,9 +33,20 @@ def test_the_reference_has_each_public_signature(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["README.md", "docs/choosing.md", "docs/kmeans.md", "docs/moving.md", "docs/scale.md"]
+    "name",
+    [
+        "README.md",
+        "docs/choosing.md",
+        "docs/density.md",
+        "docs/pictures.md",
+        "docs/kmeans.md",
+        "docs/moving.md",
+        "docs/scale.md",
+    ],
 )
-def test_the_code_of_a_page_runs(name):
+def test_the_code_of_a_page_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / name).read_text(encoding="utf-8"), re.DOTALL)
     assert blocks
     exec("\n".join(blocks), {})
+    plt.close("all")

@@ -58,7 +58,7 @@ def test_spirals(run):
 def test_the_page_quotes_the_scripts():
     page = (ROOT / "docs/examples.md").read_text()
     quotes = re.findall(r"\]\((examples/\w+\.py)\).*?```python\n(.*?)```", page, re.DOTALL)
-    assert len(quotes) == 4
+    assert len(quotes) == len(list((ROOT / "docs/examples").glob("*.py")))
     for script, quote in quotes:
         lines = [line.strip() for line in (ROOT / "docs" / script).read_text().splitlines()]
         assert set(quote.splitlines()) <= set(lines)

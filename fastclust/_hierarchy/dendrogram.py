@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._core.checks import check_int, check_number
+from .._core.checks import check_choice, check_int, check_number
 from .._core.progress import Progress, reporting
 from .._core.resources import require_memory
 from .._core.threads import ThreadPool
@@ -15,14 +15,14 @@ from .._input.forms import as_numbers
 from .._input.names import match_names, refuse_other_order, row_names
 from .._kernels.dendrogram.traversal import CopheneticRows
 from .._metrics import as_space
-from .._plot.tree import plot_tree
+from .._plot.tree import ORIENTATIONS, leaves_fit, plot_tree
 from .._storage.archive import File
 from .._storage.schema import save
 from .cut import choose_cut
 from .density import CondensedTree, by_first_row
 from .layout import Layout, lay_out
 from .newick import newick
-from .outline import Outline
+from .outline import USUAL_TIPS, Outline
 from .reorder import optimal_children
 from .weights import tree_weights
 
@@ -287,18 +287,23 @@ class Dendrogram:
         *,
         height: float | None = None,
         min_size: int = 1,
-        max_leaves: int = 80,
+        max_size: int | None = None,
+        max_leaves: int | None = None,
+        orientation: str = "top",
         ax: Axes | None = None,
     ) -> Axes:
-        """Draw the tree, with the clusters of a cut in colour and the cut as a line. Needs matplotlib.
+        """Draw the tree, with the clusters of a cut in colour and by number. Needs matplotlib.
 
         Parameters
         ----------
-        k, height, min_size
-            The cut, as in `cut`.
-        max_leaves : int
+        k, height, min_size, max_size
+            The cut, as in `cut`. A line shows its height.
+        max_leaves : int, optional
             A larger tree is condensed to this many branches at its top. Branches under `min_size` are then
-            left out.
+            left out. By default the tree is whole if its names fit, and else has 80 branches, or one for each
+            cluster.
+        orientation : {"top", "left", "right", "bottom"}
+            The side of the root.
         ax : matplotlib Axes, optional
 
         Returns
@@ -313,12 +318,17 @@ class Dendrogram:
         ['c', 'a', 'b']
         """
         tree = self._layout
-        cut = choose_cut(tree, k, height, min_size)
-        outline = Outline(tree, check_int("max_leaves", max_leaves, 2), min_size)
+        cut = choose_cut(tree, k, height, min_size, max_size)
+        check_choice("orientation", orientation, ORIENTATIONS)
+        if max_leaves is None:
+            most = tree.n if leaves_fit(tree.n, orientation, ax) else USUAL_TIPS
+        else:
+            most = check_int("max_leaves", max_leaves, 2)
+        outline = Outline(tree, cut, most, may_grow=max_leaves is None)
         branches = outline.branches(np.arange(len(outline.tips)), cut.labels(tree))
         names = self.names or range(tree.n)
         tips = [names[tip] if tip < tree.n else f"({tree.sizes[tip]:,})" for tip in outline.tips]
-        return plot_tree(branches, tips, cut.height, outline.caption, ax)
+        return plot_tree(branches, tips, cut.height, outline.caption, orientation, ax)
 
     def save(self, path: File) -> None:
         """Write the tree and its names for `load`: to a path, atomically, or to a binary file object.

@@ -10,7 +10,7 @@ import numpy as np
 from .._input.dask_blocks import in_row_blocks, is_dask
 from .._input.forms import as_rows, match_columns
 from .._input.rows import Rows
-from .style import INK, LITERAL, cluster_colors, panel
+from .style import INK, LITERAL, MOST_NUMBERS, as_text, cluster_colors, number_cluster, panel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,10 +39,13 @@ def plot_fit(fit: Any, X: Any, ax: Axes | None) -> Axes:
     size = np.clip(2000 / len(centers), 4, 70)
     x, y = centers.T
     ax.scatter(x, y, size, INK, marker="X", edgecolors="white", linewidths=size / 80, zorder=3)
+    if len(centers) <= MOST_NUMBERS:
+        for label, center in enumerate(centers):
+            number_cluster(ax, label, center, (9, 9))
     if rows.d <= 2:
         _draw_cells(fit, ax)
-    ax.set_xlabel(str(names[0]), **LITERAL)
-    ax.set_ylabel(str(names[1]), **LITERAL)
+    ax.set_xlabel(as_text(names[0]), **LITERAL)
+    ax.set_ylabel(as_text(names[1]), **LITERAL)
     ax.set_title(f"k = {len(centers)}" + (f", {rows.n:,} of {n:,} rows shown" if rows.n < n else ""))
     return ax
 
