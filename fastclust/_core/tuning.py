@@ -31,6 +31,26 @@ class Blocks:
     LOCAL_ORIGIN_COLUMNS = 12  # with more, the median is nearer to most rows than a row of their blocks is
 
 
+class Neighbors:
+    """`_neighbors/` and `_hierarchy/mst/`, set by the sweep of bench/test_trees.py."""
+
+    PRIM_WORK = 1.5e5  # rows squared, times the time of a pair
+    KDTREE_COLUMNS = 9  # with more, a probe must show that a search reads less than a share of the rows
+    KDTREE_SHARE = 0.1
+    KDTREE_SHARE_UNFILTERED = 0.4  # under the norms that have no filter
+    FREE_ROWS = 500  # a tile's overhead for a query is as much as reading this many in a tree
+    KDTREE_QUERIES = 40  # fewer do not repay building
+    GROUPED_ROWS = 8000
+    TILE_WIDTH = 8  # of Boruvka's lists
+    INT8_COLUMNS = 96
+    COLUMN_NS = MappingProxyType({"int8": 0.008, "int16": 0.012, "float32": 0.02})
+    # A filter is taken if it leaves less than this share of the queries to a finer one.
+    MOST_UNCERTAIN = MappingProxyType({"int8": 0.2, "int16": 0.1, "float32": 0.33})
+    # Encoding all items takes as long as the exact search of this many queries, and so does packing them.
+    ENCODING_QUERIES = 40
+    PACKING_QUERIES = 8
+
+
 class Seeding:
     """`_kmeans/seeding/kmeanspp.py`, set by the seeding cases of bench/test_routes.py."""
 

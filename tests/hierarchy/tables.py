@@ -7,7 +7,6 @@ import numpy as np
 
 from fastclust._hierarchy import agglomerate, merges
 from fastclust._hierarchy.linkage import centroids as means
-from fastclust._hierarchy.mst import spanning
 
 ROUTES = ("all pairs", "kd-tree", "tile")
 
@@ -16,11 +15,9 @@ ROUTES = ("all pairs", "kd-tree", "tile")
 def forced(route):
     """Take this route however few the rows and whatever their columns."""
     with (
-        patch.object(spanning, "suits_prim", lambda space: route == "all pairs"),
         patch.object(means, "suits_packing", lambda *_: route == "all pairs"),
         patch.object(merges, "FEWEST_ROWS_FOR_COPIES", 250 if route == "all pairs" else 0),
         patch.object(agglomerate, "matrix_is_quicker", lambda *_: False),
-        patch.object(spanning, "suits_kdtree", lambda *_: route == "kd-tree"),
         patch.object(means, "suits_kdtree", lambda *_: route == "kd-tree"),
     ):
         yield

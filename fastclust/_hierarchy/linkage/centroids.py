@@ -16,7 +16,7 @@ from ..._core.threads import LONGEST_TASK_NS, SERIAL, ThreadPool
 from ..._input.rows import Rows
 from ..._kernels.distances.source import Shape
 from ..._kernels.distances.sparse_source import SparseSource
-from ..._kernels.linkage.means.centroids import DenseMeans, Means, Rule
+from ..._kernels.linkage.means.centroids import DenseMeans, MeanPoints, Means, Rule
 from ..._kernels.linkage.means.merge_loop import Clusters
 from ..._kernels.linkage.means.nn_kdtree import BoxedClusters
 from ..._kernels.linkage.means.nn_lists import LIST_WIDTH, ListedClusters
@@ -24,8 +24,8 @@ from ..._kernels.linkage.means.nn_scan import PackedClusters
 from ..._kernels.linkage.means.sparse_centroids import SparseMeans
 from ..._metrics import SQUARES, Space
 from ..._neighbors.kdtree import build_kdtree
-from ..._neighbors.probe import kdtree_prunes
-from ..._neighbors.tiles import NeighborSearch
+from ..._neighbors.tiles import TileSearch
+from ..._neighbors.tree_search import COLUMN_LIMIT, KdTreeSearch
 from ..merges import INVERTING_METHODS, Merges, merge_copies_first
 
 SPARSE_SHAPES = {"euclidean": Shape.ROOT, "sqeuclidean": Shape.SUM, "cosine": Shape.HALF}
@@ -46,7 +46,9 @@ NS_BETWEEN_TILES = 1e6
 
 def suits_kdtree(points: np.ndarray, rule: Rule, pool: ThreadPool) -> bool:
     most_share = 0.15 if rule in (Rule.CENTROID, Rule.MEDIAN) else 0.01  # by tile they scan for each merge
-    return points.shape[1] <= 6 or kdtree_prunes(points, SQUARES, most_share, pool)
+    n, d = points.shape
+    search = KdTreeSearch(Rows(points, n, d).reader(), n, SQUARES, leaf_size(d), pool)
+    return d <= 6 or (d <= COLUMN_LIMIT and search.prunes(most_share))
 
 
 def matrix_is_quicker(space: Space, method: str) -> bool:
@@ -164,16 +166,16 @@ def _thin_out(
 
 def _merge_by_tile(means: Means, pool: ThreadPool, report: Report) -> Merges:
     n = means.n
-    search = NeighborSearch(means, LIST_WIDTH, pool)
-    clusters = ListedClusters(means, search.candidates, search.filter)
-    search.find_all(clusters.adopt, lambda done, total: report(n * done // total, 2 * n - 1))
+    search = TileSearch(means, LIST_WIDTH, pool, MeanPoints(means) if isinstance(means, DenseMeans) else None)
+    clusters, rows = ListedClusters(means, search.lists, search.points), np.arange(n, dtype=np.int64)
+    search.find(rows, rows, clusters.adopt, report=lambda done, total: report(n * done // total, 2 * n - 1))
 
     def refresh(patience: float) -> np.ndarray:
         """Search again if more than this share of the lists has run out."""
         items = clusters.items()
         unsure = np.concatenate(_in_parts(pool, clusters.refresh, items, 100 + 8 * means.pair_ns))
         if len(unsure) > patience * len(items):
-            search.find(unsure, items, search.candidates.rank, clusters.adopt)
+            search.find(unsure, items, clusters.adopt)
         return items
 
     while clusters.count > 1:

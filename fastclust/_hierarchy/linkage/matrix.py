@@ -14,14 +14,12 @@ from ..._core.progress import Report
 from ..._core.resources import ALWAYS_FITS, memory_left, require_memory
 from ..._core.threads import ThreadPool
 from ..._kernels.distances.all_pairs import SquareWriter
-from ..._kernels.distances.source import Source, apply_shape
 from ..._kernels.linkage.matrix.lance_williams import Clusters, Halves, Method
 from ..._kernels.linkage.matrix.nn_chain import Chain, ClosestFirst, Outcome
 from ..._kernels.linkage.matrix.nn_shortlists import Shortlists
-from ..._kernels.linkage.means.centroids import DenseMeans, Rule
 from ..._metrics import SQUARES, Space
 from ..._metrics.all_pairs import run_sweep
-from ..._neighbors.tiles import NeighborSearch
+from ..._neighbors.tiles import TileSearch, points_of
 from ..merges import FEWEST_ROWS_FOR_COPIES, Merges, merge_copies_first
 from .row_cache import FEWEST_ROWS, HeldRows
 
@@ -127,20 +125,15 @@ class _Agglomeration:
         space, n, filtered = self.space, self.space.n, self._can_filter()
         width = min(max(n // ROWS_FOR_AN_ENTRY, LIST_WIDTHS[0]), LIST_WIDTHS[1])
         width = int(min(width, self.budget / (2 if filtered else 1) / ENTRY_BYTES / n))
-        source: Source = self.clusters
-        if filtered and space.points is not None:
-            source = DenseMeans(Rule.CENTROID, space.points, None)
-        search = NeighborSearch(source, width, self.pool)
-        search.in_order = space.given is not None
-        lists = search.candidates
+        points = points_of(space) if filtered else None
+        search = TileSearch(self.clusters, width, self.pool, points, in_order=space.given is not None)
+        lists = search.lists
 
         def too_loose(items: np.ndarray, exact: bool) -> np.ndarray:
             return items[:0] if exact else items[lists.keys[items, width // 8] == 0]
 
         # The search goes by label. In their own order, sorted rows would each enter every list for a while.
-        search.find(self.items, self.items, _scrambled(np.arange(n)), too_loose, self._tick)
-        if filtered:
-            apply_shape(space.shape, lists.radius)
+        search.find(self.items, self.items, too_loose, _scrambled(np.arange(n)), self._tick)
         chain = Chain(Shortlists(self.clusters, lists, not filtered, GROWTH_IN_A_PASS * n // len(self.items)))
         while chain.advance() != Outcome.DONE:
             self._tick()

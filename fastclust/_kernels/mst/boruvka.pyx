@@ -1,341 +1,251 @@
-"""The searches of Boruvka's algorithm in a kd-tree. Rows are numbered in the tree's order.
+"""Boruvka's algorithm: in each round, components join along their shortest edges.
 
-The rows of a leaf walk the tree together, one in each lane. A box is measured with the very operations that
-measure a row, so rounding cannot put it beyond a row that it holds.
+Edges are ordered by length, then by their lower end, then by their higher. So the tree is unique, and tasks
+may tell each other of edges in any order.
 """
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint64_t
-from libc.string cimport memset
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from ..core.bitmask cimport first_bits
-from ..core.simd cimport (
-    LANES32, LANES64, abs64, equal_lanes, f64v, first_bit, i32v, load64, max64, min64, not_above64, outside64,
-    pick64, prefetch, splat64, splat_int, store64,
-)
-from ..core.tile cimport PANEL64, SQUARES, Norm, add_differences, column_sums
-from ..neighbors.kdtree cimport KdTree, Node
-from ..neighbors.knn_lists cimport Lists, offer
-from ..neighbors.leaf_rows cimport MOST_COLUMNS, MOST_LEAF_ROWS, box_sum, sibling_of
-from .components cimport Forest
+from ..core.atomics cimport compare_and_swap, load_shared
+from ..core.dispatcher cimport Method, Task, bind
+from ..neighbors.kdtree cimport Node
+from ..neighbors.knn_lists cimport Lists, NeighborLists, with_cores
+from ..neighbors.tree_search cimport TreeSearch, Walk
 
 import numpy as np
 
 
 cdef enum:
-    WIDTH = 4  # of the lists, which then fit in registers
-    REMEMBERED = 256
-
-LIST_WIDTH, COLUMN_LIMIT = WIDTH, MOST_COLUMNS
-
-
-# The rows of one leaf that seek a neighbour, and the tree that they walk.
-cdef struct Walk:
-    Norm norm
-    Py_ssize_t d
-    const Node* nodes
-    const double* boxes
-    const double* blocks
-    const int32_t* row_labels
-    const int32_t* node_labels  # -1 where a node's rows lie in several components
-    const int32_t* least_ranks  # of each node's rows
-    const Lists* lists
-    bint listing                # whether they fill their lists, or seek their components' shortest edges
-
-    Py_ssize_t count
-    int32_t[MOST_LEAF_ROWS] row, label, nearest
-    double[MOST_LEAF_ROWS] limit  # anything farther is of no use
-    double[MOST_LEAF_ROWS] found  # the distance of `nearest`
-    double[MOST_LEAF_ROWS] rank   # and its rank
-    double[MOST_LEAF_ROWS] floor  # the distance of the nearest box passed over, or 0 once a leaf was read
-    double[MOST_COLUMNS * MOST_LEAF_ROWS] columns, points  # their values by column, and by row
-
-
-cdef inline uint64_t having_label(const int32_t* labels, Py_ssize_t count, int32_t label) noexcept nogil:
-    cdef uint64_t bits = 0
-    cdef Py_ssize_t v
-    for v in range((count + LANES32 - 1) // LANES32):
-        bits |= <uint64_t>equal_lanes((<const i32v*>labels)[v], splat_int(label)) << v * LANES32
-    return bits
-
-
-cdef inline uint64_t reaching(
-    Norm norm, Py_ssize_t d, Walk* walk, Py_ssize_t node, uint64_t lanes
-) noexcept nogil:
-    # Those of `lanes` that have the node within their limit, unless it can only offer a tie that loses.
-    cdef const double* box = walk.boxes + 2 * d * node
-    cdef Py_ssize_t j, at
-    cdef uint64_t left = lanes, near = 0
-    cdef f64v sums, value, limit
-    while left:
-        at = first_bit(left) & ~(LANES64 - 1)
-        left &= ~(first_bits(LANES64) << at)
-        sums = splat64(0)
-        for j in range(d):
-            value = load64(walk.columns + j * MOST_LEAF_ROWS + at)
-            sums = add_differences(norm, sums, outside64(value, splat64(box[j]), splat64(box[d + j])))
-        limit = load64(walk.limit + at)
-        near |= <uint64_t>not_above64(sums, limit) << at
-        if not walk.listing:
-            near &= ~(<uint64_t>(
-                not_above64(load64(walk.found + at), sums)
-                & not_above64(load64(walk.rank + at), splat64(walk.least_ranks[node]))
-            ) << at)
-        store64(walk.floor + at, min64(load64(walk.floor + at), pick64(limit, sums, sums, splat64(INFINITY))))
-    return near & lanes
-
-
-cdef inline void read_leaf(
-    Norm norm, Py_ssize_t d, Walk* walk, const Node* leaf, uint64_t lanes
-) noexcept nogil:
-    cdef Py_ssize_t lane, at, count = leaf.stop - leaf.start
-    cdef const double* block = walk.blocks + leaf.start * d
-    cdef double[MOST_LEAF_ROWS] sums
-    cdef f64v* pair
-    cdef f64v limit
-    cdef uint64_t hits
-    while lanes:
-        lane = first_bit(lanes)
-        lanes &= lanes - 1
-        limit, hits, at = splat64(walk.limit[lane]), 0, 0
-        while at < count:
-            pair = <f64v*>(sums + at)
-            column_sums(norm, block + at, count, walk.points + lane * d, d, pair)
-            hits |= <uint64_t>(not_above64(pair[0], limit) | not_above64(pair[1], limit) << LANES64) << at
-            at += PANEL64
-        hits &= first_bits(count)
-        walk.floor[lane] = 0
-        if hits and walk.listing:
-            list_hits(walk, lane, leaf.start, sums, hits)
-        elif hits:
-            hits &= ~having_label(walk.row_labels + leaf.start, count, walk.label[lane])
-            if hits:
-                keep_best_hit(walk, lane, leaf.start, sums, hits)
-
-
-cdef inline void list_hits(
-    Walk* walk, Py_ssize_t lane, Py_ssize_t start, const double* sums, uint64_t hits
-) noexcept nogil:
-    cdef Py_ssize_t at, i = walk.row[lane]
-    cdef Lists lists = walk.lists[0]
-    lists.width = WIDTH
-    while hits:
-        at = first_bit(hits)
-        hits &= hits - 1
-        offer(&lists, i, sums[at], start + at)
-    walk.limit[lane] = lists.radius[i]
-
-
-cdef inline void list_own_leaf(Norm norm, Py_ssize_t d, Walk* walk) noexcept nogil:
-    # Most of a list comes from the row's own leaf, so these insertions are made in lanes, without a branch.
-    # The rows of a leaf rise in rank, so a tie goes behind.
-    cdef f64v[WIDTH] keys, items
-    cdef f64v values, sums, item, own
-    cdef double[LANES64] places
-    cdef Py_ssize_t first = 0, other, j, k, lane, i
-    while first < walk.count:
-        for lane in range(LANES64):
-            places[lane] = first + lane
-        own = load64(places)
-        for k in range(WIDTH):
-            keys[k], items[k] = splat64(INFINITY), splat64(-1 - walk.row[0])
-        for other in range(walk.count):
-            item = splat64(other)
-            sums = pick64(abs64(own - item), splat64(0.5), splat64(INFINITY), splat64(0))
-            for j in range(d):
-                values = load64(walk.columns + j * MOST_LEAF_ROWS + first)
-                sums = add_differences(norm, sums, values - splat64(walk.points[other * d + j]))
-            for k in reversed(range(1, WIDTH)):
-                items[k] = pick64(sums, keys[k - 1], items[k - 1], pick64(sums, keys[k], item, items[k]))
-                keys[k] = min64(keys[k], max64(keys[k - 1], sums))
-            items[0], keys[0] = pick64(sums, keys[0], item, items[0]), min64(keys[0], sums)
-        store64(walk.limit + first, keys[WIDTH - 1])
-        for lane in range(min(<Py_ssize_t>LANES64, walk.count - first)):
-            i = walk.row[first + lane]
-            for k in range(WIDTH):
-                walk.lists.keys[i * WIDTH + k] = (<double*>&keys[k])[lane]
-                walk.lists.items[i * WIDTH + k] = walk.row[0] + <int32_t>(<double*>&items[k])[lane]
-            walk.lists.radius[i] = walk.limit[first + lane]
-        first += LANES64
-
-
-cdef void keep_best_hit(
-    Walk* walk, Py_ssize_t lane, Py_ssize_t start, const double* sums, uint64_t hits
-) noexcept nogil:
-    cdef const int32_t* rank = walk.lists.rank
-    cdef Py_ssize_t at
-    while hits:
-        at = first_bit(hits)
-        hits &= hits - 1
-        if sums[at] < walk.found[lane] or (
-            sums[at] == walk.found[lane] and rank[start + at] < walk.rank[lane]
-        ):
-            walk.found[lane], walk.nearest[lane], walk.rank[lane] = sums[at], start + at, rank[start + at]
-    cdef double found = walk.found[lane]
-    for at in range(walk.count):
-        walk.limit[at] = min(walk.limit[at], found if walk.label[at] == walk.label[lane] else INFINITY)
-
-
-cdef void visit(Norm norm, Py_ssize_t d, Walk* walk, Py_ssize_t node, uint64_t lanes) noexcept nogil:
-    cdef Py_ssize_t near = node + 1, far = walk.nodes[node].right
-    if not walk.listing and walk.node_labels[node] >= 0:
-        lanes &= ~having_label(walk.label, walk.count, walk.node_labels[node])
-    lanes = reaching(norm, d, walk, node, lanes)
-    if not lanes:
-        return
-    if not far:
-        read_leaf(norm, d, walk, &walk.nodes[node], lanes)
-        return
-    cdef const double* point = walk.points + first_bit(lanes) * d
-    cdef double to_near = box_sum(norm, walk.boxes + 2 * d * near, point, d)
-    cdef double to_far = box_sum(norm, walk.boxes + 2 * d * far, point, d)
-    if to_far < to_near or (to_far == to_near and walk.least_ranks[far] < walk.least_ranks[near]):
-        near, far = far, near
-    visit(norm, d, walk, near, lanes)
-    visit(norm, d, walk, far, lanes)
-
-
-cdef void climb(Norm norm, Py_ssize_t d, Walk* walk, Py_ssize_t node) noexcept nogil:
-    cdef uint64_t lanes = first_bits(walk.count)
-    if walk.listing:
-        list_own_leaf(norm, d, walk)
-    else:
-        visit(norm, d, walk, node, lanes)
-    while node:
-        visit(norm, d, walk, sibling_of(walk.nodes, node), lanes)
-        node = walk.nodes[node].parent
-
-
-cdef void walk_from(Walk* walk, Py_ssize_t leaf) noexcept nogil:
-    # The compiler makes a copy of the walk for each set of constants.
-    if walk.norm != SQUARES:
-        climb(walk.norm, walk.d, walk, leaf)
-    elif walk.d == 2:
-        climb(SQUARES, 2, walk, leaf)
-    elif walk.d == 3:
-        climb(SQUARES, 3, walk, leaf)
-    else:
-        climb(SQUARES, walk.d, walk, leaf)
-
-
-cdef inline void enlist(Walk* walk, const Node* leaf, Py_ssize_t i, double limit) noexcept nogil:
-    cdef Py_ssize_t j, lane = walk.count, d = walk.d, count = leaf.stop - leaf.start
-    cdef const double* values = walk.blocks + leaf.start * d + i - leaf.start
-    walk.count += 1
-    walk.row[lane], walk.label[lane], walk.limit[lane] = i, walk.row_labels[i], limit
-    walk.found[lane] = walk.rank[lane] = walk.floor[lane] = INFINITY
-    for j in range(d):
-        walk.columns[j * MOST_LEAF_ROWS + lane] = walk.points[lane * d + j] = values[j * count]
+    LABEL_PADDING = 16  # searches read labels in whole vectors
+    HOPS = 16           # toward its root, that a component takes in one step
 
 
 @cython.final
-cdef class TreeSearch:
-    """Finds the edges of `forest` in a tree over `points`. Methods take a range of leaves."""
+cdef class Forest:
+    """Rows with an exact list of neighbours each. The items of steps are rows, unless they say otherwise."""
 
-    cdef KdTree tree
-    cdef Forest forest
-    cdef const double[:, ::1] points
-    cdef double[::1] blocks
-    cdef int32_t[::1] node_labels, least_ranks
-    cdef Norm norm
+    cdef readonly Py_ssize_t n, count
+    cdef NeighborLists lists
+    # For each row: its component, and its nearest row outside with their distance, or -1 and a lower bound.
+    cdef int32_t[::1] label, nearest
+    cdef double[::1] reach
+    # For each component, the row at which its shortest known edge starts. Row n stands for none and has an
+    # infinite reach. Row n + 1, with a reach below 0, stands for a component that adds no edge in this round.
+    cdef int64_t[::1] exit_row
+    cdef int32_t[::1] parent, old_parent
+    cdef int64_t[:, ::1] edges
+    cdef double[::1] lengths
+    # What the current step works with.
+    cdef const int64_t[::1] chosen, first_roots
+    cdef uint8_t[::1] flags
+    cdef TreeSearch search
 
-    def __init__(self, KdTree tree, const double[:, ::1] points, int norm, Forest forest):
-        self.tree, self.points, self.norm, self.forest = tree, points, <Norm>norm, forest
-        self.blocks = np.zeros(tree.n * tree.d + PANEL64)
-        self.node_labels, self.least_ranks = np.full((2, tree.n_nodes), -1, np.int32)
-        cdef Py_ssize_t node, right
-        for node in reversed(range(tree.n_nodes)):
-            right = tree.node_at[node].right
-            if right:
-                self.least_ranks[node] = min(self.least_ranks[node + 1], self.least_ranks[right])
-            else:  # the rows of a leaf rise in rank
-                self.least_ranks[node] = tree.row_at[tree.node_at[node].start]
+    def __init__(self, NeighborLists lists):
+        cdef Py_ssize_t n = len(lists.rank)
+        self.n, self.count, self.lists = n, n, lists
+        self.label = np.zeros(n + LABEL_PADDING, np.int32)[:n]
+        self.nearest, self.parent, self.old_parent = np.empty((3, n), np.int32)
+        self.reach, self.exit_row = np.zeros(n + 2), np.empty(n, np.int64)
+        self.reach[n], self.reach[n + 1] = INFINITY, -1
+        self.edges, self.lengths = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
 
-    def pack(self, Py_ssize_t first, Py_ssize_t last):
-        cdef Py_ssize_t leaf, i, j, count, d = self.tree.d
-        cdef double* values
+    @property
+    def labels(self):
+        return self.label.base
+
+    @property
+    def reaches(self):
+        return self.reach.base
+
+    def shortest(self):
+        """The length of each component's shortest known edge."""
+        return self.reach.base[self.exit_row.base[: self.count]]
+
+    def tree(self):
+        """The edges, as pairs of ranks, and their lengths, once a single component is left."""
+        return self.edges.base, self.lengths.base
+
+    def rest(self, components):
+        """These components add no edge in this round, though others may join them."""
+        self.exit_row.base[components] = self.n + 1
+
+    def plant(self):
+        """The first step, which makes each row a component."""
+        return bind(self, <Method>Forest.plant_rows)
+
+    def update(self, chosen=None):
+        """The step in which rows offer their edges: all at the start of a round, or those with fresh lists.
+
+        Its result counts the rows that know none.
+        """
+        self.chosen = chosen
+        return bind(self, <Method>Forest.update_rows, 0, 1)
+
+    def flag_doubtful(self, flags):
+        """The step that flags the rows which may have an unknown edge as short as their component's."""
+        self.flags = flags
+        return bind(self, <Method>Forest.flag_rows)
+
+    def search_tree(self, TreeSearch search):
+        """The step over leaves in which the doubtful rows search."""
+        self.search = search
+        return bind(self, <Method>Forest.search_leaves)
+
+    def point(self):
+        """The step over components in which each takes the end of its edge as its parent. It counts roots."""
+        return bind(self, <Method>Forest.point_components, 0, 1)
+
+    def record(self, first_roots):
+        """The step after `point`, in the same tasks, which numbers the roots and writes the others' edges."""
+        self.first_roots = first_roots
+        return bind(self, <Method>Forest.record_edges)
+
+    def climb(self):
+        """A step over components, each toward its root. It counts those that are not there yet."""
+        self.parent, self.old_parent = self.old_parent, self.parent
+        return bind(self, <Method>Forest.climb_components, 0, 1)
+
+    def relabel(self, Py_ssize_t count):
+        """The step that ends a round."""
+        self.count = count
+        return bind(self, <Method>Forest.relabel_rows)
+
+    cdef int plant_rows(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t i
+        for i in range(task.start, task.stop):
+            self.label[i], self.nearest[i], self.exit_row[i] = i, -1, self.n
+        return 0
+
+    cdef int update_rows(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t r, i, j, unknown = 0
+        cdef bint fresh = self.chosen is not None or self.count == self.n
+        for r in range(task.start, task.stop):
+            i = r if self.chosen is None else self.chosen[r]
+            j = self.nearest[i]
+            if fresh if j < 0 else self.label[j] == self.label[i]:
+                self.settle(i)
+            if self.nearest[i] >= 0:
+                self.propose(i)
+            else:
+                unknown += 1
+        task.result[0] = unknown
+        return 0
+
+    cdef inline void settle(self, Py_ssize_t i) noexcept nogil:
+        # The first row outside is the nearest, unless cores raise its distance past later ones.
+        cdef const Lists* lists = &self.lists.lists
+        cdef Py_ssize_t at, j, nearest = -1
+        cdef double length, best = INFINITY
+        cdef bint certain = False
+        for at in range(i * lists.width, (i + 1) * lists.width):
+            j = lists.items[at]
+            if j < 0:
+                break
+            if self.label[j] != self.label[i]:
+                length = with_cores(lists, lists.keys[at], i, j)
+                if length < best or (length == best and lists.rank[j] < lists.rank[nearest]):
+                    nearest, best = j, length
+            if best < lists.keys[at] or (best == lists.keys[at] and lists.rank[nearest] <= lists.rank[j]):
+                certain = True
+                break
+        if certain or best < lists.radius[i]:
+            self.nearest[i], self.reach[i] = nearest, best
+        else:
+            self.nearest[i], self.reach[i] = -1, with_cores(lists, max(self.reach[i], lists.radius[i]), i, i)
+
+    cdef inline int64_t ends_of(self, Py_ssize_t i) noexcept nogil:
+        cdef int64_t a = self.lists.lists.rank[i], b = self.lists.lists.rank[self.nearest[i]]
+        return min(a, b) << 32 | max(a, b)
+
+    cdef inline void propose(self, Py_ssize_t i) noexcept nogil:
+        # The edge of a row does not change for the rest of the round, once others can see it.
+        cdef int64_t* exit_row = &self.exit_row[self.label[i]]
+        cdef int64_t seen, rival = load_shared(exit_row)
+        while self.reach[i] < self.reach[rival] or (
+            self.reach[i] == self.reach[rival] and self.ends_of(i) < self.ends_of(rival)
+        ):
+            seen = compare_and_swap(exit_row, rival, i)
+            rival = i if seen == rival else seen
+
+    cdef inline double shortest_of(self, Py_ssize_t i) noexcept nogil:
+        return self.reach[load_shared(&self.exit_row[self.label[i]])]
+
+    cdef int flag_rows(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t i
+        for i in range(task.start, task.stop):
+            self.flags[i] = (self.nearest[i] < 0) & (self.reach[i] <= self.shortest_of(i))
+        return 0
+
+    cdef int search_leaves(self, Task* task) except -1 nogil:
         cdef const Node* node
-        with nogil:
-            for leaf in range(first, last):
-                node = &self.tree.node_at[self.tree.leaf_at[leaf]]
-                count = node.stop - node.start
-                for i in range(node.start, node.stop):
-                    prefetch(&self.points[self.tree.row_at[min(i + 32, self.tree.n - 1)], 0])
-                    values = &self.blocks[node.start * d + i - node.start]
-                    for j in range(d):
-                        values[j * count] = self.points[self.tree.row_at[i], j]
-
-    def list_neighbors(self, Py_ssize_t first, Py_ssize_t last):
-        """Fill the lists of candidates, before the first round."""
+        cdef Py_ssize_t leaf, lane, i
+        cdef double shortest
         cdef Walk walk
-        cdef Py_ssize_t leaf, i
-        cdef const Node* node
-        with nogil:
-            self.prepare(&walk, True)
-            for leaf in range(first, last):
-                node, walk.count = &walk.nodes[self.tree.leaf_at[leaf]], 0
-                for i in range(node.start, node.stop):
-                    enlist(&walk, node, i, INFINITY)
-                walk_from(&walk, self.tree.leaf_at[leaf])
+        self.search.prepare(&walk, True)
+        for leaf in range(task.start, task.stop):
+            node, walk.count = &walk.nodes[self.search.tree.leaf_at[leaf]], 0
+            for i in range(node.start, node.stop):
+                shortest = self.shortest_of(i)
+                if (self.nearest[i] < 0) & (self.reach[i] <= shortest):
+                    self.search.enlist(&walk, node, i, shortest)
+            if walk.count:
+                self.search.seek(&walk, node - walk.nodes)
+            for lane in range(walk.count):
+                i = walk.row[lane]
+                self.nearest[i], self.reach[i] = walk.nearest[lane], max(self.reach[i], walk.length[lane])
+                if self.nearest[i] >= 0:
+                    self.propose(i)
+        return 0
 
-    def label_nodes(self):
-        cdef const Node* nodes = self.tree.node_at
-        cdef const int32_t* row_labels = &self.forest.label[0]
-        cdef int32_t* labels = &self.node_labels[0]
-        cdef Py_ssize_t node, count
-        cdef uint64_t same
-        with nogil:
-            for node in reversed(range(self.tree.n_nodes)):
-                if nodes[node].right:
-                    labels[node] = labels[node + 1] if labels[node + 1] == labels[nodes[node].right] else -1
-                else:
-                    labels[node], count = row_labels[nodes[node].start], nodes[node].stop - nodes[node].start
-                    same = having_label(row_labels + nodes[node].start, count, labels[node])
-                    labels[node] = -1 if ~same & first_bits(count) else labels[node]
+    cdef inline Py_ssize_t target_of(self, Py_ssize_t c) noexcept nogil:
+        return c if self.exit_row[c] >= self.n else self.label[self.nearest[self.exit_row[c]]]
 
-    def search(self, Py_ssize_t first, Py_ssize_t last):
-        """Search for the doubtful rows. Returns those that found an edge for their component."""
-        cdef const Node* nodes = self.tree.node_at
-        cdef const int32_t* leaves = self.tree.leaf_at
-        cdef Py_ssize_t n_rows = nodes[leaves[last - 1]].stop - nodes[leaves[first]].start
-        cdef int32_t[::1] finders = np.empty(n_rows, np.int32)
-        cdef Forest forest = self.forest
-        cdef Walk walk
-        # The shortest edges that this task has found, since it may not write to components that others share.
-        cdef int32_t[REMEMBERED] known_label
-        cdef double[REMEMBERED] known_length
-        cdef Py_ssize_t leaf, lane, i, label, count = 0
-        cdef double limit
-        with nogil:
-            self.prepare(&walk, False)
-            for i in range(REMEMBERED):
-                known_label[i] = -1
-            for leaf in range(first, last):
-                walk.count = 0
-                for i in range(nodes[leaves[leaf]].start, nodes[leaves[leaf]].stop):
-                    label = forest.label[i]
-                    limit = forest.shortest[label]
-                    if (forest.nearest[i] < 0) & (forest.reach[i] <= limit):
-                        if known_label[label % REMEMBERED] == label:
-                            limit = known_length[label % REMEMBERED]
-                        enlist(&walk, &nodes[leaves[leaf]], i, limit)
-                if walk.count:
-                    walk_from(&walk, leaves[leaf])
-                for lane in range(walk.count):
-                    i, label, limit = walk.row[lane], walk.label[lane], walk.limit[lane]
-                    if walk.found[lane] == limit:
-                        forest.nearest[i], forest.reach[i] = walk.nearest[lane], limit
-                        known_label[label % REMEMBERED], known_length[label % REMEMBERED] = label, limit
-                        finders[count] = i
-                        count += 1
-                    else:
-                        forest.reach[i] = max(forest.reach[i], limit, walk.floor[lane])
-        return finders.base[:count].copy()
+    cdef int point_components(self, Task* task) except -1 nogil:
+        # The only cycles are of two components that chose the same edge, and the lower becomes the root.
+        cdef Py_ssize_t c, target, roots = 0
+        cdef bint is_root
+        for c in range(task.start, task.stop):
+            target = self.target_of(c)
+            is_root = (c <= target) & (self.target_of(target) == c)
+            self.parent[c] = c if is_root else target
+            roots += is_root
+        task.result[0] = roots
+        return 0
 
-    cdef void prepare(self, Walk* walk, bint listing) noexcept nogil:
-        memset(walk, 0, sizeof(Walk))
-        walk.norm, walk.d, walk.listing = self.norm, self.tree.d, listing
-        walk.nodes, walk.boxes, walk.blocks = self.tree.node_at, self.tree.box_at, &self.blocks[0]
-        walk.row_labels, walk.node_labels = &self.forest.label[0], &self.node_labels[0]
-        walk.least_ranks, walk.lists = &self.least_ranks[0], &self.forest.candidates.lists
+    cdef int record_edges(self, Task* task) except -1 nogil:
+        # From here on, the parent of a root is the complement of its new number.
+        cdef Py_ssize_t c, at, roots = self.first_roots[task.index]
+        cdef int64_t ends
+        for c in range(task.start, task.stop):
+            if self.parent[c] == c:
+                self.parent[c] = ~roots
+                roots += 1
+            else:
+                at, ends = self.n - self.count + c - roots, self.ends_of(self.exit_row[c])
+                self.edges[at, 0], self.edges[at, 1] = ends >> 32, ends & 0xFFFFFFFFU
+                self.lengths[at] = self.reach[self.exit_row[c]]
+        return 0
+
+    cdef int climb_components(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t c, _, climbing = 0
+        cdef int32_t above
+        for c in range(task.start, task.stop):
+            above = self.old_parent[c]
+            for _ in range(HOPS):
+                if above < 0:
+                    break
+                above = self.old_parent[above]
+            self.parent[c] = above
+            climbing += above >= 0
+        task.result[0] = climbing
+        return 0
+
+    cdef int relabel_rows(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t i
+        for i in range(task.start, task.stop):
+            self.label[i] = ~self.parent[self.label[i]]
+        for i in range(task.start, min(task.stop, self.count)):
+            self.exit_row[i] = self.n
+        return 0

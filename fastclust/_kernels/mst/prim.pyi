@@ -1,12 +1,11 @@
+from typing import final
+
 from numpy import ndarray
 
+from ..core.dispatcher import Step
 from ..distances.source import Source
 
-class Prim:
-    left: int
-    edges: ndarray
-    lengths: ndarray
-    def grow(self, steps: int) -> None: ...
-
-class SourcePrim(Prim):
-    def __init__(self, source: Source) -> None: ...
+@final
+class Prim(Step):
+    def __init__(self, source: Source, cores: ndarray | None) -> None: ...
+    def tree(self) -> tuple[ndarray, ndarray]: ...

@@ -1,18 +1,51 @@
 """Short lists of near neighbours, which outlast many merges and so spare most searches."""
 
+cimport cython
+from libc.math cimport NAN
+
+from ..core.dispatcher cimport Step, Task
+
 import numpy as np
 
 
 cdef class NeighborLists:
-    """One list for each entry of `rank`: see candidates.pxd. A list means nothing until it is cleared."""
+    """A list for each entry of `rank`, or for those from `start` to `stop`: see knn_lists.pxd.
 
-    def __init__(self, const int32_t[::1] rank, Py_ssize_t width):
-        cdef double[:, ::1] keys = np.empty((rank.shape[0], width))
-        cdef int32_t[:, ::1] items = np.empty((rank.shape[0], width), np.int32)
-        cdef double[::1] radius = np.empty(rank.shape[0])
+    A list means nothing until a search has cleared it.
+    """
+
+    def __init__(self, const int32_t[::1] rank, Py_ssize_t width, Py_ssize_t start=0, stop=None):
+        cdef Py_ssize_t count = (rank.shape[0] if stop is None else stop) - start
+        cdef double[:, ::1] keys = np.empty((count, width))
+        cdef int32_t[:, ::1] items = np.empty((count, width), np.int32)
+        cdef double[::1] radius = np.empty(count)
         self.keys, self.items, self.radius, self.rank = keys.base, items.base, radius.base, rank.base
-        self.lists = Lists(width, &keys[0, 0], &items[0, 0], &radius[0], &rank[0])
+        cdef Py_ssize_t left = start * width
+        self.lists = Lists(width, &keys[0, 0] - left, &items[0, 0] - left, &radius[0] - start, &rank[0], NULL)
 
-    def reset(self, chosen):
-        """Empty the chosen lists."""
-        self.keys[chosen], self.items[chosen], self.radius[chosen] = np.inf, -1, np.inf
+    def set_cores(self, const double[::1] cores):
+        self.cores, self.lists.cores = cores.base, &cores[0]
+
+
+@cython.final
+cdef class CoreDistances(Step):
+    """For each exact list, the distance within which the weights make up what its item `lacks`, or NaN."""
+
+    cdef const double[:, ::1] keys
+    cdef const int32_t[:, ::1] items
+    cdef const double[::1] weights, lacks
+    cdef double[::1] out
+
+    def __init__(self, keys, items, weights, lacks, out):
+        self.keys, self.items, self.weights, self.lacks, self.out = keys, items, weights, lacks, out
+
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t i, at
+        cdef double lacking
+        for i in range(task.start, task.stop):
+            lacking, at = self.lacks[i], 0
+            while lacking > 0 and at < self.items.shape[1] and self.items[i, at] >= 0:
+                lacking -= 1 if self.weights is None else self.weights[self.items[i, at]]
+                at += 1
+            self.out[i] = NAN if lacking > 0 else self.keys[i, at - 1] if at else 0
+        return 0

@@ -1,18 +1,27 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
-from ..linkage.means.centroids cimport DenseMeans
-from .knn_lists cimport NeighborLists
+from .knn_lists cimport Lists
 
 
-cdef class PairFilter:
-    cdef DenseMeans means
-    cdef NeighborLists candidates
-    cdef const double[::1] center
-    cdef float[:, ::1] rounded  # the means less `center`, times `scale`
-    cdef float[::1] bias        # half of a rounded mean's squared length and its spread, less its slack
-    cdef double scale
-    cdef const int32_t[::1] groups
-    cdef double[:, ::1] floors
+cdef enum:
+    MOST_QUERIES = 2048  # in one comparison
+
+# Each other is to be offered to the list of each query, unless their labels are equal.
+cdef struct Pairs:
+    const Lists* lists
+    const int32_t* labels
+    const int64_t* queries
+    const int64_t* others
+    Py_ssize_t n_queries, n_others
+    bint mutual  # and each query to the list of each other
+    # If `floors` is not NULL, a filter lowers `floors[group of a query, group of an other]` to their key.
+    const int32_t* groups
+    double* floors
+    Py_ssize_t n_groups
+
+
+cdef class Comparer:
     cdef readonly double pair_ns
+    cdef Py_ssize_t scratch_bytes
 
-    cdef void round_mean(self, Py_ssize_t i) noexcept nogil
+    cdef int compare(self, const Pairs* pairs, void* scratch) except -1 nogil

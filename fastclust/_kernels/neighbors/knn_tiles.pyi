@@ -1,19 +1,40 @@
+from typing import final
+
 from numpy import ndarray
 
+from ..core.dispatcher import Step
 from ..distances.source import Source
-from ..linkage.means.centroids import DenseMeans
 from .knn_lists import NeighborLists
 
-class PairFilter:
-    pair_ns: float
-    def __init__(
-        self, means: DenseMeans, candidates: NeighborLists, center: ndarray, scale: float
-    ) -> None: ...
-    def watch(self, groups: ndarray | None, floors: ndarray | None) -> None: ...
-    def round_means(self, start: int, stop: int) -> None: ...
-    def compare(self, queries: ndarray, others: ndarray, labels: ndarray, mutual: bool) -> None: ...
+LONGEST_BLOCK: int
+GROUP_LIMIT: int
 
-class Blocks:
-    pair_ns: float
-    def __init__(self, source: Source, candidates: NeighborLists, height: int, width: int) -> None: ...
-    def compare(self, queries: ndarray, others: ndarray, labels: ndarray, mutual: bool) -> None: ...
+class Comparer:
+    @property
+    def pair_ns(self) -> float: ...
+
+@final
+class Tiles:
+    def __init__(
+        self,
+        comparer: Comparer,
+        lists: NeighborLists,
+        labels: ndarray,
+        queries: ndarray,
+        groups: ndarray | None = None,
+        floors: ndarray | None = None,
+    ) -> None: ...
+    def clear(self) -> Step: ...
+    def among(self, starts: ndarray, round: int) -> Step: ...
+    def against(self, others: ndarray) -> Step: ...
+    def near(self, members: ndarray, starts: ndarray, group_labels: ndarray, limits: ndarray) -> Step: ...
+
+@final
+class ExactComparer(Comparer):
+    def __init__(self, source: Source, height: int, width: int) -> None: ...
+
+@final
+class Refinement(Step):
+    def __init__(
+        self, source: Source, lists: NeighborLists, queries: ndarray, needed: int, closest: ndarray
+    ) -> None: ...

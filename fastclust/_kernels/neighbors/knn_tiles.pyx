@@ -1,274 +1,207 @@
-"""Fills lists of candidates by comparing many items with many.
-
-`compare(queries, others, labels, mutual)` offers each other to the list of each query, unless their labels
-are equal, and if `mutual` each query to the list of each other as well.
-"""
+"""Fills lists of neighbours by comparing many items with many."""
 
 cimport cython
-from libc.float cimport FLT_MIN
 from libc.math cimport INFINITY, nextafter
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
+from libc.string cimport memset
 
-from ..core.simd cimport (
-    LANES32, LANES64, abs64, f32v, f64v, first_bit, load32, load64, lowest32, max32, max64, min32,
-    not_above32, not_above64, pick64, splat32, splat64, store32,
-)
-from ..core.tile cimport PANEL32, TILE_ROWS, TILE_SUMS, product_slack, squared_length, tile_products
+from ..core.dispatcher cimport Method, Step, Task, bind
+from ..core.simd cimport LANES64, abs64, f64v, first_bit, load64, max64, not_above64, pick64, splat64, store64
+from ..core.tile cimport PANEL64
 from ..distances.source cimport Block, Source
-from ..linkage.means.centroids cimport DenseMeans, Mass, offset_of
-from .knn_lists cimport Lists, NeighborLists, offer
-
-import numpy as np
+from .knn_lists cimport NeighborLists, clear, offer, with_cores
 
 
 cdef enum:
-    # Others that one packed panel of queries meets. More would leave the cache, fewer not repay packing.
-    STRETCH = 170 * TILE_ROWS
+    MOST_OTHERS = 2040  # in one block of exact distances
+    MOST_GROUPS = 256
+    NEAREST_GROUPS = 4  # are met by a query that has no limit
+    NEAR_QUERIES = 64   # meet the same groups
 
-# Far more than underflow can take from a score, and far less than scores are at the filter's scale.
-cdef double UNDERFLOW_SLACK = 2.0 ** -100
+LONGEST_BLOCK, GROUP_LIMIT = MOST_QUERIES, MOST_GROUPS
 
 
-# Items on one side of the tile, as the filter sees them.
-cdef struct Side:
-    Py_ssize_t count
-    const int64_t* items
-    const float* rows[STRETCH]
-    float[STRETCH] bias, ease, limit
-    int32_t[STRETCH] label, group
-
-# The lowest score of each lane among the rows of one group.
-cdef struct Floor:
-    f32v[2] lanes
-    int32_t group
+cdef class Comparer:
+    cdef int compare(self, const Pairs* pairs, void* scratch) except -1 nogil:
+        return 0
 
 
 @cython.final
-cdef class PairFilter:
-    """Lists lower bounds of the costs of `means`, from float32 products.
+cdef class Tiles:
+    """The steps of one search for `queries`. Tasks that run side by side never write the same list."""
 
-    A pair's score, both biases less the product, is below half of its squared gap and spreads.
-    """
+    cdef Comparer comparer
+    cdef Pairs pairs
+    cdef const int64_t[::1] queries, others, starts
+    cdef const int32_t[::1] group_labels
+    cdef const double[::1] limits
+    cdef Py_ssize_t round
+    cdef object owners
 
-    def __init__(self, DenseMeans means, NeighborLists candidates, const double[::1] center, double scale):
-        self.means, self.candidates, self.center, self.scale = means, candidates, center, scale
-        self.rounded = np.zeros((means.n, (means.d + LANES32 - 1) // LANES32 * LANES32), np.float32)
-        self.bias = np.empty(means.n, np.float32)
-        self.groups = self.floors = None
-        self.pair_ns = 0.15 + 0.02 * means.d
-
-    def watch(self, const int32_t[::1] groups, double[:, ::1] floors):
-        """From now on lower `floors[group of a query, group of an other]` to a bound of their squared gap."""
-        self.groups, self.floors = groups, floors
-
-    def round_means(self, Py_ssize_t start, Py_ssize_t stop):
-        cdef Py_ssize_t i
-        with nogil:
-            for i in range(start, stop):
-                self.round_mean(i)
-
-    def compare(
-        self, const int64_t[::1] queries, const int64_t[::1] others, const int32_t[::1] labels, bint mutual
+    def __init__(
+        self, Comparer comparer, NeighborLists lists, const int32_t[::1] labels, queries,
+        const int32_t[::1] groups=None, double[:, ::1] floors=None,
     ):
-        """Equal labels must stand together, among the queries and among the others."""
-        cdef float[::1] panel = np.empty(PANEL32 * self.means.d, np.float32)
-        cdef Side lanes, rows
-        cdef Py_ssize_t first, top = 0, count, lane, j
-        with nogil:
-            while top < others.shape[0]:
-                describe(self, &rows, &others[top], min(STRETCH, others.shape[0] - top), &labels[0], mutual)
-                first = 0
-                while first < queries.shape[0]:
-                    count = min(PANEL32, queries.shape[0] - first)
-                    describe(self, &lanes, &queries[first], count, &labels[0], True)
-                    for j in range(self.means.d):
-                        for lane in range(PANEL32):
-                            panel[j * PANEL32 + lane] = lanes.rows[lane][j]
-                    sweep(self, &panel[0], &lanes, &rows, mutual)
-                    first += PANEL32
-                top += STRETCH
+        self.comparer, self.queries, self.owners = comparer, queries, (lists, labels, groups, floors)
+        self.pairs.lists, self.pairs.labels = &lists.lists, &labels[0]
+        if floors is not None:
+            self.pairs.groups, self.pairs.floors, self.pairs.n_groups = &groups[0], &floors[0, 0], len(floors)
 
-    cdef void round_mean(self, Py_ssize_t i) noexcept nogil:
-        cdef Py_ssize_t j, d = self.means.d
-        cdef const double* anchor = self.means.anchor + i * d
-        cdef const double* offset = offset_of(self.means, i)
-        cdef const double* center = &self.center[0]
-        cdef float* row = &self.rounded[i, 0]
-        for j in range(d):
-            row[j] = <float>(((anchor[j] - center[j]) + offset[j]) * self.scale)
-        cdef double size = squared_length(row, self.rounded.shape[1])
-        size += self.means.mass[i].spread * self.scale * self.scale
-        self.bias[i] = <float>(size * (1 - product_slack(d)) / 2 - UNDERFLOW_SLACK)
+    def clear(self):
+        """The step over queries that empties their lists."""
+        return bind(self, <Method>Tiles.clear_lists)
 
+    def among(self, starts, Py_ssize_t round):
+        """A round of a tournament of the blocks of queries between `starts`, a power of two of them.
 
-cdef inline float limit_of(PairFilter filter, Py_ssize_t i) noexcept nogil:
-    # Rounded up, so that the float32 test lets through all that the list might take.
-    cdef double radius = filter.candidates.lists.radius[i] * filter.scale * filter.scale
-    return <float>(radius * (0.5 + 2.0 ** -20) + FLT_MIN)
+        Block i meets block `i ^ round`. The items are blocks in round 0, and pairs of blocks after it.
+        """
+        self.starts, self.round = starts, round
+        return bind(self, <Method>Tiles.compare_blocks, self.comparer.scratch_bytes)
 
+    def against(self, others):
+        """The step over queries in which they meet `others`."""
+        self.others = others
+        return bind(self, <Method>Tiles.compare_others, self.comparer.scratch_bytes)
 
-cdef void describe(
-    PairFilter filter, Side* side, const int64_t* items, Py_ssize_t count, const int32_t* labels, bint listing
-) noexcept nogil:
-    # The last item also fills the rest of its panel or tile.
-    cdef Py_ssize_t at, i
-    side.count, side.items = count, items
-    for at in range(min(max(count + TILE_ROWS, PANEL32), STRETCH)):
-        i = items[min(at, count - 1)]
-        side.rows[at], side.bias[at], side.label[at] = &filter.rounded[i, 0], filter.bias[i], labels[i]
-        side.ease[at] = <float>filter.means.mass[i].ease
-        side.limit[at] = limit_of(filter, i) if listing else 0
-        side.group[at] = 0 if filter.groups is None else filter.groups[i]
+    def near(self, members, starts, group_labels, limits):
+        """The step over queries in which each meets the groups whose floor is within its limit.
 
+        The `members` of each group lie between `starts`. A group's label is -1 unless they all share one.
+        """
+        self.others, self.starts, self.group_labels, self.limits = members, starts, group_labels, limits
+        return bind(self, <Method>Tiles.compare_near, self.comparer.scratch_bytes)
 
-cdef inline f32v excess(
-    f32v score, const Side* lanes, Py_ssize_t at, const Side* rows, Py_ssize_t r
-) noexcept nogil:
-    # Above 0 where neither list can take the pair.
-    cdef f32v limit = max32(load32(lanes.limit + at), splat32(rows.limit[r]))
-    return score - limit * (load32(lanes.ease + at) + splat32(rows.ease[r]))
+    cdef int clear_lists(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t r
+        for r in range(task.start, task.stop):
+            clear(self.pairs.lists, self.queries[r])
+        return 0
 
+    cdef int compare_blocks(self, Task* task) except -1 nogil:
+        cdef Pairs pairs = self.pairs
+        cdef Py_ssize_t item, i, j, low_bits = (self.round & -self.round) - 1
+        cdef const int64_t* starts = &self.starts[0]
+        pairs.mutual = self.round > 0
+        for item in range(task.start, task.stop):
+            i = (item & ~low_bits) << 1 | item & low_bits  # lacks the lowest bit of the round
+            j = i ^ self.round
+            pairs.queries, pairs.n_queries = &self.queries[0] + starts[i], starts[i + 1] - starts[i]
+            pairs.others, pairs.n_others = &self.queries[0] + starts[j], starts[j + 1] - starts[j]
+            if pairs.n_queries and pairs.n_others:
+                self.comparer.compare(&pairs, task.scratch)
+        return 0
 
-cdef void sweep(PairFilter filter, const float* panel, Side* lanes, Side* rows, bint mutual) noexcept nogil:
-    cdef f32v[TILE_SUMS] scores
-    cdef f32v[TILE_ROWS] least
-    cdef f32v lowest
-    cdef Py_ssize_t tile, top, r, half, d = filter.means.d
-    cdef int32_t shared = lanes.label[0] if lanes.label[0] == lanes.label[PANEL32 - 1] else -1
-    cdef float[PANEL32] line
-    cdef unsigned hits
-    cdef bint watching = filter.groups is not None
-    cdef Floor floor
-    floor.group, floor.lanes[0], floor.lanes[1] = rows.group[0], splat32(INFINITY), splat32(INFINITY)
-    for tile in range((rows.count + TILE_ROWS - 1) // TILE_ROWS):
-        top = tile * TILE_ROWS
-        if rows.label[top] == shared and rows.label[top + TILE_ROWS - 1] == shared:
-            continue
-        tile_products(panel, rows.rows + top, d, scores)
-        for r in range(TILE_ROWS):
-            for half in range(2):
-                scores[2 * r + half] = (
-                    load32(lanes.bias + half * LANES32) + splat32(rows.bias[top + r]) - scores[2 * r + half]
-                )
-            least[r] = min32(
-                excess(scores[2 * r], lanes, 0, rows, top + r),
-                excess(scores[2 * r + 1], lanes, LANES32, rows, top + r),
-            )
-        if watching and rows.group[top + TILE_ROWS - 1] == floor.group:
-            for r in range(TILE_SUMS):
-                floor.lanes[r % 2] = min32(floor.lanes[r % 2], scores[r])
-        elif watching:
-            for r in range(TILE_SUMS):
-                if rows.group[top + r // 2] != floor.group:
-                    write_floor(filter, &floor, lanes, rows.group[top + r // 2])
-                floor.lanes[r % 2] = min32(floor.lanes[r % 2], scores[r])
-        lowest = least[0]
-        for r in range(1, TILE_ROWS):
-            lowest = min32(lowest, least[r])
-        if not not_above32(lowest, splat32(0)):
-            continue
-        hits = 0
-        for r in range(TILE_ROWS):
-            hits |= (not_above32(least[r], splat32(0)) != 0) << r
-        while hits:
-            r = first_bit(hits)
-            hits &= hits - 1
-            store32(line, scores[2 * r])
-            store32(line + LANES32, scores[2 * r + 1])
-            if top + r < rows.count:
-                take_hits(filter, line, lanes, rows, top + r, mutual)
-    if watching:
-        write_floor(filter, &floor, lanes, -1)
+    cdef int compare_others(self, Task* task) except -1 nogil:
+        cdef Pairs pairs = self.pairs
+        cdef Py_ssize_t start = task.start
+        pairs.others, pairs.n_others = &self.others[0], self.others.shape[0]
+        while start < task.stop:
+            pairs.queries, pairs.n_queries = &self.queries[start], min(task.stop - start, MOST_QUERIES)
+            self.comparer.compare(&pairs, task.scratch)
+            start += MOST_QUERIES
+        return 0
 
+    cdef int compare_near(self, Task* task) except -1 nogil:
+        cdef Pairs pairs = self.pairs
+        cdef bint[MOST_GROUPS + 1] wanted
+        cdef Py_ssize_t r, i, group, first, start = task.start
+        cdef double floor = 0
+        pairs.floors = NULL
+        while start < task.stop:
+            pairs.queries, pairs.n_queries = &self.queries[start], min(task.stop - start, NEAR_QUERIES)
+            memset(wanted, 0, sizeof(wanted))
+            for r in range(start, start + pairs.n_queries):
+                if r == start or not self.is_like_the_last(r):
+                    self.want_groups(self.queries[r], self.limits[r], wanted)
+            first = 0
+            for group in range(pairs.n_groups + 1):
+                if not wanted[group]:
+                    pairs.n_others = self.starts[group] - self.starts[first] if first < group else 0
+                    if pairs.n_others:
+                        pairs.others = &self.others[self.starts[first]]
+                        self.comparer.compare(&pairs, task.scratch)
+                    first = group + 1
+            for r in range(start, start + pairs.n_queries):
+                i = self.queries[r]
+                if r == start or not self.is_like_the_last(r):
+                    floor = self.lowest_floor(i, -1, wanted)
+                pairs.lists.radius[i] = min(pairs.lists.radius[i], floor)
+            start += NEAR_QUERIES
+        return 0
 
-cdef void write_floor(PairFilter filter, Floor* floor, const Side* lanes, int32_t next_group) noexcept nogil:
-    cdef double unit = 2 / (filter.scale * filter.scale)
-    cdef double* known
-    cdef Py_ssize_t lane
-    if lanes.group[0] == lanes.group[PANEL32 - 1]:
-        known = &filter.floors[lanes.group[0], floor.group]
-        known[0] = min(known[0], unit * lowest32(min32(floor.lanes[0], floor.lanes[1])))
-    else:
-        for lane in range(lanes.count):
-            known = &filter.floors[lanes.group[lane], floor.group]
-            known[0] = min(known[0], unit * (<float*>floor.lanes)[lane])
-    floor.group, floor.lanes[0], floor.lanes[1] = next_group, splat32(INFINITY), splat32(INFINITY)
+    cdef inline bint is_like_the_last(self, Py_ssize_t r) noexcept nogil:
+        cdef Py_ssize_t i = self.queries[r], j = self.queries[r - 1]
+        return self.pairs.groups[i] == self.pairs.groups[j] and self.pairs.labels[i] == self.pairs.labels[j]
+
+    cdef void want_groups(self, Py_ssize_t i, double limit, bint* wanted) noexcept nogil:
+        cdef const double* floors = self.pairs.floors + self.pairs.groups[i] * self.pairs.n_groups
+        cdef Py_ssize_t group, _
+        if limit == INFINITY:
+            limit = -1
+            for _ in range(NEAREST_GROUPS):
+                limit = self.lowest_floor(i, limit, NULL)
+        for group in range(self.pairs.n_groups):
+            wanted[group] |= (floors[group] <= limit) & (self.group_labels[group] != self.pairs.labels[i])
+
+    cdef double lowest_floor(self, Py_ssize_t i, double above, const bint* met) noexcept nogil:
+        # Of the groups that hold another label than that of i.
+        cdef const double* floors = self.pairs.floors + self.pairs.groups[i] * self.pairs.n_groups
+        cdef double lowest = INFINITY
+        cdef Py_ssize_t group
+        for group in range(self.pairs.n_groups):
+            if above < floors[group] < lowest and self.group_labels[group] != self.pairs.labels[i]:
+                lowest = lowest if met != NULL and met[group] else floors[group]
+        return lowest
 
 
-cdef void take_hits(
-    PairFilter filter, const float* scores, Side* lanes, Side* rows, Py_ssize_t r, bint mutual
-) noexcept nogil:
-    cdef const Lists* lists = &filter.candidates.lists
-    cdef const Mass* mass = filter.means.mass
-    cdef Py_ssize_t lane, i, j = rows.items[r]
-    cdef double key, unit = 2 / (filter.scale * filter.scale)
-    cdef unsigned hits = not_above32(excess(load32(scores), lanes, 0, rows, r), splat32(0))
-    hits |= not_above32(excess(load32(scores + LANES32), lanes, LANES32, rows, r), splat32(0)) << LANES32
-    while hits:
-        lane = first_bit(hits)
-        hits &= hits - 1
-        if lane >= lanes.count or lanes.label[lane] == rows.label[r]:
-            continue
-        i = lanes.items[lane]
-        key = max(unit * scores[lane], 0) / (mass[i].ease + mass[j].ease)
-        if key <= lists.radius[i]:
-            offer(lists, i, key, j)
-            lanes.limit[lane] = limit_of(filter, i)
-        if mutual and key <= lists.radius[j]:
-            offer(lists, j, key, i)
-            rows.limit[r] = limit_of(filter, j)
+# What `ExactComparer` knows of the items on each side of a block. The distances follow it.
+cdef struct Margins:
+    # For each other: the greatest key that its list takes, or -1; its label; and its core.
+    double[MOST_OTHERS + LANES64] limits, labels, cores
+    # The least rank among the items that come after each.
+    int32_t[MOST_OTHERS] after_other
+    int32_t[MOST_QUERIES] after_query
 
 
 @cython.final
-cdef class Blocks:
-    """Lists the exact distances of any source, which is asked for blocks of this height and width."""
+cdef class ExactComparer(Comparer):
+    """Lists the distances of any source, which is asked for blocks of this height and width."""
 
     cdef Source source
-    cdef NeighborLists candidates
     cdef Py_ssize_t height, width
-    cdef readonly double pair_ns
 
-    def __init__(self, Source source, NeighborLists candidates, Py_ssize_t height, Py_ssize_t width):
-        self.source, self.candidates, self.height, self.width = source, candidates, height, width
+    def __init__(self, Source source, Py_ssize_t height, Py_ssize_t width):
+        self.source, self.height, self.width = source, height, min(width, MOST_OTHERS)
         self.pair_ns = source.pair_ns + 0.3
+        self.scratch_bytes = sizeof(Margins) + 8 * (height * (self.width + LANES64) + source.scratch_size)
 
-    def compare(
-        self, const int64_t[::1] queries, const int64_t[::1] others, const int32_t[::1] labels, bint mutual
-    ):
-        cdef Py_ssize_t width = min(self.width, others.shape[0]), stride = width + LANES64
-        cdef double[:, ::1] out = np.zeros((min(self.height, queries.shape[0]), stride))
-        cdef double[:, ::1] columns = np.zeros((2, stride))
-        cdef double[::1] scratch = self.source.new_scratch()
-        cdef Block block = Block(NULL, 0, NULL, 0, &out[0, 0], stride, &scratch[0], False)
-        cdef const Lists* lists = &self.candidates.lists
-        cdef double* limits = &columns[0, 0]
-        cdef double* groups = &columns[1, 0]
-        cdef int32_t[::1] ranks = np.empty(queries.shape[0] + others.shape[0], np.int32)
-        cdef int32_t* row_ranks = &ranks[0]
-        cdef int32_t* other_ranks = row_ranks + queries.shape[0]
-        cdef Py_ssize_t top, left = 0, r, c
+    cdef int compare(self, const Pairs* pairs, void* scratch) except -1 nogil:
+        cdef const Lists* lists = pairs.lists
+        cdef Margins* margins = <Margins*>scratch
+        cdef double* out = <double*>(margins + 1)
+        cdef Py_ssize_t top, left = 0, r, c, j, stride = self.width + LANES64
+        cdef Block block = Block(NULL, 0, NULL, 0, out, stride, out + self.height * stride, False)
         cdef int32_t shared
-        with nogil:
-            least_later_ranks(lists, &queries[0], queries.shape[0], row_ranks)
-            least_later_ranks(lists, &others[0], others.shape[0], other_ranks)
-            while left < others.shape[0]:
-                block.others, block.n_others = &others[left], min(width, others.shape[0] - left)
-                for c in range(block.n_others):
-                    limits[c] = lists.radius[block.others[c]] if mutual else -1
-                    groups[c] = labels[block.others[c]]
-                shared, top = shared_label(&labels[0], block.others, block.n_others), 0
-                while top < queries.shape[0]:
-                    block.rows, block.n_rows = &queries[top], min(self.height, queries.shape[0] - top)
-                    top += block.n_rows
-                    if shared >= 0 and shared == shared_label(&labels[0], block.rows, block.n_rows):
-                        continue
+        least_later_ranks(lists, pairs.queries, pairs.n_queries, margins.after_query)
+        while left < pairs.n_others:
+            block.others, block.n_others = pairs.others + left, min(self.width, pairs.n_others - left)
+            least_later_ranks(lists, block.others, block.n_others, margins.after_other)
+            for c in range(block.n_others):
+                j = block.others[c]
+                margins.labels[c] = pairs.labels[j]
+                margins.limits[c] = lists.radius[j] if pairs.mutual else -1
+                margins.cores[c] = 0 if lists.cores == NULL else lists.cores[j]
+            shared, top = shared_label(pairs.labels, block.others, block.n_others), 0
+            while top < pairs.n_queries:
+                block.rows, block.n_rows = pairs.queries + top, min(self.height, pairs.n_queries - top)
+                if shared < 0 or shared != shared_label(pairs.labels, block.rows, block.n_rows):
                     self.source.fill(&block)
                     for r in range(block.n_rows):
-                        offer_line(
-                            lists, &block, r, labels[block.rows[r]], groups, limits,
-                            row_ranks[top - block.n_rows + r], other_ranks + left,
-                        )
-                left += width
+                        offer_line(pairs, &block, r, margins, margins.after_query[top + r])
+                top += self.height
+            left += self.width
+        return 0
 
 
 cdef inline int32_t shared_label(
@@ -302,24 +235,81 @@ cdef inline double take(
 
 
 cdef void offer_line(
-    const Lists* lists, const Block* block, Py_ssize_t r, double label, const double* labels, double* limits,
-    int32_t later_rows, const int32_t* later_others,
+    const Pairs* pairs, const Block* block, Py_ssize_t r, Margins* margins, int32_t later_rows
 ) noexcept nogil:
-    # `labels` and `limits` belong to the block's others. One that keeps no list has a limit below 0.
-    cdef const double* keys = block.out + r * block.stride
+    cdef const Lists* lists = pairs.lists
+    cdef double* keys = block.out + r * block.stride
     cdef Py_ssize_t i = block.rows[r], step, left, c
-    cdef f64v limit, own = splat64(lists.radius[i])
+    cdef f64v limit, own = splat64(lists.radius[i]), label = splat64(pairs.labels[i])
     cdef unsigned hits
+    if lists.cores != NULL:
+        for c in range(block.n_others):
+            keys[c] = max(keys[c], margins.cores[c], lists.cores[i])
+    store64(keys + block.n_others, splat64(0))
     for step in range((block.n_others + LANES64 - 1) // LANES64):
         left = step * LANES64
-        limit = max64(own, load64(limits + left))
-        limit = pick64(abs64(load64(labels + left) - splat64(label)), splat64(0.5), splat64(-1), limit)
+        limit = max64(own, load64(margins.limits + left))
+        limit = pick64(abs64(load64(margins.labels + left) - label), splat64(0.5), splat64(-1), limit)
         hits = not_above64(load64(keys + left), limit)
         while hits:
             c = left + first_bit(hits)
             hits &= hits - 1
             if c >= block.n_others:
                 break
-            own = splat64(take(lists, i, keys[c], block.others[c], later_others[c]))
-            if keys[c] <= limits[c]:
-                limits[c] = take(lists, block.others[c], keys[c], i, later_rows)
+            own = splat64(take(lists, i, keys[c], block.others[c], margins.after_other[c]))
+            if keys[c] <= margins.limits[c]:
+                margins.limits[c] = take(lists, block.others[c], keys[c], i, later_rows)
+
+
+@cython.final
+cdef class Refinement(Step):
+    """Makes each query's list of lower bounds exact: the start of its true order, as far as that is certain.
+
+    It stops early at `needed` entries. `closest` gets the least distance seen, even if that is not certain.
+    """
+
+    cdef Source source
+    cdef NeighborLists lists
+    cdef const int64_t[::1] queries
+    cdef double[::1] closest
+    cdef Py_ssize_t needed
+
+    def __init__(self, Source source, NeighborLists lists, queries, Py_ssize_t needed, closest):
+        self.source, self.lists, self.queries, self.closest = source, lists, queries, closest
+        self.needed = min(needed, lists.lists.width)
+        self.scratch_bytes = 8 * (2 * lists.lists.width + source.scratch_size)
+
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t r
+        for r in range(task.start, task.stop):
+            self.refine(r, <double*>task.scratch)
+        return 0
+
+    cdef int refine(self, Py_ssize_t r, double* bounds) except -1 nogil:
+        cdef const Lists* lists = &self.lists.lists
+        cdef Py_ssize_t at, count = 0, done = 0, i = self.queries[r], width = lists.width
+        cdef double* keys = lists.keys + i * width
+        cdef int32_t* items = lists.items + i * width
+        cdef int64_t* listed = <int64_t*>(bounds + width)
+        cdef double[PANEL64] exact
+        cdef Block block = Block(&self.queries[r], 1, NULL, 0, &exact[0], PANEL64, bounds + 2 * width, False)
+        while count < width and items[count] >= 0:
+            bounds[count], listed[count] = keys[count], items[count]
+            count += 1
+        # All that is not listed comes after this key and rank.
+        cdef double radius = lists.radius[i]
+        cdef int32_t rank = lists.rank[listed[width - 1]] if keys[width - 1] == radius < INFINITY else -1
+        clear(lists, i)
+        while done < count and bounds[done] <= keys[self.needed - 1]:
+            block.others, block.n_others = listed + done, min(count - done, <Py_ssize_t>PANEL64)
+            self.source.fill(&block)
+            for at in range(block.n_others):
+                offer(lists, i, with_cores(lists, exact[at], i, listed[done + at]), listed[done + at])
+            done += block.n_others
+        if done < count and bounds[done] <= radius:
+            radius, rank = bounds[done], -1
+        self.closest[r], lists.radius[i] = keys[0], radius
+        for at in range(done):
+            if keys[at] > radius or (keys[at] == radius and lists.rank[items[at]] > rank):
+                keys[at], items[at] = INFINITY, -1
+        return 0

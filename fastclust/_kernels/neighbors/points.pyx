@@ -26,17 +26,20 @@ cdef class Points:
 
 @cython.final
 cdef class RowPoints(Points):
-    """Dense rows of any dtype, read where they lie."""
+    """The dense rows of one reader, and then of any second, read where they lie."""
 
-    cdef RowReader reader
+    cdef RowReader first, last
 
-    def __init__(self, RowReader reader, Shape shape):
-        Points.__init__(self, reader.table.n, reader.table.d, shape)
-        self.reader = reader
+    def __init__(self, tuple readers, Shape shape):
+        self.first, self.last = readers[0], readers[len(readers) - 1]
+        cdef Py_ssize_t n = self.first.table.n + (self.last.table.n if len(readers) > 1 else 0)
+        Points.__init__(self, n, self.first.table.d, shape)
 
     cdef Terms read(self, Py_ssize_t i, const double* origin, double* out) noexcept nogil:
-        cdef const double* row = read_row(&self.reader.table, i, out)
-        cdef Py_ssize_t j
+        cdef Py_ssize_t j, further = i - self.first.table.n
+        cdef const double* row = (
+            read_row(&self.first.table, i, out) if further < 0 else read_row(&self.last.table, further, out)
+        )
         for j in range(self.d):
             out[j] = row[j] - origin[j]
         return Terms(0, 0.5)

@@ -3,6 +3,7 @@ from enum import IntEnum
 from numpy import ndarray
 
 from ...distances.source import Source
+from ...neighbors.points import Points
 
 class Rule(IntEnum):
     WARD = 0
@@ -20,3 +21,6 @@ class DenseMeans(Means):
     def __init__(self, rule: Rule, points: ndarray, weights: ndarray | None) -> None: ...
     def positions(self, chosen: ndarray) -> ndarray: ...
     def copy(self, source: DenseMeans, chosen: ndarray, start: int, stop: int) -> None: ...
+
+class MeanPoints(Points):
+    def __init__(self, means: DenseMeans) -> None: ...

@@ -6,6 +6,7 @@ from libc.string cimport memcpy
 from ...core.simd cimport LANES64, f64v, load64, splat64, store64, total64
 from ...core.tile cimport PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, direct, tile_differences
 from ...distances.source cimport Block, pack
+from ...neighbors.points cimport Points, Terms
 
 import numpy as np
 
@@ -146,6 +147,21 @@ cdef class DenseMeans(Means):
                 top += TILE_ROWS
             left += width
         return 0
+
+
+cdef class MeanPoints(Points):
+    cdef DenseMeans means
+
+    def __init__(self, DenseMeans means):
+        Points.__init__(self, means.n, means.d)
+        self.means = means
+
+    cdef Terms read(self, Py_ssize_t i, const double* origin, double* out) noexcept nogil:
+        cdef const double* offset = offset_of(self.means, i)
+        cdef Py_ssize_t j
+        for j in range(self.d):
+            out[j] = (self.means.anchor[i * self.d + j] - origin[j]) + offset[j]
+        return Terms(self.means.mass[i].spread, self.means.mass[i].ease)
 
 
 cdef inline void tile_gaps(

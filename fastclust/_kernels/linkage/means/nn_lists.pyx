@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from ...core.simd cimport first_bit, highest32
 from ...neighbors.knn_lists cimport Lists, NeighborLists, clear, offer
-from ...neighbors.knn_tiles cimport PairFilter
+from ...neighbors.points cimport Points
 from .centroids cimport WARD, Means, cost
 from .merge_loop cimport GONE, Clusters, is_stale, set_nearest
 from .scan_filter cimport PANEL, Scanner, keys_within
@@ -30,7 +30,7 @@ cdef class ListedClusters(Clusters):
     """The lists are refilled from outside, many at a time, or by a scan that `filter` may speed up."""
 
     cdef NeighborLists candidates
-    cdef PairFilter filter
+    cdef Points filter
     cdef Scanner scanner
     cdef int32_t[::1] absorber  # the cluster that took each in, or itself
     cdef int32_t[::1] partner   # a cluster just absorbed, whose list has yet to be taken over, or -1
@@ -40,7 +40,7 @@ cdef class ListedClusters(Clusters):
     cdef Py_ssize_t unfiltered  # scans to go before the filter is tried again
     cdef double lightest
 
-    def __init__(self, Means means, NeighborLists candidates, PairFilter filter):
+    def __init__(self, Means means, NeighborLists candidates, Points filter):
         cdef Py_ssize_t n = means.n
         Clusters.__init__(self, means)
         self.candidates, self.filter = candidates, filter
@@ -119,7 +119,7 @@ cdef class ListedClusters(Clusters):
         cdef double mean, third = self.lightest / (weight + self.lightest)
         self.absorber[gone] = kept
         if self.filter is not None:
-            self.filter.round_mean(kept)
+            self.filter.versions[kept] += 1
             self.scanner.merge(kept, gone)
         if not self.reducible:
             clear(&self.candidates.lists, kept)

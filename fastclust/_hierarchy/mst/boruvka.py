@@ -1,0 +1,82 @@
+"""Boruvka's algorithm. Rows take their edges from lists of neighbours, and search only when those run out."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._core.progress import Report
+from ..._core.threads import ThreadPool
+from ..._kernels.mst.boruvka import Forest
+from ..._kernels.neighbors.knn_lists import NeighborLists
+from ..._neighbors.search import Search, SpaceTiles
+from ..._neighbors.tree_search import KdTreeSearch
+from ..merges import Merges
+
+SAMPLED_ROWS = 256
+
+
+def boruvka(search: Search, lists: NeighborLists, pool: ThreadPool, report: Report) -> Merges:
+    """The tree in no order, from the exact `lists` that the search has made."""
+    forest = Forest(lists)
+    n = forest.n
+    pool.over(forest.plant(), n, 2)
+    while forest.count > 1:
+        if pool.over(forest.update(), n, 8).any():
+            if isinstance(search, KdTreeSearch):
+                _search_tree(forest, search, pool)
+            else:
+                _search_tiles(forest, search, pool)
+        _join(forest, pool)
+        report(n.bit_length() - (forest.count - 1).bit_length(), n.bit_length())
+    return Merges(*forest.tree())
+
+
+def _join(forest: Forest, pool: ThreadPool) -> None:
+    count = forest.count
+    roots = pool.over(forest.point(), count, 6)[:, 0].astype(np.int64)
+    pool.over(forest.record(roots.cumsum() - roots), count, 6)
+    while pool.over(forest.climb(), count, 4).any():
+        pass
+    pool.over(forest.relabel(roots.sum()), forest.n, 1)
+
+
+def _search_tree(forest: Forest, search: KdTreeSearch, pool: ThreadPool) -> None:
+    """All components but the largest make certain of their edges."""
+    sample = np.sort(forest.labels[:: forest.n // SAMPLED_ROWS + 1])
+    forest.rest(sample[(sample.searchsorted(sample, "right") - sample.searchsorted(sample)).argmax()])
+    kernel, leaves = search.kernel, len(search.tree.leaves)
+    pool.over(kernel.label(forest.labels), leaves, 15)
+    kernel.label_branches()
+    leaf_ns = search.row_ns(1) * forest.n / leaves
+    pool.over(forest.search_tree(kernel), leaves, leaf_ns / 4, worst_ns=4 * leaf_ns)
+
+
+def _search_tiles(forest: Forest, search: SpaceTiles, pool: ThreadPool) -> None:
+    """Components join as far as the lists make certain. Only when none can do doubtful rows search again."""
+    labels, flags = forest.labels, np.empty(forest.n, bool)
+
+    def doubtful(rows: np.ndarray) -> np.ndarray:
+        pool.over(forest.flag_doubtful(flags.view(np.uint8)), forest.n, 2)
+        return rows[flags[rows]]
+
+    def adopt(rows: np.ndarray, exact: bool) -> np.ndarray:
+        if not exact:
+            np.minimum.at(limits, labels[rows], search.refine(rows, search.lists.keys.shape[1]))
+        pool.over(forest.update(rows), len(rows), 20)
+        rows = doubtful(rows)
+        return rows[forest.reaches[rows] <= limits[labels[rows]]]
+
+    rows = doubtful(search.items)
+    doubts = np.bincount(labels[rows], minlength=forest.count)
+    if not doubts.all():
+        forest.rest(np.flatnonzero(doubts))
+        return
+    hardest, limits = doubts.argmax(), forest.shortest()
+    rows = rows[labels[rows] != hardest]
+    if search.groups and search.groups.filter:
+        for _ in range(2):  # a component first finds some edge, and then meets all that might hold a shorter
+            if len(rows):
+                search.groups.find_near(search.lists, rows, labels, limits, pool)
+                rows = adopt(rows, False)
+    search.find(rows, search.items, adopt, labels)
+    forest.rest(hardest)

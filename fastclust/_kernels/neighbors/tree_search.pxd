@@ -1,0 +1,52 @@
+from libc.stdint cimport int32_t
+
+from ..core.dispatcher cimport Task
+from ..core.tile cimport Norm
+from ..distances.source cimport Shape
+from ..rows.row_reader cimport RowReader
+from .kdtree cimport KdTree, Node
+from .knn_lists cimport Lists
+from .leaf_rows cimport MOST_COLUMNS, MOST_LEAF_ROWS
+
+
+# A tree, and queries near one of its leaves that walk it together, each in a lane.
+cdef struct Walk:
+    Norm norm
+    Shape shape
+    Py_ssize_t d, rows_read
+    const Node* nodes
+    const double* boxes
+    const double* blocks
+    const int32_t* least_ranks  # of each node's rows
+    const double* least_cores   # likewise, as sums; or NULL
+    const int32_t* row_labels   # NULL if the queries fill lists, and do not seek the nearest of another label
+    const int32_t* node_labels  # -1 where a node's rows have several
+    Lists lists                 # of the lanes
+
+    Py_ssize_t count
+    int32_t[MOST_LEAF_ROWS] row, label, nearest
+    double[MOST_LEAF_ROWS] bound, length  # distances: beyond which nothing is of use, and that of `nearest`
+    double[MOST_LEAF_ROWS] limit          # the bound as a sum
+    double[MOST_LEAF_ROWS] tied, rank     # a row with neither a lower sum nor a lower rank is of no use
+    double[MOST_LEAF_ROWS] floor          # the sum of the nearest box passed over, or 0 once a leaf was read
+    double[MOST_COLUMNS * MOST_LEAF_ROWS] columns, points  # their values by column, and by row
+
+
+cdef class TreeSearch:
+    cdef readonly KdTree tree
+    cdef RowReader reader
+    cdef Norm norm
+    cdef Shape shape
+    cdef double[::1] blocks, least_cores
+    cdef const double[::1] cores
+    cdef const int32_t[::1] row_labels
+    cdef int32_t[::1] node_labels, least_ranks
+
+    cdef int pack_leaves(self, Task* task) except -1 nogil
+    cdef int label_leaves(self, Task* task) except -1 nogil
+    cdef void prepare(self, Walk* walk, bint by_label) noexcept nogil
+    # Adds row i of this leaf to a walk by label.
+    cdef void enlist(self, Walk* walk, const Node* leaf, Py_ssize_t i, double bound) noexcept nogil
+    # A lane whose `length` then equals its `bound` holds its nearest, and no lane of its label has a nearer.
+    # For any other lane, `length` is a lower bound, and `nearest` is -1.
+    cdef void seek(self, Walk* walk, Py_ssize_t leaf) noexcept nogil

@@ -1,0 +1,110 @@
+"""Exact nearest neighbours among the items of a space, and the choice of their route."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._core import routes
+from .._core.progress import Report, silent
+from .._core.threads import ThreadPool
+from .._core.tuning import Neighbors
+from .._kernels.neighbors.knn_lists import NeighborLists
+from .._kernels.neighbors.knn_tiles import Refinement
+from .._metrics import SQUARES, Space
+from .groups import Groups, pivots_of
+from .tiles import Request, TileSearch, points_of
+from .tree_search import COLUMN_LIMIT, KdTreeSearch
+
+
+class SpaceTiles(TileSearch):
+    """Searches the first `n` items of a space by tile. Any further items only ask."""
+
+    def __init__(self, space: Space, n: int, pool: ThreadPool) -> None:
+        super().__init__(space.source, 1, pool, points_of(space), in_order=space.given is not None)
+        self.n, self.items = n, np.arange(n, dtype=np.int64)
+        self.groups: Groups | None = None
+
+    def all_lists(self, k: int, report: Report) -> NeighborLists:
+        """Exact lists of `k` or more for all items."""
+        return self._exact_lists(k, max(k, Neighbors.TILE_WIDTH), None, report)
+
+    def nearest(
+        self, k: int, queries: np.ndarray | None = None, report: Report = silent
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers and distances of the `k` nearest others, for these ascending items or for all."""
+        lists = self._exact_lists(k, k, queries, report)
+        lines = slice(None) if queries is None else queries - queries[0]
+        return lists.items[lines, :k].astype(np.int64), np.ascontiguousarray(lists.keys[lines, :k])
+
+    def refine(self, queries: np.ndarray, wanted: int) -> np.ndarray:
+        """Make exact these lists from a filter. Returns the least distance that each query has met."""
+        closest = np.empty(len(queries))
+        step = Refinement(self.source, self.lists, queries, wanted, closest)
+        self.pool.over(step, len(queries), 8 * (wanted + 4) * self.source.pair_ns)
+        return closest
+
+    def _exact_lists(self, k: int, wanted: int, queries: np.ndarray | None, report: Report) -> NeighborLists:
+        """Lists with room for `wanted`, of which `k` are certain."""
+        groups = None
+        if queries is None:
+            groups = self.groups = self._rough_groups()
+            queries = self.items if groups is None else groups.members
+        first, last = int(queries.min()), int(queries.max())
+        width = max(wanted, self._filtered_width(k))
+        lists = self.lists = NeighborLists(self.lists.rank, width, first, last + 1)
+
+        def adopt(fresh: np.ndarray, exact: bool) -> np.ndarray:
+            if exact:
+                return fresh[:0]
+            self.refine(fresh, wanted)
+            return fresh[(lists.items[fresh - first, k - 1] < 0) & (lists.radius[fresh - first] < np.inf)]
+
+        self.find(queries, self.items, adopt, report=report, groups=groups)
+        return lists
+
+    def _filtered_width(self, k: int) -> int:
+        """How many lower bounds a list needs, so that it seldom leaves its `k` nearest uncertain."""
+        if not self.names:
+            return k
+        return 2 * k + 10 if self.names[0] == "int8" else k + k // 8 + 3
+
+    def _rough_groups(self) -> Groups | None:
+        pays = self.n >= Neighbors.GROUPED_ROWS if self.names else None
+        if routes.choose("tile_order", groups=pays, rows=True) == "rows":
+            return None
+        pivots, rank = pivots_of(self.n), self.lists.rank
+        self.lists, others = NeighborLists(rank, 1), np.delete(self.items, pivots)
+        filter = self.filter(self.names[0], self.items)
+        self.compare(filter, others, Request(pivots, rank, lambda queries, exact: queries))
+        self.lists.items[pivots, 0] = pivots
+        return Groups(pivots, self.lists.items[: self.n, 0])
+
+
+Search = KdTreeSearch | SpaceTiles
+
+
+def neighbor_search(space: Space, k: int, pool: ThreadPool) -> Search:
+    """The search that suits the `k` nearest among the rows of X."""
+    n = space.parts[0].n if space.parts else space.n
+    if space.norm is None or space.d > COLUMN_LIMIT:
+        return SpaceTiles(space, n, pool)
+    d, (reader, *further) = space.d, space.readers
+    tree = KdTreeSearch(reader, n, space.norm, 48 if d <= 3 else 64, pool, space.shape, *further)
+
+    def tree_pays() -> bool:
+        if n < space.n < n + Neighbors.KDTREE_QUERIES:
+            return False
+        most_share = Neighbors.KDTREE_SHARE if space.norm == SQUARES else Neighbors.KDTREE_SHARE_UNFILTERED
+        return d <= Neighbors.KDTREE_COLUMNS or tree.prunes(most_share, k)
+
+    return (
+        tree
+        if routes.choose("neighbors", kdtree=tree_pays, tile=True) == "kdtree"
+        else SpaceTiles(space, n, pool)
+    )
+
+
+def search_bytes(space: Space, k: int) -> float:
+    """About what a search needs for lists of `k`, apart from the filters, which it can do without."""
+    d = space.d if space.has_points else COLUMN_LIMIT + 1
+    return space.n * (9 * d + 12 * k + 70 if d <= COLUMN_LIMIT else 24 * k + 200)

@@ -1,0 +1,89 @@
+"""Nearest neighbours by kd-tree, for rows that fill few dimensions."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from .._core.progress import Report, silent
+from .._core.threads import ThreadPool
+from .._core.tuning import Neighbors
+from .._kernels.distances.source import Shape
+from .._kernels.neighbors.kdtree import KdTree
+from .._kernels.neighbors.knn_lists import NeighborLists
+from .._kernels.neighbors.tree_search import COLUMN_LIMIT, SHORT_WIDTH, LeafLists, Nearest, TreeSearch
+from .._kernels.rows.row_reader import RowReader
+from .kdtree import build_kdtree
+
+__all__ = ["COLUMN_LIMIT", "KdTreeSearch"]
+
+PROBES = 32
+
+
+class KdTreeSearch:
+    """Searches the `n` rows of `reader`. Items from n on are the rows of `further`, which only ask."""
+
+    def __init__(
+        self,
+        reader: RowReader,
+        n: int,
+        norm: int,
+        leaf_size: int,
+        pool: ThreadPool,
+        shape: Shape = Shape.SUM,
+        further: RowReader | None = None,
+    ) -> None:
+        self.reader, self.n, self.norm, self.shape, self.further = reader, n, norm, shape, further
+        self.leaf_size, self.pool = leaf_size, pool
+
+    @cached_property
+    def tree(self) -> KdTree:
+        return build_kdtree(self.reader, self.n, self.leaf_size, self.pool)
+
+    @cached_property
+    def kernel(self) -> TreeSearch:
+        kernel, leaves = TreeSearch(self.tree, self.reader, self.norm, self.shape), len(self.tree.leaves)
+        self.pool.over(kernel.pack(), leaves, (3 + self.tree.d) * self.n / leaves)
+        return kernel
+
+    def row_ns(self, k: int) -> float:
+        """About what the search for one row's `k` nearest takes."""
+        return min(50 * 1.8**self.tree.d, self.n * self.tree.d) * (1 + k / 16) + 20 * k
+
+    def prunes(self, most_share: float, k: int = 1) -> bool:
+        """Whether a search for the `k` nearest reads less than this share of the rows, on average."""
+        probes = np.arange(PROBES, dtype=np.int64) * self.n // PROBES
+        rows_read = self._search(min(k + 1, self.n), self.reader, probes, silent)[2]
+        return rows_read / PROBES < most_share * self.n + Neighbors.FREE_ROWS
+
+    def all_lists(self, k: int, report: Report) -> NeighborLists:
+        """Exact lists of `k` or more for all rows, which are numbered in the tree's order."""
+        lists, leaves = NeighborLists(self.tree.order, max(k, SHORT_WIDTH)), len(self.tree.leaves)
+        self.pool.over(LeafLists(self.kernel, lists), leaves, self.row_ns(k) * self.n / leaves, report=report)
+        return lists
+
+    def nearest(
+        self, k: int, queries: np.ndarray | None = None, report: Report = silent
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers and distances of the `k` nearest other rows, for these items or for all rows."""
+        if queries is None:
+            return self._search(k, None, None, report)[:2]
+        if queries[0] >= self.n:
+            return self._search(k, self.further, queries - self.n, report)[:2]
+        indices, distances, _ = self._search(k + 1, self.reader, queries, report)
+        others = indices != queries[:, None]
+        others[:, -1] &= ~others.all(axis=1)  # earlier equal rows have left the query no place
+        return indices[others].reshape(-1, k), distances[others].reshape(-1, k)
+
+    def _search(
+        self, k: int, reader: RowReader | None, chosen: np.ndarray | None, report: Report
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        count = self.n if chosen is None else len(chosen)
+        indices, distances = np.empty((count, k), np.int64), np.empty((count, k))
+        nearest = Nearest(self.kernel, indices, distances, reader, chosen)
+        if chosen is not None:
+            self.pool.over(nearest.locate(), count, 100 + 20 * self.tree.d)
+        items = len(self.tree.leaves) if chosen is None else count
+        rows_read = self.pool.over(nearest.find(), items, self.row_ns(k) * count / items, report=report)
+        return indices, distances, float(rows_read.sum())
