@@ -18,18 +18,22 @@ if TYPE_CHECKING:
     from ._kmeans.result import KMeansResult
     from ._kmeans.steps import assign, cost, seed_centers, update_centers
     from ._load import load
+    from ._metrics.describe import describe
     from ._metrics.pdist import pdist
     from ._metrics.silhouette import silhouette
+    from ._metrics.summary import ClusterSummary
 
 __version__ = "0.2.0"
 
 __all__ = [
+    "ClusterSummary",
     "Dendrogram",
     "ElbowResult",
     "KMeansResult",
     "agglomerate",
     "assign",
     "cost",
+    "describe",
     "elbow",
     "heatmap",
     "kmeans",
@@ -44,12 +48,14 @@ __all__ = [
 
 # Each is loaded at its first use, since loading all would triple the time of `import fastclust`.
 _HOMES = {
+    "ClusterSummary": "._metrics.summary",
     "Dendrogram": "._hierarchy.dendrogram",
     "ElbowResult": "._kmeans.elbow",
     "KMeansResult": "._kmeans.result",
     "agglomerate": "._hierarchy.agglomerate",
     "assign": "._kmeans.steps",
     "cost": "._kmeans.steps",
+    "describe": "._metrics.describe",
     "elbow": "._kmeans.elbow",
     "heatmap": "._hierarchy.heatmap",
     "kmeans": "._kmeans.api",

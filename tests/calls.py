@@ -39,6 +39,11 @@ def elbow(X, like, **options):
     return [result.costs, result.silhouettes[1:], result.fits[-1].labels]
 
 
+def describe(X, like, **options):
+    summary = fc.describe(X, labels(like), **{"metric": "euclidean", "missing": "raise", **options})
+    return [summary.means, summary.radii]
+
+
 KMEANS_CALLS = {
     "kmeans": kmeans(),
     "kmeans lloyd": kmeans(algorithm="lloyd", restarts=2),
@@ -56,6 +61,7 @@ KMEANS_CALLS = {
 }
 PAIR_CALLS = {
     "silhouette": lambda X, like, **options: [fc.silhouette(X, labels(like), **options)],
+    "describe": describe,
     "pdist": lambda X, like, **options: [fc.pdist(X, **options)],
     "mst": lambda X, like, **options: list(fc.mst(X, **options)),
     "single": agglomerate(),

@@ -36,23 +36,3 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
-
-
-def check_weights(weights: Any, n: int, first_row: int | None = None) -> np.ndarray | None:
-    """A finite float64, 0 or more, for each of `n` rows. Only a block, from `first_row`, may be all zero."""
-    if weights is None:
-        return None
-    values = np.asarray(weights)
-    if values.dtype.kind not in "biuf" or np.ma.is_masked(weights):
-        raise TypeError(f"weights must be real numbers with none missing, not {values.dtype} values")
-    if values.shape != (n,):
-        raise ValueError(f"weights must have shape ({n},), one for each row, not {values.shape}")
-    values = np.require(values, np.float64, ["C", "A"])
-    if not (values.min() >= 0 and values.max() < math.inf):
-        row = np.argmin((values >= 0) & np.isfinite(values))
-        raise ValueError(
-            f"weights must be finite and not negative, but row {row + (first_row or 0)} has {values[row]}"
-        )
-    if first_row is None and not values.any():
-        raise ValueError("weights are all zero")
-    return values

@@ -11,7 +11,8 @@ from .._core.progress import Progress, Report, reporting
 from .._core.resources import require_memory
 from .._core.threads import ThreadPool
 from .._input.dask_blocks import fetched, is_dask
-from .._metrics import Metric, Space, as_space
+from .._input.forms import is_flat
+from .._metrics import Metric, Space, as_space, pool_for
 from .._metrics.precomputed import refuse_lost_distances
 from .dendrogram import Dendrogram
 from .genie import check_counts, check_gini, genie_merges
@@ -24,6 +25,7 @@ from .weights import in_unit, restore_unit, tree_weights
 METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")  # SciPy's
 SPANNING_METHODS = ("single", "genie")
 EUCLIDEAN_METHODS = ("ward", "centroid", "median")
+UNIT_ROWS = "pass unit rows, X / numpy.linalg.norm(X, axis=1, keepdims=True), to this method with no metric"
 
 
 def agglomerate(
@@ -33,6 +35,7 @@ def agglomerate(
     *,
     weights: Any = None,
     gini: float | None = None,
+    scale: bool = False,
     missing: str = "raise",
     max_memory: float | None = None,
     threads: int | None = None,
@@ -56,6 +59,8 @@ def agglomerate(
         and "genie", and the stable clusters of any tree. Genie takes only whole numbers.
     gini : float, default 0.3
         While the Gini index of the sizes is above this, Genie merges a smallest cluster first.
+    scale : bool, default False
+        Whether to measure each column in its standard deviations, under the `weights`.
     missing : {"raise", "pairwise"}, default "raise"
         Whether NaN is an error, or each pair is compared on the columns that both rows have.
     max_memory : float, optional
@@ -84,8 +89,8 @@ def agglomerate(
     gini = check_gini(gini, method)
     if max_memory is not None:
         check_number("max_memory", max_memory)
-    with ThreadPool(threads) as pool, reporting(progress, "agglomerate") as report:
-        if method in SPANNING_METHODS and _stays_on_dask(X, metric) and not is_dask(weights):
+    with pool_for(metric, threads) as pool, reporting(progress, "agglomerate") as report:
+        if method in SPANNING_METHODS and _stays_on_dask(X, metric, scale) and not is_dask(weights):
             edges = _dask_merges(X, metric, params, missing, threads, report)
             weights = tree_weights(weights, len(edges.heights) + 1)
             check_counts(weights, method)
@@ -95,14 +100,15 @@ def agglomerate(
             require_memory(
                 X.nbytes,
                 f"{method} linkage of a Dask array",
-                "only single linkage, without Dask weights, leaves it there",
+                "only single linkage, without scale or Dask weights, leaves it there",
             )
         X, weights = fetched(X, weights)
-        space = as_space(X, metric, params, missing=missing, pool=pool)
+        space = as_space(X, metric, params, scale=scale, weights=weights, missing=missing, pool=pool)
         if method in EUCLIDEAN_METHODS and space.metric not in ("euclidean", "precomputed"):
+            advice = UNIT_ROWS if space.metric == "cosine" else "'average' takes any metric"
             raise ValueError(
                 f"method {method!r} works with means, so its metric must be Euclidean, not {metric!r}; "
-                "'average' takes any metric"
+                + advice
             )
         refuse_lost_distances(space, squared=method in EUCLIDEAN_METHODS)
         weights = tree_weights(weights, space.n, space.index)
@@ -144,7 +150,7 @@ def linkage(
     array([[0. , 1. , 1. , 2. ],
            [2. , 3. , 4.5, 3. ]])
     """
-    if _is_vector(y):
+    if is_flat(y):
         metric = "precomputed"
     tree = agglomerate(y, method, metric, **options)
     if optimal_ordering:
@@ -159,6 +165,7 @@ def mst(
     X: Any,
     metric: Metric = None,
     *,
+    scale: bool = False,
     missing: str = "raise",
     threads: int | None = None,
     progress: Progress = False,
@@ -170,7 +177,7 @@ def mst(
     ----------
     X : array, frame, sparse matrix or Dask array of shape (n, d)
         The rows, or their distances under ``metric="precomputed"``.
-    metric, missing, threads, progress, **params
+    metric, scale, missing, threads, progress, **params
         As in `agglomerate`.
 
     Returns
@@ -187,11 +194,11 @@ def mst(
     >>> edges.tolist(), lengths.tolist()
     ([[0, 2], [1, 2]], [3.0, 4.0])
     """
-    with ThreadPool(threads) as pool, reporting(progress, "mst") as report:
-        if _stays_on_dask(X, metric):
+    with pool_for(metric, threads) as pool, reporting(progress, "mst") as report:
+        if _stays_on_dask(X, metric, scale):
             edges, lengths = _dask_merges(X, metric, params, missing, threads, report)
             return edges, lengths
-        space = as_space(X, metric, params, missing=missing, pool=pool)
+        space = as_space(X, metric, params, scale=scale, missing=missing, pool=pool)
         refuse_lost_distances(space, squared=False)
         edges, lengths = spanning_tree(space, pool, report)
         return edges, lengths
@@ -216,9 +223,9 @@ def _matrix(
     return merges.matrix()
 
 
-def _stays_on_dask(X: Any, metric: Metric) -> bool:
-    """Whether `X` is a Dask array of rows. One that is or may be a matrix of distances is computed whole."""
-    if not is_dask(X):
+def _stays_on_dask(X: Any, metric: Metric, scale: bool) -> bool:
+    """Whether `X` is a Dask array of rows. It is computed whole if it may be distances, or must be scaled."""
+    if not is_dask(X) or scale or str(metric).lower() == "gower":
         return False
     square = hasattr(X, "chunks") and X.shape == X.shape[:1] * 2
     return not square if metric is None else str(metric).lower() != "precomputed"
@@ -230,9 +237,3 @@ def _dask_merges(
     from .mst.on_dask import dask_spanning_tree
 
     return dask_spanning_tree(X, metric, params, missing, threads or 1, report)
-
-
-def _is_vector(y: Any) -> bool:
-    if hasattr(y, "shape"):
-        return len(y.shape) == 1
-    return (not y or np.ndim(y[0]) == 0) if isinstance(y, (list, tuple)) else np.ndim(y) == 1

@@ -14,7 +14,7 @@ from .._core.threads import ThreadPool
 from .._input.forms import as_numbers
 from .._input.names import match_names, refuse_other_order, row_names
 from .._kernels.dendrogram.traversal import CopheneticRows
-from .._metrics import as_space
+from .._metrics import as_space, pool_for
 from .._plot.tree import ORIENTATIONS, leaves_fit, plot_tree
 from .._storage.archive import File
 from .._storage.schema import save
@@ -213,6 +213,7 @@ class Dendrogram:
         X: Any,
         metric: Any = None,
         *,
+        scale: bool = False,
         missing: str = "raise",
         threads: int | None = None,
         progress: Progress = False,
@@ -226,7 +227,7 @@ class Dendrogram:
         ----------
         X : table of shape (n, d), or distances under ``metric="precomputed"``
             The rows of a pandas frame are matched to the tree's `names`.
-        metric, missing, threads, progress, **params
+        metric, scale, missing, threads, progress, **params
             As in `agglomerate`.
 
         Returns
@@ -241,8 +242,12 @@ class Dendrogram:
         array([0, 1, 2], dtype=int32)
         """
         tree, matrix = self._layout, _as_matrix(self.matrix)
-        with ThreadPool(threads) as pool, reporting(progress, "leaf order") as report:
-            space = as_space(X, metric, params, missing=missing, pool=pool)
+        with pool_for(metric, threads) as pool, reporting(progress, "leaf order") as report:
+            weights = self.weights
+            if scale and weights is not None:
+                places = match_names(self._names, row_names(X), "the tree's leaves", "X")
+                weights = weights if places is None else weights[places]
+            space = as_space(X, metric, params, scale=scale, weights=weights, missing=missing, pool=pool)
             if space.n != tree.n:
                 raise ValueError(f"X describes {space.n} rows, but the tree has {tree.n} leaves")
             rows = match_names(space.index, self._names, "the rows of X", "the tree")

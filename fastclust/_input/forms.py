@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.resources import require_memory
 from .._kernels.rows.csr_check import is_canonical
 from .frames import is_table, table_values
 from .names import column_names, is_frame, library, match_columns, row_names
@@ -42,7 +43,11 @@ def as_numbers(X: Any, name: str) -> np.ndarray:
 
 def in_memory(X: Any) -> Any:
     """A Dask collection computed, with the mask or the names that `numpy.asarray` would drop."""
-    return X.compute() if library(X) == "dask" and hasattr(X, "compute") else X
+    if library(X) != "dask" or not hasattr(X, "compute"):
+        return X
+    if hasattr(X, "chunks"):
+        require_memory(X.nbytes, "computing a Dask array whole", "pass a sample of its rows")
+    return X.compute()
 
 
 def is_flat(X: Any) -> bool:

@@ -45,6 +45,10 @@ def as_labels(labels: Any, n: int, index: Any = None) -> np.ndarray:
             absent |= np.array([value is None for value in values])
     if absent.any():
         raise ValueError(f"labels has a missing value in {row_label(index, absent.argmax())}")
+    if values.dtype.kind == "O" and all(
+        issubclass(kind, (int, np.integer)) for kind in set(map(type, values))
+    ):
+        return np.array(values.tolist())
     return values
 
 

@@ -6,8 +6,6 @@ from collections.abc import Callable, Mapping
 from inspect import signature
 from typing import Any
 
-import numpy as np
-
 from .._core.checks import check_choice, check_flag
 from .._core.threads import SERIAL, ThreadPool
 from .._input.columns import column_statistics
@@ -39,14 +37,13 @@ def as_space(
     missing: str = "raise",
     scale: bool = False,
     weights: Any = None,
-    deviations: np.ndarray | None = None,
     queries: Any = None,
     query_name: str = "queries",
     pool: ThreadPool = SERIAL,
 ) -> Space:
     """The rows of `X`, and then any `queries`, under `metric`. None is Euclidean, but refuses distances.
 
-    `scale` measures the columns in the `deviations` given, or else in those of `X` with these `weights`.
+    `scale` measures the columns in the deviations of `X`, whose rows have these `weights`.
     """
     name = check_metric(metric, params, missing, scale)
     if name == "callable":
@@ -70,7 +67,8 @@ def as_space(
             "X looks like a distance matrix: it is square and symmetric, with a zero diagonal. "
             "Pass metric='precomputed' if it is one, or metric='euclidean' to cluster its rows"
         )
-    if scale and deviations is None:
+    deviations = None
+    if scale:
         rows.survey(pool, missing == "pairwise")
         deviations = column_statistics(rows, pool, as_weights(weights, rows.n, rows.index)).deviations
     fitted = FittedMetric(metric if callable(metric) else name, dict(params), missing, deviations, None)

@@ -10,8 +10,9 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from .._core.checks import check_int, check_weights
+from .._core.checks import check_int
 from .._input.forms import REAL_KINDS
+from .._input.per_row import as_weights
 
 
 class Estimator(ClusterMixin, BaseEstimator):
@@ -42,4 +43,4 @@ class Estimator(ClusterMixin, BaseEstimator):
 
 def sample_weights(sample_weight: Any, X: Any) -> np.ndarray | None:
     n = X.shape[0]
-    return check_weights(np.full(n, sample_weight) if isinstance(sample_weight, Real) else sample_weight, n)
+    return as_weights(np.full(n, sample_weight) if isinstance(sample_weight, Real) else sample_weight, n)

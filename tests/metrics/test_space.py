@@ -3,6 +3,7 @@
 import pickle
 import tracemalloc
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,6 +40,33 @@ def test_scale_passes_over_constant_columns_offsets_and_missing_values():
     whole[::3, 1] = np.nan
     expected = naive.pairwise_pdist(whole / np.nanstd(whole, axis=0), "euclidean")
     assert_allclose(fc.pdist(whole, scale=True, missing="pairwise"), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("method", ["single", "ward", "centroid", "average", "complete"])
+@pytest.mark.parametrize("shape", [(3000, 2), (700, 40)])
+def test_scaled_trees(method, shape):
+    rows, weights = (
+        naive.rows_for("euclidean", *shape) * np.resize(UNITS, shape[1]),
+        1 + np.arange(shape[0]) % 3,
+    )
+    expected = fc.agglomerate(rows / rows.repeat(weights, axis=0).std(axis=0), method, weights=weights)
+    found = fc.agglomerate(pd.DataFrame(rows), method, weights=weights, scale=True)
+    assert_allclose(found.matrix, expected.matrix, rtol=1e-10)
+
+
+def test_scale_in_the_other_calls_that_build_trees():
+    scaled, weights = X / X.std(axis=0), np.arange(1, 61) ** 3
+    assert_allclose(fc.mst(X, scale=True)[1], fc.mst(scaled)[1])
+    assert_allclose(fc.linkage(X, "ward", None, True, scale=True), fc.linkage(scaled, "ward", None, True))
+    tree = fc.agglomerate(pd.DataFrame(X), "ward", weights=weights, scale=True)
+    expected = tree.reorder(X / np.sqrt(np.cov(X.T, aweights=weights).diagonal()))
+    assert_array_equal(tree.reorder(pd.DataFrame(X)[::-1], scale=True).matrix, expected.matrix)
+
+
+@pytest.mark.parametrize("options", [{"scale": True}, {"metric": "gower"}])
+def test_a_dask_array_is_scaled_as_a_whole(options):
+    assert_array_equal(fc.mst(da.from_array(X, (9, 4)), **options)[1], fc.mst(X, **options)[1])
+    assert_array_equal(fc.linkage(da.from_array(X, (9, 4)), **options), fc.linkage(X, **options))
 
 
 def test_scaled_silhouettes():
