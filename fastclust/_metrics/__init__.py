@@ -86,7 +86,7 @@ def check_metric(metric: Metric, params: Mapping[str, Any], missing: str, scale:
         if name in ("canberra", "gower", "hamming", "mahalanobis", "seuclidean"):
             raise ValueError(f"{name} already ignores the units of the columns, so leave out scale=True")
         raise ValueError(f"scale=True needs one of the metrics {', '.join(TAKE_SCALE)}, not {metric!r}")
-    if name != "callable":
+    if params and name != "callable":
         options = signature(METRICS[name]).parameters.values() if name in METRICS else ()
         refuse_unknown(
             params, [option.name for option in options if option.default is not option.empty], name

@@ -133,7 +133,9 @@ class Space:
 
     def for_all_pairs(self) -> Source:
         """The source, on float64 rows: for work that reads each row so often that a copy is a small cost."""
-        return self.source if self.points is None else self.holding(self.points).source
+        if self.points is None or self.points is self.parts[0].values:
+            return self.source
+        return self.holding(self.points).source
 
     def take(self, chosen: np.ndarray) -> Space:
         """Some of the rows of X, copied in the dtype that they have. Messages still name them as X does."""

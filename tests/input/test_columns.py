@@ -55,3 +55,9 @@ def test_rescaled_rows(form):
     assert_array_equal(rows.rescaled(origin, factors).dense(), expected)
     assert rows.rescaled(origin, factors).survey() == (np.nanmax(abs(expected)), True)
     assert_array_equal(rows.rescaled(origin, factors, fill_missing=True).dense(), np.nan_to_num(expected))
+
+
+@pytest.mark.parametrize("dtype", ["<f2", ">f2"])
+def test_every_float16_is_read_exactly(dtype):
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(dtype).reshape(-1, 64)
+    assert_array_equal(as_rows(halves).dense(), halves.astype(float))

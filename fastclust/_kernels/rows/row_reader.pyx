@@ -1,7 +1,7 @@
 """Reads rows of any dtype and layout as float64, one at a time, so that X is never copied whole."""
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
-from libc.math cimport INFINITY, NAN, fabs, ldexp, sqrt
+from libc.math cimport INFINITY, fabs, ldexp, sqrt
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -45,12 +45,32 @@ cdef inline void convert(
             out[j] = <double>value
 
 
-cdef inline double half_value(int bits) noexcept nogil:
-    cdef int exponent = bits >> 10 & 31, fraction = bits & 1023
-    cdef double size = (fraction + 1024 * (exponent > 0)) * 2.0 ** -25 * <double>(1u << max(exponent, 1))
-    if exponent == 31:
-        size = NAN if fraction else INFINITY
-    return -size if bits >> 15 else size
+cdef inline float half_value(uint32_t half) noexcept nogil:
+    # Without a branch or a subnormal float, so that a loop takes vectors. A subnormal half gets a leading 1
+    # like any other, which is then subtracted.
+    cdef uint32_t exponent = half & 0x7C00, sign = (half & 0x8000) << 16
+    cdef uint32_t bias = 112 + (exponent == 0) + 112 * (exponent == 0x7C00)
+    cdef uint32_t bits = sign | ((half & 0x7FFF) << 13) + (bias << 23)
+    cdef uint32_t extra_bits = sign | (113 << 23) * (exponent == 0)
+    cdef float value = 0, extra = 0
+    memcpy(&value, &bits, 4)
+    memcpy(&extra, &extra_bits, 4)
+    return value - extra
+
+
+cdef inline void convert_halves(
+    const Table* table, const char* source, Py_ssize_t count, double* out
+) noexcept nogil:
+    cdef uint16_t half = 0
+    cdef Py_ssize_t j
+    if table.swapped or table.column_step != 2:
+        convert[uint16_t](table, source, count, out, 0)
+        for j in range(count):
+            out[j] = half_value(<int>out[j])
+    else:
+        for j in range(count):
+            memcpy(&half, source + 2 * j, 2)
+            out[j] = half_value(half)
 
 
 cdef inline double sum_of_squares(const double* values, Py_ssize_t count) noexcept nogil:
@@ -104,6 +124,8 @@ cdef void convert_row(const Table* table, Py_ssize_t i, double* out) noexcept no
         convert(table, row, count, out, <double>0)
     elif table.kind == c"f" and size > 8:
         convert(table, row, count, out, <long double>0)
+    elif table.kind == c"f":
+        convert_halves(table, row, count, out)
     elif table.kind == c"i":
         if size == 1:
             convert[int8_t](table, row, count, out, 0)
@@ -120,9 +142,6 @@ cdef void convert_row(const Table* table, Py_ssize_t i, double* out) noexcept no
                 out[j] = min(out[j], 1)
     elif size == 2:
         convert[uint16_t](table, row, count, out, 0)
-        if table.kind == c"f":
-            for j in range(count):
-                out[j] = half_value(<int>out[j])
     elif size == 4:
         convert[uint32_t](table, row, count, out, 0)
     else:
