@@ -11,6 +11,7 @@ from fastclust._input.forms import as_rows
 from fastclust._kernels.filters.filter import Codes, Panels
 from fastclust._kernels.filters.filter_sparse import SparseFilter
 from fastclust._neighbors.filters import Frame, fill_panels, find_frame, new_filter, serving_filters
+from fastclust._neighbors.principal import PrincipalAxes, has_axes
 
 from .kmeans.tables import KINDS, center_counts, column_counts, seeds, table
 
@@ -23,6 +24,9 @@ def slack_left(name, queries, references, frame):
     if name.startswith("sparse"):
         reader = as_rows(sp.csr_array(queries)).reader()
         filter = SparseFilter(reader, k, frame.scale, manhattan)
+    elif name == "principal":
+        axes = PrincipalAxes(lambda rows: queries[rows].astype(float), len(queries), frame)
+        reader, filter = as_rows(queries).reader(), axes.filter(32)
     else:
         reader, filter = as_rows(queries).reader(), new_filter(name.split()[0], frame, manhattan)
     panels = fill_panels(Panels(filter, as_rows(references).reader(), np.arange(k, dtype=np.int32)), SERIAL)
@@ -62,3 +66,12 @@ def test_the_bound_holds_where_all_roundings_pull_one_way(name, d):
     rows += [np.full(d, size) for size in (0, 1e-23, 1e-19, 0.99e12, 1e13)]  # that underflow, or are clamped
     X = np.array(rows)[:: 1 if d < 2**15 else 3]
     slack_left(name, X, X, Frame(np.zeros(d), 1.0))
+
+
+@pytest.mark.skipif(not has_axes(64), reason="this CPU variant has no int8 filter")
+@given(st.sampled_from(KINDS), st.sampled_from([64, 67, 130]), st.sampled_from([5, 28, 29, 60]), seeds)
+def test_the_principal_bound_holds_even_where_the_axes_leave_no_remainder(kind, d, rank, seed):
+    rng = np.random.default_rng(seed)
+    X = table(kind, 40, rank, seed) @ np.linalg.qr(rng.normal(size=(d, rank)))[0].T
+    references = X * (1 + 10.0 ** rng.integers(-9, 0, (40, 1)) * rng.normal(size=X.shape))
+    slack_left("principal", X, references, find_frame(lambda rows: X[rows], 40, np.abs(X).max()))

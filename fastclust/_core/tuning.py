@@ -93,14 +93,30 @@ class Filters:
     GROUP_COLUMNS = 32  # a group holds panels enough for this many columns
     PROBE_ROWS = 384
     PROBED_WORK = 3e6  # rows times centres times columns
-    # What a filter adds to the time of the one before it, for a column of a row against a panel.
-    ADDED_NS = MappingProxyType({"int16": 0.08, "float32": 0.2, "float64": 0.8})
+    # For a column of a row against a panel.
+    PANEL_NS = MappingProxyType({"int8": 0.13, "int16": 0.21, "float32": 0.41, "float64": 1.2})
     ENCODING_NS = 0.8  # for a column of a row
     # The rows of a task, unless that would leave too few tasks or make them too long.
     GROUP_TASK_ROWS = 24  # for each group
     SPARSE_TASK_ROWS = 4096
-    FEWEST_TASKS = 128
+    TASKS_A_THREAD = 12
+    FEWEST_TASKS = 192
     LONG_TASK_NS = 20e6
+
+
+class Principal:
+    """`_neighbors/principal.py`, set by the cases on embeddings in bench/test_routes.py."""
+
+    MOST_COLUMNS = 1024  # finding the axes must not hold up Ctrl-C
+    SAMPLE_ROWS_A_COLUMN = 8
+    CUBE_NS = 0.6  # to find them, for the cube of the columns
+    LEAST_GAIN = 6  # the int8 search must take so many times as long as that
+    # With fewer, projecting the centres or the rows takes most of what it saves.
+    ROWS_A_COLUMN = 16
+    CENTER_VALUES = (6e6, 3e6)  # with dot products and without
+    REFINING_NS = 0.04  # for a column of a pair, of which the next width spares most
+    WIDTH_SHARES = (1 / 6, 1 / 3, 1 / 2)  # of the columns
+    MOST_LEFT_OUT = 0.35  # of the variance
 
 
 class Update:

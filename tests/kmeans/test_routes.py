@@ -18,6 +18,7 @@ from fastclust._kmeans import steps
 from fastclust._kmeans.assign.choice import NearestCenters
 from fastclust._kmeans.lloyd.data import open_local
 from fastclust._neighbors.filters import serving_filters
+from fastclust._neighbors.principal import has_axes
 
 from ..naive import kmeans as naive
 from .tables import KINDS, center_counts, column_counts, row_counts, seeds, table
@@ -202,3 +203,20 @@ def test_transform_keeps_its_digits_and_agrees_with_predict(form, kind, n, d, k,
     np.testing.assert_allclose(distances, naive.distances(X, centers, metric), rtol=1e-12, atol=rounding)
     labels = steps.predict(form(X), as_rows(centers), metric, None)
     np.testing.assert_array_equal(distances[np.arange(n), labels], distances.min(axis=1))
+
+
+@pytest.mark.skipif(not has_axes(64), reason="this CPU variant has no int8 filter")
+@pytest.mark.parametrize("hints", [None, "right", "wrong"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int8])
+@pytest.mark.parametrize("decay", [0.85, 0.97, 1])  # the first width serves; a later one; none
+def test_principal_coordinates_find_the_nearest_centre_from_any_hints(decay, dtype, hints):
+    rng = np.random.default_rng(0)
+    X = (25 * rng.normal(size=(700, 100)) * decay ** np.arange(100)).astype(dtype)
+    centers = X[rng.integers(700, size=300)].astype(float)  # some are equal
+    centers[::2] += rng.normal(size=(150, 100))
+    nearest = naive.distances(X, centers).argmin(axis=1)
+    hints = {None: None, "right": nearest, "wrong": rng.integers(-1, 300, 700)}[hints]
+    assigner = NearestCenters(open_local(X, "sqeuclidean", None, SERIAL).points, SERIAL, True, hints)
+    with routes.forced("assignment", "yinyang"), routes.forced("coordinates", "principal"):
+        assigner.assign(centers)
+    np.testing.assert_array_equal(assigner.labels, nearest)

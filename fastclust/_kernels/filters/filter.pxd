@@ -45,7 +45,7 @@ cdef class Filter:
     cdef readonly Py_ssize_t slot_bytes    # of a panel: the stride, unless the queries are sparse
     cdef readonly Py_ssize_t scratch_size  # doubles that encoding may use
     cdef readonly bint symmetric           # whether a query's code can serve as a reference's
-    cdef readonly bint one_sided           # whether each `ceiling` is infinite
+    cdef readonly bint one_sided           # whether a score has no `ceiling` until it is refined
     cdef readonly double scale
     cdef bint squared
     cdef Norm norm
@@ -73,6 +73,7 @@ cdef class Filter:
         self, const Table* table, const int32_t* rows, Py_ssize_t count, char* panel, double* scratch
     ) noexcept nogil
     cdef void scan(self, Tile* tile, const char* panels, Py_ssize_t first, Py_ssize_t last) noexcept nogil
+    cdef float refine(self, const Code* query, const char* panels, Py_ssize_t slot) noexcept nogil
 
 
 # The rows of a table as queries.

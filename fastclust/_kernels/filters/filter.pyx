@@ -119,6 +119,9 @@ cdef class Filter:
     cdef void scan(self, Tile* tile, const char* panels, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
         """Score the tile's queries against slots `first` to `last`: whole panels, and at most SLICE."""
 
+    cdef float refine(self, const Code* query, const char* panels, Py_ssize_t slot) noexcept nogil:
+        """For a one-sided filter: a closer score of one pair, which has a ceiling."""
+
 
 cdef class Codes(Step):
     """If they are to be `kept`, run it as a step over the rows first."""
@@ -187,6 +190,7 @@ cdef class Panels(Step):
         cdef double[:, ::1] limits = np.empty((2, self.count))
         cdef const Code* query = code_of(queries, i, <char*>&scratch[filter.scratch_size], &scratch[0])
         cdef Py_ssize_t r, slot
+        cdef float first, score
         cdef Tile tile
         tile.count, tile.scratch = 1, &scratch[0]
         for r in range(TILE_ROWS):
@@ -194,8 +198,10 @@ cdef class Panels(Step):
         for slot in range(self.count):
             if slot % SLICE == 0:
                 filter.scan(&tile, self.values, slot, min(slot + SLICE, self.width))
-            limits[0, slot] = max(tile.scores[0][slot % SLICE], 0)
-            limits[1, slot] = ceiling(filter, query, self.values, slot, tile.scores[0][slot % SLICE])
+            first = tile.scores[0][slot % SLICE]
+            score = filter.refine(query, self.values, slot) if filter.one_sided else first
+            limits[0, slot] = max(first, score, 0)
+            limits[1, slot] = ceiling(filter, query, self.values, slot, score)
         return (np.sqrt(limits) if filter.squared else np.asarray(limits)) / filter.scale
 
 

@@ -69,24 +69,53 @@ cdef inline int32_t chunk_start(const int8_t* values, Py_ssize_t words) noexcept
 
 
 cdef inline void tile_bytes(
-    const i32v* lanes, const int32_t** rows, Py_ssize_t words, const i32v* starts, i32v* sums
+    Py_ssize_t height, const i32v* lanes, const int32_t** rows, Py_ssize_t words, i32v* sums
 ) noexcept nogil:
-    # As `tile_products`, four columns to a lane.
+    # As `tile_products` for `height` rows, four columns to a lane.
+    cdef const i32v* starts = lanes + 2 * words
     cdef i32v[TILE_SUMS] held
     cdef i32v left, right
     cdef Py_ssize_t r, j, chunk
-    for r in range(TILE_SUMS):
+    for r in range(2 * height):
         sums[r] = splat_int(0)
     for chunk in range((words + CHUNK_WORDS - 1) // CHUNK_WORDS):
-        for r in range(TILE_SUMS):
+        for r in range(2 * height):
             held[r] = starts[2 * chunk + r % 2]
         for j in range(chunk * CHUNK_WORDS, min((chunk + 1) * CHUNK_WORDS, words)):
             left, right = lanes[2 * j], lanes[2 * j + 1]
-            for r in range(TILE_ROWS):
+            for r in range(height):
                 held[2 * r] = add_products(held[2 * r], splat_int(rows[r][j]), left)
                 held[2 * r + 1] = add_products(held[2 * r + 1], splat_int(rows[r][j]), right)
-        for r in range(TILE_SUMS):
+        for r in range(2 * height):
             sums[r] += whole_lanes(held[r])
+
+
+cdef inline void scan_bytes(
+    Py_ssize_t height, Int8Filter filter, Tile* tile, const char* panels, Py_ssize_t first, Py_ssize_t last
+) noexcept nogil:
+    cdef const int32_t* rows[TILE_ROWS]
+    cdef const Heads* panel
+    cdef const Code* code
+    cdef i32v[TILE_SUMS] sums
+    cdef f32v steps, sizes, offsets, square, score
+    cdef Py_ssize_t r, half, at, slot = first
+    for r in range(height):
+        rows[r] = <const int32_t*>(tile.codes[r] + 1)
+    while slot < last:
+        panel = panel_of(filter, panels, slot)
+        tile_bytes(height, <const i32v*>(panel + 1), rows, filter.words, sums)
+        for half in range(2):
+            at = half * LANES32
+            steps, sizes = splat32(-2) * load32(&panel.steps[at]), load32(&panel.sizes[at])
+            offsets = load32(&panel.offsets[at])
+            for r in range(height):
+                code = tile.codes[r]
+                square = sizes + splat32(code.size)
+                square += to_float(sums[2 * r + half]) * (steps * splat32(code.step))
+                square = max32(square, splat32(1e-30))
+                score = square * rough_rsqrt32(square) + (offsets + splat32(code.offset))
+                store32(&tile.scores[r][slot - first + at], score)
+        slot += PANEL32
 
 
 @cython.final
@@ -102,15 +131,14 @@ cdef class Int8Filter(Filter):
     - The length of the loss is a float32 sum of up to 2^15 squares, and so good to 1%.
     - Underflow, and the floor under the root, are worth less than 1e-14.
 
-    A code holds the bytes, and then a word for each chunk, of which only references make use.
+    A code holds the bytes, and then, for a reference, a start for each chunk and one for all columns.
     """
-
-    cdef Py_ssize_t words
 
     def __init__(self, origin, scale):
         super().__init__(origin, scale)
         self.squared, self.symmetric, self.words = False, False, round_up(self.d, 4) // 4
-        self.set_stride(4 * (self.words + round_up(self.d, CHUNK) // CHUNK))
+        self.chunks = round_up(self.d, CHUNK) // CHUNK
+        self.set_stride(4 * (self.words + self.chunks + 1))
 
     cdef void encode_framed(self, float* values, bint reference, Code* code) noexcept nogil:
         cdef f32v sizes = splat32(1e-15), losses = splat32(0), some, whole
@@ -132,13 +160,15 @@ cdef class Int8Filter(Filter):
             losses += some * some
             store32(values + v * LANES32, whole)
         cdef uint8_t* out = <uint8_t*>(code + 1)
-        cdef int32_t byte, squares = 0, offset = 0 if reference else BYTE_OFFSET
+        cdef int32_t byte, squares = 0, total = 0, offset = 0 if reference else BYTE_OFFSET
         for j in range(4 * words):
             byte = <int32_t>values[j]
             out[j] = <uint8_t>(byte + offset)
             squares += byte * byte
+            total += byte
         if reference:
-            for j in range((words + CHUNK_WORDS - 1) // CHUNK_WORDS):
+            (<int32_t*>out)[words + self.chunks] = -BYTE_OFFSET * total
+            for j in range(self.chunks):
                 (<int32_t*>out)[words + j] = chunk_start(
                     <const int8_t*>out + j * CHUNK, min(words - j * CHUNK_WORDS, <Py_ssize_t>CHUNK_WORDS)
                 )
@@ -148,29 +178,29 @@ cdef class Int8Filter(Filter):
         code.offset, code.error = -loss, INFINITY if is_clamped(largest * largest) else 2 * loss
 
     cdef void scan(self, Tile* tile, const char* panels, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
-        cdef const int32_t* rows[TILE_ROWS]
-        cdef const Heads* panel
-        cdef const Code* code
-        cdef i32v[TILE_SUMS] sums
-        cdef f32v steps, sizes, offsets, square, score
-        cdef Py_ssize_t r, half, at, slot = first, words = self.words
-        for r in range(TILE_ROWS):
-            rows[r] = <const int32_t*>(tile.codes[r] + 1)
-        while slot < last:
-            panel = panel_of(self, panels, slot)
-            tile_bytes(<const i32v*>(panel + 1), rows, words, <const i32v*>(panel + 1) + 2 * words, sums)
-            for half in range(2):
-                at = half * LANES32
-                steps, sizes = splat32(-2) * load32(&panel.steps[at]), load32(&panel.sizes[at])
-                offsets = load32(&panel.offsets[at])
-                for r in range(TILE_ROWS):
-                    code = tile.codes[r]
-                    square = sizes + splat32(code.size)
-                    square += to_float(sums[2 * r + half]) * (steps * splat32(code.step))
-                    square = max32(square, splat32(1e-30))
-                    score = square * rough_rsqrt32(square) + (offsets + splat32(code.offset))
-                    store32(&tile.scores[r][slot - first + at], score)
-            slot += PANEL32
+        if tile.count == 1:
+            scan_bytes(1, self, tile, panels, first, last)
+        elif tile.count <= TILE_ROWS // 2:
+            scan_bytes(TILE_ROWS // 2, self, tile, panels, first, last)
+        else:
+            scan_bytes(TILE_ROWS, self, tile, panels, first, last)
+
+    cdef float score_pair(self, const Code* query, const Code* reference) noexcept nogil:
+        """As `scan`, for a reference that lies in no panel."""
+        cdef const i32v* left = <const i32v*>(query + 1)
+        cdef const i32v* right = <const i32v*>(reference + 1)
+        cdef i32v sums = splat_int(0)
+        cdef Py_ssize_t j, vectors = self.words // LANES32
+        cdef int32_t byte, product = (<const int32_t*>right)[self.words + self.chunks]
+        for j in range(vectors):
+            sums += whole_lanes(add_products(splat_int(0), left[j], right[j]))
+        for j in range(LANES32):
+            product += (<const int32_t*>&sums)[j]
+        for j in range(vectors * <Py_ssize_t>sizeof(i32v), 4 * self.words):
+            byte = (<const uint8_t*>left)[j] if BYTE_OFFSET else (<const int8_t*>left)[j]
+            product += byte * (<const int8_t*>right)[j]
+        cdef float square = query.size + reference.size + product * (<float>-2 * query.step * reference.step)
+        return sqrtf(max(square, <float>0)) + (query.offset + reference.offset)
 
 
 @cython.final

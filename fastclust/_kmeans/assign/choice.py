@@ -53,10 +53,7 @@ class NearestCenters:
         points, pool, shifts = self._points, self._pool, np.zeros(len(centers))
         if self._search is None:
             self.centers = points.centers_at(centers)
-            self._search = choose_search(points, self.centers, self.labels, pool, self._once)
-            hints, self._hints = self._hints, None
-            if hints is not None and isinstance(self._search, Yinyang):
-                self.labels[:] = hints
+            self._search = choose_search(points, self.centers, self.labels, pool, self._once, self._hints)
             return Moves(points.n, self._search.run(shifts, pool).ties > 0, shifts)
         pool.over(self.centers.move(centers, shifts), len(centers), points.d)
         if self._search.is_loose():
@@ -68,7 +65,12 @@ class NearestCenters:
 
 
 def choose_search(
-    points: Points, centers: Centers, labels: np.ndarray, pool: ThreadPool, once: bool
+    points: Points,
+    centers: Centers,
+    labels: np.ndarray,
+    pool: ThreadPool,
+    once: bool,
+    hints: np.ndarray | None = None,
 ) -> Search:
     """The quickest route for this shape. `labels` start as -1, and `once` says that one search is all."""
     k, direct = centers.k, _brute_force_pays(points, centers.k, once)
@@ -89,7 +91,7 @@ def choose_search(
         return (StreamedBlocks if once else KeptBlocks)(points, centers, labels, pool)
     if route == "brute_force":
         return BruteForce(points, centers, labels)
-    return Yinyang(points, centers, labels, pool, once)
+    return Yinyang(points, centers, labels, pool, once, hints)
 
 
 def tree_pays(points: Points, k: int) -> bool:

@@ -8,14 +8,15 @@ import numpy as np
 
 from ..._core import routes
 from ..._core.threads import ThreadPool
-from ..._core.tuning import Filters
+from ..._core.tuning import Filters, Principal
 from ..._input.rows import Rows
 from ..._kernels.distances.centers import Centers
 from ..._kernels.filters.filter import PANEL_WIDTH, Codes, Filter, Panels
 from ..._kernels.filters.filter_int import NARROW_INT8
 from ..._kernels.filters.filter_sparse import SparseFilter
-from ..._kernels.kmeans.assign.yinyang import MOST_GROUPS, YinyangSearch
+from ..._kernels.kmeans.assign.yinyang import MOST_GROUPS, TILE_HEIGHT, YinyangSearch
 from ..._neighbors.filters import encode_all, fill_panels, new_filter, serving_filters
+from ..._neighbors.principal import WIDTH_STEP, axes_ns, has_axes
 from ..problem.points import Points
 from .stats import SearchStats, total_stats
 
@@ -39,9 +40,34 @@ def choose_filters(points: Points, k: int, once: bool) -> list[str]:
     return [first, *filter(pays, names[names.index(first) + 1 :])]
 
 
-def center_panels(name: str, points: Points, centers: Centers, slots: np.ndarray) -> Panels:
-    """Room for the centres in this order of slots, under the filter of that name."""
+def _principal_widths(points: Points, k: int, hinted: bool, pool: ThreadPool) -> list[int]:
+    """The numbers of principal coordinates to try before int8 on whole rows.
+
+    They rule out most centres only once a row has a near one, and so need hints.
+    """
+    n, d = points.n, points.d
+
+    def pays() -> bool:
+        large = n >= Principal.ROWS_A_COLUMN * d and k * d >= Principal.CENTER_VALUES[NARROW_INT8]
+        search_ns = n * k / PANEL_WIDTH * _panel_ns("int8", d) / pool.size
+        return (
+            hinted and large and search_ns > Principal.LEAST_GAIN * axes_ns(d) and bool(points.axes.widths())
+        )
+
+    if routes.choose("coordinates", principal=pays if has_axes(d) else None, whole=True) == "whole":
+        return []
+    return points.axes.widths() or [WIDTH_STEP]
+
+
+def _panel_ns(name: str | int, d: int) -> float:
+    return name * Filters.PANEL_NS["int8"] if isinstance(name, int) else d * Filters.PANEL_NS[name]
+
+
+def center_panels(name: str | int, points: Points, centers: Centers, slots: np.ndarray) -> Panels:
+    """Room for the centres in this order of slots, under the filter of that name or principal width."""
     manhattan, reader = points.objective.manhattan, Rows(centers.array, centers.k, centers.d).reader()
+    if isinstance(name, int):
+        return Panels(points.axes.filter(name), reader, slots)
     if name == "sparse":
         return Panels(SparseFilter(points.reader, centers.k, points.frame.scale, manhattan), reader, slots)
     return Panels(new_filter(name, points.frame, manhattan), reader, slots)
@@ -54,7 +80,7 @@ def row_codes(points: Points, filter: Filter, pool: ThreadPool, bound_bytes: int
     return points.packing.get(
         Codes,
         lambda: encode_all(filter, points.reader, points.n, points.rows.row_size, pool),
-        lambda codes: type(codes.filter) is type(filter),
+        lambda codes: (type(codes.filter), codes.filter.stride) == (type(filter), filter.stride),
     )
 
 
@@ -65,10 +91,20 @@ def _kept_bytes(points: Points, filter: Filter, bound_bytes: int) -> int:
 
 class Yinyang:
     def __init__(
-        self, points: Points, centers: Centers, labels: np.ndarray, pool: ThreadPool, once: bool
+        self,
+        points: Points,
+        centers: Centers,
+        labels: np.ndarray,
+        pool: ThreadPool,
+        once: bool,
+        hints: np.ndarray | None = None,
     ) -> None:
         self._points, self._centers = points, centers
-        self._filters = choose_filters(points, centers.k, once)
+        self._filters: list[str | int] = [*choose_filters(points, centers.k, once)]
+        if once and self._filters[0] == "int8":
+            self._filters[:0] = _principal_widths(points, centers.k, hints is not None, pool)
+        if hints is not None:
+            labels[:] = hints
         self._slots = np.arange(centers.k, dtype=np.int32)
         self._panels = center_panels(self._filters[0], points, centers, self._slots)
         room = 0 if once else points.spare_row_bytes - _kept_bytes(points, self._panels.filter, 8)
@@ -93,12 +129,13 @@ class Yinyang:
         while probing and len(self._filters) > 1:
             tasks.append(self._search(done, probed, pairs, pool))
             done += probed
-            probing = self._refine_filter(total_stats(tasks[-1]), probed, pool)
+            probing = self._raise_precision(tasks[-1], probed, pool)
             changed |= probing
         if changed:
             self._keep_codes(pool)
-        self._last = total_stats(np.concatenate([*tasks, self._search(done, n - done, pairs, pool)]))
-        if self._groups and self._last.decided > n and self._refine_filter(self._last, n, pool):
+        tasks.append(self._search(done, n - done, pairs, pool))
+        self._last = total_stats(np.concatenate(tasks)[:, :-1])
+        if self._groups and self._last.decided > n and self._raise_precision(tasks[-1], n - done, pool):
             self._keep_codes(pool)
         return self._last
 
@@ -110,24 +147,32 @@ class Yinyang:
         points, k = self._points, self._centers.k
         row_ns = 5 + max(pairs, k / 8) * (0.3 + points.distance_ns / 12)
         # Each task fills tiles, and reads panels, for each group by itself.
-        least = (
+        wanted = (
             Filters.SPARSE_TASK_ROWS if points.rows.sparse else Filters.GROUP_TASK_ROWS * (self._groups + 1)
         )
-        least = min(least, count / Filters.FEWEST_TASKS, Filters.LONG_TASK_NS / row_ns)
+        tasks = min(Filters.TASKS_A_THREAD * pool.size, Filters.FEWEST_TASKS)
+        tiles = math.ceil(min(wanted, count / tasks, Filters.LONG_TASK_NS / row_ns) / TILE_HEIGHT)
         worst_ns = k * points.distance_ns if points.rows.sparse else 0  # there is no finer filter
-        return pool.over(self._kernel.from_row(start), count, row_ns, 6 * math.ceil(least / 6), worst_ns)
+        return pool.over(self._kernel.from_row(start), count, row_ns, tiles * TILE_HEIGHT, worst_ns)
 
-    def _refine_filter(self, stats: SearchStats, rows: int, pool: ThreadPool) -> bool:
-        """Go on to the next filter, if float64 took longer on these rows than that filter would add."""
-        if len(self._filters) == 1:
+    def _raise_precision(self, tasks: np.ndarray, rows: int, pool: ThreadPool) -> bool:
+        """Go on to a finer filter, if what this one left of these rows took longer than that adds."""
+        d, (now, *finer) = self._points.d, self._filters
+        stats, refined = total_stats(tasks[:, :-1]), tasks[:, -1].sum()
+
+        def added_ns(name: str | int) -> float:
+            # Longer codes may have no room to be kept.
+            encoding_ns = rows * d * Filters.ENCODING_NS if self._groups and now in Filters.CODE_BYTES else 0
+            return stats.filtered / PANEL_WIDTH * (_panel_ns(name, d) - _panel_ns(now, d)) + encoding_ns
+
+        # Principal filters end in int8, so only those after it leave less to float64.
+        precise = [name for name in finer if isinstance(name, str) and name != "int8"]
+        if precise and stats.decided * (10 + 0.2 * d) > added_ns(precise[0]):
+            self._filters = [*precise]
+        elif refined and refined * (15 + Principal.REFINING_NS * d) > added_ns(finer[0]):
+            self._filters = finer
+        else:
             return False
-        d = self._points.d
-        added_ns = stats.filtered / PANEL_WIDTH * d * Filters.ADDED_NS[self._filters[1]]
-        if self._groups and self._filters[0] in Filters.CODE_BYTES:  # longer codes may have no room
-            added_ns += rows * d * Filters.ENCODING_NS
-        if stats.decided * (10 + 0.2 * d) <= added_ns:
-            return False
-        del self._filters[0]
         self._panels = center_panels(self._filters[0], self._points, self._centers, self._slots)
         self._start_filter(pool)
         return True

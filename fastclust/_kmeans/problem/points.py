@@ -12,6 +12,7 @@ import numpy as np
 from ..._input.rows import Rows
 from ..._kernels.distances.centers import Centers
 from ..._neighbors.filters import Frame, find_frame, inverse_power_of_two
+from ..._neighbors.principal import PrincipalAxes
 from .units import Units
 
 Held = TypeVar("Held")
@@ -84,3 +85,7 @@ class Points:
         if self.rows.sparse:
             return Frame(np.zeros(self.d), inverse_power_of_two(self.units.magnitude / 2**30))
         return find_frame(self.pick, self.n, self.units.magnitude)
+
+    @cached_property
+    def axes(self) -> PrincipalAxes:
+        return PrincipalAxes(self.pick, self.n, self.frame)

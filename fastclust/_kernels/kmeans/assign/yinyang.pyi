@@ -7,6 +7,7 @@ from ...distances.centers import Centers
 from ...filters.filter import Codes, Panels
 
 MOST_GROUPS: int
+TILE_HEIGHT: int
 
 @final
 class YinyangSearch(Step):

@@ -10,14 +10,14 @@ from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport int32_t, uint16_t, uint64_t
 from libc.string cimport memset
 
-from ...core.bitmask cimport WORD_BITS, first_bits
+from ...core.bitmask cimport SPARE_PLACES, WORD_BITS, first_bits, list_bits
 from ...core.dispatcher cimport Step, Task
 from ...core.rounding cimport lowered, raised, shrinkage
 from ...core.simd cimport (
     LANES32, f32v, first_bit, load32, lowest32, max32, min32, not_above32, pick32, prefetch, splat32, store32,
 )
 from ...core.tile cimport PANEL32, TILE_ROWS, round_up
-from ...distances.centers cimport Centers, SearchStats, closest, open_row, rdist
+from ...distances.centers cimport Centers, SearchStats, closest, open_row
 from ...filters.filter cimport SLICE, Code, Codes, Filter, Panels, Tile, ceiling, score_of
 from ...rows.row_reader cimport Table, prefetch_row
 from .stats cimport STATS, write_stats
@@ -28,12 +28,12 @@ import numpy as np
 cdef enum:
     SPARSE_BATCH = 4096     # rows that use one panel of a sparse filter while it is in the cache
     CANDIDATES = 6          # that a row holds before it must decide among them
-    MOST_CANDIDATES = 48    # the same under a one-sided filter, whose limit tightens slowly
     STRIP = 64              # rows whose bounds are loosened in one vector loop
     ROWS_A_GROUP = 48       # in a batch, so that few tiles are part empty
     STAGING_BYTES = 200000  # so that a batch's codes stay in the second-level cache
 
 MOST_GROUPS = WORD_BITS  # one bit each
+TILE_HEIGHT = TILE_ROWS
 
 
 cdef struct Candidate:
@@ -44,17 +44,16 @@ cdef struct Candidate:
 # A row in the middle of a search. Its nearest centre is a candidate, or has not been scanned.
 cdef struct Query:
     const Code* code
-    Candidate* candidates
     float* lower  # the row's lower bounds, which leave out its candidates
     float upper   # as a score
     int32_t row, count
+    Candidate[CANDIDATES] candidates
 
 
 # One thread's workspace.
 cdef struct Batch:
     Py_ssize_t size
     Query* queries
-    Candidate* candidates
     int32_t* rows
     uint16_t* queues  # for each group, places in `queries`
     Py_ssize_t[WORD_BITS] queued
@@ -62,6 +61,7 @@ cdef struct Batch:
     double* scratch
     float unkept      # stands in for the lower bound where none is kept
     SearchStats stats
+    Py_ssize_t refined
 
 
 cdef inline void* carve(char** room, Py_ssize_t size) noexcept nogil:
@@ -91,7 +91,8 @@ cdef inline float least_of(const float* scores, Py_ssize_t width) noexcept nogil
 cdef class YinyangSearch(Step):
     """A step over the rows, once it has a filter to `use`. With `groups=0` no bounds are kept.
 
-    Until it has noted shifts it scans every centre, and a label that is not -1 is only a hint.
+    Until it has noted shifts it scans every centre, and a label that is not -1 is only a hint. A task's
+    results are its `SearchStats`, and then the pairs that it refined.
     """
 
     cdef Centers centers
@@ -100,22 +101,23 @@ cdef class YinyangSearch(Step):
     cdef Panels panels
     cdef int32_t[::1] labels
     cdef Py_ssize_t groups, group_width, first_row
-    cdef Py_ssize_t capacity, most_candidates  # of a batch, and of a query
+    cdef Py_ssize_t capacity      # of a batch
     cdef bint keeps_bounds, has_bounds
     cdef float[::1] upper, lower  # distances in the filter's frame
+    cdef int32_t[::1] center_slot
     cdef uint16_t[::1] center_group, slot_group
     cdef float[::1] center_drift
     cdef float[::1] group_drift   # repeated for a strip of rows
 
     def __init__(self, Centers centers, int32_t[::1] labels, Py_ssize_t groups, Py_ssize_t group_width):
         cdef Py_ssize_t n = labels.shape[0] if groups else 0
-        self.centers, self.labels, self.results = centers, labels, STATS
+        self.centers, self.labels, self.results = centers, labels, STATS + 1
         self.keeps_bounds, self.groups, self.group_width = groups > 0, max(groups, 1), group_width
         self.upper = np.empty(n, np.float32)
         self.lower = np.empty(n * groups + LANES32, np.float32)
         self.lower[n * groups:] = 0
         self.center_group, self.slot_group = np.empty((2, centers.k), np.uint16)
-        self.center_drift = np.empty(centers.k, np.float32)
+        self.center_slot, self.center_drift = np.empty(centers.k, np.int32), np.empty(centers.k, np.float32)
         self.group_drift = np.empty(STRIP * self.groups, np.float32)
 
     def use(self, Codes codes, Panels panels):
@@ -125,14 +127,14 @@ cdef class YinyangSearch(Step):
         self.filter, self.codes, self.panels = panels.filter, codes, panels
         for slot in range(panels.count):
             self.center_group[panels.rows[slot]] = self.slot_group[slot] = slot // self.group_width
+            self.center_slot[panels.rows[slot]] = slot
         if codes.table.starts != NULL:
             wanted = SPARSE_BATCH
         elif staged:
             wanted = min(wanted, max(STAGING_BYTES // staged, 2 * TILE_ROWS * self.groups))
         self.capacity = round_up(min(wanted, self.labels.shape[0]) + STRIP, 8)
-        self.most_candidates = MOST_CANDIDATES if self.filter.one_sided else CANDIDATES
         self.scratch_bytes = 8 * max(self.filter.scratch_size, self.centers.d) + self.capacity * (
-            sizeof(Query) + self.most_candidates * sizeof(Candidate) + 4 + 2 * self.groups + staged
+            sizeof(Query) + 4 + 2 * self.groups + staged
         )
 
     def note_shifts(self, const double[::1] shifts):
@@ -159,7 +161,6 @@ cdef class YinyangSearch(Step):
         memset(&batch, 0, sizeof(Batch))
         batch.scratch = <double*>carve(&room, 8 * max(self.filter.scratch_size, self.centers.d))
         batch.queries = <Query*>carve(&room, self.capacity * sizeof(Query))
-        batch.candidates = <Candidate*>carve(&room, self.capacity * self.most_candidates * sizeof(Candidate))
         batch.rows = <int32_t*>carve(&room, self.capacity * 4)
         batch.queues = <uint16_t*>carve(&room, self.capacity * self.groups * 2)
         batch.codes = room
@@ -174,6 +175,7 @@ cdef class YinyangSearch(Step):
             self.scan_queues(&batch)
             self.finish(&batch)
         write_stats(task.result, batch.stats)
+        task.result[STATS] = batch.refined
         return 0
 
     cdef inline void enqueue(self, Batch* batch, Py_ssize_t place, Py_ssize_t group) noexcept nogil:
@@ -191,13 +193,12 @@ cdef class YinyangSearch(Step):
         for place in range(batch.size):
             query = batch.queries + place
             query.row, query.upper, query.count = batch.rows[place], INFINITY, 0
-            query.candidates = batch.candidates + place * self.most_candidates
             query.lower = &self.lower[query.row * self.groups] if self.keeps_bounds else &batch.unkept
             query.code = <Code*>(batch.codes + place * stride if kept == NULL else kept + query.row * stride)
             prefetch(query.code)
             prefetch(<char*>query.code + 63)
             if self.filter.one_sided and self.labels[query.row] >= 0:
-                self.tighten(batch, query, self.labels[query.row])
+                self.refine(batch, query, self.center_slot[self.labels[query.row]])
 
     cdef Py_ssize_t take_all(self, Batch* batch, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef Py_ssize_t place, g
@@ -283,13 +284,15 @@ cdef class YinyangSearch(Step):
             done += tile.count
 
     cdef inline void consider(
-        self, Batch* batch, Query* query, const float* scores, Py_ssize_t first, Py_ssize_t width,
-        Py_ssize_t g,
+        self, Batch* batch, Query* query, float* scores, Py_ssize_t first, Py_ssize_t width, Py_ssize_t g
     ) noexcept nogil:
         # Each of these slots becomes a candidate or lowers the group's bound.
         cdef float least = least_of(scores, width)
         if least > query.upper:
             self.exclude(query, g, least)
+            return
+        if self.filter.one_sided and query.upper < INFINITY:
+            self.admit_all(batch, query, scores, first, width, g)
             return
         cdef f32v best = load32(scores), second = splat32(INFINITY), best_vector = splat32(0), some
         cdef Py_ssize_t v, slot
@@ -303,10 +306,10 @@ cdef class YinyangSearch(Step):
         cdef float runner_up = lowest32(pick32(splat32(least), best, best, second))
         store32(vectors, best_vector)
         slot = first + <Py_ssize_t>vectors[first_bit(lanes)] * LANES32 + first_bit(lanes)
-        if not self.filter.one_sided:
-            query.upper = min(query.upper, ceiling(self.filter, query.code, self.panels.values, slot, least))
-        elif self.labels[query.row] < 0:
-            self.tighten(batch, query, self.panels.rows[slot])
+        if self.filter.one_sided:
+            least = self.refine(batch, query, slot)
+        else:
+            self.tighten(query, slot, least)
         if runner_up > query.upper and not lanes & (lanes - 1):
             self.exclude(query, g, runner_up)
             self.admit(batch, query, slot, least)
@@ -314,22 +317,29 @@ cdef class YinyangSearch(Step):
             self.admit_all(batch, query, scores, first, width, g)
 
     cdef void admit_all(
-        self, Batch* batch, Query* query, const float* scores, Py_ssize_t first, Py_ssize_t width,
-        Py_ssize_t g,
+        self, Batch* batch, Query* query, float* scores, Py_ssize_t first, Py_ssize_t width, Py_ssize_t g
     ) noexcept nogil:
-        cdef f32v some, upper, rest = splat32(INFINITY)
-        cdef Py_ssize_t v, place
-        cdef unsigned lanes
-        for v in range(width // LANES32):
-            some, upper = load32(scores + v * LANES32), splat32(query.upper)
-            rest = min32(rest, pick32(upper, some, some, splat32(INFINITY)))
-            lanes = not_above32(some, upper)
-            while lanes:
-                place = v * LANES32 + first_bit(lanes)
-                lanes &= lanes - 1
-                if first + place < self.centers.k:
-                    self.admit(batch, query, first + place, scores[place])
+        # The slots are listed first, since a test of each vector would be a coin toss.
+        cdef f32v some, upper = splat32(query.upper), rest = splat32(INFINITY)
+        cdef int32_t[SLICE + SPARE_PLACES] listed
+        cdef Py_ssize_t v, place, count = 0, start = 0
+        cdef uint64_t within
+        while start < width:
+            within = 0
+            for v in range(min(width - start, <Py_ssize_t>WORD_BITS) // LANES32):
+                some = load32(scores + start + v * LANES32)
+                rest = min32(rest, pick32(upper, some, some, splat32(INFINITY)))
+                within |= <uint64_t>not_above32(some, upper) << v * LANES32
+            count += list_bits(within, start, listed + count)
+            start += WORD_BITS
         self.exclude(query, g, lowest32(rest))
+        while count and first + listed[count - 1] >= self.centers.k:
+            count -= 1
+        if self.filter.one_sided:
+            for place in range(count):
+                scores[listed[place]] = self.refine(batch, query, first + listed[place])
+        for place in range(count):
+            self.admit(batch, query, first + listed[place], scores[listed[place]])
 
     cdef inline float distance(self, float score) noexcept nogil:
         return sqrtf(max(score, <float>0)) if self.filter.squared else score
@@ -339,9 +349,12 @@ cdef class YinyangSearch(Step):
         query.lower[g] = min(query.lower[g], self.distance(score))
 
     cdef inline void admit(self, Batch* batch, Query* query, Py_ssize_t slot, float score) noexcept nogil:
-        if query.count == self.most_candidates:
+        if score > query.upper:
+            self.exclude(query, self.slot_group[slot], score)
+            return
+        if query.count == CANDIDATES:
             self.dismiss(query)
-            if query.count == self.most_candidates:
+            if query.count == CANDIDATES:
                 self.decide(batch, query)
         query.candidates[query.count] = Candidate(slot, score)
         query.count += 1
@@ -359,17 +372,19 @@ cdef class YinyangSearch(Step):
                 kept += 1
         query.count = kept
 
-    cdef void tighten(self, Batch* batch, Query* query, Py_ssize_t center) noexcept nogil:
-        cdef const Table* table = self.codes.table
-        cdef const double* values = open_row(table, query.row, batch.scratch)
-        cdef double exact = rdist(self.centers, center, table, query.row, values)
-        query.upper = min(query.upper, raised(score_of(self.filter, exact)))
-        batch.stats.decided += 1
+    cdef inline void tighten(self, Query* query, Py_ssize_t slot, float score) noexcept nogil:
+        query.upper = min(query.upper, ceiling(self.filter, query.code, self.panels.values, slot, score))
+
+    cdef inline float refine(self, Batch* batch, Query* query, Py_ssize_t slot) noexcept nogil:
+        cdef float score = self.filter.refine(query.code, self.panels.values, slot)
+        self.tighten(query, slot, score)
+        batch.refined += 1
+        return score
 
     cdef void decide(self, Batch* batch, Query* query) noexcept nogil:
         # Leaves the one candidate that float64 finds nearest.
-        cdef int32_t[MOST_CANDIDATES] among
-        cdef double[MOST_CANDIDATES] exact
+        cdef int32_t[CANDIDATES] among
+        cdef double[CANDIDATES] exact
         cdef Candidate* candidates = query.candidates
         cdef const Table* table = self.codes.table
         cdef Py_ssize_t place
