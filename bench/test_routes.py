@@ -74,3 +74,20 @@ test_sparse_updates = suite(
 # Neighbours and spanning trees
 
 # Linkages
+
+
+def linkage(job, name, method, n, d):
+    def call(X):
+        return fc.linkage(X, method)
+
+    return route(job, name, f"{method} {n:,} x {d}", lambda: mixture(n, d), call, lambda Z, X: Z[:, 2].sum())
+
+
+test_linkage = suite(
+    [
+        linkage("linkage", "matrix", "ward", 400, 100),
+        linkage("linkage", "kdtree", "ward", 50_000, 3),
+        linkage("linkage", "lists", "ward", 15_000, 64),
+        linkage("linkage pass", "lists", "average", 15_000, 32),
+    ]
+)

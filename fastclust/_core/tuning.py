@@ -150,3 +150,28 @@ class Silhouette:
     PROBES = 48
     MOST_MEASURED_SHARE = 0.42  # of all ordered pairs, of which a sweep measures half
     FEWEST_IN_A_TASK = 8
+
+
+class Linkage:
+    """`_hierarchy/linkage/`, set by the sweeps of bench/test_trees.py and bench/test_matrix_linkage.py."""
+
+    # A matrix is quicker than means up to this many rows: dense, dense and wide, and sparse.
+    MATRIX_ROWS = 700
+    WIDE_COLUMNS = 40
+    WIDE_MATRIX_ROWS = 2000
+    SPARSE_MATRIX_ROWS = 12_000  # sparse means fill up as they merge,
+    SPARSE_MATRIX_ROWS_OF_SCANS = 30_000  # and centroid and median scan them for each merge
+    # With more columns a kd-tree is taken if a search reads at most this share of the rows.
+    KDTREE_COLUMNS = 6
+    KDTREE_SHARE = 0.01
+    KDTREE_SHARE_OF_SCANS = 0.15
+    # Rounds give way to single merges once there are few clusters, or a round merges few.
+    FEW_CLUSTERS = 300
+    FEW_MATRIX_CLUSTERS = 1000
+    LEAST_ROUND_SHARE = 0.02
+    LEAST_LIST_ROUND_SHARE = 0.002
+    MOST_SEARCHES = 8  # of a matrix's rows for each merge of a round; a chain takes under three
+    # Whether a pass with lists saves time before a matrix.
+    LIST_NS = 8000
+    MATRIX_ENTRY_NS = 2.5
+    FILTER_GAIN = 3

@@ -9,16 +9,14 @@ import numpy as np
 from .._core.checks import check_choice, check_number
 from .._core.progress import Progress, Report, reporting
 from .._core.resources import require_memory
-from .._core.threads import ThreadPool
 from .._input.dask_blocks import fetched, is_dask
 from .._input.forms import is_flat
-from .._metrics import Metric, Space, as_space, pool_for
+from .._metrics import Metric, as_space, pool_for
 from .._metrics.precomputed import refuse_lost_distances
 from .dendrogram import Dendrogram
 from .genie import check_counts, check_gini, genie_merges
-from .linkage.centroids import has_means, matrix_is_quicker, merge_means
-from .linkage.matrix import matrix_merges
-from .merges import INVERTING_METHODS, Merges
+from .linkage.choice import linkage_merges
+from .merges import Merges
 from .mst.spanning import spanning_tree
 from .weights import in_unit, restore_unit, tree_weights
 
@@ -64,7 +62,7 @@ def agglomerate(
     missing : {"raise", "pairwise"}, default "raise"
         Whether NaN is an error, or each pair is compared on the columns that both rows have.
     max_memory : float, optional
-        Bytes for the methods that keep distances. By default a safe share of what the process may use.
+        Bytes for the methods that keep distances. By default half of what the process has left.
     threads : int, optional
         By default ``OMP_NUM_THREADS``, or else all CPUs that the process may use.
     progress : bool or callable, default False
@@ -94,7 +92,7 @@ def agglomerate(
             edges = _dask_merges(X, metric, params, missing, threads, report)
             weights = tree_weights(weights, len(edges.heights) + 1)
             check_counts(weights, method)
-            merges = genie_merges(edges, gini, weights, pool) if method == "genie" else edges
+            merges = genie_merges(edges, gini, weights) if method == "genie" else edges
             return Dendrogram._trusted(merges.matrix(), None, weights)
         if is_dask(X) and hasattr(X, "chunks"):
             require_memory(
@@ -114,10 +112,11 @@ def agglomerate(
         weights = tree_weights(weights, space.n, space.index)
         check_counts(weights, method)
         scaled, unit = in_unit(weights, method)
-        if method == "genie":
-            matrix = genie_merges(spanning_tree(space, pool, report), gini, weights, pool).matrix()
+        if method in SPANNING_METHODS or space.n == 1:
+            merges = spanning_tree(space, pool, report)
         else:
-            matrix = _matrix(space, method, scaled, max_memory, pool, report)
+            merges = linkage_merges(space, method, scaled, max_memory, pool, report)
+        matrix = (genie_merges(merges, gini, weights) if method == "genie" else merges).matrix()
         restore_unit(matrix[:, 2], method, unit)
         return Dendrogram._trusted(matrix, space.index, weights)
 
@@ -202,25 +201,6 @@ def mst(
         refuse_lost_distances(space, squared=False)
         edges, lengths = spanning_tree(space, pool, report)
         return edges, lengths
-
-
-def _matrix(
-    space: Space,
-    method: str,
-    weights: np.ndarray | None,
-    max_memory: float | None,
-    pool: ThreadPool,
-    report: Report,
-) -> np.ndarray:
-    """SciPy's matrix, by the algorithm that suits the size, the method and the metric."""
-    if method == "single" or space.n == 1:
-        return spanning_tree(space, pool, report).matrix()
-    if has_means(space, method) and (max_memory is not None or not matrix_is_quicker(space, method)):
-        merges = merge_means(space, method, weights, pool, report)
-    else:
-        merges = matrix_merges(space, method, weights, max_memory, pool, report)
-    merges = merges if method in INVERTING_METHODS else merges.by_height(pool)  # frees the unsorted
-    return merges.matrix()
 
 
 def _stays_on_dask(X: Any, metric: Metric, scale: bool) -> bool:

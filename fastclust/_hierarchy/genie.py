@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.checks import check_number
 from .._core.resources import require_memory
-from .._core.threads import SERIAL, ThreadPool
+from .._core.threads import SERIAL
 from .._kernels.dendrogram.genie import GenieOrder
 from .merges import Merges
 
@@ -38,7 +38,7 @@ def check_counts(weights: np.ndarray | None, method: str) -> None:
     require_memory(4 * weights.sum() + 32 * weights.max(), "Genie with these weights", "scale them down")
 
 
-def genie_merges(edges: Merges, gini: float, weights: np.ndarray | None, pool: ThreadPool) -> Merges:
+def genie_merges(edges: Merges, gini: float, weights: np.ndarray | None) -> Merges:
     """Genie's merges from the sorted edges of a spanning tree.
 
     A merge made out of turn gets the height of the shortest edge still waiting. So heights never fall, and
@@ -48,6 +48,6 @@ def genie_merges(edges: Merges, gini: float, weights: np.ndarray | None, pool: T
     sizes = np.ones(n, np.int32) if weights is None else weights.astype(np.int32)
     order, merge_ns = np.empty(n - 1, np.int64), 100 + 10 * sizes.mean()
     SERIAL.over(GenieOrder(edges.pairs, sizes, gini, order), n - 1, merge_ns)
-    pairs, lengths = edges.take(order, pool)
+    pairs, lengths = edges.pairs.take(order, 0), edges.heights.take(order)
     np.minimum.accumulate(lengths[::-1], out=lengths[::-1])
     return Merges(pairs, lengths)

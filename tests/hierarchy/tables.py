@@ -1,26 +1,6 @@
-"""Rows that the tests of trees share, and a way to send small tables down each route."""
-
-from contextlib import contextmanager
-from unittest.mock import patch
+"""Rows that the tests of trees share."""
 
 import numpy as np
-
-from fastclust._hierarchy import agglomerate, merges
-from fastclust._hierarchy.linkage import centroids as means
-
-ROUTES = ("all pairs", "kd-tree", "tile")
-
-
-@contextmanager
-def forced(route):
-    """Take this route however few the rows and whatever their columns."""
-    with (
-        patch.object(means, "suits_packing", lambda *_: route == "all pairs"),
-        patch.object(merges, "FEWEST_ROWS_FOR_COPIES", 250 if route == "all pairs" else 0),
-        patch.object(agglomerate, "matrix_is_quicker", lambda *_: False),
-        patch.object(means, "suits_kdtree", lambda *_: route == "kd-tree"),
-    ):
-        yield
 
 
 def blobs(n, d, seed=0, gap=4):

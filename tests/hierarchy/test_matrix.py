@@ -13,7 +13,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 import fastclust as fc
-from fastclust._hierarchy.linkage.row_cache import HeldRows
+from fastclust._hierarchy.linkage.row_cache import RowCache
 
 from ..naive import distances as naive
 from ..naive.linkage import replay
@@ -162,14 +162,14 @@ def test_the_average_of_equal_distances_is_exact(room):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("kind", ["star", "simplex", "growing gaps", "equal"])
 def test_rows_that_are_not_held_are_computed_few_times(kind, method, monkeypatch):
-    n, members, load = 400, [], HeldRows.load
+    n, members, load = 400, [], RowCache.load
 
-    def counted(held, *arguments):
-        before = held.slots >= 0
-        load(held, *arguments)
-        members.append(held.clusters.sizes(held.items[(held.slots >= 0) & ~before]).sum())
+    def counted(cache, report):
+        before = cache.loop.slots >= 0
+        load(cache, report)
+        members.append(cache.clusters.sizes[(cache.loop.slots >= 0) & ~before].sum())
 
-    monkeypatch.setattr(HeldRows, "load", counted)
+    monkeypatch.setattr(RowCache, "load", counted)
     linkage(naive.pdist(hard_rows(kind, n)), method, "precomputed", 440)
     assert sum(members) < 20 * n
 

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,13 +8,21 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import pdist, squareform
 
 import fastclust as fc
+from fastclust._core import routes
+from fastclust._core.threads import SERIAL
+from fastclust._input.rows import Rows
+from fastclust._kernels.linkage.clusters import Method, row_moments
+from fastclust._kernels.linkage.means.centroids import DenseMeans, MeanPoints
+from fastclust._kernels.linkage.scan_filter import ScanFilter
 
 from ..naive.linkage import replay
-from .tables import ROUTES, TIED, UNTIED, blobs, forced
+from .tables import TIED, UNTIED, blobs
 
+ROUTES = ("matrix", "kdtree", "lists")
+forced = partial(routes.forced, "linkage")
 LINKAGES = [
     ("ward", "euclidean"),
     ("centroid", "euclidean"),
@@ -21,7 +31,7 @@ LINKAGES = [
 ]
 each_linkage = pytest.mark.parametrize(("method", "metric"), LINKAGES)
 each_route = pytest.mark.parametrize(
-    ("route", "d"), [("all pairs", 3), ("kd-tree", 2), ("kd-tree", 5), ("tile", 50)]
+    ("route", "d"), [("matrix", 3), ("kdtree", 2), ("kdtree", 5), ("lists", 50)]
 )
 
 
@@ -42,10 +52,11 @@ def test_average_of_angles_equals_scipys(metric, d):
 
 
 @each_linkage
-@pytest.mark.parametrize(("route", "d"), [("all pairs", 2), ("kd-tree", 2), ("tile", 2), ("tile", 300)])
+@pytest.mark.parametrize(("route", "d"), [("matrix", 2), ("kdtree", 2), ("lists", 2), ("lists", 300)])
 @pytest.mark.parametrize("kind", TIED)
 def test_tied_merges_replay(kind, route, d, method, metric):
     X = TIED[kind](600, d)
+    X[0] -= 1  # or equal rows would come to no route
     with forced(route):
         replay(fc.linkage(X, method, metric), fc.pdist(X, metric), method)
 
@@ -89,7 +100,7 @@ def test_sparse_rows(method, metric, offset):
     X = sparse.random(400, 3000, 0.01, "lil", random_state=0)
     X[:200, 0] = offset * (metric != "cosine")
     X[7] = X[3]
-    with forced("tile"):
+    with forced("lists"):
         matrix = fc.linkage(X, method, metric)
     replay(matrix, fc.pdist(X.toarray(), metric), method)
 
@@ -100,5 +111,22 @@ def test_large_tables_give_the_same_bits_on_any_threads_and_the_same_tree_on_eit
     X = blobs(n, d, gap=1)
     matrix = fc.linkage(X, method, threads=1)
     assert_array_equal(fc.linkage(X, method, threads=3), matrix)
-    with forced("tile" if d == 2 else "kd-tree"):
+    with forced("lists" if d == 2 else "kdtree"):
         assert_allclose(fc.linkage(X, method), matrix, rtol=1e-12)
+
+
+@pytest.mark.parametrize("method", [Method.WARD, Method.CENTROID])
+@pytest.mark.parametrize("d", [1, 9, 700])
+@pytest.mark.parametrize(("far", "unit"), [(0, 1), (1e3, 1), (1e7, 1e-100), (1e15, 1), (1e30, 1e100)])
+def test_the_bound_of_a_scan_is_never_above_the_cost_and_seldom_far_below(method, d, far, unit):
+    rng = np.random.default_rng(0)
+    X = unit * (rng.normal(size=(150, d)) + far * rng.normal(size=d) * (np.arange(150) < 30)[:, None])
+    moments = row_moments(method, 150, 10 ** rng.uniform(-30, 0, 150), SERIAL)
+    means = DenseMeans(method, moments, Rows(X, *X.shape).reader())
+    costs = squareform(pdist(X, "sqeuclidean")) / np.add.outer(moments[:, 2], moments[:, 2])
+    scan = ScanFilter(MeanPoints(means), method == Method.WARD)
+    bounds = np.array([scan.lower_bounds(i) for i in range(150)])
+    others = ~np.eye(150, dtype=bool)
+    assert (bounds <= costs)[others].all()
+    if far < 1e15:
+        assert np.median(bounds[others] / np.maximum(costs[others], 1e-300)) > 0.99

@@ -4,67 +4,65 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..._core.progress import Report
 from ..._core.threads import ThreadPool
-from ..._kernels.linkage.matrix.lance_williams import Clusters
-from ..._kernels.linkage.matrix.row_cache import LazyMatrix
+from ..._kernels.linkage.matrix.member_clusters import MemberClusters
+from ..._kernels.linkage.matrix.nn_matrix import MatrixLoop
 
 FEWEST_ROWS = 24
 # Rows are computed for this many members at once: more fill the tile better, but may never be read.
 BATCH_MEMBERS = 6, 48
 
 
-class HeldRows:
-    """Room for `capacity` rows of the matrix of `items`. If all fit, the caller fills `rows` at the start."""
-
-    def __init__(self, clusters: Clusters, items: np.ndarray, capacity: int) -> None:
-        n = len(items)
-        self.clusters, self.items, self.complete = clusters, items, capacity == n
-        self.rows = np.empty((capacity, n))
-        self.slots = np.arange(n, dtype=np.int64) if self.complete else np.full(n, -1, np.int64)
-        self.replayed, self.last_read, self.loaded = (np.zeros(capacity, np.int64) for _ in range(3))
+class RowCache:
+    def __init__(self, loop: MatrixLoop, clusters: MemberClusters, pool: ThreadPool) -> None:
+        self.loop, self.clusters, self.pool = loop, clusters, pool
+        self.loaded = np.zeros(len(loop.rows), np.int64)  # what `last_read` was when each slot was filled
         self.batch_members = BATCH_MEMBERS[1]
-        self.matrix = LazyMatrix(clusters, items, self.rows, self.slots, self.replayed, self.last_read)
 
-    def latest_row(self) -> np.ndarray:
-        """Distances from the cluster last read, whose neighbours a chain is likely to want next."""
-        slot = self.slots[self.matrix.latest]
-        return self.rows[slot] if slot >= 0 else np.zeros(len(self.items))
+    def load(self, report: Report) -> None:
+        """Compute the row that the loop wants, and some that it is likely to want next."""
+        loop, clusters = self.loop, self.clusters
+        batch = np.append(loop.wanted, self._likely())
+        slots, everyone = self._vacate(len(batch)), np.arange(loop.n)
 
-    def load(self, urgency: np.ndarray, pool: ThreadPool) -> None:
-        """Compute the row that the matrix wants, and some more of those that are lowest in `urgency`."""
-        sizes = self.clusters.sizes(self.items)
-        absent = np.flatnonzero((self.slots < 0) & (sizes > 0))
-        absent = absent[absent != self.matrix.wanted]
-        count = min(self.batch_members, len(self.rows) // 4) - 1
+        def compute(start: int, stop: int) -> None:
+            loop.rows[slots, start:stop] = clusters.block(batch, everyone[start:stop])
+
+        member_ns = clusters.base.pair_ns * clusters.base.n / loop.n
+        self.pool.over(compute, loop.n, (clusters.sizes[batch].sum() + 6) * member_ns, report=report)
+        loop.rows[slots, batch] = np.inf
+        loop.slots[batch], loop.replayed[slots] = slots, loop.now
+        loop.last_read[slots] = self.loaded[slots] = loop.last_read.max()
+
+    def _likely(self) -> np.ndarray:
+        """A chain goes on near the cluster last read, and the closest pair is among the lowest keys."""
+        loop, sizes = self.loop, self.clusters.sizes
+        slot = loop.slots[loop.latest]
+        urgency = loop.rows[slot] if self.clusters.reducible and slot >= 0 else loop.keys
+        absent = np.flatnonzero((loop.slots < 0) & (sizes > 0))
+        absent = absent[absent != loop.wanted]
+        count = min(self.batch_members, len(loop.rows) // 4) - 1
         if count < len(absent):
             keys = urgency[absent]
             absent = absent[keys <= np.partition(keys, count)[count]]
         likely = absent[np.argsort(urgency[absent], kind="stable")[:count]]
-        batch = np.append(self.matrix.wanted, likely[np.cumsum(sizes[likely]) < self.batch_members])
-        slots, chosen = self._vacate(len(batch), sizes), self.items[batch]
+        return likely[np.cumsum(sizes[likely]) < self.batch_members]
 
-        def compute(start: int, stop: int) -> None:
-            self.rows[slots, start:stop] = self.clusters.block(chosen, self.items[start:stop])
-
-        member_ns = self.clusters.base.pair_ns * self.clusters.n / len(self.items)
-        pool.over(compute, len(self.items), (sizes[batch].sum() + 6) * member_ns)
-        self.rows[slots, batch] = np.inf
-        self.slots[batch], self.replayed[slots] = slots, self.matrix.log_size
-        self.last_read[slots] = self.loaded[slots] = self.last_read.max()
-
-    def _vacate(self, count: int, sizes: np.ndarray) -> np.ndarray:
+    def _vacate(self, count: int) -> np.ndarray:
         """Free slots, or else those read longest ago. The largest clusters, which cost most, keep half."""
-        holders = np.flatnonzero(self.slots >= 0)
-        claims = np.full(len(self.rows), -1, np.int64)
-        claims[self.slots[holders]] = self.last_read[self.slots[holders]]
-        if len(holders) + count > len(self.rows):
-            largest = holders[np.argsort(-sizes[holders], kind="stable")[: len(self.rows) // 2]]
-            claims[self.slots[largest[sizes[largest] > 1]]] += claims.max()
+        loop, sizes, capacity = self.loop, self.clusters.sizes, len(self.loop.rows)
+        holders = np.flatnonzero(loop.slots >= 0)
+        claims = np.full(capacity, -1, np.int64)
+        claims[loop.slots[holders]] = loop.last_read[loop.slots[holders]]
+        if len(holders) + count > capacity:
+            largest = holders[np.argsort(-sizes[holders], kind="stable")[: capacity // 2]]
+            claims[loop.slots[largest[sizes[largest] > 1]]] += claims.max()
         slots = np.argsort(claims, kind="stable")[:count]
-        unread = np.count_nonzero((claims[slots] >= 0) & (self.last_read[slots] == self.loaded[slots]))
+        unread = np.count_nonzero((claims[slots] >= 0) & (loop.last_read[slots] == self.loaded[slots]))
         step = -2 if unread > count / 2 else 1
         self.batch_members = min(max(self.batch_members + step, BATCH_MEMBERS[0]), BATCH_MEMBERS[1])
-        taken = np.zeros(len(self.rows), bool)
+        taken = np.zeros(capacity, bool)
         taken[slots] = True
-        self.slots[holders[taken[self.slots[holders]]]] = -1
+        loop.slots[holders[taken[loop.slots[holders]]]] = -1
         return slots

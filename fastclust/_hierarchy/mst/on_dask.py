@@ -13,7 +13,7 @@ import dask.array as da
 import numpy as np
 
 from ..._core.progress import Report
-from ..._core.threads import ThreadPool
+from ..._core.threads import SERIAL, ThreadPool
 from ..._input.dask_blocks import block_rows, combined_in_tree, in_row_blocks
 from ..._input.forms import check_shape
 from ..._input.rows import Rows
@@ -21,6 +21,7 @@ from ..._kernels.dendrogram.labeling import closes_cycle
 from ..._metrics import Metric, Space, as_space
 from ..._metrics.catalog import ALIASES
 from ..merges import Merges
+from .sorting import sort_edges
 from .spanning import spanning_tree
 
 # Each block meets every other, so many small chunks are joined into about this many, of up to this size.
@@ -62,8 +63,9 @@ class Job:
 
     def unite(self, forests: list[Merges]) -> Merges:
         """Kruskal's algorithm on their edges."""
-        edges = Merges.joined(forests).by_height().with_ties_by_row()
-        return edges.take(np.flatnonzero(~closes_cycle(edges.pairs, self.n)))
+        pairs, lengths = sort_edges(*Merges.joined(forests), SERIAL, ties_by_row=True)
+        kept = ~closes_cycle(pairs, self.n)
+        return Merges(pairs[kept], lengths[kept])
 
 
 def dask_spanning_tree(

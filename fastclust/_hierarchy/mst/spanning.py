@@ -21,12 +21,7 @@ def spanning_tree(space: Space, pool: ThreadPool, report: Report = silent) -> Me
     """The edges by length, then by lower row, then by higher. That order also decides between tied trees."""
     size = search_bytes(space, 1) + FOREST_BYTES * space.n
     require_memory(size, f"a spanning tree of {space.n} rows", "pass a Dask array, which is taken in blocks")
-    if space.points is None:
-        edges = _edges(space, pool, report)
-    else:
-        edges = merge_copies_first(
-            space.points, None, lambda rows, _: _edges(space.holding(rows), pool, report), pool
-        )
+    edges = merge_copies_first(space, None, lambda distinct, _: _edges(distinct, pool, report), pool)
     pairs, lengths = sort_edges(*edges, pool, ties_by_row=True)
     report(1000, 1000)
     return Merges(pairs, space.restore(lengths))

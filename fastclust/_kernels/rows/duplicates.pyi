@@ -1,6 +1,10 @@
+from typing import Any, final
+
 from numpy import ndarray
 
-def hash_rows(points: ndarray, hashes: ndarray, start: int, stop: int) -> None: ...
-def match_rows(
-    points: ndarray, hashes: ndarray, table: ndarray, originals: ndarray, start: int, stop: int
-) -> None: ...
+from .row_reader import RowReader
+
+@final
+class RowSet:
+    def __init__(self, reader: RowReader) -> None: ...
+    def originals(self, pool: Any) -> ndarray | None: ...

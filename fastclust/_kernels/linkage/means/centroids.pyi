@@ -1,26 +1,21 @@
-from enum import IntEnum
+from typing import Any, final
 
 from numpy import ndarray
 
-from ...distances.source import Source
 from ...neighbors.points import Points
+from ...rows.row_reader import RowReader
+from ..clusters import Clusters, Method
 
-class Rule(IntEnum):
-    WARD = 0
-    AVERAGE = 1
-    CENTROID = 2
-    MEDIAN = 3
-
-class Means(Source):
-    rule: Rule
+@final
+class DenseMeans(Clusters):
+    reader: RowReader
     d: int
-    masses: ndarray
+    def __init__(
+        self, method: Method, moments: ndarray, reader: RowReader, own_slots: bool = False
+    ) -> None: ...
+    def positions(self, chosen: ndarray, pool: Any) -> ndarray: ...
+    def copy_from(self, source: DenseMeans, chosen: ndarray, anchors: ndarray, pool: Any) -> None: ...
 
-class DenseMeans(Means):
-    anchors: ndarray
-    def __init__(self, rule: Rule, points: ndarray, weights: ndarray | None) -> None: ...
-    def positions(self, chosen: ndarray) -> ndarray: ...
-    def copy(self, source: DenseMeans, chosen: ndarray, start: int, stop: int) -> None: ...
-
+@final
 class MeanPoints(Points):
     def __init__(self, means: DenseMeans) -> None: ...

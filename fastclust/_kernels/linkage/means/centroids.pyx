@@ -1,175 +1,142 @@
-"""Clusters that are known by their means, as a source of the costs of merging them."""
+"""Clusters of dense rows that are known by their means.
 
-from libc.stdint cimport int64_t, uint8_t
+That serves Ward, centroid and median linkage, and with the variances the average of squared distances.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
-from ...core.simd cimport LANES64, f64v, load64, splat64, store64, total64
-from ...core.tile cimport PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, direct, tile_differences
-from ...distances.source cimport Block, pack
+from ...core.atomics cimport fetch_add
+from ...core.dispatcher cimport Step, Task
+from ...core.simd cimport LANES64, f64v, load64, splat64, store64
+from ...core.tile cimport PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, tile_differences
+from ...distances.source cimport Block
 from ...neighbors.points cimport Points, Terms
+from ...rows.row_reader cimport prefetch_row, read_row
+from ..clusters cimport AVERAGE, Merge, Method, gone_share, unite_moments
 
 import numpy as np
 
 
-cdef class Means(Source):
-    """Rows of these weights, or else of 1, each a cluster at first. Subclasses hold the means."""
+cdef enum:
+    STRIP = 8 * TILE_ROWS  # rows that are read once for all the panels of a block
 
-    def __init__(self, Rule rule, const double[:] weights, shape, double pair_ns, Py_ssize_t scratch_size):
-        cdef double[:, ::1] masses = np.empty((shape[0], 3))
-        cdef Py_ssize_t i
-        Source.__init__(self, shape[0], pair_ns, scratch_size)
-        self.rule, self.d, self.masses, self.mass = rule, shape[1], masses.base, <Mass*>&masses[0, 0]
-        with nogil:
-            for i in range(self.n):
-                self.mass[i] = mass_of(rule, 1 if weights is None else weights[i], 0)
 
-    cdef double squared_gap(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
-        return 0
+@cython.final
+cdef class DenseMeans(Clusters):
+    """One cluster for each row. With `own_slots` the offsets lie in order, in twice the memory."""
 
-    cdef void move(self, Py_ssize_t i, Py_ssize_t j, double share) noexcept nogil:
-        # Mean i goes this share of the way to mean j, which is not needed again.
-        pass
+    def __init__(self, Method method, moments, RowReader reader, bint own_slots=False):
+        cdef Py_ssize_t n = reader.table.n, d = reader.table.d
+        # Only a merge of two single rows takes a new slot.
+        cdef double[:, ::1] offsets = np.empty((1 + (n if own_slots else n // 2), d))
+        cdef int32_t[::1] slot = np.zeros(n, np.int32)
+        Clusters.__init__(self, method, moments, 1 + 0.1 * d, (STRIP + 2 * PANEL64 + 1) * d)
+        offsets[0, :] = 0
+        self.reader, self.table, self.d = reader, &reader.table, d
+        self.used_slots, self.own_slots = 1, own_slots
+        self.storage, self.offsets, self.slot = (offsets, slot), &offsets[0, 0], &slot[0]
 
-    cdef void costs_from(
-        self, Py_ssize_t i, const int64_t* others, Py_ssize_t count, double* out, double* scratch
-    ) noexcept nogil:
+    def positions(self, chosen, pool):
+        """The chosen means, rounded to float64."""
+        out = np.empty((len(chosen), self.d))
+        pool.over(Gather(self, chosen, out, None), len(chosen), 5 + 3 * self.d)
+        return out
+
+    def copy_from(self, DenseMeans source, chosen, anchors, pool):
+        """Become the chosen clusters of `source`. `anchors` is the array that this object reads."""
+        self.has_merged = source.has_merged
+        pool.over(Gather(source, chosen, anchors, self), self.n, 15 + 5 * self.d)
+
+    cdef int costs_from(
+        self, int64_t i, const int64_t* others, Py_ssize_t count, double* out, double* scratch
+    ) except -1 nogil:
+        cdef const double* x = read_row(self.table, i, scratch)
+        cdef const double* y
         cdef Py_ssize_t r
         for r in range(count):
-            out[r] = cost(self, i, others[r])
+            prefetch_row(self.table, others[min(r + 1, count - 1)])
+            y = read_row(self.table, others[r], scratch + self.d)
+            out[r] = cost_of(self, i, others[r], squared_distance(self, i, x, others[r], y))
+        return 0
 
-    cdef void absorb(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
-        cdef Mass a = self.mass[i], b = self.mass[j]
-        cdef double weight = a.weight + b.weight, spread = 0
-        cdef double kept = a.weight / weight, share = 0.5 if self.rule == MEDIAN else b.weight / weight
-        if self.rule == AVERAGE:
-            spread = kept * a.spread + share * b.spread + kept * share * self.squared_gap(i, j)
-        self.mass[i] = mass_of(self.rule, weight, spread)
-        self.move(i, j, share)
-
-
-cdef inline Mass mass_of(Rule rule, double weight, double spread) noexcept nogil:
-    return Mass(weight, spread, 0.5 / weight if rule == WARD else 0.5)
-
-
-cdef class DenseMeans(Means):
-    def __init__(self, Rule rule, const double[:, ::1] points, weights):
-        cdef Py_ssize_t n = points.shape[0], d = points.shape[1]
-        cdef double[:, ::1] offsets = np.empty((n + 1, d))
-        cdef uint8_t[::1] flags = np.zeros(n, np.uint8)
-        Means.__init__(self, rule, weights, (n, d), 1 + 0.1 * d, 2 * PANEL64 * d)
-        offsets[n, :] = 0
-        self.anchors, self.offsets, self.flags = points.base, offsets.base, flags.base
-        self.anchor, self.offset, self.moved = &points[0, 0], &offsets[0, 0], &flags[0]
-        self.zeros = &offsets[n, 0]
-
-    def positions(self, const int64_t[::1] chosen):
-        """The chosen means, rounded to float64."""
-        cdef double[:, ::1] out = np.empty((chosen.shape[0], self.d))
-        cdef Py_ssize_t r, j
-        with nogil:
-            for r in range(chosen.shape[0]):
-                for j in range(self.d):
-                    out[r, j] = self.anchor[chosen[r] * self.d + j] + offset_of(self, chosen[r])[j]
-        return out.base
-
-    def copy(self, DenseMeans source, const int64_t[::1] chosen, Py_ssize_t start, Py_ssize_t stop):
-        """Overwrite each cluster i in this range, and its row, with what `chosen[i]` is in `source`."""
-        cdef double[:, ::1] anchors = self.anchors
-        cdef Py_ssize_t i, j, d = self.d
-        self.any_moved = source.any_moved
-        with nogil:
-            for i in range(start, stop):
-                self.mass[i], self.moved[i] = source.mass[chosen[i]], source.moved[chosen[i]]
-                for j in range(d):
-                    anchors[i, j] = source.anchor[chosen[i] * d + j]
-                for j in range(d if self.moved[i] else 0):
-                    self.offset[i * d + j] = source.offset[chosen[i] * d + j]
-
-    cdef double squared_gap(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
-        cdef Py_ssize_t d = self.d, c = 0
-        cdef const double* x = self.anchor + i * d
-        cdef const double* y = self.anchor + j * d
-        if not (self.moved[i] | self.moved[j]):
-            return direct(SQUARES, x, y, d)
+    cdef void absorb(self, const Merge* merge, double* scratch) noexcept nogil:
+        cdef Py_ssize_t i = merge.kept, j = merge.gone, c
+        cdef const double* x = read_row(self.table, i, scratch)
+        cdef const double* y = read_row(self.table, j, scratch + self.d)
         cdef const double* u = offset_of(self, i)
         cdef const double* v = offset_of(self, j)
-        cdef f64v gaps, sums = splat64(0)
-        while c + LANES64 <= d:
-            gaps = (load64(x + c) - load64(y + c)) + (load64(u + c) - load64(v + c))
-            sums += gaps * gaps
-            c += LANES64
-        cdef double gap, total = total64(sums)
-        while c < d:
-            gap = (x[c] - y[c]) + (u[c] - v[c])
-            total += gap * gap
-            c += 1
-        return total
-
-    cdef void move(self, Py_ssize_t i, Py_ssize_t j, double share) noexcept nogil:
-        cdef Py_ssize_t d = self.d, c
-        cdef const double* u = offset_of(self, i)
-        cdef const double* v = offset_of(self, j)
-        cdef double gap
-        for c in range(d):
-            gap = (self.anchor[j * d + c] - self.anchor[i * d + c]) + (v[c] - u[c])
-            self.offset[i * d + c] = u[c] + share * gap
-        self.moved[i] = self.any_moved = True
+        cdef double share = gone_share(merge)
+        unite_moments(self, merge, squared_distance(self, i, x, j, y) if self.method == AVERAGE else 0)
+        if self.own_slots:
+            self.slot[i] = i + 1
+        elif not self.slot[i]:
+            self.slot[i] = self.slot[j] if self.slot[j] else fetch_add(&self.used_slots, 1)
+        cdef double* offset = <double*>offset_of(self, i)
+        for c in range(self.d):
+            offset[c] = u[c] + share * ((y[c] - x[c]) + (v[c] - u[c]))
 
     cdef int fill(self, const Block* block) except -1 nogil:
-        cdef Py_ssize_t d = self.d, left = 0, top, width, r, c, i
-        cdef double* offsets = block.scratch + PANEL64 * d
-        cdef const double* anchor_rows[TILE_ROWS]
-        cdef const double* offset_rows[TILE_ROWS]
-        cdef f64v[TILE_SUMS] sums
-        cdef double[PANEL64] spreads, eases
-        while left < block.n_others:
-            width = min(<Py_ssize_t>PANEL64, block.n_others - left)
-            pack(self.anchor, d, block.others + left, width, block.scratch)
-            for c in range(PANEL64):
-                i = block.others[left + min(c, width - 1)]
-                spreads[c], eases[c] = self.mass[i].spread, self.mass[i].ease
-                for r in range(d if self.any_moved else 0):
-                    offsets[r * PANEL64 + c] = offset_of(self, i)[r]
-            top = 0
-            while top < block.n_rows:
-                for r in range(TILE_ROWS):
-                    i = block.rows[min(top + r, block.n_rows - 1)]
-                    anchor_rows[r], offset_rows[r] = self.anchor + i * d, offset_of(self, i)
-                if self.any_moved:
-                    tile_gaps(block.scratch, anchor_rows, offset_rows, d, sums)
-                else:
-                    tile_differences(SQUARES, block.scratch, anchor_rows, d, sums)
-                for r in range(min(<Py_ssize_t>TILE_ROWS, block.n_rows - top)):
-                    write_costs(
-                        &sums[2 * r], &self.mass[block.rows[top + r]], spreads, eases, width,
-                        block.out + (top + r) * block.stride + left,
-                    )
-                top += TILE_ROWS
-            left += width
+        cdef Py_ssize_t d = self.d, top = 0, height, left, r
+        cdef const double* anchors[STRIP]
+        cdef const double* offsets[STRIP]
+        cdef double* panels = block.scratch + STRIP * d
+        while top < block.n_rows:
+            height = min(<Py_ssize_t>STRIP, block.n_rows - top)
+            for r in range(height):
+                anchors[r] = read_row(self.table, block.rows[top + r], block.scratch + r * d)
+                offsets[r] = offset_of(self, block.rows[top + r])
+            for r in range(height, STRIP):
+                anchors[r], offsets[r] = anchors[0], offsets[0]
+            left = 0
+            while left < block.n_others:
+                fill_panel(self, block, top, height, left, anchors, offsets, panels)
+                left += PANEL64
+            top += height
         return 0
 
 
-cdef class MeanPoints(Points):
-    cdef DenseMeans means
+cdef void fill_panel(
+    DenseMeans means, const Block* block, Py_ssize_t top, Py_ssize_t height, Py_ssize_t left,
+    const double** anchors, const double** offsets, double* panels,
+) noexcept nogil:
+    # One strip of rows against the others from `left`. The panel of offsets follows that of anchors.
+    cdef Py_ssize_t d = means.d, width = min(<Py_ssize_t>PANEL64, block.n_others - left), r, c, i, j, at
+    cdef double[PANEL64] variances, divisors, costs
+    cdef f64v[TILE_SUMS] sums
+    cdef f64v total
+    cdef const double* anchor
+    cdef const double* offset
+    cdef const Moments* own
+    for c in range(PANEL64):
+        i = block.others[left + min(c, width - 1)]
+        anchor, offset = read_row(means.table, i, panels + 2 * PANEL64 * d), offset_of(means, i)
+        variances[c], divisors[c] = means.moments_of[i].variance, means.moments_of[i].divisor
+        for j in range(d):
+            panels[j * PANEL64 + c], panels[(d + j) * PANEL64 + c] = anchor[j], offset[j]
+    for r in range(height):
+        if r % TILE_ROWS == 0 and means.has_merged:
+            tile_of_means(panels, anchors + r, offsets + r, d, sums)
+        elif r % TILE_ROWS == 0:
+            tile_differences(SQUARES, panels, anchors + r, d, sums)
+        own = &means.moments_of[block.rows[top + r]]
+        for c in range(2):
+            at = c * LANES64
+            total = sums[2 * (r % TILE_ROWS) + c] + (splat64(own.variance) + load64(variances + at))
+            store64(costs + at, total / (splat64(own.divisor) + load64(divisors + at)))
+        if width == PANEL64:  # a constant length needs no call
+            memcpy(block.out + (top + r) * block.stride + left, costs, sizeof(costs))
+        else:
+            memcpy(block.out + (top + r) * block.stride + left, costs, width * sizeof(double))
 
-    def __init__(self, DenseMeans means):
-        Points.__init__(self, means.n, means.d)
-        self.means = means
 
-    cdef Terms read(self, Py_ssize_t i, const double* origin, double* out) noexcept nogil:
-        cdef const double* offset = offset_of(self.means, i)
-        cdef Py_ssize_t j
-        for j in range(self.d):
-            out[j] = (self.means.anchor[i * self.d + j] - origin[j]) + offset[j]
-        return Terms(self.means.mass[i].spread, self.means.mass[i].ease)
-
-
-cdef inline void tile_gaps(
+cdef inline void tile_of_means(
     const double* panels, const double** anchors, const double** offsets, Py_ssize_t d, f64v* sums
 ) noexcept nogil:
-    # `tile_differences` for means. The panel of offsets follows that of anchors.
+    # `tile_differences` for anchors with offsets.
     cdef f64v[TILE_ROWS] held
-    cdef f64v anchor, offset, gaps
+    cdef f64v anchor, offset, differences
     cdef Py_ssize_t half, r, j
     for half in range(2):
         for r in range(TILE_ROWS):
@@ -178,24 +145,53 @@ cdef inline void tile_gaps(
             anchor = load64(panels + j * PANEL64 + half * LANES64)
             offset = load64(panels + (d + j) * PANEL64 + half * LANES64)
             for r in range(TILE_ROWS):
-                gaps = (splat64(anchors[r][j]) - anchor) + (splat64(offsets[r][j]) - offset)
-                held[r] += gaps * gaps
+                differences = (splat64(anchors[r][j]) - anchor) + (splat64(offsets[r][j]) - offset)
+                held[r] += differences * differences
         for r in range(TILE_ROWS):
             sums[2 * r + half] = held[r]
 
 
-cdef inline void write_costs(
-    const f64v* sums, const Mass* mass, const double* spreads, const double* eases, Py_ssize_t width,
-    double* out,
-) noexcept nogil:
-    # `cost_of` for one row of a tile.
-    cdef double[PANEL64] edge
-    cdef double* target = out if width == PANEL64 else edge
-    cdef Py_ssize_t half, at
-    cdef f64v totals
-    for half in range(2):
-        at = half * LANES64
-        totals = sums[half] + (splat64(mass.spread) + load64(spreads + at))
-        store64(target + at, totals / (splat64(mass.ease) + load64(eases + at)))
-    if width < PANEL64:
-        memcpy(out, edge, width * sizeof(double))
+cdef class Gather(Step):
+    """Writes the chosen means to `out`, or their anchors there and all else to `target`."""
+
+    cdef DenseMeans source, target
+    cdef const int64_t[::1] chosen
+    cdef double[:, ::1] out
+
+    def __init__(self, source, chosen, out, target):
+        self.source, self.chosen, self.out, self.target = source, chosen, out, target
+
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t r, i, j, d = self.source.d
+        cdef const double* anchor
+        cdef const double* offset
+        for r in range(task.start, task.stop):
+            i = self.chosen[r]
+            anchor, offset = read_row(self.source.table, i, &self.out[r, 0]), offset_of(self.source, i)
+            for j in range(d):
+                self.out[r, j] = anchor[j] + offset[j] if self.target is None else anchor[j]
+            if self.target is not None:
+                self.target.moments_of[r] = self.source.moments_of[i]
+                if self.source.slot[i]:
+                    self.target.slot[r] = r + 1
+                    memcpy(<double*>offset_of(self.target, r), offset, d * sizeof(double))
+        return 0
+
+
+@cython.final
+cdef class MeanPoints(Points):
+    """The means as a filter reads them."""
+
+    cdef DenseMeans means
+
+    def __init__(self, DenseMeans means):
+        Points.__init__(self, means.n, means.d)
+        self.means = means
+
+    cdef Terms read(self, Py_ssize_t i, const double* origin, double* out) noexcept nogil:
+        cdef const double* anchor = read_row(self.means.table, i, out)
+        cdef const double* offset = offset_of(self.means, i)
+        cdef Py_ssize_t j
+        for j in range(self.d):
+            out[j] = (anchor[j] - origin[j]) + offset[j]
+        return Terms(self.means.moments_of[i].variance, self.means.moments_of[i].divisor)

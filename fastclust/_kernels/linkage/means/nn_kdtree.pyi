@@ -1,11 +1,13 @@
+from typing import Any, final
+
 from numpy import ndarray
 
 from ...neighbors.kdtree import KdTree
+from ..merge_loop import MergeLoop
 from .centroids import DenseMeans
-from .merge_loop import Clusters
 
-class BoxedClusters(Clusters):
-    def __init__(self, means: DenseMeans, tree: KdTree, search_ns: float) -> None: ...
-    def pack(self, start: int, stop: int) -> None: ...
-    def enclose(self) -> None: ...
-    def refresh(self, items: ndarray) -> None: ...
+@final
+class KdTreeLoop(MergeLoop):
+    def __init__(
+        self, means: DenseMeans, tree: KdTree, pool: Any, earlier: MergeLoop | None, chosen: ndarray
+    ) -> None: ...

@@ -1,4 +1,4 @@
-"""Clusters that find their nearest in a tree of boxes. They are numbered in the order of a kd-tree.
+"""Finds nearest clusters in a kd-tree of their means.
 
 A lone search waits for each step before it can take the next, so several levels of the kd-tree are made one
 wide node, whose children are measured in lanes. The tree holds the means rounded to float64, which only
@@ -7,17 +7,19 @@ filters: `means` decides. A merged cluster stays where its heavier part was, and
 
 cimport cython
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.math cimport INFINITY, fabs, nextafter
+from libc.stdint cimport int32_t, uint64_t
 
+from ...core.dispatcher cimport Method as StepMethod, Task, bind
 from ...core.simd cimport (
     LANES64, f64v, first_bit, load64, lowest64, max64, min64, not_above64, outside64, prefetch, splat64,
     store64,
 )
 from ...neighbors.kdtree cimport KdTree, Node
 from ...neighbors.leaf_rows cimport MOST_COLUMNS, MOST_LEAF_ROWS
-from .centroids cimport WARD, DenseMeans, cost, offset_of
-from .merge_loop cimport Clusters, is_nearer, is_stale, set_nearest
+from ..clusters cimport WARD, Merge
+from ..merge_loop cimport NEVER, MergeLoop, is_nearer, set_nearest
+from .centroids cimport DenseMeans, cost_of, offset_of, squared_distance
 
 import numpy as np
 
@@ -26,9 +28,9 @@ cdef enum:
     USUAL_CHILDREN = 16
     MOST_CHILDREN = 32
 
-# If rounding moves two means by e and f, their gap g shrinks to no less than g - e - f, whose square is at
-# least (1 - t) g^2 - 2 (e^2 + f^2) / t for any t. These are for t = 2^-8, with room to spare: eases grow by
-# the first, and each spread loses the last times e^2.
+# If rounding moves two means by e and f, their distance g grows to at most g + e + f, whose square is at most
+# (1 + t) g^2 + 2 (1 + 1/t) (e^2 + f^2) for any t. These are for t = 2^-8, with room to spare for the sums:
+# divisors grow by the first, and each variance loses the last times e^2.
 cdef double STRETCH = 1 + 2.0 ** -7
 cdef double SHRINK = 1 / STRETCH
 cdef double SLACK = 2.0 ** 10
@@ -40,9 +42,9 @@ for _lane in range(2 * MOST_LEAF_ROWS):
     OWN[_lane] = INFINITY if _lane == MOST_LEAF_ROWS else -INFINITY
 
 
-# A block has one value for each child in each column: the least spread, the greatest ease, the d lows and,
-# unless the children are clusters, the d highs. An absorbed cluster has an infinite spread.
-cdef struct Wide:
+# A block has one value for each child in each column: the least variance, the greatest divisor, the d lows
+# and, unless the children are clusters, the d highs. An absorbed cluster has an infinite variance.
+cdef struct WideNode:
     double* block
     int32_t first, count  # the children are consecutive
     int32_t parent
@@ -51,70 +53,80 @@ cdef struct Wide:
 cdef struct Query:
     Py_ssize_t item, nearest
     double[MOST_COLUMNS] point
-    double spread, ease
-    bint uneven    # whether eases differ; otherwise each is a half
+    double variance, divisor
+    bint weighted  # whether divisors differ; otherwise each is a half
     double best
 
 
 @cython.final
-cdef class BoxedClusters(Clusters):
-    """`tree` is built on the means, and one search in it takes about `search_ns`."""
+cdef class KdTreeLoop(MergeLoop):
+    """`means` are in the order of `tree`, and hold their rows in float64."""
 
-    cdef DenseMeans dense
-    cdef Wide* nodes
+    cdef DenseMeans means
+    cdef WideNode* nodes
     cdef int32_t[::1] leaf_of
     cdef object storage
     cdef Py_ssize_t d, n_wide
-    cdef double search_ns
 
-    def __init__(self, DenseMeans means, KdTree tree, double search_ns):
-        Clusters.__init__(self, means)
-        self.dense, self.d, self.search_ns = means, tree.d, search_ns
-        cdef char[::1] nodes = np.empty(tree.n_nodes * sizeof(Wide), np.int8)
-        cdef double[::1] blocks = np.zeros(tree.n * (tree.d + 2) + tree.n_nodes * (2 * tree.d + 2) + LANES64)
+    def __init__(self, DenseMeans means, KdTree tree, pool, earlier, chosen):
+        MergeLoop.__init__(self, means, pool, earlier, chosen)
+        cdef Py_ssize_t n = tree.n, d = tree.d
+        cdef char[::1] nodes = np.empty(tree.n_nodes * sizeof(WideNode), np.int8)
+        cdef double[::1] blocks = np.zeros(n * (d + 2) + tree.n_nodes * (2 * d + 2) + LANES64)
         cdef int32_t[::1] roots = np.zeros(tree.n_nodes, np.int32)
         cdef int32_t[::1] leaves = np.ones(tree.n_nodes, np.int32)
-        self.storage, self.nodes, self.leaf_of = (nodes, blocks), <Wide*>&nodes[0], np.empty(tree.n, np.int32)
+        self.means, self.d, self.search_ns, self.merge_ns = means, d, min(100 * 1.7 ** d, n * d), 50 + 10 * d
+        self.storage, self.nodes, self.leaf_of = (nodes, blocks), <WideNode*>&nodes[0], np.empty(n, np.int32)
         with nogil:
             self.widen(tree.node_at, tree.n_nodes, &roots[0], &leaves[0], &blocks[0])
+        pool.over(bind(self, <StepMethod>KdTreeLoop.pack_leaves), self.n_wide, 10 * d * n / self.n_wide)
+        self.end_round()
 
-    def pack(self, Py_ssize_t start, Py_ssize_t stop):
-        """Write these clusters into their leaves. Once all are, call `enclose`."""
-        cdef Py_ssize_t i
-        with nogil:
-            for i in range(start, stop):
-                self.write(i)
-
-    def enclose(self):
-        cdef Py_ssize_t w, j, column, d = self.d
-        cdef const Wide* node
-        cdef const Wide* parent
-        cdef double* box
+    def end_round(self):
+        """Fit the boxes to the clusters again."""
+        cdef Py_ssize_t w
+        self.pool.over(bind(self, <StepMethod>KdTreeLoop.enclose_leaves), self.n_wide, 40 * self.d)
         with nogil:
             for w in reversed(range(1, self.n_wide)):
-                node, parent = &self.nodes[w], &self.nodes[self.nodes[w].parent]
-                box = parent.block + w - parent.first
-                for j in range(2 * d + 2):
-                    column = j - d if node.is_leaf and j >= d + 2 else j
-                    box[j * parent.count] = extreme(
-                        node.block + column * node.count, node.count, -1 if j == 1 or j >= d + 2 else 1
-                    )
+                if not self.nodes[w].is_leaf:
+                    self.enclose(w)
 
-    def refresh(self, const int64_t[::1] items):
-        """Search for those of `items` that are stale."""
-        cdef Py_ssize_t r
-        with nogil:
-            for r in range(items.shape[0]):
-                if is_stale(self.cluster, items[r]):
-                    self.find(items[r], DBL_MAX)
+    cdef int pack_leaves(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t w, i
+        for w in range(task.start, task.stop):
+            if self.nodes[w].is_leaf:
+                for i in range(self.nodes[w].first, self.nodes[w].first + self.nodes[w].count):
+                    self.leaf_of[i] = w
+                    self.write(i)
+        return 0
+
+    cdef int enclose_leaves(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t w
+        for w in range(max(task.start, 1), task.stop):
+            if self.nodes[w].is_leaf:
+                self.enclose(w)
+        return 0
+
+    cdef void enclose(self, Py_ssize_t w) noexcept nogil:
+        # Writes the box of node w into its parent.
+        cdef const WideNode* node = &self.nodes[w]
+        cdef const WideNode* parent = &self.nodes[node.parent]
+        cdef double* box = parent.block + w - parent.first
+        cdef Py_ssize_t j, d = self.d, count = node.count
+        cdef const double* lows = node.block + 2 * count
+        cdef const double* highs = lows if node.is_leaf else lows + d * count
+        box[0], box[parent.count] = extreme(node.block, count, 1), extreme(node.block + count, count, -1)
+        for j in range(d):
+            box[(2 + j) * parent.count] = extreme(lows + j * count, count, 1)
+            box[(2 + d + j) * parent.count] = extreme(highs + j * count, count, -1)
 
     cdef void widen(
         self, const Node* binary, Py_ssize_t n_binary, int32_t* roots, int32_t* leaves, double* blocks
     ) noexcept nogil:
-        # Wide node w stands for the binary node roots[w], which has `leaves` under it.
+        # WideNode node w stands for the binary node roots[w], which has `leaves` under it.
         cdef Py_ssize_t at, node, w = 0, n_wide = 1, d = self.d
         cdef double* boxes = blocks + self.means.n * (d + 2)
-        cdef Wide* wide
+        cdef WideNode* wide
         for node in reversed(range(n_binary)):
             if binary[node].right:
                 leaves[node] = leaves[node + 1] + leaves[binary[node].right]
@@ -125,8 +137,6 @@ cdef class BoxedClusters(Clusters):
             if wide.is_leaf:
                 wide.first, wide.count = binary[node].start, binary[node].stop - binary[node].start
                 wide.block = blocks + wide.first * (d + 2)
-                for at in range(wide.count):
-                    self.leaf_of[wide.first + at] = w
             else:
                 wide.first, wide.count = n_wide, open_node(binary, leaves, node, roots + n_wide)
                 wide.block = boxes
@@ -137,75 +147,88 @@ cdef class BoxedClusters(Clusters):
             w += 1
         self.n_wide = n_wide
 
-    cdef void search(self, Py_ssize_t i) noexcept nogil:
-        self.spent_ns += self.search_ns
-        self.find(i, min(self.ceiling, DBL_MAX))
+    cdef int search(self, Py_ssize_t i, double limit, double* scratch) except -1 nogil:
+        cdef Py_ssize_t j, child = i, node = self.leaf_of[i], count = self.nodes[node].count
+        cdef const double* values = self.nodes[node].block + i - self.nodes[node].first
+        cdef Query query
+        query.item, query.nearest, query.best = i, -1, min(limit, DBL_MAX)
+        query.variance, query.divisor, query.weighted = values[0], values[count], self.means.method == WARD
+        for j in range(self.d):
+            query.point[j] = values[(2 + j) * count]
+        while node >= 0:
+            self.visit(&query, &self.nodes[node], child - self.nodes[node].first)
+            child, node = node, self.nodes[node].parent
+        set_nearest(self, i, query.nearest, query.best if query.nearest >= 0 else nextafter(limit, INFINITY))
+        return 1
 
-    cdef void note_merge(self, Py_ssize_t kept, Py_ssize_t gone, double height) noexcept nogil:
-        cdef const Wide* leaf = &self.nodes[self.leaf_of[gone]]
-        leaf.block[gone - leaf.first] = INFINITY
-        self.write(kept)
-        self.grow_boxes(kept)
+    cdef void note_merge(self, const Merge* merge, double* scratch) noexcept nogil:
+        cdef const WideNode* leaf = &self.nodes[self.leaf_of[merge.gone]]
+        leaf.block[merge.gone - leaf.first] = INFINITY
+        self.write(merge.kept)
+        if not self.in_round:
+            self.grow_boxes(merge.kept)
 
-    cdef void expect(self, Py_ssize_t i, int nearness) noexcept nogil:
-        # Each step reads only what the step before has fetched.
+    cdef void expect(self, Py_ssize_t i, int stage) noexcept nogil:
+        # Each stage reads only what the one before has fetched.
         cdef Py_ssize_t item = i, _, d = self.d
-        cdef const Wide* leaf
-        cdef const Wide* parent
+        cdef const WideNode* leaf
+        cdef const WideNode* parent
         cdef double[MOST_LEAF_ROWS] lows
         cdef uint64_t near
         cdef Query query
-        if nearness == 0:
-            prefetch(&self.cluster[i])
+        if stage == 0:
+            prefetch(&self.state[i])
             prefetch(&self.leaf_of[i])
-        elif nearness == 1:
+        elif self.state[i].born == NEVER:
+            return
+        elif stage == 1:
             prefetch(&self.nodes[self.leaf_of[i]])
             for _ in range(2):
-                prefetch(&self.cluster[item])
+                prefetch(&self.state[item])
                 prefetch(&self.leaf_of[item])
-                prefetch(&self.dense.moved[item])
-                prefetch_values(<const double*>&self.dense.mass[item], 3)
-                prefetch_values(self.dense.anchor + item * d, d)
-                prefetch_values(self.dense.offset + item * d, d)
-                item = max(self.cluster[i].nearest, 0)
-        elif not 0 <= self.cluster[i].nearest < i or self.cluster[self.cluster[i].nearest].nearest != i:
+                prefetch(&self.means.slot[item])
+                prefetch_values(<const double*>&self.means.moments_of[item], 3)
+                prefetch_values(anchor_of(self.means, item), d)
+                prefetch_values(self.means.offsets + (item + 1) * d, d)
+                item = max(self.state[i].nearest, 0)
+        elif not 0 <= self.state[i].nearest < i or self.state[self.state[i].nearest].nearest != i:
             leaf = &self.nodes[self.leaf_of[i]]  # once for the two of a pair
             if leaf.parent < 0:
                 return
             parent = &self.nodes[leaf.parent]
-            if nearness == 2:
+            if stage == 2:
                 self.fetch(parent)
-                prefetch_values(<const double*>&self.nodes[parent.first], parent.count * sizeof(Wide) // 8)
+                prefetch_values(<double*>&self.nodes[parent.first], parent.count * sizeof(WideNode) // 8)
                 return
-            query.spread, query.ease, query.uneven = 0, 1, False
+            query.variance, query.divisor, query.weighted = 0, 1, False
             for item in range(d):
-                query.point[item] = self.dense.anchor[i * d + item] + offset_of(self.dense, i)[item]
+                query.point[item] = anchor_of(self.means, i)[item] + offset_of(self.means, i)[item]
             bound_children(d, &query, parent, -1, lows)
-            near = lanes_within(lows, parent.count, 1.5 * self.cluster[i].key)
+            near = lanes_within(lows, parent.count, 1.5 * self.state[i].key)
             while near:
                 self.fetch(&self.nodes[parent.first + first_bit(near)])
                 near &= near - 1
 
-    cdef inline void fetch(self, const Wide* node) noexcept nogil:
+    cdef inline void fetch(self, const WideNode* node) noexcept nogil:
         prefetch_values(node.block, node.count)
         prefetch_values(node.block + 2 * node.count, node.count * self.d * (1 if node.is_leaf else 2))
 
     cdef void write(self, Py_ssize_t i) noexcept nogil:
-        cdef const Wide* leaf = &self.nodes[self.leaf_of[i]]
+        cdef const WideNode* leaf = &self.nodes[self.leaf_of[i]]
         cdef double* values = leaf.block + i - leaf.first
-        cdef const double* offset = offset_of(self.dense, i)
-        cdef double value, error, spread = self.dense.mass[i].spread
+        cdef const double* offset = offset_of(self.means, i)
+        cdef double value, error, variance = self.means.moments_of[i].variance
         cdef Py_ssize_t j
         for j in range(self.d):
-            value = values[(2 + j) * leaf.count] = self.dense.anchor[i * self.d + j] + offset[j]
+            value = values[(2 + j) * leaf.count] = anchor_of(self.means, i)[j] + offset[j]
             # A huge value that stands for no data has no offset, and so no error.
             error = min(2.0 ** -53 * fabs(value), fabs(offset[j])) + 2.0 ** -51 * fabs(offset[j])
-            spread -= SLACK * error * error
-        values[0], values[leaf.count] = spread, self.dense.mass[i].ease * STRETCH
+            variance -= SLACK * error * error
+        values[0], values[leaf.count] = variance, self.means.moments_of[i].divisor * STRETCH
 
     cdef void grow_boxes(self, Py_ssize_t i) noexcept nogil:
         cdef Py_ssize_t j, count, d = self.d, child = self.leaf_of[i]
-        cdef const Wide* node = &self.nodes[child]
+        cdef const WideNode* node = &self.nodes[child]
         cdef const double* own = node.block + i - node.first
         cdef Py_ssize_t step = node.count
         cdef double* values
@@ -218,20 +241,7 @@ cdef class BoxedClusters(Clusters):
                 outside |= lower(values + j * count, own[j * step])
                 outside |= lift(values + (d + j) * count, own[j * step])
 
-    cdef void find(self, Py_ssize_t i, double limit) noexcept nogil:
-        cdef Py_ssize_t j, child = i, node = self.leaf_of[i], count = self.nodes[node].count
-        cdef const double* values = self.nodes[node].block + i - self.nodes[node].first
-        cdef Query query
-        query.item, query.nearest, query.best = i, -1, limit
-        query.spread, query.ease, query.uneven = values[0], values[count], self.dense.rule == WARD
-        for j in range(self.d):
-            query.point[j] = values[(2 + j) * count]
-        while node >= 0:
-            self.visit(&query, &self.nodes[node], child - self.nodes[node].first)
-            child, node = node, self.nodes[node].parent
-        set_nearest(self, i, query.nearest, query.best)
-
-    cdef void visit(self, Query* query, const Wide* node, Py_ssize_t skipped) noexcept nogil:
+    cdef void visit(self, Query* query, const WideNode* node, Py_ssize_t skipped) noexcept nogil:
         cdef double[MOST_LEAF_ROWS] lows
         cdef double lowest, exact
         cdef Py_ssize_t j
@@ -249,12 +259,20 @@ cdef class BoxedClusters(Clusters):
             j = node.first + first_bit(waiting)
             done |= waiting & (~waiting + 1)
             if node.is_leaf:
-                exact = cost(self.dense, query.item, j)
-                if is_nearer(self.cluster, j, exact, query.nearest, query.best):
+                exact = self.cost(query.item, j)
+                if is_nearer(self.state, j, exact, query.nearest, query.best):
                     query.best, query.nearest = exact, j
             else:
                 self.visit(query, &self.nodes[j], -1)
             waiting = lanes_within(lows, node.count, query.best) & ~done
+
+    cdef inline double cost(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+        cdef const double* x = anchor_of(self.means, i)
+        return cost_of(self.means, i, j, squared_distance(self.means, i, x, j, anchor_of(self.means, j)))
+
+
+cdef inline const double* anchor_of(DenseMeans means, Py_ssize_t i) noexcept nogil:
+    return <const double*>means.table.data + i * means.d
 
 
 cdef Py_ssize_t open_node(
@@ -277,7 +295,7 @@ cdef Py_ssize_t open_node(
 cdef inline f64v bound_vector(
     Py_ssize_t d, bint is_leaf, const Query* query, const double* values, Py_ssize_t count
 ) noexcept nogil:
-    cdef f64v value, low = load64(values) + splat64(query.spread)
+    cdef f64v value, low = load64(values) + splat64(query.variance)
     cdef const double* column
     cdef Py_ssize_t j
     for j in range(d):
@@ -287,11 +305,13 @@ cdef inline f64v bound_vector(
         else:
             value = outside64(value, load64(column), load64(column + d * count))
         low += value * value
-    return low / (splat64(query.ease) + load64(values + count)) if query.uneven else low * splat64(SHRINK)
+    if query.weighted:
+        return low / (splat64(query.divisor) + load64(values + count))
+    return low * splat64(SHRINK)
 
 
 cdef inline double bound_children(
-    Py_ssize_t d, const Query* query, const Wide* node, Py_ssize_t skipped, double* lows
+    Py_ssize_t d, const Query* query, const WideNode* node, Py_ssize_t skipped, double* lows
 ) noexcept nogil:
     # Writes a lower bound of the cost in each child, and returns the lowest. Spare lanes get infinity.
     cdef Py_ssize_t v, count = node.count

@@ -1,8 +1,11 @@
+from typing import final
+
 from numpy import ndarray
 
-from .centroids import Means, Rule
+from ..clusters import Clusters, Method
 
-class SparseMeans(Means):
+@final
+class SparseMeans(Clusters):
     def __init__(
-        self, rule: Rule, starts: ndarray, columns: ndarray, values: ndarray, d: int, weights: ndarray | None
+        self, method: Method, moments: ndarray, starts: ndarray, columns: ndarray, values: ndarray, d: int
     ) -> None: ...

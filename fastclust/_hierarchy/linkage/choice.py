@@ -1,0 +1,78 @@
+"""The choice of a route for each linkage but single."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._core import routes
+from ..._core.progress import Report
+from ..._core.resources import memory_left
+from ..._core.threads import ThreadPool
+from ..._core.tuning import Linkage
+from ..._kernels.distances.sparse_source import SparseSource
+from ..._kernels.linkage.clusters import Method
+from ..._metrics import SQUARES, Space
+from ..._neighbors.tree_search import COLUMN_LIMIT, KdTreeSearch
+from ..merges import Merges, merge_copies_first
+from .by_kdtree import leaf_size, merge_by_kdtree
+from .by_lists import merge_by_lists
+from .by_matrix import merge_by_matrix
+from .job import Job, Stages
+
+
+def linkage_merges(
+    space: Space,
+    method: str,
+    weights: np.ndarray | None,
+    max_memory: float | None,
+    pool: ThreadPool,
+    report: Report,
+) -> Merges:
+    """The merges of two rows or more, by height unless the method lets heights fall."""
+    linkage, stages = Method[method.upper()], Stages(report)
+
+    def merge_distinct(space: Space, weights: np.ndarray | None) -> Merges:
+        return _merge(Job(space, linkage, weights, max_memory, pool, stages))
+
+    merges = merge_copies_first(space, weights, merge_distinct, pool)
+    stages.until(1)(1, 1)
+    return merges if linkage in (Method.CENTROID, Method.MEDIAN) else merges.by_height(pool)
+
+
+def _merge(job: Job) -> Merges:
+    space, has_means = job.space, _has_means(job)
+
+    def kdtree_prunes() -> bool:
+        most_share = Linkage.KDTREE_SHARE if job.reducible else Linkage.KDTREE_SHARE_OF_SCANS
+        search = KdTreeSearch(space.readers[0], space.n, SQUARES, leaf_size(space.d), job.pool)
+        return space.d <= Linkage.KDTREE_COLUMNS or search.prunes(most_share)
+
+    route = routes.choose(
+        "linkage",
+        matrix=not has_means or _is_small(job),
+        kdtree=kdtree_prunes if has_means and space.has_points and space.d <= COLUMN_LIMIT else None,
+        lists=True if has_means else None,
+    )
+    return {"matrix": merge_by_matrix, "kdtree": merge_by_kdtree, "lists": merge_by_lists}[route](job)
+
+
+def _has_means(job: Job) -> bool:
+    """Whether the distance of two clusters follows from their means, and the rows are at hand."""
+    if isinstance(job.space.source, SparseSource):
+        linear = job.space.metric in ("sqeuclidean", "cosine")
+    elif job.space.has_points:
+        linear = job.space.linear
+    else:
+        return False
+    return linear if job.method == Method.AVERAGE else job.squared
+
+
+def _is_small(job: Job) -> bool:
+    """Whether a matrix is quicker than means. A caller who limits the memory gets the means."""
+    n = job.space.n
+    if job.max_memory is not None:
+        return False
+    if job.space.has_points:
+        return n <= (Linkage.MATRIX_ROWS if job.space.d <= Linkage.WIDE_COLUMNS else Linkage.WIDE_MATRIX_ROWS)
+    most = Linkage.SPARSE_MATRIX_ROWS if job.reducible else Linkage.SPARSE_MATRIX_ROWS_OF_SCANS
+    return n <= Linkage.WIDE_MATRIX_ROWS or (n <= most and 8 * n**2 <= memory_left() / 4)

@@ -1,0 +1,26 @@
+from typing import Any, final
+
+from numpy import ndarray
+
+from ..neighbors.knn_lists import NeighborLists
+from ..neighbors.points import Points
+from .clusters import Clusters
+from .merge_loop import MergeLoop
+
+WIDEST_LIST: int
+
+@final
+class ListLoop(MergeLoop):
+    def __init__(
+        self,
+        clusters: Clusters,
+        neighbors: NeighborLists,
+        points: Points | None,
+        pool: Any,
+        earlier: MergeLoop | None = None,
+        chosen: ndarray | None = None,
+    ) -> None: ...
+    def limit_size(self, sizes: ndarray, most_members: int) -> None: ...
+    def expect_costs(self, pair_ns: float) -> None: ...
+    def unlisted(self) -> ndarray: ...
+    def adopt(self, items: ndarray, exact: bool) -> ndarray: ...

@@ -1,0 +1,38 @@
+from libc.stdint cimport int32_t, uint64_t
+
+from ..core.bitmask cimport first_bits
+from ..core.simd cimport LANES32, f32v, load32, not_above32, splat32
+from ..neighbors.points cimport Points
+
+
+cdef enum:
+    VECTORS = 4  # sums enough to hide most of their latency
+    PANEL = VECTORS * LANES32
+
+
+# The points that are left fill the first `count` places.
+cdef class ScanFilter:
+    cdef Points points
+    cdef Py_ssize_t count
+    cdef float[::1] panels  # for each place: its addend less its slack, its divisor, and its columns
+    cdef float[::1] keys    # from the last `scan`, for each place; infinite or NaN past the last
+    cdef int32_t[::1] item_at, place_of
+    cdef double[::1] origin, point
+    cdef double scale
+    cdef double unit        # a key times this is no more than the cost
+    cdef bint weighted      # whether any divisor may differ from 1/2
+
+    cdef void add(self, Py_ssize_t i) noexcept nogil
+    cdef void merge(self, Py_ssize_t kept, Py_ssize_t gone) noexcept nogil
+    cdef void write(self, Py_ssize_t i) noexcept nogil
+    cdef f32v scan(self, Py_ssize_t i) noexcept nogil
+
+
+cdef inline uint64_t keys_within(ScanFilter filter, Py_ssize_t first, float limit) noexcept nogil:
+    # A bit for each place of the panel that starts at `first`.
+    cdef const float* keys = &filter.keys[first]
+    cdef uint64_t hits = 0
+    cdef Py_ssize_t v
+    for v in range(VECTORS):
+        hits |= <uint64_t>not_above32(load32(keys + v * LANES32), splat32(limit)) << v * LANES32
+    return hits & first_bits(filter.count - first)
