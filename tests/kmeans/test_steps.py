@@ -7,6 +7,8 @@ from scipy.optimize import minimize
 
 import fastclust as fc
 from fastclust._core import routes
+from fastclust._core.threads import SERIAL
+from fastclust._kmeans.lloyd.data import open_local
 from fastclust._kmeans.update import medians
 
 from ..naive import kmeans as naive
@@ -73,11 +75,41 @@ def test_medians_by_counting_equal_those_by_selection(kind, n, d, seed):
         np.testing.assert_array_equal(fc.kmeans(X, 4, **options).centers, selected.centers)
 
 
-def test_medians_of_clusters_too_large_for_one_task(monkeypatch):
-    monkeypatch.setattr(medians, "GATHERED_VALUES", 1000)
-    X, labels = table("blobs", 901, 7), np.arange(901) % 2
+@pytest.mark.parametrize("n", [1201, 4000])
+@pytest.mark.parametrize("task_values", [5000, 2**24])
+def test_medians_within_windows(n, task_values, monkeypatch):
+    monkeypatch.setattr(medians, "TASK_VALUES", task_values)
+    rng, labels = np.random.default_rng(0), np.arange(n) % 2
+    ties = [rng.permuted(np.arange(n // 2 + 1) % m).repeat(2)[:n] for m in (1, 2, 2, 3, 4, 10, 50)]
+    # Every sample of these misleads: the window misses, or takes in nearly all values.
+    periodic = [
+        np.where(np.arange(n) // 2 % m, rng.random(n), rng.normal(size=n) * size + shift)
+        for m in (8, 12)
+        for size, shift in [(1, 9), (1e6, 0)]
+    ]
+    X = np.c_[rng.normal(size=(n, 60)), np.transpose(ties + periodic)]
     expected = [np.median(X[labels == c], axis=0) for c in range(2)]
     np.testing.assert_array_equal(fc.update_centers(X, labels, 2, metric="manhattan"), expected)
+
+
+@pytest.mark.parametrize("kind", ["blobs", "integers", "heavy"])
+def test_medians_within_windows_about_the_last_ones(kind):
+    X = table(kind, 4000, 5)
+    partition = open_local(X, "manhattan", None, SERIAL).partition(X[:3])
+    for step in range(12):
+        expected = [np.median(X[partition.labels == c], axis=0) for c in range(3)]
+        np.testing.assert_array_equal(partition.medians(), expected)
+        partition.reassign(X[3:6] if step == 8 else np.array(expected))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("metric", naive.METRICS)
+def test_shards_and_groups_of_clusters_change_no_bit(metric, form):
+    X, weights = table("blobs", 9000, 40), np.arange(9000) % 3
+    options = {"init": X[[*range(7), 0]], "metric": metric, "weights": weights, "max_iter": 2}
+    alone, shared = (fc.kmeans(form(X), 8, threads=threads, **options) for threads in (1, 32))
+    assert alone.centers.tobytes() == shared.centers.tobytes() and alone.cost == shared.cost
+    assert shared.cost == pytest.approx(naive.cost(X, shared.centers, metric, weights), rel=1e-12)
 
 
 @given(

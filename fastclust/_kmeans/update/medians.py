@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.threads import ThreadPool
+from ..._core.threads import UNAIDED_NS, ThreadPool
 from ..._input.rows import Rows
 from ..._kernels.kmeans.update.cluster_passes import RankPass
 from ..._kernels.kmeans.update.medians import EVEN, MOST_COLUMNS, DenseMedians, SparseMedians
@@ -15,29 +15,36 @@ from ..problem.labels import list_members
 from ..problem.points import Points
 from .passes import full_pass
 
-# A thread gathers at most this many values at once, unless one column of a cluster holds more.
-GATHERED_VALUES = 2**20
-# All threads together have room for this share of the values of X. Without weights they touch little of it.
-GATHERED_SHARE = 1 / 4
+# A task reads at most this many values, unless one column of a cluster holds more.
+TASK_VALUES = 2**24
+# With weights it holds them all, at 16 bytes each. So its task is this many times smaller.
+WEIGHTED_TASKS = 16
 VALUE_NS = 5
 
 
-def selected_medians(points: Points, labels: np.ndarray, centers: np.ndarray, pool: ThreadPool) -> np.ndarray:
-    (k, d), medians = centers.shape, Rows(centers, *centers.shape).dense(pool=pool)
-    members = list_members(labels, points.weights, k, pool)
-    ns = VALUE_NS * (k * d + points.rows.values.size)
-    if points.rows.sparse:
-        pool.over(SparseMedians(points.reader, members, medians), k, ns / k)
-        return medians
-    room = GATHERED_VALUES
-    if points.n * d > room:
-        room = min(
-            room, int(GATHERED_SHARE * points.n * d / pool.size) // (1 if points.weights is None else 4)
+class Selection:
+    """Finds medians among the rows of each cluster. It is quicker when they lie near the centres."""
+
+    def __init__(self, points: Points, k: int, pool: ThreadPool) -> None:
+        self._points, self._pool = points, pool
+        self._radii = np.full((0 if points.rows.sparse else k, points.d), np.inf)
+
+    def medians(self, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:
+        points, pool, (k, d) = self._points, self._pool, centers.shape
+        members = list_members(labels, points.weights, k, pool)
+        ns = VALUE_NS * (k * d + points.rows.values.size)
+        if points.rows.sparse:
+            medians = Rows(centers, k, d).dense(pool=pool)
+            pool.over(SparseMedians(points.reader, members, medians), k, ns / k)
+            return medians
+        values = min(TASK_VALUES, points.n * d // (pool.size if ns > UNAIDED_NS else 1))
+        values //= 1 if points.weights is None else WEIGHTED_TASKS
+        width = min(max(values // max(members.largest, 1), 1), d, MOST_COLUMNS)
+        medians, pieces = np.empty((k, d)), k * -(-d // width)
+        pool.over(
+            DenseMedians(points.reader, members, centers, self._radii, medians, width), pieces, ns / pieces
         )
-    width = min(max(room // max(members.largest, 1), 1), d, MOST_COLUMNS)
-    pieces = k * -(-d // width)
-    pool.over(DenseMedians(points.reader, members, medians, width), pieces, ns / pieces)
-    return medians
+        return medians
 
 
 class Ranks(NamedTuple):

@@ -1,13 +1,13 @@
 """Weighted medians by selection."""
 
-from libc.math cimport INFINITY, pow, sqrt
+from libc.math cimport INFINITY, NAN, fabs, isnan, pow, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from ...core.dispatcher cimport Step, Task
 from ...core.simd cimport (
-    LANES64, f64v, first_bit, load64, max64, min64, not_above64, pick64, splat64, store64,
+    LANES64, f64v, first_bit, load64, not_above64, pick64, splat64, store64,
 )
 from ...core.tile cimport middle_of_three
 from ...rows.row_reader cimport RowReader, Table, prefetch_row, read_row, row_size
@@ -24,6 +24,7 @@ cdef double EVEN_SHARE = 1e-10
 EVEN, MOST_COLUMNS = EVEN_SHARE, WIDEST
 # A window reaches this many standard errors to each side, so about one in 400 misses.
 cdef double WINDOW_ERRORS = 3
+cdef double DRIFT_MARGIN = 1.5
 
 
 cdef inline Py_ssize_t to_front(
@@ -80,21 +81,27 @@ cdef double select(double* values, double* weights, Py_ssize_t count, double dep
     return quickselect(values, weights, count, depth)
 
 
-# Some adjacent columns of a cluster's rows. Of each column only the values within a window are gathered.
+# Some adjacent columns of a cluster's rows. Of each column only the values strictly within a window are
+# gathered, and the others are counted. So many equal values take no room.
 cdef struct Windows:
     Table table  # of those columns alone
     const int32_t* rows
     Py_ssize_t size
     const double* row_weights  # or NULL. With them the windows are unbounded.
-    double* values             # `stride` places for each column
+    double* values             # `stride` places for each column, of which the last takes any overflow
     double* weights
     Py_ssize_t stride
     Py_ssize_t[WIDEST] counts
-    double[WIDEST] low, high, below
+    double[WIDEST] low, high
+    double[WIDEST] below, up_to_low, above  # counts
 
 
 cdef inline Table columns_of(Table table, Py_ssize_t first, Py_ssize_t width) noexcept nogil:
     table.data, table.d = table.data + first * table.column_step, width
+    if table.factors != NULL:
+        table.factors += first
+    if table.origin != NULL:
+        table.origin += first
     table.plain64 = table.plain_size = 0  # so that each row is copied, to where it can be read past its end
     return table
 
@@ -104,18 +111,23 @@ cdef inline void sift_columns(
 ) noexcept nogil:
     # One vector of columns, of `count` rows that lie WIDEST apart in the batch.
     cdef f64v low = load64(&windows.low[left]), high = load64(&windows.high[left])
-    cdef f64v some, below = load64(&windows.below[left])
+    cdef f64v below = load64(&windows.below[left]), above = load64(&windows.above[left])
+    cdef f64v some, up_to_low = load64(&windows.up_to_low[left]), one = splat64(1), zero = splat64(0)
     cdef uint64_t within = 0, present = (1 << min(windows.table.d - left, <Py_ssize_t>LANES64)) - 1
     cdef size_t r, j, place
     for r in range(count):
         some = load64(batch + r * WIDEST + left)
-        below += pick64(some, low, splat64(1), splat64(0))
-        within |= (not_above64(max64(low, some), min64(some, high)) & present) << r * LANES64
+        below += pick64(some, low, one, zero)
+        up_to_low += pick64(low, some, zero, one)
+        above += pick64(high, some, one, zero)
+        within |= (~(not_above64(some, low) | not_above64(high, some)) & present) << r * LANES64
     store64(&windows.below[left], below)
+    store64(&windows.up_to_low[left], up_to_low)
+    store64(&windows.above[left], above)
     while within:
         r, j = <size_t>first_bit(within) // LANES64, left + <size_t>first_bit(within) % LANES64
         within &= within - 1
-        place = j * windows.stride + windows.counts[j]
+        place = j * windows.stride + min(windows.counts[j], windows.stride - 1)
         windows.values[place] = batch[r * WIDEST + j]
         if windows.row_weights != NULL:
             windows.weights[place] = windows.row_weights[rows[r]]
@@ -127,7 +139,8 @@ cdef void gather(Windows* windows, Py_ssize_t every, double* batch) noexcept nog
     cdef Table table = windows.table
     cdef Py_ssize_t j, r, count, place = 0, ahead = every * 4 * BATCH
     for j in range(table.d):
-        windows.counts[j], windows.below[j] = 0, 0
+        windows.counts[j] = 0
+        windows.below[j] = windows.up_to_low[j] = windows.above[j] = 0
     while place < windows.size:
         count = min(<Py_ssize_t>BATCH, (windows.size - place + every - 1) // every)
         for r in range(count):
@@ -138,56 +151,117 @@ cdef void gather(Windows* windows, Py_ssize_t every, double* batch) noexcept nog
         place += every * BATCH
 
 
-cdef void find_medians(Windows* windows, double weight, double* batch, double* medians) noexcept nogil:
-    # The windows come from a sample, as in Floyd and Rivest's selection.
-    cdef Table table = windows.table
-    cdef Py_ssize_t j, count
-    cdef double depth, ranks
-    cdef double* values
-    cdef bint weighted = windows.row_weights != NULL
-    cdef uint64_t missed = 0
-    for j in range(table.d):
-        windows.low[j], windows.high[j] = -INFINITY, INFINITY
-    if not weighted and windows.size >= FEWEST_SAMPLED:
-        gather(windows, <Py_ssize_t>pow(windows.size, 1.0 / 3), batch)
-        count = windows.counts[0]
-        ranks = min(WINDOW_ERRORS * sqrt(count) / 2, count / 2.0 - 1)
-        for j in range(table.d):
-            windows.low[j] = select(windows.values + j * windows.stride, NULL, count, count / 2.0 - ranks)
-            windows.high[j] = select(windows.values + j * windows.stride, NULL, count, count / 2.0 + ranks)
+cdef double window_median(Windows* windows, Py_ssize_t j) noexcept nogil:
+    # Without weights. NaN if the window has missed it, or has overflowed.
+    cdef double* values = windows.values + j * windows.stride
+    cdef Py_ssize_t count = windows.counts[j]
+    cdef double half = windows.size / 2.0, depth = half - windows.up_to_low[j]
+    if max(windows.below[j], windows.above[j]) >= half or count + 2 > windows.stride:
+        return NAN
+    if not 0 <= depth <= count:
+        return windows.low[j] if depth < 0 else windows.high[j]
+    values[count], values[count + 1] = windows.low[j], windows.high[j]
+    return select(values, NULL, count + 2, depth + 1)
+
+
+cdef inline Py_ssize_t window_places(Py_ssize_t size, bint weighted) noexcept nogil:
+    # Twice what a window usually holds. At a power of two the columns would share cache sets.
+    if weighted or size < FEWEST_SAMPLED:
+        return size + 2 | 8
+    return max(<Py_ssize_t>(4 * sampled_ranks(size)), <Py_ssize_t>FEWEST_SAMPLED) + 2 | 8
+
+
+cdef inline double sampled_ranks(Py_ssize_t size) noexcept nogil:
+    # How many values lie between the middle of a sampled window and its end.
+    return WINDOW_ERRORS * pow(size, 2.0 / 3) / 2
+
+
+cdef void sample_windows(Windows* windows, double* batch) noexcept nogil:
+    # As in Floyd and Rivest's selection.
+    gather(windows, <Py_ssize_t>pow(windows.size, 1.0 / 3), batch)
+    cdef Py_ssize_t j, count = windows.counts[0]
+    cdef double ranks = min(WINDOW_ERRORS * sqrt(count) / 2, count / 2.0 - 1)
+    for j in range(windows.table.d):
+        windows.low[j] = select(windows.values + j * windows.stride, NULL, count, count / 2.0 - ranks)
+        windows.high[j] = select(windows.values + j * windows.stride, NULL, count, count / 2.0 + ranks)
+
+
+cdef void plan_radii(
+    Windows* windows, const double* centers, const double* medians, double* radii
+) noexcept nogil:
+    # The next medians will seldom drift by many more ranks than the farthest of these has.
+    cdef Py_ssize_t j
+    cdef double drift = 0
+    for j in range(windows.table.d):
+        radii[j] = (windows.high[j] - windows.low[j]) / (windows.counts[j] + 1)  # between adjacent values
+        if medians[j] != centers[j]:
+            drift = max(drift, fabs(medians[j] - centers[j]) / radii[j])
+    cdef double ranks = DRIFT_MARGIN * drift + sqrt(windows.size) / 2
+    for j in range(windows.table.d):
+        radii[j] = radii[j] * ranks if ranks < sampled_ranks(windows.size) else INFINITY
+
+
+cdef void find_medians(
+    Windows* windows, const double* centers, double* radii, double* batch, double* medians
+) noexcept nogil:
+    # Without weights. Finite radii give windows about the centres; otherwise they come from a sample.
+    cdef Windows whole
+    cdef Py_ssize_t j, d = windows.table.d
+    cdef bint large = windows.size >= FEWEST_SAMPLED, planned = large
+    for j in range(d):
+        planned &= radii[j] < INFINITY
+    for j in range(d):
+        windows.low[j] = centers[j] - radii[j] if planned else -INFINITY
+        windows.high[j] = centers[j] + radii[j] if planned else INFINITY
+    if large and not planned:
+        sample_windows(windows, batch)
     gather(windows, 1, batch)
-    for j in range(table.d):
-        values, count = windows.values + j * windows.stride, windows.counts[j]
-        depth = weight / 2 - windows.below[j]
-        if weighted:
-            medians[j] = select(values, windows.weights + j * windows.stride, count, depth)
-        elif 0 < depth < count:
-            medians[j] = select(values, NULL, count, depth)
-        else:
-            missed |= <uint64_t>1 << j
-    for j in range(table.d):
-        if missed >> j & 1:  # only now, since gathering overwrites the other columns
-            windows.table, windows.low[0], windows.high[0] = columns_of(table, j, 1), -INFINITY, INFINITY
-            gather(windows, 1, batch)
-            medians[j] = select(windows.values, NULL, windows.size, weight / 2)
+    for j in range(d):
+        medians[j] = window_median(windows, j)
+    for j in range(d):
+        if isnan(medians[j]):  # only now, since a whole column overwrites the others
+            whole = windows[0]
+            whole.table, whole.stride = columns_of(windows.table, j, 1), windows.size
+            whole.low[0], whole.high[0] = -INFINITY, INFINITY
+            gather(&whole, 1, batch)
+            medians[j] = select(whole.values, NULL, whole.size, whole.size / 2.0)
+    if large:
+        plan_radii(windows, centers, medians, radii)
+
+
+cdef void weighted_medians(Windows* windows, double weight, double* batch, double* medians) noexcept nogil:
+    cdef Py_ssize_t j, at
+    for j in range(windows.table.d):
+        windows.low[j], windows.high[j] = -INFINITY, INFINITY
+    gather(windows, 1, batch)
+    for j in range(windows.table.d):
+        at = j * windows.stride
+        medians[j] = select(windows.values + at, windows.weights + at, windows.size, weight / 2)
 
 
 cdef class DenseMedians(Step):
-    """A step over each `width` columns of each cluster in turn. An empty cluster's median is left alone."""
+    """A step over each `width` columns of each cluster in turn. An empty cluster's median is its centre.
+
+    `radii` start as infinity, and carry what one call has learnt of the windows to the next.
+    """
 
     cdef RowReader reader
     cdef Members members
-    cdef double[:, ::1] medians
+    cdef const double[:, ::1] centers
+    cdef double[:, ::1] radii, medians
     cdef Py_ssize_t width
 
-    def __init__(self, RowReader reader, Members members, medians, Py_ssize_t width):
-        self.reader, self.members, self.medians, self.width = reader, members, medians, width
-        places = width * (members.largest + 8)
-        self.scratch_bytes = places * sizeof(double) * (1 if members.weights is None else 2)
+    def __init__(self, RowReader reader, Members members, centers, radii, medians, Py_ssize_t width):
+        self.reader, self.members, self.width = reader, members, width
+        self.centers, self.radii, self.medians = centers, radii, medians
+        cdef bint weighted = members.weights is not None
+        cdef Py_ssize_t places = width * (window_places(members.largest, weighted) + 8)
+        self.scratch_bytes = (2 * places if weighted else max(places, members.largest)) * sizeof(double)
 
     cdef int run(self, Task* task) except -1 nogil:
         cdef Py_ssize_t item, c, left, d = self.reader.table.d, pieces = (d + self.width - 1) // self.width
         cdef double[BATCH * WIDEST] batch
+        cdef double* medians
         cdef Windows windows
         memset(batch, 0, sizeof(batch))
         memset(&windows, 0, sizeof(windows))
@@ -195,13 +269,18 @@ cdef class DenseMedians(Step):
         for item in range(task.start, task.stop):
             c, left = item // pieces, item % pieces * self.width
             windows.size = self.members.starts[c + 1] - self.members.starts[c]
-            if windows.size:
-                windows.table = columns_of(self.reader.table, left, min(self.width, d - left))
-                windows.rows = &self.members.order[self.members.starts[c]]
-                windows.stride = windows.size | 8  # at a power of two the columns would share cache sets
-                windows.values = <double*>task.scratch
-                windows.weights = windows.values + self.width * windows.stride
-                find_medians(&windows, self.members.weight(c), batch, &self.medians[c, left])
+            windows.table = columns_of(self.reader.table, left, min(self.width, d - left))
+            windows.rows = &self.members.order[0] + self.members.starts[c]
+            windows.stride = window_places(windows.size, windows.row_weights != NULL)
+            windows.values = <double*>task.scratch
+            windows.weights = windows.values + self.width * windows.stride
+            medians = &self.medians[c, left]
+            if not windows.size:
+                memcpy(medians, &self.centers[c, left], windows.table.d * sizeof(double))
+            elif windows.row_weights == NULL:
+                find_medians(&windows, &self.centers[c, left], &self.radii[c, left], batch, medians)
+            else:
+                weighted_medians(&windows, self.members.weight(c), batch, medians)
         return 0
 
 
