@@ -56,7 +56,7 @@ def new_filter(name: str, frame: Frame, manhattan: bool = False) -> Filter:
 
 def encode_all(filter: Filter, reader: RowReader, n: int, row_size: float, pool: ThreadPool) -> Codes:
     codes = Codes(filter, reader, kept=True)
-    pool.over(codes, n, 20 + 0.6 * row_size)
+    pool.over(codes, n, 20 + 1.5 * row_size)
     return codes
 
 

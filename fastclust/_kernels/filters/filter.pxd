@@ -73,6 +73,7 @@ cdef class Filter:
         self, const Table* table, const int32_t* rows, Py_ssize_t count, char* panel, double* scratch
     ) noexcept nogil
     cdef void scan(self, Tile* tile, const char* panels, Py_ssize_t first, Py_ssize_t last) noexcept nogil
+    cdef float score_pair(self, const Code* query, const Code* reference) noexcept nogil
     cdef float refine(self, const Code* query, const char* panels, Py_ssize_t slot) noexcept nogil
 
 

@@ -119,6 +119,9 @@ cdef class Filter:
     cdef void scan(self, Tile* tile, const char* panels, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
         """Score the tile's queries against slots `first` to `last`: whole panels, and at most SLICE."""
 
+    cdef float score_pair(self, const Code* query, const Code* reference) noexcept nogil:
+        """For the integer filters: as `scan`, with a reference that lies in no panel."""
+
     cdef float refine(self, const Code* query, const char* panels, Py_ssize_t slot) noexcept nogil:
         """For a one-sided filter: a closer score of one pair, which has a ceiling."""
 

@@ -5,7 +5,7 @@ Where the CPU multiplies them quickly, 16 bits take half the time of float32, an
 
 cimport cython
 from libc.math cimport INFINITY, sqrtf
-from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t
+from libc.stdint cimport int8_t, int16_t, int32_t, uint8_t, uint32_t
 
 from ..core.simd cimport (
     BYTE_OFFSET, BYTE_PRODUCTS, LANES32, abs32, dot2, f32v, highest32, hold_pairs, i32v, load32, lowest32,
@@ -134,6 +134,8 @@ cdef class Int8Filter(Filter):
     A code holds the bytes, and then, for a reference, a start for each chunk and one for all columns.
     """
 
+    cdef Py_ssize_t words, chunks
+
     def __init__(self, origin, scale):
         super().__init__(origin, scale)
         self.squared, self.symmetric, self.words = False, False, round_up(self.d, 4) // 4
@@ -186,7 +188,6 @@ cdef class Int8Filter(Filter):
             scan_bytes(TILE_ROWS, self, tile, panels, first, last)
 
     cdef float score_pair(self, const Code* query, const Code* reference) noexcept nogil:
-        """As `scan`, for a reference that lies in no panel."""
         cdef const i32v* left = <const i32v*>(query + 1)
         cdef const i32v* right = <const i32v*>(reference + 1)
         cdef i32v sums = splat_int(0)
@@ -263,3 +264,12 @@ cdef class Int16Filter(Filter):
                         + (offsets + splat32(tile.codes[r].offset)),
                     )
             slot += PANEL32
+
+    cdef float score_pair(self, const Code* query, const Code* reference) noexcept nogil:
+        cdef const int16_t* left = <const int16_t*>(query + 1)
+        cdef const int16_t* right = <const int16_t*>(reference + 1)
+        cdef int32_t product = 0
+        cdef Py_ssize_t j
+        for j in range(2 * self.pairs):
+            product += left[j] * right[j]
+        return product * query.step * (<float>-2 * reference.step) + (query.offset + reference.offset)

@@ -21,9 +21,10 @@ from ..core.simd cimport LANES32, f32v, store32
 from ..core.tile cimport PANEL32, TILE_ROWS, TILE_SUMS, round_up, squared_length, tile_products
 from ..rows.row_reader cimport Table, prefetch_row
 from .filter cimport Code, Filter, Tile, panel_of, underflow
-from .filter_int cimport Int8Filter
 
 import numpy as np
+
+from .filter_int import Int8Filter
 
 
 cdef enum:
@@ -41,7 +42,7 @@ cdef class PrincipalFilter(Filter):
     and then the whole ones in turn.
     """
 
-    cdef Int8Filter leading, whole
+    cdef Filter leading, whole
     cdef Py_ssize_t count, width  # of the axes, and of their panels with room for the remainder
     cdef float[:, :, ::1] panels
     cdef float usual_remainder, slack
