@@ -50,6 +50,8 @@ def table_values(X: Any, name: str) -> tuple[np.ndarray, tuple[Any, ...] | None]
     names = column_names(X)
     if names is None:
         return column_values(X, name), None
+    if library(X) == "polars" and all(dtype.is_float() for dtype in X.dtypes):
+        return X.to_numpy(), names  # a view where it can be, and else copied on all cores
     parts, part_names = [], list[Any]()
     for column, label in zip(columns, names, strict=True):
         values = column_values(column, f"column {label!r} of {name}")

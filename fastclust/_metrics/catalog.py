@@ -13,7 +13,7 @@ import numpy as np
 from .._core.checks import check_number
 from .._input.columns import column_statistics, inverse
 from .._kernels.distances.source import CallableSource, Shape, Source
-from .._kernels.rows.transforms import Transform
+from .._kernels.rows.transforms import OnSphere, RowProduct, Transform
 from .gower import gower
 from .space import ABSOLUTES, LARGEST, SQUARES, Items, Space
 from .table import Table
@@ -72,11 +72,7 @@ def mahalanobis(table: Table, VI: Any = None) -> Space:
         if precisions[0] < -ROUNDING * precisions[-1]:
             raise ValueError("VI must be positive semidefinite, as the inverse of a covariance is")
         values, factor, learnt = table.rescaled(units).copy(), axes * np.sqrt(precisions.clip(0)), {}
-
-    def whiten(start: int, stop: int) -> None:  # unlike BLAS, einsum keeps equal rows equal
-        values[start:stop] = np.einsum("ij,jk->ik", values[start:stop], factor)
-
-    table.pool.over(whiten, len(values), 0.4 * d * d)
+    table.pool.over(RowProduct(values, np.ascontiguousarray(factor)), len(values), 0.1 * d * d, 8)
     return replace(table.holding(values).norm_space(SQUARES, Shape.ROOT, 1), learnt=learnt)
 
 
@@ -117,35 +113,17 @@ def correlation(table: Table, w: Any = None, centered: bool = True) -> Space:
 
 
 def spearman(table: Table) -> Space:
-    values, d = table.dense(), table.rows.d
-    ranks = np.empty_like(values)
-
-    def rank(start: int, stop: int) -> None:
-        order = values[start:stop].argsort(axis=1)
-        ordered = np.take_along_axis(values[start:stop], order, axis=1)
-        fresh = np.ones(ordered.shape, bool)
-        fresh[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-        firsts = np.flatnonzero(fresh)
-        ties = np.diff(firsts, append=fresh.size)
-        mean_ranks = np.repeat(firsts % d + (ties - d) / 2, ties)
-        np.put_along_axis(ranks[start:stop], order, mean_ranks.reshape(-1, d), axis=1)
-
-    table.pool.over(rank, len(values), 50 * d)
-    if not (varied := ranks.any(axis=1)).all():
-        raise table.bad_row(np.argmin(varied), "is constant")
-    return table.holding(ranks).norm_space(SQUARES, Shape.HALF, 0, unit=True)
+    return table.holding(table.transformed(Transform.RANKS, unit=True)).norm_space(SQUARES, Shape.HALF, 0)
 
 
 def haversine(table: Table) -> Space:
     if table.rows.d != 2:
         raise ValueError(f"haversine needs two columns, latitude and longitude, but X has {table.rows.d}")
-    latitude, longitude = table.dense().T
-    if (beyond := np.abs(latitude) > math.pi / 2 * (1 + ROUNDING)).any():
-        raise table.bad_row(
-            beyond.argmax(), "has a latitude beyond pi/2", "convert degrees with numpy.radians"
-        )
-    ring = np.cos(latitude)
-    points = np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])
+    angles, pole = table.dense(), math.pi / 2 * (1 + ROUNDING)
+    points = np.empty((len(angles), 3))
+    if table.pool.over(OnSphere(angles, points), len(angles), 40).max() > pole:
+        row = np.argmax(np.abs(angles[:, 0]) > pole)
+        raise table.bad_row(row, "has a latitude beyond pi/2", "convert degrees with numpy.radians")
     return table.holding(points).norm_space(SQUARES, Shape.ARC, 1)
 
 

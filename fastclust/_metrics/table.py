@@ -142,13 +142,13 @@ class Table:
         self, transform: Transform, shares: np.ndarray | None = None, unit: bool = False
     ) -> np.ndarray:
         """A copy of the rows under this transform. `shares` are those of the columns in a row's mean."""
-        values = self.copy()
+        values, value_ns = self.copy(), 40 if transform == Transform.RANKS else 2
         faults = self.pool.over(
-            RowTransform(transform, values, shares, unit), len(values), 20 + 2 * self.rows.d
+            RowTransform(transform, values, shares, unit), len(values), 20 + value_ns * self.rows.d
         )
         if faults.any():
             row = int(faults[faults > 0][0]) - 1
-            if transform == Transform.CENTERED:
+            if transform != Transform.SHARES:
                 raise self.bad_row(row, "is constant")
             raise self.bad_row(row, "has a negative value" if self.dense()[row].any() else "is all zeros")
         return values

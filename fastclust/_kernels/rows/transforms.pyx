@@ -1,9 +1,10 @@
-"""Rows brought to a common size and mean, for the metrics that ignore those."""
+"""Transforms of each row, after which a metric is a plain norm or formula."""
 
-from libc.math cimport fabs, frexp, ldexp
+from libc.math cimport cos, fabs, frexp, ldexp, sin
+from libc.string cimport memcpy, memset
 
 from ..core.dispatcher cimport Step, Task
-from ..core.simd cimport LANES64, abs64, f64v, highest64, load64, max64, splat64, total64
+from ..core.simd cimport LANES64, abs64, f64v, highest64, load64, max64, multiply_add, splat64, total64
 from .row_reader cimport normalize
 
 
@@ -12,6 +13,14 @@ cpdef enum Transform:
     LEVELED   # times the power of two that brings the largest value of the row near 1; NaN stays
     CENTERED  # leveled, less the mean of the row; none for a constant row
     SHARES    # of the sum of the row; none for a row of zeros or with a negative value
+    RANKS     # less their mean, with ties at the mean of theirs; none for a constant row
+
+cdef enum:
+    MULTIPLIED_ROWS = 8
+
+cdef struct Entry:
+    double value
+    Py_ssize_t column
 
 
 cdef inline void level(double* row, Py_ssize_t d) noexcept nogil:
@@ -64,6 +73,42 @@ cdef inline bint apportion(double* row, Py_ssize_t d) noexcept nogil:
     return total > 0 and negatives == 0
 
 
+cdef inline Entry* merge_sort(Entry* entries, Entry* spare, Py_ssize_t count) noexcept nogil:
+    # Returns the one of the two arrays that holds them in the end.
+    cdef Py_ssize_t width = 1, start, left, right, middle, stop, at
+    cdef bint later
+    while width < count:
+        start = 0
+        while start < count:
+            middle, stop = min(start + width, count), min(start + 2 * width, count)
+            at, left, right = start, start, middle
+            while left < middle and right < stop:  # its body has no branch to mispredict
+                later = entries[right].value < entries[left].value
+                spare[at] = entries[left + later * (right - left)]
+                at, left, right = at + 1, left + 1 - later, right + later
+            if left == middle:  # what remains is of the other run
+                left = right
+            while at < stop:
+                spare[at] = entries[left]
+                at, left = at + 1, left + 1
+            start = stop
+        entries, spare, width = spare, entries, 2 * width
+    return entries
+
+
+cdef inline bint rank(double* row, Py_ssize_t d, Entry* entries) noexcept nogil:
+    cdef Py_ssize_t j, first = 0, stop
+    for j in range(d):
+        entries[j] = Entry(row[j], j)
+    entries = merge_sort(entries, entries + d, d)
+    for stop in range(1, d + 1):
+        if stop == d or entries[stop].value != entries[first].value:
+            for j in range(first, stop):
+                row[entries[j].column] = (first + stop - d) / 2.0
+            first = stop
+    return entries[0].value != entries[d - 1].value
+
+
 cdef class RowTransform(Step):
     """Transforms the rows in place. A task gives 1 more than its first row that has no such transform, or 0.
 
@@ -77,19 +122,22 @@ cdef class RowTransform(Step):
 
     def __init__(self, Transform transform, values, shares, bint unit):
         self.transform, self.values, self.shares, self.unit, self.results = transform, values, shares, unit, 1
+        self.scratch_bytes = 2 * self.values.shape[1] * sizeof(Entry) if transform == RANKS else 0
 
     cdef int run(self, Task* task) except -1 nogil:
         cdef Py_ssize_t i
         for i in range(task.start, task.stop):
-            if not self.apply(&self.values[i, 0], self.values.shape[1]):
+            if not self.apply(&self.values[i, 0], self.values.shape[1], task.scratch):
                 task.result[0] = i + 1
                 break
             if self.unit:
                 normalize(&self.values[i, 0], self.values.shape[1])
         return 0
 
-    cdef inline bint apply(self, double* row, Py_ssize_t d) noexcept nogil:
+    cdef inline bint apply(self, double* row, Py_ssize_t d, void* scratch) noexcept nogil:
         cdef Py_ssize_t j
+        if self.transform == RANKS:
+            return rank(row, d, <Entry*>scratch)
         if self.transform == SHARES:
             return apportion(row, d)
         if self.transform == TRUTHS:
@@ -98,3 +146,53 @@ cdef class RowTransform(Step):
             return True
         level(row, d)
         return self.transform == LEVELED or center(row, d, NULL if self.shares is None else &self.shares[0])
+
+
+cdef class RowProduct(Step):
+    """Multiplies the rows in place by a square matrix. Unlike BLAS, it keeps equal rows equal."""
+
+    cdef double[:, ::1] values
+    cdef const double[:, ::1] matrix
+
+    def __init__(self, values, matrix):
+        self.values, self.matrix = values, matrix
+        self.scratch_bytes = MULTIPLIED_ROWS * self.values.shape[1] * sizeof(double)
+
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t d = self.values.shape[1], top = task.start, count, r, i, j
+        cdef double* products = <double*>task.scratch
+        cdef const double* factors
+        cdef double value
+        while top < task.stop:
+            count = min(<Py_ssize_t>MULTIPLIED_ROWS, task.stop - top)
+            memset(products, 0, count * d * sizeof(double))
+            for i in range(d):
+                factors = &self.matrix[i, 0]
+                for r in range(count):
+                    value = self.values[top + r, i]
+                    for j in range(d):
+                        products[r * d + j] = multiply_add(value, factors[j], products[r * d + j])
+            memcpy(&self.values[top, 0], products, count * d * sizeof(double))
+            top += count
+        return 0
+
+
+cdef class OnSphere(Step):
+    """Writes each row of latitude and longitude as a unit vector. A task gives its largest latitude."""
+
+    cdef const double[:, ::1] angles
+    cdef double[:, ::1] out
+
+    def __init__(self, angles, out):
+        self.angles, self.out, self.results = angles, out, 1
+
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef double latitude, longitude, largest = 0
+        cdef Py_ssize_t i
+        for i in range(task.start, task.stop):
+            latitude, longitude = self.angles[i, 0], self.angles[i, 1]
+            largest = max(largest, fabs(latitude))
+            self.out[i, 0], self.out[i, 1] = cos(latitude) * cos(longitude), cos(latitude) * sin(longitude)
+            self.out[i, 2] = sin(latitude)
+        task.result[0] = largest
+        return 0
