@@ -1,6 +1,11 @@
 """What each route gains: the same call with the route switched off. One that gains too little should go."""
 
+import numpy as np
+
 import fastclust as fc
+from fastclust._core.threads import ThreadPool
+from fastclust._kmeans.assign.choice import NearestCenters
+from fastclust._kmeans.lloyd.data import open_local
 
 from .cases import Case, Peer, suite
 from .data import documents, mixture
@@ -30,6 +35,49 @@ def route(job, route, shape, data, call, score, *, same_answer=True, rtol=1e-9):
 
 
 # k-means: assignment
+
+
+def by_lloyd(job, name, shape, data, k):
+    return route(job, name, f"{shape}, k={k}", lambda: with_start(data(), k), our_lloyd, cost_of)
+
+
+def by_one_pass(job, name, shape, data, k):
+    def predict(X, start):
+        return fc.kmeans(start, k, init=start, max_iter=0).predict(X)
+
+    return route(job, name, f"one pass, {shape}, k={k}", lambda: with_start(data(), k), predict, label_sum)
+
+
+def label_sum(labels, *data):
+    return labels.sum()
+
+
+def hinted_rows():
+    X, start = with_start(mixture(100_000, 768, 4000, np.float32), 8192)
+    return X, start.astype(float), fc.assign(X, start)[0]
+
+
+def hinted_pass(X, start, hints):
+    with ThreadPool() as pool:
+        assigner = NearestCenters(open_local(X, "sqeuclidean", None, pool).points, pool, True, hints)
+        assigner.assign(start)
+    return assigner.labels
+
+
+test_assignment = suite(
+    [
+        by_lloyd("assignment", "kdtree", "1M x 2", lambda: mixture(1_000_000, 2), 100),
+        by_lloyd("assignment", "blocks", "500k x 32", lambda: mixture(500_000, 32), 100),
+        by_lloyd("assignment", "brute_force", "sparse 1M x 300", lambda: documents(1_000_000, 300, 12), 4),
+        by_one_pass("assignment", "brute_force", "10M x 2", lambda: mixture(10_000_000, 2), 3),
+        by_lloyd("bounds", "yinyang", "100k x 128", lambda: mixture(100_000, 128, 500), 1000),
+        by_one_pass("filter", "int8", "50k x 384", lambda: mixture(50_000, 384, 1000), 2000),
+        by_lloyd("filter", "int16", "70k x 784", lambda: mixture(70_000, 784, 5), 10),
+        by_one_pass("filter", "float32", "500k x 20", lambda: mixture(500_000, 20), 2000),
+        route("coordinates", "principal", "100k x 768, k=8192", hinted_rows, hinted_pass, label_sum),
+    ]
+)
+
 
 # k-means: seeding, updates and search
 

@@ -245,27 +245,6 @@ cdef class Centers:
                             place -= 1
                         rdists[place], out[a, place] = apart, b
 
-    def grouped(self, Py_ssize_t size, bint chained=False):
-        """An order of the centres in which each run of `size` lies close together.
-
-        A `chained` run starts near the one before. Starting at the rim instead leaves no scattered last run.
-        """
-        order = np.arange(self.k, dtype=np.int32)
-        rdists = np.zeros(self.k)
-        cdef int32_t[::1] waiting = order
-        cdef double[::1] from_seed = rdists
-        cdef Py_ssize_t first = 0, place, seed
-        while first + size < self.k:
-            seed = waiting[first if chained else first + <Py_ssize_t>rdists[first:].argmax()]
-            for place in range(first, self.k):
-                from_seed[place] = dense_rdist(
-                    self.norm, self.values + seed * self.d, self.values + waiting[place] * self.d, self.d
-                )
-            nearest_first = rdists[first:].argpartition(size)
-            order[first:], rdists[first:] = order[first:][nearest_first], rdists[first:][nearest_first]
-            first += size
-        return order
-
 
 @cython.final
 cdef class RowCosts(Step):

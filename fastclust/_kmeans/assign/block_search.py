@@ -18,6 +18,7 @@ from ..._kernels.kmeans.assign.block_search import (
 )
 from ..problem.labels import no_labels
 from ..problem.points import Points
+from .grouping import grouped
 from .row_blocks import Packing, kept_blocks, kept_tree, pair_ns, row_blocks, sorted_blocks
 from .stats import SearchStats, total_stats
 
@@ -117,7 +118,7 @@ class KeptBlocks:
     def _sort(self, pool: ThreadPool) -> None:
         points, centers = self._points, self._centers
         order, place_labels = np.empty((2, points.n), np.int32)
-        ranks = centers.grouped(8, chained=True).argsort().astype(np.int32)
+        ranks = grouped(centers, 8, pool, chained=True).argsort().astype(np.int32)
         sort = ClusterSort(self._kernel, ranks, Blocks.SORTED_ROWS * centers.k)
         pool.over(sort.count(), sort.pieces, 1.5 * points.n / sort.pieces)
         pool.over(sort.scatter(order, place_labels), sort.pieces, 4 * points.n / sort.pieces)

@@ -18,6 +18,7 @@ from ..._kernels.kmeans.assign.yinyang import MOST_GROUPS, TILE_HEIGHT, YinyangS
 from ..._neighbors.filters import encode_all, fill_panels, new_filter, serving_filters
 from ..._neighbors.principal import WIDTH_STEP, axes_ns, has_axes
 from ..problem.points import Points
+from .grouping import grouped
 from .stats import SearchStats, total_stats
 
 
@@ -105,12 +106,13 @@ class Yinyang:
             self._filters[:0] = _principal_widths(points, centers.k, hints is not None, pool)
         if hints is not None:
             labels[:] = hints
+        pool.expect(points.n * centers.k * points.distance_ns / 24)
         self._slots = np.arange(centers.k, dtype=np.int32)
         self._panels = center_panels(self._filters[0], points, centers, self._slots)
         room = 0 if once else points.spare_row_bytes - _kept_bytes(points, self._panels.filter, 8)
         self._groups, width = _grouping(points, centers.k, room)
         if self._groups > 1:
-            self._slots[:] = centers.grouped(width)
+            self._slots[:] = grouped(centers, width, pool)
         self._kernel = YinyangSearch(centers, labels, self._groups, width)
         self._last: SearchStats | None = None
 
