@@ -139,3 +139,26 @@ test_linkage = suite(
         linkage("linkage pass", "lists", "average", 15_000, 32),
     ]
 )
+
+
+# Distances and silhouettes
+
+
+def silhouette(name, metric):
+    def data():
+        X = mixture(15_000, 32)
+        return X, fc.assign(X, X[:50])[0]
+
+    def call(X, labels):
+        return fc.silhouette(X, labels, metric=metric)
+
+    return route("silhouette", name, f"{metric} 15k x 32, k=50", data, call, lambda found, *_: found.mean())
+
+
+test_distances = suite(
+    [
+        silhouette("means", "cosine"),
+        silhouette("bounds", "euclidean"),
+        route("rows", "sparse", "pdist 2,000 x 3,000", lambda: documents(2000, 3000), fc.pdist, label_sum),
+    ]
+)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core import routes
 from .._core.resources import require_memory
 from .._core.threads import ThreadPool
 from .._core.tuning import Distances
@@ -51,9 +52,12 @@ class Table:
     @property
     def stays_sparse(self) -> bool:
         """Whether the rows are sparse, and too many and too empty to be better off dense."""
+        if not any(rows.sparse for rows in self.parts):
+            return False
         n = sum(rows.n for rows in self.parts)
         stored, values = sum(rows.values.size for rows in self.parts), n * self.rows.d
-        return stored < Distances.DENSE_SHARE * values and n * values > Distances.CHEAP_PAIR_VALUES
+        pays = stored < Distances.DENSE_SHARE * values and n * values > Distances.CHEAP_PAIR_VALUES
+        return routes.choose("rows", sparse=pays, dense=True) == "sparse"
 
     def holding(self, values: np.ndarray) -> Table:
         """The same items, with other values."""
