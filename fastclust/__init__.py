@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ._metrics.pdist import pdist
     from ._metrics.silhouette import silhouette
     from ._metrics.summary import ClusterSummary
+    from ._neighbors.api import neighbors
 
 __version__ = "0.2.0"
 
@@ -40,6 +41,7 @@ __all__ = [
     "linkage",
     "load",
     "mst",
+    "neighbors",
     "pdist",
     "seed_centers",
     "silhouette",
@@ -62,6 +64,7 @@ _HOMES = {
     "linkage": "._hierarchy.agglomerate",
     "load": "._load",
     "mst": "._hierarchy.agglomerate",
+    "neighbors": "._neighbors.api",
     "pdist": "._metrics.pdist",
     "seed_centers": "._kmeans.steps",
     "silhouette": "._metrics.silhouette",

@@ -41,6 +41,7 @@ def test_the_reference_has_each_public_signature(name):
         "docs/pictures.md",
         "docs/kmeans.md",
         "docs/moving.md",
+        "docs/neighbors.md",
         "docs/scale.md",
     ],
 )

@@ -17,7 +17,7 @@ from .dendrogram import Dendrogram
 from .genie import check_counts, check_gini, genie_merges
 from .linkage.choice import linkage_merges
 from .merges import Merges
-from .mst.spanning import spanning_tree
+from .mst.spanning import Density, tree_and_cores
 from .weights import in_unit, restore_unit, tree_weights
 
 METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")  # SciPy's
@@ -32,6 +32,7 @@ def agglomerate(
     metric: Metric = None,
     *,
     weights: Any = None,
+    min_samples: int | None = None,
     gini: float | None = None,
     scale: bool = False,
     missing: str = "raise",
@@ -55,6 +56,9 @@ def agglomerate(
     weights : array of shape (n,), optional
         Positive numbers. A row counts as that many equal rows, which changes "ward", "centroid", "average"
         and "genie", and the stable clusters of any tree. Genie takes only whole numbers.
+    min_samples : int, optional
+        For "single" and "genie": two rows are no nearer than either's core distance, which is that to its
+        `min_samples`-th nearest row, counting itself and any `weights`. So sparse noise joins last.
     gini : float, default 0.3
         While the Gini index of the sizes is above this, Genie merges a smallest cluster first.
     scale : bool, default False
@@ -85,10 +89,16 @@ def agglomerate(
     """
     check_choice("method", method, (*METHODS, "genie"))
     gini = check_gini(gini, method)
+    if min_samples is not None and method not in SPANNING_METHODS:
+        raise ValueError(f"min_samples serves only 'single' and 'genie', not {method!r}; leave it out")
     if max_memory is not None:
         check_number("max_memory", max_memory)
     with pool_for(metric, threads) as pool, reporting(progress, "agglomerate") as report:
-        if method in SPANNING_METHODS and _stays_on_dask(X, metric, scale) and not is_dask(weights):
+        if (
+            method in SPANNING_METHODS
+            and _stays_on_dask(X, metric, scale, min_samples)
+            and not is_dask(weights)
+        ):
             edges = _dask_merges(X, metric, params, missing, threads, report)
             weights = tree_weights(weights, len(edges.heights) + 1)
             check_counts(weights, method)
@@ -98,7 +108,7 @@ def agglomerate(
             require_memory(
                 X.nbytes,
                 f"{method} linkage of a Dask array",
-                "only single linkage, without scale or Dask weights, leaves it there",
+                "only single linkage, without scale, min_samples or Dask weights, leaves it there",
             )
         X, weights = fetched(X, weights)
         space = as_space(X, metric, params, scale=scale, weights=weights, missing=missing, pool=pool)
@@ -112,13 +122,16 @@ def agglomerate(
         weights = tree_weights(weights, space.n, space.index)
         check_counts(weights, method)
         scaled, unit = in_unit(weights, method)
+        cores = None
         if method in SPANNING_METHODS or space.n == 1:
-            merges = spanning_tree(space, pool, report)
+            merges, cores = tree_and_cores(
+                space, Density.checked(min_samples, weights, space.n), pool, report
+            )
         else:
             merges = linkage_merges(space, method, scaled, max_memory, pool, report)
         matrix = (genie_merges(merges, gini, weights) if method == "genie" else merges).matrix()
         restore_unit(matrix[:, 2], method, unit)
-        return Dendrogram._trusted(matrix, space.index, weights)
+        return Dendrogram._trusted(matrix, space.index, weights, None if weights is None else cores)
 
 
 def linkage(
@@ -153,9 +166,8 @@ def linkage(
         metric = "precomputed"
     tree = agglomerate(y, method, metric, **options)
     if optimal_ordering:
-        shared = {
-            name: value for name, value in options.items() if name not in ("weights", "gini", "max_memory")
-        }
+        unshared = "weights", "min_samples", "gini", "max_memory"
+        shared = {name: value for name, value in options.items() if name not in unshared}
         tree = tree.reorder(y, metric, **shared)
     return tree.matrix
 
@@ -164,6 +176,7 @@ def mst(
     X: Any,
     metric: Metric = None,
     *,
+    min_samples: int | None = None,
     scale: bool = False,
     missing: str = "raise",
     threads: int | None = None,
@@ -176,7 +189,7 @@ def mst(
     ----------
     X : array, frame, sparse matrix or Dask array of shape (n, d)
         The rows, or their distances under ``metric="precomputed"``.
-    metric, scale, missing, threads, progress, **params
+    metric, min_samples, scale, missing, threads, progress, **params
         As in `agglomerate`.
 
     Returns
@@ -194,18 +207,18 @@ def mst(
     ([[0, 2], [1, 2]], [3.0, 4.0])
     """
     with pool_for(metric, threads) as pool, reporting(progress, "mst") as report:
-        if _stays_on_dask(X, metric, scale):
+        if _stays_on_dask(X, metric, scale, min_samples):
             edges, lengths = _dask_merges(X, metric, params, missing, threads, report)
             return edges, lengths
         space = as_space(X, metric, params, scale=scale, missing=missing, pool=pool)
         refuse_lost_distances(space, squared=False)
-        edges, lengths = spanning_tree(space, pool, report)
+        edges, lengths = tree_and_cores(space, Density.checked(min_samples, None, space.n), pool, report)[0]
         return edges, lengths
 
 
-def _stays_on_dask(X: Any, metric: Metric, scale: bool) -> bool:
-    """Whether `X` is a Dask array of rows. It is computed whole if it may be distances, or must be scaled."""
-    if not is_dask(X) or scale or str(metric).lower() == "gower":
+def _stays_on_dask(X: Any, metric: Metric, scale: bool, min_samples: int | None) -> bool:
+    """Whether `X` is a Dask array of rows, whose distances do not depend on the rest of it."""
+    if not is_dask(X) or scale or min_samples is not None or str(metric).lower() == "gower":
         return False
     square = hasattr(X, "chunks") and X.shape == X.shape[:1] * 2
     return not square if metric is None else str(metric).lower() != "precomputed"

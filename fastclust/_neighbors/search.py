@@ -6,6 +6,7 @@ import numpy as np
 
 from .._core import routes
 from .._core.progress import Report, silent
+from .._core.resources import require_memory
 from .._core.threads import ThreadPool
 from .._core.tuning import Neighbors
 from .._kernels.neighbors.knn_lists import NeighborLists
@@ -26,7 +27,12 @@ class SpaceTiles(TileSearch):
 
     def all_lists(self, k: int, report: Report) -> NeighborLists:
         """Exact lists of `k` or more for all items."""
-        return self._exact_lists(k, max(k, Neighbors.TILE_WIDTH), None, report)
+        return self._exact_lists(k, max(self._filtered_width(k), k + 1, Neighbors.TILE_WIDTH), None, report)
+
+    def set_cores(self, lists: NeighborLists, cores: np.ndarray) -> None:
+        """From now on, fill these lists by mutual reachability."""
+        self.lists = lists
+        lists.set_cores(cores)
 
     def nearest(
         self, k: int, queries: np.ndarray | None = None, report: Report = silent
@@ -75,7 +81,7 @@ class SpaceTiles(TileSearch):
         pivots, rank = pivots_of(self.n), self.lists.rank
         self.lists, others = NeighborLists(rank, 1), np.delete(self.items, pivots)
         filter = self.filter(self.names[0], self.items)
-        self.compare(filter, others, Request(pivots, rank, lambda queries, exact: queries))
+        self.compare(filter, others, Request(pivots, rank))
         self.lists.items[pivots, 0] = pivots
         return Groups(pivots, self.lists.items[: self.n, 0])
 
@@ -85,8 +91,8 @@ Search = KdTreeSearch | SpaceTiles
 
 def neighbor_search(space: Space, k: int, pool: ThreadPool) -> Search:
     """The search that suits the `k` nearest among the rows of X."""
-    n = space.parts[0].n if space.parts else space.n
-    if space.norm is None or space.d > COLUMN_LIMIT:
+    n = _references(space)
+    if space.norm is None or not _suits_kdtree(space):
         return SpaceTiles(space, n, pool)
     d, (reader, *further) = space.d, space.readers
     tree = KdTreeSearch(reader, n, space.norm, 48 if d <= 3 else 64, pool, space.shape, *further)
@@ -104,7 +110,25 @@ def neighbor_search(space: Space, k: int, pool: ThreadPool) -> Search:
     )
 
 
+def nearest(space: Space, k: int, pool: ThreadPool, report: Report = silent) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers and true distances of the `k` nearest rows of X: for each query, or else for each row."""
+    n = _references(space)
+    queries = np.arange(n, space.n, dtype=np.int64) if n < space.n else None
+    count = space.n - n or n
+    size = search_bytes(space, 0) + count * k * (16 if _suits_kdtree(space) else 40)
+    require_memory(size, f"finding {k} neighbours of {count} rows", "pass fewer queries at a time")
+    indices, distances = neighbor_search(space, k, pool).nearest(k, queries, report)
+    return indices, space.restore(distances)
+
+
 def search_bytes(space: Space, k: int) -> float:
     """About what a search needs for lists of `k`, apart from the filters, which it can do without."""
-    d = space.d if space.has_points else COLUMN_LIMIT + 1
-    return space.n * (9 * d + 12 * k + 70 if d <= COLUMN_LIMIT else 24 * k + 200)
+    return space.n * (9 * space.d + 12 * k + 60 if _suits_kdtree(space) else 24 * k + 200)
+
+
+def _references(space: Space) -> int:
+    return space.parts[0].n if space.parts else space.n
+
+
+def _suits_kdtree(space: Space) -> bool:
+    return space.has_points and space.d <= COLUMN_LIMIT

@@ -38,8 +38,8 @@ USUAL_TASKS = 64
 SHORTEST_BLOCK = 192
 LONGEST_STRETCH = 16384  # of others, which all tasks of a step read from the shared cache
 # Given distances are read in long runs, and all of them when more than this share of the rows ask.
-GIVEN_BLOCK = 8, LONGEST_BLOCK
-SHORTEST_GIVEN_BLOCK = 900
+GIVEN_SHAPE = 8, 1024
+GIVEN_BLOCKS = 16
 GIVEN_SHARE = 0.2
 
 
@@ -59,9 +59,10 @@ def _filter_names(points: Points) -> list[str]:
 
 
 class Request(NamedTuple):
+    """The items that queries meet, unless they have the same label."""
+
     items: np.ndarray
     labels: np.ndarray
-    adopt: Adopt
 
 
 class TileSearch:
@@ -77,7 +78,7 @@ class TileSearch:
     ) -> None:
         self.source, self.pool, self.points, self.in_order = source, pool, points, in_order
         self.lists = NeighborLists(np.arange(source.n, dtype=np.int32), width)
-        self.exact = ExactComparer(source, *(GIVEN_BLOCK if in_order else (source.side, source.side)))
+        self.exact = ExactComparer(source, *(GIVEN_SHAPE if in_order else (source.side, source.side)))
         self.names = _filter_names(points) if points else []
         self._filters: dict[str, PairFilter] = {}
         self._turned_away: Counter[str] = Counter()  # queries, while a filter was not worth its encoding
@@ -96,13 +97,13 @@ class TileSearch:
         All queries are among the items, or none. The first filter to serve sets the floors of `groups`.
         """
         request, names = (
-            Request(items, self.lists.rank if labels is None else labels, adopt),
+            Request(items, self.lists.rank if labels is None else labels),
             list(self.names),
         )
         if self.in_order and len(queries) > GIVEN_SHARE * len(items) and len(self.lists.radius) >= len(items):
             queries = items
         while len(queries):
-            pays = {name: partial(self._pays, name, queries, request) for name in names}
+            pays = {name: partial(self._pays, name, queries, request, adopt) for name in names}
             name = routes.choose("pair_filter", **pays, exact=True)
             if name == "exact":
                 queries, groups = np.sort(queries), None
@@ -135,17 +136,17 @@ class TileSearch:
                 filter.use_terms()
         return filter
 
-    def _pays(self, name: str, queries: np.ndarray, request: Request) -> bool:
+    def _pays(self, name: str, queries: np.ndarray, request: Request, adopt: Adopt) -> bool:
         """False for a few queries, or if it decides too few of a sample, as when groups lie far apart."""
         if name not in self._filters:
-            self._turned_away[name] += len(queries) + Neighbors.PACKING_QUERIES
+            self._turned_away[name] += min(len(queries), len(request.items)) + Neighbors.PACKING_QUERIES
             if self._turned_away[name] < Neighbors.ENCODING_QUERIES:
                 return False
         if len(queries) < 64 * PANEL_ROWS:
             return True
         probes = queries[np.arange(PANEL_ROWS) * (len(queries) // PANEL_ROWS)]
         self.compare(self.filter(name, probes, request.items), probes, request)
-        if len(request.adopt(probes, False)) < Neighbors.MOST_UNCERTAIN[name] * PANEL_ROWS:
+        if len(adopt(probes, False)) < Neighbors.MOST_UNCERTAIN[name] * PANEL_ROWS:
             return True
         if name != self.names[-1]:
             self.names.remove(name)
@@ -190,9 +191,10 @@ class TileSearch:
 
     def _blocks(self, n: int, pair_ns: float) -> np.ndarray:
         """The starts of the blocks in which `n` queries meet each other: a power of two of them."""
-        count, longest = 1, min(max(math.sqrt(LONGEST_TASK_NS / pair_ns), 2), LONGEST_BLOCK)
-        shortest = SHORTEST_GIVEN_BLOCK if self.in_order else SHORTEST_BLOCK
-        while n > count * longest or (count < 2 * USUAL_TASKS and n >= 2 * count * shortest):
+        longest = GIVEN_SHAPE[1] if self.in_order else LONGEST_BLOCK
+        count, longest = 1, min(max(math.sqrt(LONGEST_TASK_NS / pair_ns), 2), longest)
+        most = GIVEN_BLOCKS if self.in_order else 2 * USUAL_TASKS
+        while n > count * longest or (count < most and n >= 2 * count * SHORTEST_BLOCK):
             count *= 2
         unit = PANEL_ROWS if n >= 2 * PANEL_ROWS * count else 1
         return np.minimum(-(np.arange(count + 1, dtype=np.int64) * (-n // unit) // count) * unit, n)

@@ -58,10 +58,15 @@ class KdTreeSearch:
         return rows_read / PROBES < most_share * self.n + Neighbors.FREE_ROWS
 
     def all_lists(self, k: int, report: Report) -> NeighborLists:
-        """Exact lists of `k` or more for all rows, which are numbered in the tree's order."""
-        lists, leaves = NeighborLists(self.tree.order, max(k, SHORT_WIDTH)), len(self.tree.leaves)
+        """Exact lists of more than `k` for all rows, which are numbered in the tree's order."""
+        lists, leaves = NeighborLists(self.tree.order, max(k + 1, SHORT_WIDTH)), len(self.tree.leaves)
         self.pool.over(LeafLists(self.kernel, lists), leaves, self.row_ns(k) * self.n / leaves, report=report)
         return lists
+
+    def set_cores(self, lists: NeighborLists, cores: np.ndarray) -> None:
+        """From now on, measure mutual reachability. `cores` are in the order of the lists."""
+        lists.set_cores(cores)
+        self.kernel.set_cores(cores)
 
     def nearest(
         self, k: int, queries: np.ndarray | None = None, report: Report = silent

@@ -3,6 +3,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import fastclust as fc
 from fastclust._hierarchy.mst import on_dask as spread
@@ -47,6 +48,22 @@ def test_unknown_sizes_one_column_and_one_row():
 def test_metrics_see_all_rows(metric):
     X = np.sort(blobs(300, 4), axis=0)
     assert_same_tree(da.from_array(X, chunks=(100, 4)), X, metric)
+
+
+def test_lengths_that_tie_only_once_rounded_have_one_order():
+    X = np.round(np.random.default_rng(0).lognormal(2, 1, (3000, 2)), 1)
+    assert_same_tree(da.from_array(X, chunks=(700, 2)), X)
+    assert_array_equal(fc.mst(fc.pdist(X), "precomputed")[0], fc.mst(X)[0])
+
+
+def test_sparse_blocks_stay_sparse():
+    """Made dense, two blocks would take 3 TB."""
+    rng, d = np.random.default_rng(0), 10**9
+    places = np.arange(400).repeat(9), rng.integers(40, size=3600) * (d // 40)
+    X = sparse.csr_matrix((rng.random(3600), places), shape=(400, d))
+    blocks = [dask.delayed(X[at : at + 200]) for at in (0, 200)]
+    rows = da.concatenate([da.from_delayed(block, (200, d), meta=X[:0, :0]) for block in blocks])
+    assert_same_tree(rows, X, "cosine")
 
 
 def test_steps_report_progress(monkeypatch):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import combinations
@@ -51,10 +51,9 @@ class Job:
 
     def span(self, *blocks: Rows) -> Merges:
         ranges = [range(rows.first_row, rows.first_row + rows.n) for rows in blocks]
-        values = np.concatenate([rows.dense() if rows.sparse else rows.values for rows in blocks])
         with ThreadPool(self.threads) as pool:
             try:
-                edges, lengths = spanning_tree(self.space(values, pool), pool)
+                edges, lengths = spanning_tree(self.space(_joined(blocks), pool), pool)
             except ValueError as error:
                 parts = " and then ".join(f"X[{part.start}:{part.stop}]" for part in ranges)
                 raise ValueError(f"{error} (counting the rows of {parts})") from error
@@ -66,6 +65,19 @@ class Job:
         pairs, lengths = sort_edges(*Merges.joined(forests), SERIAL, ties_by_row=True)
         kept = ~closes_cycle(pairs, self.n)
         return Merges(pairs[kept], lengths[kept])
+
+
+def _joined(blocks: Sequence[Rows]) -> Rows:
+    """The rows of all blocks, which are sparse if any of them is."""
+    n, d = sum(rows.n for rows in blocks), blocks[0].d
+    if not any(rows.sparse for rows in blocks):
+        return Rows(np.concatenate([rows.values for rows in blocks]), n, d)
+    parts: list[Any] = [rows.as_sparse() for rows in blocks]
+    starts = np.concatenate([[0], *(np.diff(rows.starts) for rows in parts)]).cumsum(dtype=np.int64)
+    values, indices = (
+        np.concatenate(arrays) for arrays in zip(*((p.values, p.indices) for p in parts), strict=True)
+    )
+    return Rows(values, n, d, starts, indices)
 
 
 def dask_spanning_tree(

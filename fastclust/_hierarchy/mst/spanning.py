@@ -2,38 +2,130 @@
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple
+
+import numpy as np
+
 from ..._core import routes
+from ..._core.checks import check_int
 from ..._core.progress import Report, portion, silent
 from ..._core.resources import require_memory
 from ..._core.threads import SERIAL, ThreadPool
 from ..._core.tuning import Neighbors
 from ..._kernels.mst.prim import Prim
 from ..._metrics import Space
+from ..._neighbors.cores import ROUNDING, core_distances, listed_neighbors, usual_neighbors
 from ..._neighbors.search import neighbor_search, search_bytes
-from ..merges import Merges, merge_copies_first
+from ..merges import Merges, originals
 from .boruvka import boruvka
 from .sorting import sort_edges
 
-FOREST_BYTES = 60  # for each row
+FOREST_BYTES = 70  # for each row
+FEW_COPIES = 1 / 32  # of the rows, which cost the searches less than a copy of the others would
+
+
+class Density(NamedTuple):
+    """Makes the distance of two rows at least their core distances, times `factor`: see cores.py."""
+
+    min_samples: int
+    weights: np.ndarray | None = None
+    factor: float = 1.0
+
+    @staticmethod
+    def checked(min_samples: Any, weights: np.ndarray | None, n: int) -> Density | None:
+        if min_samples is None:
+            return None
+        total = n if weights is None else weights.sum()
+        if check_int("min_samples", min_samples, 1) * (1 - ROUNDING) > total:
+            what = "number of rows" if weights is None else "sum of the weights"
+            raise ValueError(f"min_samples must be at most the {what}, {total:.15g}, not {min_samples}")
+        return Density(int(min_samples), weights)
 
 
 def spanning_tree(space: Space, pool: ThreadPool, report: Report = silent) -> Merges:
     """The edges by length, then by lower row, then by higher. That order also decides between tied trees."""
-    size = search_bytes(space, 1) + FOREST_BYTES * space.n
-    require_memory(size, f"a spanning tree of {space.n} rows", "pass a Dask array, which is taken in blocks")
-    edges = merge_copies_first(space, None, lambda distinct, _: _edges(distinct, pool, report), pool)
+    return tree_and_cores(space, None, pool, report)[0]
+
+
+def tree_and_cores(
+    space: Space, density: Density | None, pool: ThreadPool, report: Report = silent
+) -> tuple[Merges, np.ndarray | None]:
+    """`spanning_tree`, and under a `density` the core distance of each row."""
+    n = space.n
+    size = search_bytes(space, _listed(density, n)) + FOREST_BYTES * n
+    advice = "cluster a sample of them" if density else "pass a Dask array, which is taken in blocks"
+    require_memory(size, f"a spanning tree of {n} rows", advice)
+    firsts = None if _is_tiny(space) else originals(space, pool)
+    copies = None if firsts is None else np.flatnonzero(firsts != np.arange(n, dtype=np.int32))
+    if firsts is None or copies is None or len(copies) < FEW_COPIES * n:
+        del firsts
+        edges, cores = _span(space, density, pool, report)
+    else:
+        edges, cores = _span_distinct(space, firsts, copies, density, pool, report)
     pairs, lengths = sort_edges(*edges, pool, ties_by_row=True)
     report(1000, 1000)
-    return Merges(pairs, space.restore(lengths))
+    return Merges(pairs, space.restore(lengths)), None if cores is None else space.restore(cores)
 
 
-def _edges(space: Space, pool: ThreadPool, report: Report) -> Merges:
+def _is_tiny(space: Space) -> bool:
+    return space.n**2 * space.pair_ns < Neighbors.PRIM_WORK
+
+
+def _listed(density: Density | None, n: int) -> int:
+    return listed_neighbors(usual_neighbors(density.min_samples, density.weights, n), n) if density else 1
+
+
+def _span_distinct(
+    space: Space,
+    firsts: np.ndarray,
+    copies: np.ndarray,
+    density: Density | None,
+    pool: ThreadPool,
+    report: Report,
+) -> tuple[Merges, np.ndarray | None]:
+    """Each copy is a leaf, since any edge of its own comes after the same edge of the first row it equals.
+
+    No edge of a row is shorter than its core distance, so a copy hangs on the lowest row that is so near.
+    """
+    distinct, hosts, cores = np.delete(np.arange(space.n), copies), np.arange(space.n), np.zeros(space.n)
+    if density:
+        density = density._replace(weights=np.bincount(firsts, density.weights)[distinct].astype(float))
+    (pairs, lengths), found = _span(space.take(distinct), density, pool, report)
+    pairs = distinct[pairs]
+    if found is not None:
+        cores[distinct] = found
+    cores[copies] = cores[firsts[copies]]
+    lower, higher = pairs[lengths == cores[pairs[:, 1]]].T
+    np.minimum.at(hosts, higher, lower)
+    leaves = np.column_stack([hosts[firsts[copies]], copies]), cores[copies]
+    return Merges.joined([leaves, (pairs, lengths)]), cores if density else None
+
+
+def _span(
+    space: Space, density: Density | None, pool: ThreadPool, report: Report
+) -> tuple[Merges, np.ndarray | None]:
     n = space.n
-    prim_pays = space.metric == "callable" or n * n * space.pair_ns < Neighbors.PRIM_WORK
-    if n == 1 or routes.choose("mst", prim=prim_pays, boruvka=True) == "prim":
-        prim = Prim(space.source, None)
-        SERIAL.over(prim, n - 1, n * space.pair_ns, report=portion(report, 0, 0.99))
-        return Merges(*prim.tree())
-    search = neighbor_search(space, 1, pool)
-    lists = search.all_lists(1, portion(report, 0, 0.7))
-    return boruvka(search, lists, pool, portion(report, 0.7, 0.99))
+    if n == 1:
+        return Merges(np.empty((0, 2), np.int64), np.empty(0)), np.zeros(1) if density else None
+    by_prim = routes.choose("mst", prim=space.metric == "callable" or _is_tiny(space), boruvka=True) == "prim"
+    if by_prim and not density:
+        return _prim(space, None, portion(report, 0, 0.99)), None
+    k, cores = _listed(density, n), None
+    listed = 0.2 if density and k == 1 < density.min_samples - 1 else 0.7  # the share of the time
+    search = neighbor_search(space, k, pool)
+    lists = search.all_lists(k, portion(report, 0, listed))
+    if density:
+        in_order = core_distances(search, lists, *density[:2], pool, portion(report, listed, 0.7))
+        if density.factor != 1:
+            in_order *= density.factor
+        search.set_cores(lists, in_order)
+        cores = np.empty(n)
+        cores[lists.rank] = in_order
+    rest = portion(report, 0.7, 0.99)
+    return _prim(space, cores, rest) if by_prim else boruvka(search, lists, pool, rest), cores
+
+
+def _prim(space: Space, cores: np.ndarray | None, report: Report) -> Merges:
+    prim = Prim(space.source, cores)
+    SERIAL.over(prim, space.n - 1, space.n * space.pair_ns, report=report)
+    return Merges(*prim.tree())

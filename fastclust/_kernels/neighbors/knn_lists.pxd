@@ -7,7 +7,7 @@ from ..distances.source cimport ARC, HALF, ROOT, SUM, Shape
 
 
 cdef enum:
-    WIDE = 32  # in a wider list a place is found by bisection
+    WIDE = 64  # in a wider list a place is found by bisection
 
 # For each item, up to `width` others that may be its nearest, by rising key, and -1 after the last.
 # A key is a distance or a lower bound of one. Whatever is not listed is at least `radius` away.

@@ -21,5 +21,11 @@ class NeighborLists:
 @final
 class CoreDistances(Step):
     def __init__(
-        self, keys: ndarray, items: ndarray, weights: ndarray | None, lacks: ndarray, out: ndarray
+        self,
+        keys: ndarray,
+        items: ndarray,
+        weights: ndarray | None,
+        own: ndarray | None,
+        enough: float,
+        out: ndarray,
     ) -> None: ...

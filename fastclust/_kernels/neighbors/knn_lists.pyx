@@ -29,21 +29,23 @@ cdef class NeighborLists:
 
 @cython.final
 cdef class CoreDistances(Step):
-    """For each exact list, the distance within which the weights make up what its item `lacks`, or NaN."""
+    """For each exact list, the key at which its `own` and its items' `weights` are `enough`, or NaN."""
 
     cdef const double[:, ::1] keys
     cdef const int32_t[:, ::1] items
-    cdef const double[::1] weights, lacks
+    cdef const double[::1] weights, own
     cdef double[::1] out
+    cdef double enough
 
-    def __init__(self, keys, items, weights, lacks, out):
-        self.keys, self.items, self.weights, self.lacks, self.out = keys, items, weights, lacks, out
+    def __init__(self, keys, items, weights, own, double enough, out):
+        self.keys, self.items, self.weights, self.own = keys, items, weights, own
+        self.enough, self.out = enough, out
 
     cdef int run(self, Task* task) except -1 nogil:
         cdef Py_ssize_t i, at
         cdef double lacking
         for i in range(task.start, task.stop):
-            lacking, at = self.lacks[i], 0
+            lacking, at = self.enough - (1 if self.own is None else self.own[i]), 0
             while lacking > 0 and at < self.items.shape[1] and self.items[i, at] >= 0:
                 lacking -= 1 if self.weights is None else self.weights[self.items[i, at]]
                 at += 1

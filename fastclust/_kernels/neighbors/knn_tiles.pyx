@@ -80,11 +80,14 @@ cdef class Tiles:
 
     cdef int compare_blocks(self, Task* task) except -1 nogil:
         cdef Pairs pairs = self.pairs
-        cdef Py_ssize_t item, i, j, low_bits = (self.round & -self.round) - 1
+        cdef Py_ssize_t item, i, j, low_bits = 0
         cdef const int64_t* starts = &self.starts[0]
         pairs.mutual = self.round > 0
+        while 2 * low_bits + 1 < self.round:
+            low_bits = 2 * low_bits + 1
         for item in range(task.start, task.stop):
-            i = (item & ~low_bits) << 1 | item & low_bits  # lacks the lowest bit of the round
+            # Block i lacks the highest bit of the round, so it comes first, as given distances are best read.
+            i = (item & ~low_bits) << 1 | item & low_bits if self.round else item
             j = i ^ self.round
             pairs.queries, pairs.n_queries = &self.queries[0] + starts[i], starts[i + 1] - starts[i]
             pairs.others, pairs.n_others = &self.queries[0] + starts[j], starts[j + 1] - starts[j]

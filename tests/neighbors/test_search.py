@@ -1,0 +1,134 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.spatial.distance import cdist, squareform
+from sklearn.neighbors import NearestNeighbors
+
+import fastclust as fc
+from fastclust._core import resources, routes
+from fastclust._core.threads import SERIAL
+from fastclust._input.forms import as_rows
+from fastclust._kernels.filters.filter_int import HAS_INT8
+from fastclust._metrics import ABSOLUTES, LARGEST, SQUARES
+from fastclust._metrics.catalog import METRICS
+from fastclust._neighbors.tree_search import KdTreeSearch
+
+from ..hierarchy.tables import TIED, UNTIED, blobs
+from ..naive.neighbors import nearest, nearest_others
+
+KINDS = UNTIED | TIED
+FILTERS = ["int8"] * HAS_INT8 + ["int16", "float32", "exact"]
+
+
+def assert_found(found, expected):
+    assert_array_equal(found[0], expected[0])
+    assert_array_equal(found[1], expected[1])
+
+
+def check(X, k, metric="euclidean"):
+    """Both for the rows, and for the last third of them as queries."""
+    distances, n = fc.pdist(X, metric), X.shape[0] * 2 // 3
+    assert_found(fc.neighbors(X, k, metric=metric), nearest_others(distances, k))
+    found = fc.neighbors(X[:n], k, queries=X[n:], metric=metric)
+    assert_found(found, nearest(squareform(distances)[n:, :n], k))
+
+
+@pytest.mark.parametrize(("k", "d"), [(1, 1), (4, 2), (15, 3), (70, 7)])
+@pytest.mark.parametrize("kind", KINDS)
+def test_by_kdtree(kind, k, d):
+    with routes.forced("neighbors", "kdtree"):
+        check(KINDS[kind](400, d), k)
+
+
+@pytest.mark.parametrize("filter", FILTERS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_by_each_filter(kind, filter):
+    with routes.forced("pair_filter", filter):
+        check(KINDS[kind](420, 100), 5)
+
+
+@pytest.mark.parametrize("route", ["kdtree", "tile"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "haversine", "cityblock", "chebyshev"])
+def test_distances_that_tie_only_once_rounded_go_by_row(metric, route):
+    with routes.forced("neighbors", route):
+        check(np.random.default_rng(0).integers(1, 15, (450, 2)) * 0.1, 9, metric)
+
+
+@pytest.mark.parametrize("metric", sorted(set(METRICS) - {"haversine", "gower", "callable"}))
+def test_every_metric(metric):
+    X = np.maximum(blobs(150, 30), 0)
+    assert_found(fc.neighbors(X, 6, metric=metric), nearest_others(fc.pdist(X, metric), 6))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "cityblock"])
+def test_sparse_rows(metric):
+    check(sparse.random(500, 400, 0.05, "csr", random_state=0), 7, metric)
+
+
+def test_given_distances_and_functions():
+    X = TIED["grid"](90, 2)
+    expected = nearest_others(fc.pdist(X, "cityblock"), 89)
+    assert_found(fc.neighbors(fc.pdist(X, "cityblock"), 89, metric="precomputed"), expected)
+    assert_found(fc.neighbors(X, 89, metric=lambda a, b: np.abs(a - b).sum()), expected)
+
+
+@pytest.mark.parametrize(("n", "d", "metric"), [(20_000, 3, "euclidean"), (8100, 100, "cosine")])
+def test_large_tables_agree_with_scikit_learn_at_any_thread_count(n, d, metric):
+    X = blobs(n, d, gap=1).astype(np.float32)
+    found = fc.neighbors(X, 10, metric=metric, threads=3)
+    assert_found(fc.neighbors(X, 10, metric=metric, threads=1), found)
+    distances, indices = (
+        NearestNeighbors(metric=metric).fit(X.astype(float)).kneighbors(X[::20].astype(float), 11)
+    )
+    assert_array_equal(found[0][::20], indices[:, 1:])
+    assert_allclose(found[1][::20], distances[:, 1:], rtol=1e-9)
+
+
+def test_many_equal_rows_list_the_lowest_others():
+    indices, distances = fc.neighbors(np.zeros((100_000, 2)), 2)
+    assert indices[:3].tolist() == [[1, 2], [0, 2], [0, 1]]
+    assert (indices[3:] == [0, 1]).all()
+    assert not distances.any()
+
+
+def test_queries_are_matched_by_name_and_scaled_as_the_rows():
+    X, Q = blobs(200, 3) * [1, 10, 100], blobs(50, 3, seed=1)
+    frame, queries = pd.DataFrame(X, columns=[*"abc"]), pd.DataFrame(Q, columns=[*"abc"])[[*"cab"]]
+    indices, distances = fc.neighbors(frame, 3, queries=queries, scale=True)
+    expected = nearest(cdist(Q, X, "seuclidean", V=X.var(axis=0)), 3)
+    assert_array_equal(indices, expected[0])
+    assert_allclose(distances, expected[1], rtol=1e-12)
+
+
+@pytest.mark.parametrize("factor", [1e-200, 1e200])
+@pytest.mark.parametrize("d", [2, 100])
+def test_any_scale(d, factor):
+    X = blobs(200, d)
+    found, expected = fc.neighbors(X * factor, 3), fc.neighbors(X, 3)
+    assert_array_equal(found[0], expected[0])
+    assert_allclose(found[1], expected[1] * factor, rtol=1e-12)
+
+
+def test_refusals(monkeypatch):
+    X = blobs(10, 2)
+    with pytest.raises(ValueError, match="n must be at most 9, the number of the other rows"):
+        fc.neighbors(X, 10)
+    with pytest.raises(ValueError, match="n must be at most 10"):
+        fc.neighbors(X, 11, queries=X)
+    with pytest.raises(TypeError, match="n must be an integer"):
+        fc.neighbors(X, 2.0)
+    with pytest.raises(ValueError, match="queries has a missing value"):
+        fc.neighbors(X, 1, queries=[[0, np.nan]])
+    monkeypatch.setattr(resources, "memory_left", lambda: 1e9)
+    with pytest.raises(MemoryError, match="fewer queries"):
+        fc.neighbors(blobs(20_000, 2), 10_000)
+
+
+@pytest.mark.parametrize("norm", [SQUARES, ABSOLUTES, LARGEST])
+def test_the_probe_goes_by_the_dimensions_that_rows_fill(norm):
+    rng = np.random.default_rng(0)
+    flat, full = rng.random((4000, 2)) @ rng.normal(size=(2, 20)), rng.random((4000, 20))
+    prunes = [KdTreeSearch(as_rows(X).reader(), 4000, norm, 64, SERIAL).prunes(0.1) for X in (flat, full)]
+    assert prunes == [True, False]
