@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ._metrics.silhouette import silhouette
     from ._metrics.summary import ClusterSummary
     from ._neighbors.api import neighbors
+    from ._neighbors.extend import extend_labels
 
 __version__ = "0.2.0"
 
@@ -36,6 +37,7 @@ __all__ = [
     "cost",
     "describe",
     "elbow",
+    "extend_labels",
     "heatmap",
     "kmeans",
     "linkage",
@@ -59,6 +61,7 @@ _HOMES = {
     "cost": "._kmeans.steps",
     "describe": "._metrics.describe",
     "elbow": "._kmeans.elbow",
+    "extend_labels": "._neighbors.extend",
     "heatmap": "._hierarchy.heatmap",
     "kmeans": "._kmeans.api",
     "linkage": "._hierarchy.agglomerate",

@@ -62,6 +62,7 @@ KMEANS_CALLS = {
 PAIR_CALLS = {
     "silhouette": lambda X, like, **options: [fc.silhouette(X, labels(like), **options)],
     "describe": describe,
+    "extend_labels": lambda X, like, **options: [fc.extend_labels(X, labels(like), like[::2], **options)],
     "pdist": lambda X, like, **options: [fc.pdist(X, **options)],
     "mst": lambda X, like, **options: list(fc.mst(X, **options)),
     "neighbors": lambda X, like, **options: list(fc.neighbors(X, 2, **options)),

@@ -204,5 +204,6 @@ class Rows:
         fault, remedy = f"an infinite value ({values[column]})", "drop or replace such values"
         if math.isnan(values[column]):
             fault, remedy = "a missing value (NaN)", "drop or fill such values"
-            remedy += ", or pass missing='pairwise' where the call takes it" if self.name == "X" else ""
+            if self.name in ("X", "new", "queries"):
+                remedy += ", or pass missing='pairwise' where the call takes it"
         return ValueError(f"{self.name} has {fault} in {self._place(row, column)}; {remedy}")
