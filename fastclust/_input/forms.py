@@ -6,6 +6,7 @@ Only the form is checked here, in constant time where no conversion is needed. `
 from __future__ import annotations
 
 import mmap
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +17,7 @@ from .._kernels.rows.csr_check import is_canonical
 from .frames import is_table, table_values
 from .names import column_names, is_frame, library, match_columns, row_names
 from .rows import Rows
-from .values import REAL_KINDS, not_real, real_array
+from .values import REAL_KINDS, holds_vectors, not_real, real_array
 
 MOST_ROWS = 2**31 - 1  # labels and row numbers are int32
 
@@ -42,7 +43,12 @@ def as_numbers(X: Any, name: str) -> np.ndarray:
 
 
 def in_memory(X: Any) -> Any:
-    """A Dask collection computed, with the mask or the names that `numpy.asarray` would drop."""
+    """A Dask collection computed, with the mask or the names that `numpy.asarray` would drop.
+
+    An Arrow table comes without the columns in which pandas keeps an unnamed index.
+    """
+    if library(X) == "pyarrow" and is_frame(X):
+        return X.drop_columns([name for name in X.column_names if re.fullmatch(r"__index_level_\d+__", name)])
     if library(X) != "dask" or not hasattr(X, "compute"):
         return X
     if hasattr(X, "chunks"):
@@ -58,7 +64,7 @@ def is_flat(X: Any) -> bool:
         )
     if isinstance(X, (list, tuple)):
         return not X or np.ndim(X[0]) == 0
-    return len(np.shape(X)) == 1
+    return len(np.shape(X)) == 1 and not holds_vectors(X)
 
 
 def as_start(init: Any, X: Any) -> Rows:

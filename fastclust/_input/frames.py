@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .names import column_names, is_frame, library, vector_names
-from .values import REAL_KINDS, from_objects, not_real, real_array
+from .values import REAL_KINDS, from_objects, is_vector_type, not_real, real_array
 
 ARROW_LISTS = ("list<", "large_list<", "fixed_size_list<")
 ARROW_NUMBERS = ("int", "uint", "halffloat", "float", "double", "bool")
@@ -81,22 +81,25 @@ def _pandas_values(series: Any, what: str) -> np.ndarray:
         plain = isinstance(dtype, np.dtype)
         return series.to_numpy() if plain else series.to_numpy(np.float64, na_value=np.nan)
     if dtype.kind != "O" or dtype.name == "category":
-        raise not_real(what, dtype, TEXT_ADVICE * (dtype.name == "category"))
+        raise not_real(what, dtype, _text_advice(what, dtype.name == "category"))
     objects = series.to_numpy(object, na_value=np.nan)
-    if not any(issubclass(kind, (list, tuple, np.ndarray)) for kind in set(map(type, objects))):
-        return from_objects(objects, what, series.index, TEXT_ADVICE)
-    _refuse_ragged(np.array([len(item) if np.ndim(item) else np.nan for item in objects]), what)
-    return real_array(objects.tolist(), what)
+    if not any(map(is_vector_type, set(map(type, objects)))):
+        return from_objects(objects, what, series.index, _text_advice(what))
+    length = _refuse_ragged(
+        np.array([len(item) if is_vector_type(type(item)) else np.nan for item in objects]), what
+    )
+    return _as_vectors(real_array(objects, what), len(objects), length, what)
 
 
 def _polars_values(series: Any, what: str) -> np.ndarray:
     kind = type(series.dtype).__name__
     if kind in ("Array", "List"):
         length = _refuse_ragged((series.arr if kind == "Array" else series.list).len().to_numpy(), what)
-        return _polars_values(series.explode(), what)[: len(series) * length].reshape(len(series), length)
-    if not (series.dtype.is_numeric() or kind == "Boolean"):
-        raise not_real(what, series.dtype, TEXT_ADVICE * (kind in ("String", "Categorical", "Enum")))
-    if kind in POLARS_TOO_WIDE or (kind == "Boolean" and series.null_count()):
+        values = _polars_values(series.explode(), what)[: len(series) * length]  # an empty list gives a null
+        return _as_vectors(values, len(series), length, what)
+    if not (series.dtype.is_numeric() or kind in ("Boolean", "Null")):
+        raise not_real(what, series.dtype, _text_advice(what, kind in ("String", "Categorical", "Enum")))
+    if kind in POLARS_TOO_WIDE or (kind in ("Boolean", "Null") and series.null_count()):
         series = series.cast(float)
     return series.to_numpy()
 
@@ -104,15 +107,27 @@ def _polars_values(series: Any, what: str) -> np.ndarray:
 def _arrow_values(array: Any, what: str) -> np.ndarray:
     if hasattr(array, "chunks"):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if str(array.type).startswith("extension<arrow.fixed_shape_tensor"):
+        array = array.storage
     kind = str(array.type)
     if kind.startswith(ARROW_LISTS):
         length = _refuse_ragged(array.value_lengths().to_numpy(zero_copy_only=False), what)
-        return _arrow_values(array.flatten(), what).reshape(len(array), length)
-    if kind.startswith("decimal") or (kind == "bool" and array.null_count):
+        return _as_vectors(_arrow_values(array.flatten(), what), len(array), length, what)
+    if kind.startswith(("decimal", "null")) or (kind == "bool" and array.null_count):
         array = array.cast("double")
     elif not kind.startswith(ARROW_NUMBERS):
-        raise not_real(what, kind, TEXT_ADVICE * ("string" in kind or kind.startswith("dictionary")))
+        raise not_real(what, kind, _text_advice(what, "string" in kind or kind.startswith("dictionary")))
     return array.to_numpy(zero_copy_only=False)
+
+
+def _text_advice(what: str, is_text: bool = True) -> str:
+    return TEXT_ADVICE if is_text and what.startswith("column ") else ""
+
+
+def _as_vectors(values: np.ndarray, n: int, length: int, what: str) -> np.ndarray:
+    if values.size != n * length:
+        raise ValueError(f"{what} must hold a number or a flat vector in each row, not nested vectors")
+    return values.reshape(n, length)
 
 
 def _refuse_ragged(lengths: np.ndarray, what: str) -> int:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .forms import as_rows, check_shape
+from .forms import as_rows, check_shape, in_memory
 from .frames import column_values, is_table, split_columns
 from .names import column_names, library, places_of, row_names
 from .rows import Rows
@@ -34,9 +34,10 @@ class Column(NamedTuple):
 
 def coded_rows(X: Any, name: str = "X") -> tuple[Rows, Categories, list[str]]:
     """The rows with a code for each category, the categories, and the `Column.kind` of each column."""
+    X = in_memory(X)
     if not is_table(X) and _holds_only_numbers(X):
         rows = as_rows(X, name)
-        if rows.values.dtype.kind == "b":
+        if rows.values.dtype.kind == "b" and not rows.sparse:
             return rows, ((False, True),) * rows.d, ["category"] * rows.d
         return rows, (None,) * rows.d, ["number"] * rows.d
     columns = _columns(X, name)
@@ -167,12 +168,14 @@ def _kind(value: Any) -> str:
         return "text"
     if isinstance(value, (numbers.Real, decimal.Decimal)) and not isinstance(value, bool):
         return "number"
-    if isinstance(value, datetime.timedelta):
+    if isinstance(value, (datetime.timedelta, datetime.time)):
         return "duration"
     return "time" if isinstance(value, datetime.date) else "category"
 
 
 def _as_number(value: Any) -> float:
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(EPOCH, value)
     if isinstance(value, datetime.datetime):
         value = value - EPOCH.replace(tzinfo=value.tzinfo and datetime.timezone.utc)
     elif isinstance(value, datetime.date):

@@ -37,6 +37,8 @@ def as_labels(labels: Any, n: int, index: Any = None) -> np.ndarray:
     """A label of any type for each of `n` rows, none of them missing. `index` is that of X."""
     labels = in_memory(labels)
     values = _one_each(np.asarray(labels), labels, "labels", n, index)
+    if values.dtype.kind == "U" and isinstance(labels, (list, tuple)):  # -1 and NaN must not become names
+        values = np.array(labels, object)
     if hasattr(labels, "isna"):
         absent = np.asarray(labels.isna())
     else:
@@ -57,10 +59,12 @@ def by_cluster(labels: np.ndarray, noise: Any) -> tuple[np.ndarray, np.ndarray, 
 
     The last start is the number of those rows.
     """
-    if labels.dtype.kind == "i" and int(labels.max()) - (lowest := int(labels.min())) < 2**16:
-        codes = np.subtract(labels, lowest, dtype=np.int64).astype(
-            np.uint16
-        )  # which NumPy sorts in linear time
+    rows = None
+    if noise is not None and (is_noise := labels == noise).any():
+        rows = np.flatnonzero(~is_noise)
+        labels = labels[rows]
+    if labels.dtype.kind == "i" and len(labels) and int(labels.max()) - (lowest := int(labels.min())) < 2**16:
+        codes = np.subtract(labels, lowest, dtype=np.int64).astype(np.uint16)  # these sort in linear time
         sizes = np.bincount(codes)
         clusters, sizes = (lowest + np.flatnonzero(sizes)).astype(labels.dtype), sizes[sizes > 0]
     else:
@@ -68,10 +72,9 @@ def by_cluster(labels: np.ndarray, noise: Any) -> tuple[np.ndarray, np.ndarray, 
             clusters, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
         except TypeError as error:
             raise TypeError(f"labels must be all numbers or all names: {error}") from error
-    order, kept = codes.argsort(kind="stable").astype(np.int64, copy=False), clusters != noise
-    if not kept.all():
-        order = order[np.repeat(kept, sizes)]
-    return clusters[kept], order, np.concatenate([[0], np.cumsum(sizes[kept])]).astype(np.int64)
+    order = codes.argsort(kind="stable")
+    order = order if rows is None else rows[order]
+    return clusters, order.astype(np.int64, copy=False), np.r_[0, np.cumsum(sizes)].astype(np.int64)
 
 
 def _one_each(values: np.ndarray, given: Any, name: str, n: int, index: Any) -> np.ndarray:

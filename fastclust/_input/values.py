@@ -16,6 +16,8 @@ FALSE_NUMBERS = (str, bytes, complex, np.complexfloating, np.datetime64, np.time
 def real_array(X: Any, name: str) -> np.ndarray:
     """`X` in the real dtype that it has, or else as float64. Masked entries and None become NaN."""
     try:
+        if holds_vectors(X):
+            X = X.tolist()
         if isinstance(X, (list, tuple)) and np.ma.MaskedArray in set(map(type, X)):
             X = np.ma.stack(X)  # `asarray` would drop the masks of the rows
         values = np.asarray(X)
@@ -29,6 +31,25 @@ def real_array(X: Any, name: str) -> np.ndarray:
         nan = np.array(np.nan, np.promote_types(values.dtype, np.float16))
         values = np.where(np.ma.getmask(X), nan, values)
     return values
+
+
+def is_vector_type(kind: type) -> bool:
+    return (
+        hasattr(kind, "__len__")
+        and hasattr(kind, "__getitem__")
+        and not issubclass(kind, (str, bytes, dict, np.generic))
+    )
+
+
+def holds_vectors(X: Any) -> bool:
+    """Whether `X` is an array of objects that are rows, as a pandas column of vectors gives."""
+    return (
+        type(X) is np.ndarray
+        and X.dtype == object
+        and X.ndim == 1
+        and len(X) > 0
+        and is_vector_type(type(X[0]))
+    )
 
 
 def from_objects(objects: np.ndarray, name: str, index: Any = None, text_advice: str = "") -> np.ndarray:

@@ -16,7 +16,7 @@ from .._kernels.distances.source import CallableSource, Shape, Source
 from .._kernels.rows.transforms import OnSphere, RowProduct, Transform
 from .gower import gower
 from .space import ABSOLUTES, LARGEST, SQUARES, Items, Space
-from .table import Table
+from .table import NOTHING_SHARED, Table
 
 EPSILON = 2.0**-52
 ROUNDING = 1e-6  # of a value that was computed in float32
@@ -27,7 +27,7 @@ OPPOSITE = "one is the negative of the other"
 def norm_metric(norm: int, shape: Shape, degree: int, table: Table, w: Any = None) -> Space:
     table, weights = table.weighted(w)
     if table.incomplete:
-        return table.formula_space(degree=degree, fault="they share no column")
+        return table.formula_space(degree=degree, fault=NOTHING_SHARED)
     if weights is not None and norm != LARGEST:
         table = table.rescaled(np.sqrt(weights) if norm == SQUARES else weights)
     return table.norm_space(norm, shape, degree)

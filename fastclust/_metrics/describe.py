@@ -172,18 +172,29 @@ def _central_rows(
     space: Space, order: np.ndarray, ends: np.ndarray, count: int, report: Report
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """Each cluster's radius and most central rows. If the space has queries, they are the centres."""
-    clusters = np.split(order, ends[1:-1])
     if len(space.parts) == 2:
+        order, ends = _without_empty_rows(space, order, ends)
+        clusters = np.split(order, ends[1:-1])
         centers = np.arange(space.parts[0].n, space.n)[:, None]
         distances = remoteness = _mean_distances(space, order, ends, list(centers), report)
     else:
+        clusters = np.split(order, ends[1:-1])
         samples = [rows[:: -(-len(rows) // MOST_COMPARED_ROWS)] for rows in clusters]
         remoteness = _mean_distances(space, order, ends, samples, report)
         medoids = [rows[[own.argmin()]] for rows, own in zip(clusters, remoteness, strict=True)]
         distances = _mean_distances(space, order, ends, medoids, None)
-    report(len(order), len(order))
+    report(len(order) or 1, len(order) or 1)
     central = [rows[_lowest(own, count)] for rows, own in zip(clusters, remoteness, strict=True)]
-    return np.array([(own / len(own)).sum() for own in distances]), central
+    return np.array([(own / len(own)).sum() if len(own) else np.nan for own in distances]), central
+
+
+def _without_empty_rows(space: Space, order: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A row that lacks every measured value is at no distance from its centre."""
+    rows = space.parts[0]
+    if space.has_points or rows.sparse:
+        return order, ends
+    kept = ~np.isnan(rows.values).all(axis=1)[order]
+    return order[kept], np.r_[0, np.cumsum(kept)][ends]
 
 
 def _mean_distances(

@@ -13,7 +13,7 @@ from .._input.mixed import Categories
 from .._kernels.distances.formulas import GowerSource
 from .._kernels.distances.source import Source
 from .space import Items, Space
-from .table import Table, no_distance
+from .table import NOTHING_SHARED, Table, no_distance
 
 
 def gower(table: Table, categories: Categories, ranges: np.ndarray | None, w: Any = None) -> Space:
@@ -29,9 +29,7 @@ def gower(table: Table, categories: Categories, ranges: np.ndarray | None, w: An
     numbers, incomplete = int(np.count_nonzero(~coded)), table.incomplete
 
     def source_of(items: Items) -> Source:
-        refusal = partial(
-            no_distance, items, "gower", "they share no column; drop rows that have so few values"
-        )
+        refusal = partial(no_distance, items, "gower", NOTHING_SHARED)
         return GowerSource(items.readers, refusal, numbers, factors, weights, incomplete)
 
     items = Items(table.parts).holding(values.take(order, axis=1) if coded.any() else values)

@@ -27,7 +27,8 @@ class ClusterSummary:
         value, and the array then holds objects.
     radii : float64 array of shape (k,)
         The mean distance of a cluster's rows from its centre. That is its row of `means`, or its most central
-        row under "hamming", a metric of truth values, a function, or precomputed distances.
+        row under "hamming", a metric of truth values, a function, or precomputed distances. Rows
+        with no value to measure are left out.
     examples : list of k lists
         Each cluster's most central rows: their labels in a pandas index, or else their positions.
     columns : tuple or None
@@ -76,7 +77,8 @@ class ClusterSummary:
         lines = ["  ".join([*map(str.rjust, row[:-1], widths), row[-1]]).rstrip() for row in table]
         if k > PRINTED_CLUSTERS or len(names) > PRINTED_COLUMNS:
             lines.append(f"... to_pandas() has all {k:,} clusters and {len(names):,} columns")
-        return "\n".join([f"ClusterSummary: {k:,} clusters of {self.sizes.sum():,} rows", *lines])
+        title = f"ClusterSummary: {k:,} cluster{'s' * (k != 1)} of {self.sizes.sum():,} rows"
+        return "\n".join([title, *lines])
 
 
 def _cell(value: Any) -> str:

@@ -25,6 +25,7 @@ from .._kernels.rows.transforms import RowTransform, Transform
 from .space import LARGEST, SQUARES, Items, Space
 
 OVERFLOWS = "it overflows"
+NOTHING_SHARED = "they share no column; drop the rows that have the fewest values"
 
 
 @dataclass(eq=False, slots=True)

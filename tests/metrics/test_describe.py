@@ -60,6 +60,14 @@ def test_a_table_with_text_times_and_gaps(metric):
     assert str(summary).splitlines()[-1].split()[3:6] == ["25", "2,500", "Graz"]
 
 
+def test_rows_with_nothing_to_measure_count_only_in_sizes_and_means():
+    rows = [[None, "a"], [0, "b"], [None, "a"], [4, "c"], [None, "d"]]
+    summary = fc.describe(rows, ["x", "x", "x", "x", "none"])
+    assert (summary.sizes.tolist(), summary.means[1].tolist()) == ([1, 4], [2, "a"])
+    assert_array_equal(summary.radii, [np.nan, 2])
+    assert summary.examples == [[], [1, 3]]
+
+
 def test_text_alone_is_measured_by_gower():
     assert fc.describe(PEOPLE[["town"]][:3], ["x"] * 3).radii == pytest.approx([1 / 3])
 

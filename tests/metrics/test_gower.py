@@ -93,6 +93,7 @@ DAYS = [datetime.date(2020, 1, day) for day in (1, 2, 5)]
         pd.Series(map(decimal.Decimal, (1, 2, 5))),
         pl.Series(DAYS),
         pa.array(DAYS),
+        pl.Series([datetime.time(hour) for hour in (1, 2, 5)]),
         np.array(DAYS, "M8[D]"),
     ],
 )

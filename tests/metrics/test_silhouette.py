@@ -118,6 +118,7 @@ def test_noise_is_left_out():
     assert round(found.mean(), 3) == 0.973
     assert round(fc.silhouette(x, labels, noise=None).mean(), 3) == 0.592
     assert_array_equal(fc.silhouette(x, list("aaabbb??"), noise="?").filled(9), found.filled(9))
+    assert_array_equal(fc.silhouette(x, [*"aaabbb", -1, -1]).filled(9), found.filled(9))
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "canberra"])
