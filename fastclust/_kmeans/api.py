@@ -13,6 +13,7 @@ from .._core.threads import ThreadPool
 from .._input.forms import as_start
 from .lloyd.data import Data, LocalData, open_data
 from .lloyd.loop import SMALL_WORK, StopRule, lloyd, stop_rule
+from .problem.measure import Measure
 from .result import KMeansResult, result_of, warn_if_short
 from .search.auto import default_fit
 from .search.minibatch import minibatch, quick_seeds, usual_batch_rows
@@ -29,6 +30,8 @@ def kmeans(
     k: int,
     *,
     metric: str = "sqeuclidean",
+    scale: bool = False,
+    missing: str = "raise",
     algorithm: str = "auto",
     init: Any = "k-means++",
     restarts: int | None = None,
@@ -48,6 +51,11 @@ def kmeans(
     k : int
     metric : {"sqeuclidean", "euclidean", "manhattan", "cosine"}
         Each comes with the centre that minimises it: mean, geometric median, median, or unit mean.
+    scale : bool
+        Measure each column in its standard deviations. The centres stay in the units of X.
+    missing : {"raise", "pairwise"}
+        With ``"pairwise"`` a row's cost covers the columns that it has, and a centre is the mean of the
+        values present. It serves the default metric and dense rows.
     algorithm : {"auto", "lloyd", "minibatch"}
         ``"auto"`` gives the lowest cost for the time, and from an array `init` is ``"lloyd"``: the textbook
         loop and nothing else. ``"minibatch"`` is the quickest usable fit.
@@ -82,15 +90,16 @@ def kmeans(
     >>> fit.centers.tolist(), fit.labels.tolist(), fit.cost
     ([[0.0, 1.0], [9.0, 9.0]], [0, 0, 1, 0], 2.0)
     """
+    measure = Measure.checked(metric, scale, missing)
     return fit_kmeans(
-        X, k, metric, algorithm, init, restarts, max_iter, tol, weights, seed, threads, progress
+        X, k, measure, algorithm, init, restarts, max_iter, tol, weights, seed, threads, progress
     )
 
 
 def fit_kmeans(
     X: Any,
     k: int,
-    metric: str = "sqeuclidean",
+    metric: str | Measure = "sqeuclidean",
     algorithm: str = "auto",
     init: Any = "k-means++",
     restarts: int | None = None,

@@ -19,6 +19,7 @@ from .lloyd.local import LocalPartition
 from .lloyd.loop import Run, lloyd, stop_rule
 from .lloyd.partition import Partition
 from .problem.labels import row_ranges
+from .problem.measure import Measure
 from .problem.points import Points
 from .result import KMeansResult, result_of, warn_if_short
 from .search.auto import default_fit
@@ -89,6 +90,8 @@ def elbow(
     ks: Iterable[int],
     *,
     metric: str = "sqeuclidean",
+    scale: bool = False,
+    missing: str = "raise",
     max_iter: int = 300,
     tol: float | None = None,
     weights: Any = None,
@@ -100,7 +103,7 @@ def elbow(
 
     Parameters
     ----------
-    X, metric, max_iter, tol, weights, seed, threads, progress
+    X, metric, scale, missing, max_iter, tol, weights, seed, threads, progress
         As in `kmeans`.
     ks : iterable of int
         A kink shows in what follows it, so reach a few past the largest k that you expect.
@@ -121,7 +124,7 @@ def elbow(
     rng = make_rng(seed)
     fit_seed = seed if isinstance(seed, (int, np.integer)) else int(rng.integers(2**63))
     with ThreadPool(threads) as pool, reporting(progress, "elbow") as report:
-        data = open_data(X, metric, weights, pool)
+        data = open_data(X, Measure.checked(metric, scale, missing), weights, pool)
         counts = sorted({check_k(k, data, "each of ks") for k in wanted})
         tried = _with_a_smaller(counts)
 
@@ -175,7 +178,8 @@ def _separation(
     if labels.min() == labels.max():
         return np.nan, np.inf
     metric = data.units.objective.name.removeprefix("sq")
-    mean = float(np.average(silhouette(rows, labels, metric=metric, threads=threads), weights=weights))
+    whole = rows.dense() if rows.fill_missing else rows  # with stand-ins, since two rows may share no column
+    mean = float(np.average(silhouette(whole, labels, metric=metric, threads=threads), weights=weights))
     chosen = np.argsort(labels, kind="stable")[: max(CROWDING_PAIRS // len(chances), 1)]
     points = Points(rows.take(chosen), data.units)
     rdists = all_rdists(points, points.centers_at(partition.centers, fixed=True), data.pool)

@@ -21,6 +21,7 @@ from .assign.assigner import Moves
 from .assign.single_pass import all_rdists, label_once, row_rdists, total_cost
 from .lloyd.data import open_data, open_local
 from .lloyd.local import LocalPartition
+from .problem.measure import Measure
 from .problem.points import Points
 from .seeding.starts import INITS, Seed, check_k, make_rng, start_centers
 
@@ -175,26 +176,34 @@ class GivenLabels:
         return Moves(0, False, np.zeros(len(centers)))
 
 
-def predict(X: Any, centers: Rows, metric: str, threads: int | None) -> Any:
+def predict(X: Any, centers: Rows, metric: str | Measure, threads: int | None) -> Any:
     return _per_row(_labels, (NO_LABELS,), X, centers, metric, threads)[0]
 
 
-def transform(X: Any, centers: Rows, metric: str, threads: int | None) -> Any:
+def transform(X: Any, centers: Rows, metric: str | Measure, threads: int | None) -> Any:
     return _per_row(_distances, (np.empty((0, centers.n)),), X, centers, metric, threads)[0]
 
 
 def _per_row(
-    task: Task, like: tuple[np.ndarray, ...], X: Any, centers: Rows, metric: str, threads: int | None
+    task: Task,
+    like: tuple[np.ndarray, ...],
+    X: Any,
+    centers: Rows,
+    metric: str | Measure,
+    threads: int | None,
 ) -> Any:
     """What `task` gives for all rows: arrays whose rows are as those of `like`, and lazy if X is."""
     if is_dask(X):
         from .lloyd.on_dask import map_rows
 
-        return map_rows(partial(_on_block, task, centers, metric, 1), like, X, centers, metric)
+        name = metric if isinstance(metric, str) else metric.metric
+        return map_rows(partial(_on_block, task, centers, metric, 1), like, X, centers, name)
     return _on_block(task, centers, metric, threads, X)
 
 
-def _on_block(task: Task, centers: Rows, metric: str, threads: int | None, X: Any) -> tuple[np.ndarray, ...]:
+def _on_block(
+    task: Task, centers: Rows, metric: str | Measure, threads: int | None, X: Any
+) -> tuple[np.ndarray, ...]:
     with ThreadPool(threads) as pool:
         points = open_local(X, metric, None, pool, centers).points
         return task(points, points.centers_at(points.units.centers_in(centers), fixed=True), pool)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._input.columns import inverse
 from .._input.dask_blocks import in_row_blocks, is_dask
 from .._input.forms import as_rows, match_columns
 from .._input.rows import Rows
@@ -21,9 +22,13 @@ CELL_PIXELS = 600
 
 
 def plot_fit(fit: Any, X: Any, ax: Axes | None) -> Axes:
-    """`fit` has `centers`, `columns`, `metric` and `predict`."""
+    """`fit` has `centers`, `columns`, `metric`, `missing`, `scales` and `predict`."""
     rows, chosen, n = _sample(match_columns(X, fit.columns))
-    colors = cluster_colors(fit.predict(rows))
+    labels = fit.predict(rows)
+    colors = cluster_colors(labels)
+    if fit.missing == "pairwise" and not rows.sparse:  # a gap is drawn at the value of the row's centre
+        values = rows.dense()
+        rows = replace(rows, values=np.where(np.isnan(values), fit.centers[labels], values))
     ax = panel(ax, (6, 5))
     names = fit.columns or rows.columns or ("column 0", "column 1")
     if rows.d == 1:
@@ -71,9 +76,12 @@ def _sample(X: Any) -> tuple[Rows, np.ndarray, int]:
 def _project(rows: Rows, fit: Any) -> tuple[np.ndarray, np.ndarray]:
     """Rows and centres in the plane that spreads the centres most. Rows settle what centres leave open."""
     unit, most = fit.metric == "cosine", int(np.clip(MOST_VALUES / rows.d, 3, 300))
-    origin = fit.centers.mean(axis=0)
+    centers = fit.centers
+    if fit.scales is not None:
+        rows, centers = rows.rescaled(None, inverse(fit.scales)), centers * inverse(fit.scales)
+    origin = centers.mean(axis=0)
     some_rows = rows.dense(np.arange(0, rows.n, -(-rows.n // most)), unit=unit)
-    some_centers = fit.centers[:: -(-len(fit.centers) // most)]
+    some_centers = centers[:: -(-len(centers) // most)]
     guide = np.concatenate([some_centers - origin, (some_rows - origin) * 1e-3])
     guide /= np.abs(guide).max() or 1
     plane = np.linalg.qr(guide.T @ np.linalg.eigh(guide @ guide.T)[1][:, :-3:-1])[0]
@@ -81,10 +89,12 @@ def _project(rows: Rows, fit: Any) -> tuple[np.ndarray, np.ndarray]:
         points = rows.dense(unit=unit) @ plane
     else:
         owners, values = np.repeat(np.arange(rows.n), np.diff(rows.starts)), rows.values.astype(np.float64)
+        if rows.factors is not None:
+            values *= rows.factors[rows.indices]
         if unit:
             values /= np.sqrt(np.bincount(owners, values**2, rows.n))[owners]
         points = np.column_stack([np.bincount(owners, values * way[rows.indices], rows.n) for way in plane.T])
-    return points - origin @ plane, (fit.centers - origin) @ plane
+    return points - origin @ plane, (centers - origin) @ plane
 
 
 def _draw_cells(fit: Any, ax: Axes) -> None:

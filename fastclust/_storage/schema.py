@@ -84,6 +84,10 @@ KINDS: dict[str, dict[str, Field]] = {
         "restart_costs": Field(np.float64, "*", NOT_NEGATIVE),
         "metric": Field(np.str_, choices=("sqeuclidean", "euclidean", "manhattan", "cosine")),
         "columns": Names(axes="d"),
+        "scales": Field(np.float64, "d", (0, FINITE[1]), optional=True, since=2),
+        "origin": Field(np.float64, "d", FINITE, optional=True, since=2),
+        "missing": Field(np.str_, choices=("raise", "pairwise"), since=2, default="raise"),
+        "dominant_column": Field(np.int64, "", NOT_NEGATIVE, optional=True, since=2),
     },
     "dendrogram": {  # its class checks the values
         "matrix": Field(np.float64, "**"),
@@ -127,6 +131,8 @@ def _decoded(kind: str, version: int, read: Any) -> dict[str, Any]:
         name: field.decode(name, read(name), lengths) if field.since <= version else field.default
         for name, field in KINDS[kind].items()
     }
+    if (values.get("dominant_column") or 0) >= lengths.get("d", 1):
+        raise ValueError("its 'dominant_column' names no column")
     labels, sizes = values.get("labels"), values.get("sizes")
     if labels is not None and sizes is not None:
         if not 0 <= labels.min() <= labels.max() < len(sizes):

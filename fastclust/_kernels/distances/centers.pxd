@@ -1,4 +1,4 @@
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, isnan
 from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t
 
 from ..core.tile cimport ABSOLUTES, SQUARES, Norm, Real, direct
@@ -31,6 +31,11 @@ cdef double sparse_rdist(
 ) noexcept nogil
 
 
+cdef double present_rdist(
+    const double* center, const Table* table, Py_ssize_t i, const double* values
+) noexcept nogil
+
+
 cdef inline const double* open_row(const Table* table, Py_ssize_t i, double* scratch) noexcept nogil:
     # As `read_row`, but only for `rdist`, which reads float32 rows in place.
     if table.plain32:
@@ -47,11 +52,14 @@ cdef inline double rdist(
 ) noexcept nogil:
     # The rdist that decides every label. `values` is row i, from `open_row` or `read_row`.
     cdef const double* center = centers.values + c * centers.d
+    cdef double found
     if values == NULL:
-        return dense_rdist(centers.norm, <const float*>(table.data + i * table.row_step), center, centers.d)
-    if table.starts == NULL:
-        return dense_rdist(centers.norm, values, center, centers.d)
-    return sparse_rdist(centers, c, table, i, values)
+        found = dense_rdist(centers.norm, <const float*>(table.data + i * table.row_step), center, centers.d)
+    elif table.starts == NULL:
+        found = dense_rdist(centers.norm, values, center, centers.d)
+    else:
+        return sparse_rdist(centers, c, table, i, values)
+    return present_rdist(center, table, i, values) if isnan(found) else found
 
 
 cdef inline Py_ssize_t closest(

@@ -7,8 +7,8 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcmp, memcpy
 
 from ..core.dispatcher cimport Step, Task
-from ..core.simd cimport LANES64, f64v, load64, splat64, total64
-from ..core.tile cimport ABSOLUTES, SQUARES, Norm, add_difference, add_differences
+from ..core.simd cimport LANES64, f64v, load64, pick64, splat64, total64
+from ..core.tile cimport ABSOLUTES, SQUARES, Norm, Real, add_difference, add_differences, load_wide
 from ..rows.row_reader cimport RowReader, Table, row_size
 
 import numpy as np
@@ -150,6 +150,29 @@ cdef inline double quick_sparse_rdist(
         rdists = add_difference(norm, rdists, values[j] - center[columns[j]])
         shared = add_difference(norm, shared, center[columns[j]])
     return rdists + (size - shared)
+
+
+cdef inline double present_squares(const Real* x, const double* y, Py_ssize_t d) noexcept nogil:
+    cdef f64v offsets, lanes = splat64(0)
+    cdef double offset, total
+    cdef Py_ssize_t j
+    for j in range(d // LANES64):
+        offsets = load_wide(x + j * LANES64) - load64(y + j * LANES64)
+        lanes = add_differences(SQUARES, lanes, pick64(splat64(-INFINITY), offsets, offsets, splat64(0)))
+    total = total64(lanes)
+    for j in range(d - d % LANES64, d):
+        offset = x[j] - y[j]
+        total = add_difference(SQUARES, total, offset if offset == offset else 0)
+    return total
+
+
+cdef double present_rdist(
+    const double* center, const Table* table, Py_ssize_t i, const double* values
+) noexcept nogil:
+    # For a dense row with missing values: the squared differences in the columns that it has.
+    if values == NULL:
+        return present_squares(<const float*>(table.data + i * table.row_step), center, table.d)
+    return present_squares(values, center, table.d)
 
 
 cdef double sparse_rdist(

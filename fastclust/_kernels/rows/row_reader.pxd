@@ -16,7 +16,7 @@ cdef struct Table:
     const int32_t* columns                      # CSR's indices
     const double* origin                        # subtracted from each column of dense rows, or NULL
     const double* factors                       # which then multiply each column, or NULL
-    bint fill_missing                           # whether NaN then becomes 0
+    bint fill_missing                           # whether NaN is read as the origin, which needs no factors
     double scale                                # a power of two that multiplies each value
     bint unit                                   # whether each row is divided by its length
 

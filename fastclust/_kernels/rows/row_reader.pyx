@@ -115,6 +115,14 @@ cdef inline void rescale(const Table* table, Py_ssize_t i, double* values) noexc
             values[j] = (values[j] - origin[j]) * factors[j]
 
 
+cdef inline void fill_from(const double* origin, double* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef double stand_in
+    for j in range(count):
+        stand_in = 0 if origin == NULL else origin[j]
+        values[j] = values[j] if values[j] == values[j] else stand_in
+
+
 cdef void convert_row(const Table* table, Py_ssize_t i, double* out) noexcept nogil:
     cdef const char* row = row_address(table, i)
     cdef Py_ssize_t j, count = row_size(table, i), size = table.itemsize
@@ -146,11 +154,10 @@ cdef void convert_row(const Table* table, Py_ssize_t i, double* out) noexcept no
         convert[uint32_t](table, row, count, out, 0)
     else:
         convert[uint64_t](table, row, count, out, 0)
+    if table.fill_missing:
+        fill_from(table.origin, out, count)
     if table.factors != NULL:
         rescale(table, i, out)
-    if table.fill_missing:
-        for j in range(count):
-            out[j] = out[j] if out[j] == out[j] else 0
     if table.unit:
         normalize(out, count)
     elif table.scale != 1:

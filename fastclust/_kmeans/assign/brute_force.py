@@ -33,7 +33,7 @@ def vector_ns(points: Points, k: int) -> float:
     n, d = points.n, points.d
     if points.rows.sparse:
         return n * sparse_lanes_ns(points, k) + d * k * Assignment.CENTER_VALUE_NS
-    if d > Assignment.STRIP_COLUMNS:
+    if d > Assignment.STRIP_COLUMNS or points.incomplete:
         return math.inf
     return (n + STRIP_ROWS // 2) * (1 + 0.06 * d + (0.5 * d + k * (0.55 + 0.17 * d)) / LANES)
 
@@ -48,7 +48,7 @@ class BruteForce:
         if in_vectors < singly and points.rows.sparse:
             self._kernel = SparseAllCenters(points.reader, centers, labels, out)
         else:
-            self._kernel = AllCenters(points.reader, centers, labels, out, in_vectors < singly)
+            self._kernel = AllCenters(points.exact_reader, centers, labels, out, in_vectors < singly)
 
     def run(self, shifts: np.ndarray | None, pool: ThreadPool) -> SearchStats:
         points = self._points

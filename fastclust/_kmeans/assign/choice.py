@@ -74,7 +74,9 @@ def choose_search(
 ) -> Search:
     """The quickest route for this shape. `labels` start as -1, and `once` says that one search is all."""
     k, direct = centers.k, _brute_force_pays(points, centers.k, once)
-    packable = not points.rows.sparse and k < BLOCK_CENTERS and points.d <= MOST_COLUMNS
+    packable = (
+        not (points.rows.sparse or points.incomplete) and k < BLOCK_CENTERS and points.d <= MOST_COLUMNS
+    )
     tree = tree_pays(points, k) and tree_row_bytes(points.d) <= points.spare_row_bytes
     tree = tree and not direct and (k > Assignment.TREE_CENTERS_ONCE or not once)
     blocks = packable and not direct and _suits_blocks(points, k, once)

@@ -25,7 +25,7 @@ def row_rdists(
 ) -> np.ndarray:
     """From each of these rows to the centre of its label."""
     rdists = np.empty(stop - start)
-    pool.over(RowCosts(points.reader, centers, labels, start, rdists), len(rdists), points.distance_ns)
+    pool.over(RowCosts(points.exact_reader, centers, labels, start, rdists), len(rdists), points.distance_ns)
     return rdists
 
 
@@ -33,13 +33,13 @@ def row_costs(
     points: Points, centers: Centers, labels: np.ndarray, pool: ThreadPool, start: int, stop: int
 ) -> np.ndarray:
     costs = np.empty(stop - start)
-    step = RowCosts(points.reader, centers, labels, start, costs, points.weights, points.objective.root)
+    step = RowCosts(points.exact_reader, centers, labels, start, costs, points.weights, points.objective.root)
     pool.over(step, len(costs), points.distance_ns)
     return costs
 
 
 def total_cost(points: Points, centers: Centers, labels: np.ndarray, pool: ThreadPool) -> float:
-    step = RowCosts(points.reader, centers, labels, 0, None, points.weights, points.objective.root)
+    step = RowCosts(points.exact_reader, centers, labels, 0, None, points.weights, points.objective.root)
     return math.fsum(pool.over(step, points.n, points.distance_ns)[:, 0].tolist())
 
 

@@ -13,6 +13,7 @@ from ..._input.rows import Rows
 from ..._kernels.distances.centers import Centers
 from ..._kernels.filters.filter import PANEL_WIDTH, Codes, Filter, Panels
 from ..._kernels.filters.filter_int import NARROW_INT8
+from ..._kernels.filters.filter_pairwise import PairwiseFilter
 from ..._kernels.filters.filter_sparse import SparseFilter
 from ..._kernels.kmeans.assign.yinyang import MOST_GROUPS, TILE_HEIGHT, YinyangSearch
 from ..._neighbors.filters import encode_all, fill_panels, new_filter, serving_filters
@@ -26,6 +27,8 @@ def choose_filters(points: Points, k: int, once: bool) -> list[str]:
     """The filter to start with, and the finer ones to go on to if it leaves too much to float64."""
     if points.rows.sparse:
         return ["sparse"]
+    if points.incomplete:
+        return ["pairwise"]
 
     def pays(name: str) -> bool:
         if name not in Filters.CODE_BYTES:
@@ -71,13 +74,15 @@ def center_panels(name: str | int, points: Points, centers: Centers, slots: np.n
         return Panels(points.axes.filter(name), reader, slots)
     if name == "sparse":
         return Panels(SparseFilter(points.reader, centers.k, points.frame.scale, manhattan), reader, slots)
+    if name == "pairwise":
+        return Panels(PairwiseFilter(*points.frame), reader, slots)
     return Panels(new_filter(name, points.frame, manhattan), reader, slots)
 
 
 def row_codes(points: Points, filter: Filter, pool: ThreadPool, bound_bytes: int = 8) -> Codes:
     """The rows as queries: encoded once for all runs, if that fits beside the bounds."""
     if not _kept_bytes(points, filter, bound_bytes):
-        return Codes(filter, points.reader)
+        return Codes(filter, points.exact_reader)
     return points.packing.get(
         Codes,
         lambda: encode_all(filter, points.reader, points.n, points.rows.row_size, pool),
@@ -180,7 +185,9 @@ class Yinyang:
         return True
 
     def _start_filter(self, pool: ThreadPool) -> None:
-        self._kernel.use(Codes(self._panels.filter, self._points.reader), fill_panels(self._panels, pool))
+        self._kernel.use(
+            Codes(self._panels.filter, self._points.exact_reader), fill_panels(self._panels, pool)
+        )
 
     def _keep_codes(self, pool: ThreadPool) -> None:
         if self._groups:

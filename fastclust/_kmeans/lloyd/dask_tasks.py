@@ -17,7 +17,6 @@ from ..._input.names import refuse_other_order, row_names
 from ..._input.per_row import as_weights
 from ..._input.rows import Rows
 from ..assign.choice import NearestCenters
-from ..problem.objective import check_values, find_objective
 from ..problem.points import Points
 from ..problem.units import Units
 from ..update.geometric import WeiszfeldSums, add_weiszfeld_sums
@@ -35,14 +34,6 @@ class Arguments:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.values = deepcopy(state["values"])  # arrays arrive at any address, but kernels need them aligned
-
-
-class BlockSurvey(NamedTuple):
-    d: int
-    columns: tuple[Any, ...] | None
-    checksum: int
-    magnitude: float
-    heaviest: float
 
 
 class Block:
@@ -68,10 +59,8 @@ class Block:
     def __sizeof__(self) -> int:  # by which the scheduler learns not to move it
         return self.rows.values.nbytes
 
-    def survey(self, metric: str) -> BlockSurvey:
-        rows, heaviest = self.rows, 1.0 if self.weights is None else self.weights.max()
-        magnitude = check_values(rows, find_objective(metric, rows.d), SERIAL)
-        return BlockSurvey(rows.d, rows.columns, self.checksum, magnitude, heaviest)
+    def on_values(self, task: Callable[..., Any], *arguments: Any) -> Any:
+        return task(self.rows, self.weights, SERIAL, *arguments)
 
     def on_points(self, units: Units, task: Callable[..., Any], *arguments: Any) -> Any:
         with self._lock:
@@ -94,8 +83,7 @@ class Block:
 
     def _in(self, units: Units) -> Points:
         if self._points is None:
-            units.refuse_lost_values(self.rows)
-            self._points = Points(self.rows, units, units.weights_in(self.weights))
+            self._points = Points(units.rows_in(self.rows), units, units.weights_in(self.weights))
         return self._points
 
 
@@ -130,7 +118,7 @@ class Totals(NamedTuple):
     costs: np.ndarray
     tied: bool
     checksum: int  # of the labels
-    sums: list[np.ndarray] | None  # for means: anchors, and the sums of offsets from them
+    sums: list[np.ndarray] | None  # for means: see `DenseMeans.anchored`
     weiszfeld: WeiszfeldSums | None  # for geometric medians
 
 
@@ -143,12 +131,17 @@ def block_totals(partition: LocalPartition) -> Totals:
 
 def add_totals(parts: list[Totals]) -> Totals:
     cluster_weights, costs, tied, checksums, sums, weiszfelds = zip(*parts, strict=True)
-    weights, total_sums = np.array(cluster_weights), None
+    total_sums = None
     if sums[0] is not None:
-        anchors, offsets = map(np.array, zip(*sums, strict=True))
-        common = anchors[np.argmax(weights, axis=0), np.arange(weights.shape[1])]
-        total_sums = [common, (offsets + weights[:, :, None] * (anchors - common)).sum(axis=0)]
+        anchors, offsets, weights = map(np.array, zip(*sums, strict=True))
+        common = np.take_along_axis(anchors, weights.argmax(axis=0)[None], axis=0)[0]
+        total_sums = [common, (offsets + weights * (anchors - common)).sum(axis=0), weights.sum(axis=0)]
     weiszfeld = None if weiszfelds[0] is None else add_weiszfeld_sums(list(weiszfelds))
     return Totals(
-        weights.sum(axis=0), np.sum(costs, axis=0), any(tied), hash(checksums), total_sums, weiszfeld
+        np.sum(cluster_weights, axis=0),
+        np.sum(costs, axis=0),
+        any(tied),
+        hash(checksums),
+        total_sums,
+        weiszfeld,
     )

@@ -15,7 +15,7 @@ from ..._input.dask_blocks import is_dask
 from ..._input.forms import as_rows, match_columns
 from ..._input.per_row import as_weights
 from ..._input.rows import Rows
-from ..problem.objective import check_centers, check_values, find_objective
+from ..problem.measure import Measure, find_units, survey
 from ..problem.points import Points
 from ..problem.units import Units
 from .local import LocalPartition
@@ -51,7 +51,12 @@ class LocalData:
 
 
 def open_data(
-    X: Any, metric: str, weights: Any, pool: ThreadPool, centers: Rows | None = None, keep: bool = True
+    X: Any,
+    metric: str | Measure,
+    weights: Any,
+    pool: ThreadPool,
+    centers: Rows | None = None,
+    keep: bool = True,
 ) -> Data:
     """Check `X`, and any given `centers` against it, and choose units that hold both.
 
@@ -60,7 +65,7 @@ def open_data(
     if is_dask(X):
         from .on_dask import DaskData
 
-        return DaskData(X, metric, weights, pool, centers, keep)
+        return DaskData(X, _as_measure(metric), weights, pool, centers, keep)
     data = open_local(X, metric, weights, pool, centers)
     return _without_empty_columns(data, centers) if keep and data.points.rows.sparse else data
 
@@ -83,11 +88,18 @@ def _without_empty_columns(data: LocalData, centers: Rows | None) -> LocalData:
     return LocalData(Points(points.rows.narrowed(used), units, points.weights), data.pool)
 
 
-def open_local(X: Any, metric: str, weights: Any, pool: ThreadPool, centers: Rows | None = None) -> LocalData:
+def open_local(
+    X: Any, metric: str | Measure, weights: Any, pool: ThreadPool, centers: Rows | None = None
+) -> LocalData:
     rows = as_rows(X if centers is None else match_columns(X, centers.columns))
-    objective = find_objective(metric, rows.d)
-    weights = as_weights(weights, rows.n, rows.index)
-    magnitude = max(check_centers(centers, objective, rows.d, pool), check_values(rows, objective, pool))
-    units = Units.covering(objective, magnitude, 1.0 if weights is None else weights.max())
-    units.refuse_lost_values(rows)
-    return LocalData(Points(rows, units, units.weights_in(weights)), pool)
+    weights, measure = as_weights(weights, rows.n, rows.index), _as_measure(metric)
+
+    def each_block(task: Callable[..., Any], *arguments: Any) -> list[Any]:
+        return [task(rows, weights, pool, *arguments)]
+
+    units = find_units(each_block(survey, measure), each_block, measure, centers, pool)
+    return LocalData(Points(units.rows_in(rows), units, units.weights_in(weights)), pool)
+
+
+def _as_measure(metric: str | Measure) -> Measure:
+    return metric if isinstance(metric, Measure) else Measure.checked(metric)

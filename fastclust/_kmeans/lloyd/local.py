@@ -100,7 +100,7 @@ class LocalPartition(Partition):
     def farthest(self, centers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         points = self.points
         step = Farthest(
-            points.reader, points.weights, self.labels, points.centers_at(centers, fixed=True), count
+            points.exact_reader, points.weights, self.labels, points.centers_at(centers, fixed=True), count
         )
         found = self.pool.over(step, points.n, points.distance_ns, FARTHEST_ROWS * count)
         rdists, rows = farthest_of(count, [(found[:, :count].ravel(), found[:, count:].ravel())])

@@ -7,7 +7,7 @@ a worker, without changing a bit of the result. A block's labels and bounds are 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import partial
 from itertools import accumulate
@@ -25,8 +25,8 @@ from ..._input.forms import check_shape
 from ..._input.names import is_frame, match_columns, row_names
 from ..._input.per_row import as_weights
 from ..._input.rows import Rows
-from ..problem.objective import check_centers, find_objective
-from ..problem.units import Units
+from ..problem.measure import Measure, check_centers, find_units, survey
+from ..problem.objective import find_objective
 from ..update.geometric import WeiszfeldSums, add_weiszfeld_sums
 from ..update.medians import add_ranks, bisected_medians
 from .dask_tasks import Arguments, Block, Totals, add_totals, block_labels, block_totals, on_block, on_rows
@@ -41,31 +41,32 @@ FETCHED_LABEL_BYTES = 100e6
 
 class DaskData:
     def __init__(
-        self, X: Any, metric: str, weights: Any, pool: ThreadPool, centers: Rows | None, keep: bool
+        self, X: Any, measure: Measure, weights: Any, pool: ThreadPool, centers: Rows | None, keep: bool
     ) -> None:
-        find_objective(metric, 2)  # before any block is computed
         X = X if centers is None else match_columns(X, centers.columns)
-        blocks, self.chunks, self.pool = *_open_blocks(X, weights, keep), pool
-        surveys = dask.compute(*(block.survey(metric) for block in blocks), optimize_graph=False)
-        self.n, self.d, self.columns = sum(self.chunks), surveys[0].d, surveys[0].columns
-        # A single pass is right whatever rows it meets.
-        self._blocks = [
-            (block, found.checksum if keep else None) for block, found in zip(blocks, surveys, strict=True)
-        ]
-        if (heaviest := max(found.heaviest for found in surveys)) == 0:
-            raise ValueError("weights are all zero")
-        objective = find_objective(metric, self.d)
-        magnitude = max(
-            check_centers(centers, objective, self.d, pool), *(found.magnitude for found in surveys)
+        self._blocks, self.chunks = _open_blocks(X, weights, keep)
+        self._checksums: Sequence[int | None] = [None] * len(self._blocks)
+        surveys, checksums = dask.compute(
+            self.tasks(Block.on_values, survey, measure),
+            [block.checksum for block in self._blocks],
+            optimize_graph=False,
         )
-        self.units = Units.covering(objective, magnitude, heaviest)
+        if keep:  # a single pass is right whatever rows it meets
+            self._checksums = checksums
+        self.n, self.d, self.columns, self.pool = sum(self.chunks), surveys[0].d, surveys[0].columns, pool
+        self.units = find_units(surveys, partial(self._each, Block.on_values), measure, centers, pool)
 
     def tasks(self, method: Callable[..., Any], *arguments: Any) -> list[Any]:
-        shared = _shared(method, self.units, *arguments)
-        return [dask.delayed(on_block)(block, checksum, shared) for block, checksum in self._blocks]
+        shared = _shared(method, *arguments)
+        return [
+            dask.delayed(on_block)(*pair, shared) for pair in zip(self._blocks, self._checksums, strict=True)
+        ]
+
+    def _each(self, method: Callable[..., Any], *arguments: Any) -> list[Any]:
+        return list(dask.compute(*self.tasks(method, *arguments), optimize_graph=False))
 
     def each_block(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
-        return list(dask.compute(*self.tasks(Block.on_points, task, *arguments), optimize_graph=False))
+        return self._each(Block.on_points, self.units, task, *arguments)
 
     def partition(self, centers: np.ndarray, once: bool = False) -> DaskPartition:
         return DaskPartition(self, centers, once)
@@ -79,7 +80,9 @@ class DaskPartition(Partition):
         self.reassign(centers)
 
     def _tasks(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
-        return self._data.tasks(Block.on_partition, self.centers, self._once, task, *arguments)
+        return self._data.tasks(
+            Block.on_partition, self._data.units, self.centers, self._once, task, *arguments
+        )
 
     def _ask(self, combine: Callable[[list[Any]], Any], task: Callable[..., Any], *arguments: Any) -> Any:
         return combined_in_tree(combine, self._tasks(task, *arguments)).compute(optimize_graph=False)
@@ -98,10 +101,11 @@ class DaskPartition(Partition):
 
     def means(self) -> np.ndarray:
         assert self._totals is not None and self._totals.sums is not None
-        anchors, offsets = self._totals.sums
-        cluster_weights = np.where(self.cluster_weights > 0, self.cluster_weights, 1)[:, None]
-        means = np.where(offsets == 0, anchors, (anchors * cluster_weights + offsets) / cluster_weights)
-        return np.where(self.cluster_weights[:, None] > 0, means, self.centers)
+        anchors, offsets, weights = self._totals.sums
+        means = np.where(
+            offsets == 0, anchors, (anchors * weights + offsets) / np.where(weights > 0, weights, 1)
+        )
+        return np.where(weights > 0, means, self.centers)
 
     def medians(self) -> np.ndarray:
         return bisected_medians(

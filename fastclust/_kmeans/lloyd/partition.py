@@ -106,16 +106,16 @@ class Partition(ABC):
         return Rows(centers, *centers.shape).dense(order, pool=self.pool)
 
     def numbered(self, by_size: bool) -> tuple[np.ndarray, Any, np.ndarray]:
-        """The centres, labels and sizes to return, with the clusters by falling size if asked."""
-        sizes = self.sizes()
+        """The final order of the clusters, by falling size if asked, and the labels and sizes in it."""
+        sizes, order = self.sizes(), np.arange(len(self.centers))
         while by_size and (sizes[1:] > sizes[:-1]).any():
-            order = np.argsort(-sizes, kind="stable")
+            change = np.argsort(-sizes, kind="stable")
             if not self.tied:
-                return self._copied(self.centers, order), self.final_labels(order), sizes[order]
+                return order[change], self.final_labels(change), sizes[change]
             # A new order can hand tied rows to another cluster. Each time a larger one gains, so this ends.
-            self.reassign(self._copied(self.centers, order))
-            sizes = self.sizes()
-        return self.centers, self.final_labels(None), sizes
+            self.reassign(self._copied(self.centers, change))
+            sizes, order = self.sizes(), order[change]
+        return order, self.final_labels(None), sizes
 
 
 def farthest_of(count: int, parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:

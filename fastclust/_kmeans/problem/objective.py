@@ -9,7 +9,6 @@ import numpy as np
 
 from ..._core.checks import check_choice
 from ..._core.threads import SERIAL, ThreadPool
-from ..._input.rows import Rows
 from ..._kernels.kmeans.update.center_steps import Extrapolate
 
 
@@ -71,20 +70,3 @@ def extrapolate(
         Extrapolate(centers, targets, stretch, objective.unit, points), len(points), 2 * points.shape[1]
     )
     return points
-
-
-def check_values(rows: Rows, objective: Objective, pool: ThreadPool) -> float:
-    """Refuse values that have no distance, and return the largest magnitude."""
-    magnitude = rows.magnitude(pool)
-    if objective.unit:
-        rows.refuse_zero_rows(pool)
-    return magnitude
-
-
-def check_centers(centers: Rows | None, objective: Objective, d: int, pool: ThreadPool) -> float:
-    if centers is None:
-        return 0.0
-    if centers.d != d:
-        hint = "; a 1-D array is one column, so give one row as shape (1, d)" if 1 in (d, centers.d) else ""
-        raise ValueError(f"X has {d} columns, but {centers.name} has {centers.d}{hint}")
-    return check_values(centers, objective, pool)

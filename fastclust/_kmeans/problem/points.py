@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from threading import RLock
 from typing import Any, TypeVar
@@ -58,6 +59,11 @@ class Points:
         self.rows, self.units, self.weights = rows, units, weights
         self.n, self.d, self.objective = rows.n, rows.d, units.objective
         self.reader = rows.reader(units.scale, units.objective.unit)
+        # `reader` gives a stand-in for a missing value. Labels, costs and means need `exact_reader`'s NaN.
+        self.incomplete = rows.fill_missing
+        self.exact_reader = (
+            replace(rows, fill_missing=False).reader(units.scale) if self.incomplete else self.reader
+        )
         # Roughly how long it takes to read a row and find one distance. Dtype and layout do not count.
         self.distance_ns = 4 + rows.row_size * (2 if rows.sparse else 0.25)
         # What all runs on these rows share: their kd-tree, and the one low-precision copy that has room.

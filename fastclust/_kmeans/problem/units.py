@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from ..._input.columns import inverse
 from ..._input.rows import Rows, safe_scale
 from .objective import Objective, on_sphere
 
@@ -17,6 +18,24 @@ Costs = TypeVar("Costs", float, np.ndarray)
 USUAL_WEIGHT_EXPONENT = 30
 
 
+class Scaling(NamedTuple):
+    """Columns are read as `(x - origin) / deviations`. A constant one is read as 0."""
+
+    origin: np.ndarray
+    deviations: np.ndarray
+
+    def applied(self, rows: Rows) -> Rows:
+        return rows.rescaled(self.origin, inverse(self.deviations))
+
+    def undone(self, centers: np.ndarray) -> np.ndarray:
+        # Dividing by the factor gives a row's own value back more often than multiplying by the deviation.
+        return centers / np.where(self.deviations > 0, inverse(self.deviations), np.inf) + self.origin
+
+
+def dense_rows(rows: Rows) -> Rows:
+    return Rows(rows.dense(), rows.n, rows.d, name=rows.name) if rows.sparse else rows
+
+
 @dataclass(slots=True)
 class Units:
     objective: Objective
@@ -24,6 +43,11 @@ class Units:
     weight_scale: float
     magnitude: float  # no scaled row or given centre holds a larger value
     used: np.ndarray | None = None  # for each of the user's columns, whether the call works with it
+    scaling: Scaling | None = None  # applied before `scale`
+    missing: str = "raise"  # as the call gave it
+    # Where values are missing: what seeding, and all else that needs whole rows, reads in each column's gaps.
+    # With a scaling that is its origin instead.
+    stand_ins: np.ndarray | None = None
 
     @classmethod
     def covering(cls, objective: Objective, magnitude: float, heaviest: float = 1.0) -> Units:
@@ -36,24 +60,29 @@ class Units:
         scale = safe_scale(magnitude)
         return cls(objective, scale, weight_scale, magnitude * scale)
 
-    def refuse_lost_values(self, rows: Rows) -> None:
+    def rows_in(self, rows: Rows) -> Rows:
+        """A view of the user's rows, which lacks only the factor `scale`."""
+        if self.scaling is not None:
+            return replace(self.scaling.applied(rows), fill_missing=self.stand_ins is not None)
         rows.refuse_lost_values(self.scale, self.magnitude / self.scale, not self.objective.manhattan)
+        return rows if self.stand_ins is None else replace(rows, origin=self.stand_ins, fill_missing=True)
 
     def weights_in(self, weights: np.ndarray | None) -> np.ndarray | None:
         return weights if weights is None or self.weight_scale == 1 else weights * self.weight_scale
 
     def centers_in(self, centers: Rows) -> np.ndarray:
-        self.refuse_lost_values(centers)
+        centers = self.rows_in(centers if self.scaling is None else dense_rows(centers))
         centers = centers if self.used is None else centers.narrowed(self.used)
         return on_sphere(centers.dense(scale=self.scale), self.objective)
 
     def centers_out(self, centers: np.ndarray) -> np.ndarray:
         if self.used is None:
-            return centers / self.scale
-        whole, columns = np.zeros((len(centers), len(self.used))), np.flatnonzero(self.used)
-        for center, values in zip(whole, centers, strict=True):  # several times quicker than all at once
-            center[columns] = values / self.scale
-        return whole
+            whole = centers / self.scale
+        else:
+            whole, columns = np.zeros((len(centers), len(self.used))), np.flatnonzero(self.used)
+            for center, values in zip(whole, centers, strict=True):  # several times quicker than all at once
+                center[columns] = values / self.scale
+        return whole if self.scaling is None else self.scaling.undone(whole)
 
     def distances_out(self, rdists: np.ndarray) -> np.ndarray:
         """Turn rdists into distances under the metric, in place."""

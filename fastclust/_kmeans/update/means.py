@@ -18,7 +18,8 @@ from .passes import add_rows, merge_shards
 class DenseMeans:
     def __init__(self, points: Points, labels: np.ndarray, centers: Centers, pool: ThreadPool) -> None:
         self._points, self._pool = points, pool
-        self.sums = RunningSums(points.reader, points.weights, labels, no_labels(points.n, pool), centers)
+        given = points.exact_reader, points.weights, labels, no_labels(points.n, pool), centers
+        self.sums = RunningSums(*given, points.incomplete)
 
     def update(self, moved: float) -> None:
         """Sums that rounding has spoilt start afresh: about a row, and if need be about their mean."""
@@ -35,8 +36,13 @@ class DenseMeans:
         return merge_shards(self.sums, pool)
 
     def anchored(self) -> list[np.ndarray]:
-        """For each cluster a point, and the weighted sum of its rows' offsets from it."""
-        return np.hsplit(self.sums.totals[:, SUMS_HEAD:], 2)
+        """For each cluster a point, the weighted sum of its rows' offsets from it, and their weight.
+
+        The weights are one column, unless values are missing.
+        """
+        vectors = np.hsplit(self.sums.totals[:, SUMS_HEAD:], 4 if self._points.incomplete else 2)
+        weights = vectors[2] if self._points.incomplete else self.sums.cluster_weights[:, None]
+        return [vector[:, : self._points.d] for vector in (*vectors[:2], weights)]
 
 
 class SparseMeans:
@@ -56,4 +62,4 @@ class SparseMeans:
         self._pool.over(self.sums.update(members), k, points.d + rows_ns / k)
 
     def anchored(self) -> list[np.ndarray]:
-        return [self.sums.means, np.zeros_like(self.sums.means)]
+        return [self.sums.means, np.zeros_like(self.sums.means), self.sums.cluster_weights[:, None]]

@@ -30,3 +30,6 @@ class Farthest(Step):
     def __init__(
         self, reader: RowReader, weights: ndarray | None, labels: ndarray, centers: Centers, count: int
     ) -> None: ...
+
+class FirstEmptyRow(Step):
+    def __init__(self, reader: RowReader) -> None: ...

@@ -1,7 +1,7 @@
 """Passes over the rows that measure each cluster about a given point. Their results add up across blocks."""
 
 cimport cython
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, isnan, sqrt
 from libc.stdint cimport INT32_MIN, int32_t
 from libc.string cimport memcpy, memmove, memset
 
@@ -345,4 +345,28 @@ cdef class Farthest(Step):
                     memmove(rdists + place + 1, rdists + place, (last - place) * sizeof(double))
                     memmove(rows + place + 1, rows + place, (last - place) * sizeof(double))
                     rdists[place], rows[place] = found, i
+        return 0
+
+
+cdef class FirstEmptyRow(Step):
+    """A step over dense rows. Its result is the first that has only missing values, or else their number."""
+
+    cdef RowReader reader
+
+    def __init__(self, RowReader reader):
+        self.reader, self.scratch_bytes, self.results = reader, reader.table.d * sizeof(double), 1
+
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef Table table = self.reader.table
+        cdef Py_ssize_t i, j
+        cdef const double* values
+        for i in range(task.start, task.stop):
+            values = read_row(&table, i, <double*>task.scratch)
+            j = 0
+            while j < table.d and isnan(values[j]):
+                j += 1
+            if j == table.d:
+                task.result[0] = i
+                return 0
+        task.result[0] = table.n
         return 0

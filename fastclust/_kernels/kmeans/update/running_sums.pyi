@@ -15,7 +15,13 @@ class RunningSums(ClusterPass):
     cluster_weights: ndarray
     costs: ndarray
     def __init__(
-        self, reader: RowReader, weights: ndarray | None, labels: ndarray, counted: ndarray, centers: Centers
+        self,
+        reader: RowReader,
+        weights: ndarray | None,
+        labels: ndarray,
+        counted: ndarray,
+        centers: Centers,
+        incomplete: bool,
     ) -> None: ...
     def commit(self) -> Step: ...
     def reopen(self, about_mean: bool) -> Step: ...

@@ -5,7 +5,8 @@ offset, is exact on integers, and gives the cost without a pass over the rows.
 """
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from ...core.bitmask cimport SPARE_PLACES, list_bits
@@ -13,26 +14,15 @@ from ...core.dispatcher cimport Method, Task, bind
 from ...core.simd cimport (
     LANES32, LANES64, equal_lanes, f64v, i32v, load64, multiply_add, prefetch, splat64, store64, total64,
 )
-from ...core.tile cimport Real, load_wide
+from ...core.tile cimport Real, load_wide, round_up
 from ...distances.centers cimport Centers
 from ...rows.row_reader cimport Table, prefetch_row, read_row, row_address, rows_ahead
 from .cluster_passes cimport BLOCK, MOST_TURNOVER, ClusterPass, Part, anchored_mean, serves
+from .sums cimport Sums, add_present_sums, anchor_of, enter_present, write_present
 
 import numpy as np
 
-
-# Followed in memory by the anchor and by the weighted sum of the offsets, d values each.
-cdef struct Sums:
-    double weight, squares
-    double weight_turnover, squares_turnover  # the same, counting rows that left as positive
-    int64_t count                             # rows of positive weight
-    bint anchored
-
 SUMS_HEAD = sizeof(Sums) // sizeof(double)
-
-
-cdef inline double* anchor_of(Sums* sums) noexcept nogil:
-    return <double*>(sums + 1)
 
 
 cdef inline void clear(Sums* sums, Py_ssize_t d) noexcept nogil:
@@ -156,11 +146,14 @@ cdef class RunningSums(ClusterPass):
     cdef int32_t[::1] counted
     cdef double[:, ::1] mean_view, weights_and_costs
     cdef unsigned char[::1] spoilt
+    cdef Py_ssize_t padded_d  # of the sums of incomplete rows; 0 for whole ones
     cdef readonly object means, cluster_weights, costs  # an empty cluster's mean is its centre
 
-    def __init__(self, reader, weights, labels, counted, Centers centers):
-        """`counted` is room for as many labels, all -1."""
-        super().__init__(reader, weights, labels, centers, SUMS_HEAD + 2 * centers.d)
+    def __init__(self, reader, weights, labels, counted, Centers centers, bint incomplete):
+        """`counted` is room for as many labels, all -1. `incomplete` says that some values are NaN."""
+        self.padded_d = round_up(centers.d, LANES64) if incomplete else 0
+        super().__init__(reader, weights, labels, centers, SUMS_HEAD + (4 * self.padded_d or 2 * centers.d))
+        self.scratch_bytes += LANES64 * sizeof(double)
         self.counted, self.spoilt = counted, np.zeros(centers.k, np.uint8)
         self.mean_view = self.means = np.empty((centers.k, centers.d))
         self.weights_and_costs = self.cluster_weights, self.costs = np.empty((2, centers.k))
@@ -209,12 +202,27 @@ cdef class RunningSums(ClusterPass):
                 source = <Sums*>(records + counted[i] * stride) if serves(part, counted[i]) else NULL
                 target = <Sums*>(records + labels[i] * stride) if serves(part, labels[i]) else NULL
                 upcoming = row_address(&table, movers[min(place + 2, count - 1)])
-                if table.plain32:
+                if self.padded_d:
+                    self.transfer_incomplete(source, target, read_row(&table, i, scratch), weight, scratch)
+                elif table.plain32:
                     transfer(source, target, <const float*>row_address(&table, i), weight, table.d, upcoming)
                 else:
                     transfer(source, target, read_row(&table, i, scratch), weight, table.d, upcoming)
             if alone:
                 counted[i] = labels[i]
+
+    cdef void transfer_incomplete(
+        self, Sums* source, Sums* target, const double* values, double weight, double* padded
+    ) noexcept nogil:
+        cdef Py_ssize_t j
+        if values != padded:
+            memcpy(padded, values, self.centers.d * sizeof(double))
+        for j in range(self.centers.d, self.padded_d):
+            padded[j] = NAN
+        if source != NULL:
+            enter_present(source, padded, -weight, self.padded_d)
+        if target != NULL:
+            enter_present(target, padded, weight, self.padded_d)
 
     def commit(self):
         """A step over the rows, which notes each as counted under its label."""
@@ -231,9 +239,11 @@ cdef class RunningSums(ClusterPass):
         for c in range(task.start, task.stop):
             total = self.sums_at(self.records.shape[0] - 1, c)
             if self.shards > 1:
-                clear(total, d)
+                self.begin(<double*>total, c)
                 for shard in range(self.shards):
-                    if self.sums_at(shard, c).count:
+                    if self.padded_d:
+                        add_present_sums(total, self.sums_at(shard, c), self.padded_d)
+                    elif self.sums_at(shard, c).count:
                         add_sums(total, self.sums_at(shard, c), d)
             self.spoilt[c] = not self.write_cluster(c, total)
             if self.spoilt[c]:
@@ -251,6 +261,8 @@ cdef class RunningSums(ClusterPass):
         if total.count == 0:
             memcpy(mean, center, d * sizeof(double))
             return True
+        if self.padded_d:
+            return write_present(total, center, d, self.padded_d, mean, &self.weights_and_costs[1, c])
         for j in range(d):
             mean[j] = anchored_mean(anchor[j], anchor[d + j], weight, weight)
         cdef double scatter = max(total.squares - excess_cost(total, anchor, d), 0.0)
@@ -265,7 +277,7 @@ cdef class RunningSums(ClusterPass):
         for c in np.flatnonzero(self.spoilt):
             for shard in range(self.shards):
                 sums = self.sums_at(shard, c)
-                clear(sums, d)
+                self.begin(<double*>sums, c)
                 memcpy(anchor_of(sums), &self.mean_view[c, 0], d * sizeof(double))
                 sums.anchored = about_mean
         return bind(self, <Method>RunningSums.uncount_rows)

@@ -1,0 +1,128 @@
+"""How a call measures its rows, the checks of their values, and the units that follow from both."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._core.checks import check_choice
+from ..._core.threads import ThreadPool
+from ..._input.columns import ColumnStatistics, column_statistics
+from ..._input.rows import Rows
+from ..._kernels.kmeans.update.cluster_passes import FirstEmptyRow
+from .objective import Objective, find_objective
+from .units import Scaling, Units, dense_rows
+
+
+class Measure(NamedTuple):
+    metric: str = "sqeuclidean"
+    scale: bool = False
+    missing: str = "raise"
+    fitted: bool = False  # whether the rows are new to a fit, so that nothing may be learnt from them
+    scaling: Scaling | None = None  # that fit's
+
+    @staticmethod
+    def checked(metric: str, scale: bool = False, missing: str = "raise") -> Measure:
+        name = find_objective(metric, 2).name
+        if not isinstance(scale, (bool, np.bool_)):
+            raise TypeError(f"scale must be True or False, not {scale!r}")
+        if check_choice("missing", missing, ("raise", "pairwise")) == "pairwise" and name != "sqeuclidean":
+            raise ValueError(
+                f"missing='pairwise' serves only the default metric of k-means, not {metric!r}; "
+                "fill or drop the missing values, or use kmedoids"
+            )
+        return Measure(name, bool(scale), missing)
+
+
+class Survey(NamedTuple):
+    """What the first pass finds in a block of rows."""
+
+    d: int
+    columns: tuple[Any, ...] | None
+    sparse: bool
+    magnitude: float
+    incomplete: bool
+    heaviest: float
+
+
+# Calls `task(rows, weights, pool, *arguments)` for each block of rows.
+EachBlock = Callable[..., list[Any]]
+
+
+def survey(rows: Rows, weights: np.ndarray | None, pool: ThreadPool, measure: Measure) -> Survey:
+    """Refuse values that have no distance."""
+    magnitude, incomplete = rows.survey(pool, allow_missing=measure.missing == "pairwise")
+    if measure.metric == "cosine":
+        rows.refuse_zero_rows(pool)
+    if incomplete and rows.sparse:
+        raise ValueError("missing='pairwise' needs dense rows in k-means; pass X.toarray()")
+    if incomplete:
+        row = int(pool.over(FirstEmptyRow(rows.reader()), rows.n, 3).min())
+        if row < rows.n:
+            raise ValueError(f"{rows.label(row)} of {rows.name} has no value at all; drop such rows")
+    heaviest = 1.0 if weights is None else weights.max()
+    return Survey(rows.d, rows.columns, rows.sparse, magnitude, incomplete, heaviest)
+
+
+def find_units(
+    surveys: Sequence[Survey], each_block: EachBlock, measure: Measure, centers: Rows | None, pool: ThreadPool
+) -> Units:
+    """Units that hold the rows and any given centres, which are checked against them."""
+    first, objective = surveys[0], find_objective(measure.metric, surveys[0].d)
+    if (heaviest := max(found.heaviest for found in surveys)) == 0:
+        raise ValueError("weights are all zero")
+    magnitude = max(check_centers(centers, objective, first.d, pool), *(found.magnitude for found in surveys))
+    incomplete = any(found.incomplete for found in surveys)
+    scaling, stand_ins = measure.scaling, None
+    if measure.fitted and incomplete and centers is not None:
+        stand_ins = centers.dense([0])[0]
+    elif incomplete or (measure.scale and not measure.fitted):
+        statistics = ColumnStatistics.merged(each_block(_statistics))
+        if not statistics.masses.all():
+            column = int(statistics.masses.argmin())
+            name = column if first.columns is None else first.columns[column]
+            raise ValueError(f"column {name!r} of X has no value in any row that counts; drop it")
+        stand_ins = statistics.means if incomplete else None
+        if measure.scale:  # under cosine another origin would change the angles
+            origin = statistics.means if incomplete else statistics.origin
+            origin = np.where(statistics.deviations > 0, origin, statistics.means) * (not objective.unit)
+            scaling = Scaling(origin, statistics.deviations)
+    if scaling is not None:
+        if any(
+            found.sparse for found in surveys
+        ):  # which stay sparse, so only constant columns have an origin
+            scaling = scaling._replace(origin=scaling.origin * (scaling.deviations == 0))
+        magnitudes = each_block(_scaled_magnitude, scaling, objective)
+        given = (
+            []
+            if centers is None
+            else [_scaled_magnitude(dense_rows(centers), None, pool, scaling, objective)]
+        )
+        magnitude = max(magnitudes + given)
+    units = Units.covering(objective, magnitude, heaviest)
+    units.scaling, units.missing, units.stand_ins = scaling, measure.missing, stand_ins
+    return units
+
+
+def _statistics(rows: Rows, weights: np.ndarray | None, pool: ThreadPool) -> ColumnStatistics:
+    return column_statistics(rows, pool, weights)
+
+
+def _scaled_magnitude(rows: Rows, _: Any, pool: ThreadPool, scaling: Scaling, objective: Objective) -> float:
+    rows = replace(scaling.applied(rows), name=f"{rows.name}, once scaled,")
+    if objective.unit:
+        rows.refuse_zero_rows(pool)
+    return rows.survey(pool)[0]
+
+
+def check_centers(centers: Rows | None, objective: Objective, d: int, pool: ThreadPool) -> float:
+    """Their largest magnitude."""
+    if centers is None:
+        return 0.0
+    if centers.d != d:
+        hint = "; a 1-D array is one column, so give one row as shape (1, d)" if 1 in (d, centers.d) else ""
+        raise ValueError(f"X has {d} columns, but {centers.name} has {centers.d}{hint}")
+    return survey(centers, None, pool, Measure(objective.name)).magnitude
