@@ -206,7 +206,7 @@ def test_pipeline_grid_search_and_set_output():
         (MiniBatchKMeans(tol=0.1), "tol=0.1 cannot be honoured"),
         (MiniBatchKMeans(max_no_improvement=3), "max_no_improvement=3"),
         (MiniBatchKMeans(reassignment_ratio=0.5), "reassignment_ratio=0.5"),
-        (AgglomerativeClustering(connectivity=sparse.eye(400)), "connectivity"),
+        (AgglomerativeClustering(connectivity=sparse.eye(399)), "connectivity"),
         (AgglomerativeClustering(linkage="mean"), "linkage"),
         (AgglomerativeClustering(metric="cosine"), "Euclidean"),
         (AgglomerativeClustering(None), "n_clusters and distance_threshold"),

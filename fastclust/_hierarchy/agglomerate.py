@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,19 +10,21 @@ import numpy as np
 from .._core.checks import check_choice, check_number
 from .._core.progress import Progress, Report, reporting
 from .._core.resources import require_memory
+from .._core.threads import ThreadPool
 from .._input.dask_blocks import fetched, is_dask
 from .._input.forms import is_flat
-from .._metrics import Metric, as_space, pool_for
+from .._metrics import Metric, Space, as_space, pool_for
 from .._metrics.precomputed import refuse_lost_distances
 from .dendrogram import Dendrogram
 from .genie import check_counts, check_gini, genie_merges
+from .graph.constrained import constrained_merges, graph_merges, spanning_forest
+from .graph.edges import DistanceGraph, edges_of, is_distance_graph
 from .linkage.choice import linkage_merges
 from .merges import Merges
 from .mst.spanning import Density, tree_and_cores
 from .weights import in_unit, restore_unit, tree_weights
 
 METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")  # SciPy's
-SPANNING_METHODS = ("single", "genie")
 EUCLIDEAN_METHODS = ("ward", "centroid", "median")
 UNIT_ROWS = "pass unit rows, X / numpy.linalg.norm(X, axis=1, keepdims=True), to this method with no metric"
 
@@ -33,6 +36,7 @@ def agglomerate(
     *,
     weights: Any = None,
     min_samples: int | None = None,
+    connectivity: Any = None,
     gini: float | None = None,
     scale: bool = False,
     missing: str = "raise",
@@ -51,14 +55,16 @@ def agglomerate(
         The distance of two clusters, as SciPy defines it; by default "single". Ward, centroid and median need
         Euclidean distances. Genie is single linkage that keeps the clusters' sizes from growing too unequal.
     metric : str or callable, optional
-        Any metric of `pdist`, or "precomputed" for square or condensed distances. The default is Euclidean,
-        but refuses an `X` that is plainly a distance matrix.
+        Any metric of `pdist`, or "precomputed" for square, condensed or sparse distances. The default is
+        Euclidean, but refuses an `X` that is plainly a distance matrix.
     weights : array of shape (n,), optional
         Positive numbers. A row counts as that many equal rows, which changes "ward", "centroid", "average"
         and "genie", and the stable clusters of any tree. Genie takes only whole numbers.
     min_samples : int, optional
         For "single" and "genie": two rows are no nearer than either's core distance, which is that to its
         `min_samples`-th nearest row, counting itself and any `weights`. So sparse noise joins last.
+    connectivity : adjacency matrix, array of shape (m, 2) or int, optional
+        Only clusters that this graph makes adjacent merge. An int joins each row to that many nearest rows.
     gini : float, default 0.3
         While the Gini index of the sizes is above this, Genie merges a smallest cluster first.
     scale : bool, default False
@@ -87,51 +93,95 @@ def agglomerate(
     >>> tree.cut(2).tolist()
     [0, 0, 0, 1]
     """
-    check_choice("method", method, (*METHODS, "genie"))
-    gini = check_gini(gini, method)
-    if min_samples is not None and method not in SPANNING_METHODS:
-        raise ValueError(f"min_samples serves only 'single' and 'genie', not {method!r}; leave it out")
-    if max_memory is not None:
-        check_number("max_memory", max_memory)
+    rule = _Rule(method, min_samples, connectivity, gini, max_memory)
     with pool_for(metric, threads) as pool, reporting(progress, "agglomerate") as report:
-        if (
-            method in SPANNING_METHODS
-            and _stays_on_dask(X, metric, scale, min_samples)
-            and not is_dask(weights)
-        ):
+        if is_distance_graph(X, metric):
+            return _tree_of_graph(DistanceGraph.checked(X, scale, params), rule, weights, pool, report)
+        if rule.is_spanning and _stays_on_dask(X, metric, scale, min_samples) and not is_dask(weights):
             edges = _dask_merges(X, metric, params, missing, threads, report)
-            weights = tree_weights(weights, len(edges.heights) + 1)
-            check_counts(weights, method)
-            merges = genie_merges(edges, gini, weights) if method == "genie" else edges
-            return Dendrogram._trusted(merges.matrix(), None, weights)
+            weights = rule.checked_weights(weights, len(edges.heights) + 1)
+            return Dendrogram._trusted(rule.matrix(edges, weights), None, weights)
         if is_dask(X) and hasattr(X, "chunks"):
-            require_memory(
-                X.nbytes,
-                f"{method} linkage of a Dask array",
-                "only single linkage, without scale, min_samples or Dask weights, leaves it there",
-            )
+            advice = "only plain single linkage and Genie, without Dask weights, leave it there"
+            require_memory(X.nbytes, f"{method} linkage of a Dask array", advice)
         X, weights = fetched(X, weights)
         space = as_space(X, metric, params, scale=scale, weights=weights, missing=missing, pool=pool)
-        if method in EUCLIDEAN_METHODS and space.metric not in ("euclidean", "precomputed"):
-            advice = UNIT_ROWS if space.metric == "cosine" else "'average' takes any metric"
-            raise ValueError(
-                f"method {method!r} works with means, so its metric must be Euclidean, not {metric!r}; "
-                + advice
-            )
-        refuse_lost_distances(space, squared=method in EUCLIDEAN_METHODS)
-        weights = tree_weights(weights, space.n, space.index)
-        check_counts(weights, method)
-        scaled, unit = in_unit(weights, method)
-        cores = None
-        if method in SPANNING_METHODS or space.n == 1:
-            merges, cores = tree_and_cores(
-                space, Density.checked(min_samples, weights, space.n), pool, report
-            )
-        else:
-            merges = linkage_merges(space, method, scaled, max_memory, pool, report)
-        matrix = (genie_merges(merges, gini, weights) if method == "genie" else merges).matrix()
-        restore_unit(matrix[:, 2], method, unit)
-        return Dendrogram._trusted(matrix, space.index, weights, None if weights is None else cores)
+        return _tree_of_space(space, rule, weights, pool, report)
+
+
+@dataclass
+class _Rule:
+    """The arguments that say which clusters merge next, checked against each other."""
+
+    method: str
+    min_samples: int | None
+    connectivity: Any
+    gini: Any
+    max_memory: float | None
+
+    def __post_init__(self) -> None:
+        method = check_choice("method", self.method, (*METHODS, "genie"))
+        self.gini = check_gini(self.gini, method)
+        if self.connectivity is not None and (method == "genie" or self.min_samples is not None):
+            raise ValueError("connectivity cannot be combined with 'genie' or min_samples; leave one out")
+        if self.min_samples is not None and not self.is_spanning:
+            raise ValueError(f"min_samples serves only 'single' and 'genie', not {method!r}; leave it out")
+        if self.max_memory is not None:
+            check_number("max_memory", self.max_memory)
+
+    @property
+    def is_spanning(self) -> bool:
+        """Whether the merges follow the minimum spanning tree of all rows."""
+        return self.method in ("single", "genie") and self.connectivity is None
+
+    def checked_weights(self, weights: Any, n: int, index: Any = None) -> np.ndarray | None:
+        checked = tree_weights(weights, n, index)
+        check_counts(checked, self.method)
+        return checked
+
+    def matrix(self, merges: Merges, weights: np.ndarray | None) -> np.ndarray:
+        return (genie_merges(merges, self.gini, weights) if self.method == "genie" else merges).matrix()
+
+
+def _tree_of_space(space: Space, rule: _Rule, weights: Any, pool: ThreadPool, report: Report) -> Dendrogram:
+    method, cores = rule.method, None
+    if method in EUCLIDEAN_METHODS and space.metric not in ("euclidean", "precomputed"):
+        advice = UNIT_ROWS if space.metric == "cosine" else "'average' takes any metric"
+        raise ValueError(
+            f"method {method!r} works with means, so its metric must be Euclidean, not {space.metric!r}; "
+            + advice
+        )
+    refuse_lost_distances(space, squared=method in EUCLIDEAN_METHODS)
+    weights = rule.checked_weights(weights, space.n, space.index)
+    scaled, unit = in_unit(weights, method)
+    if rule.connectivity is not None:
+        merges = constrained_merges(
+            space, method, edges_of(rule.connectivity, space, pool), scaled, pool, report
+        )
+    elif rule.is_spanning or space.n == 1:
+        merges, cores = tree_and_cores(
+            space, Density.checked(rule.min_samples, weights, space.n), pool, report
+        )
+    else:
+        merges = linkage_merges(space, method, scaled, rule.max_memory, pool, report)
+    matrix = rule.matrix(merges, weights)
+    restore_unit(matrix[:, 2], method, unit)
+    return Dendrogram._trusted(matrix, space.index, weights, None if weights is None else cores)
+
+
+def _tree_of_graph(
+    graph: DistanceGraph, rule: _Rule, weights: Any, pool: ThreadPool, report: Report
+) -> Dendrogram:
+    if rule.method in (*EUCLIDEAN_METHODS, "genie") or rule.connectivity is not None:
+        refused = "connectivity" if rule.connectivity is not None else f"method {rule.method!r}"
+        raise ValueError(
+            f"{refused} needs all distances, but a sparse matrix of precomputed ones has only some; "
+            "pass the rows, or use single, complete, average or weighted linkage on the matrix alone"
+        )
+    weights = rule.checked_weights(weights, graph.n)
+    graph, cores = graph.mutually_reachable(Density.checked(rule.min_samples, weights, graph.n))
+    merges = graph_merges(graph, rule.method, in_unit(weights, rule.method)[0], pool, report)
+    return Dendrogram._trusted(merges.matrix(), None, weights, None if weights is None else cores)
 
 
 def linkage(
@@ -166,7 +216,7 @@ def linkage(
         metric = "precomputed"
     tree = agglomerate(y, method, metric, **options)
     if optimal_ordering:
-        unshared = "weights", "min_samples", "gini", "max_memory"
+        unshared = "weights", "min_samples", "connectivity", "gini", "max_memory"
         shared = {name: value for name, value in options.items() if name not in unshared}
         tree = tree.reorder(y, metric, **shared)
     return tree.matrix
@@ -207,6 +257,11 @@ def mst(
     ([[0, 2], [1, 2]], [3.0, 4.0])
     """
     with pool_for(metric, threads) as pool, reporting(progress, "mst") as report:
+        if is_distance_graph(X, metric):
+            graph = DistanceGraph.checked(X, scale, params)
+            graph, _ = graph.mutually_reachable(Density.checked(min_samples, None, graph.n))
+            edges, lengths = spanning_forest(graph, pool)[0]
+            return edges, lengths
         if _stays_on_dask(X, metric, scale, min_samples):
             edges, lengths = _dask_merges(X, metric, params, missing, threads, report)
             return edges, lengths

@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.utils.validation import check_memory
 
 from .._core.checks import check_choice, check_number
-from .._hierarchy.agglomerate import METHODS, agglomerate
+from .._hierarchy.agglomerate import METHODS
 from ._base import Estimator
+from ._connectivity import build_tree
 
 
 class AgglomerativeClustering(Estimator):
@@ -21,8 +22,9 @@ class AgglomerativeClustering(Estimator):
         As in scikit-learn. The full tree and its distances are always computed.
     metric, linkage
         Any metric and method of `fastclust.agglomerate`.
-    connectivity : None
-        Any other value is refused.
+    connectivity : matrix or callable, optional
+        As in scikit-learn: complete and average linkage see only its edges, and components are linked by
+        their closest rows.
 
     Attributes
     ----------
@@ -64,21 +66,16 @@ class AgglomerativeClustering(Estimator):
 
     def fit(self, X: Any, y: Any = None) -> AgglomerativeClustering:
         """Build the tree of the rows of `X`, and cut it."""
-        if self.connectivity is not None:
-            raise ValueError("connectivity cannot be honoured: fastclust always merges the closest clusters")
         if (self.n_clusters is None) == (self.distance_threshold is None):
             raise ValueError("exactly one of n_clusters and distance_threshold must be None")
         method, X = check_choice("linkage", self.linkage, METHODS), self._checked(X, reset=True)
-        if self.n_clusters is None:
-            # scikit-learn makes no merge at the threshold itself.
-            height = np.nextafter(check_number("distance_threshold", self.distance_threshold), -1)
-            cut = {"height": height} if height >= 0 else {"k": X.shape[0]}
-        else:
-            cut = {"k": self._k(X)}
-        build = agglomerate if self.memory is None else check_memory(self.memory).cache(agglomerate)
-        tree = self.dendrogram_ = build(X, method, self.metric)
-        self.labels_ = tree.cut(**cut).astype(np.intp)
+        k = None if self.n_clusters is None else self._k(X)
+        threshold = 0 if k else check_number("distance_threshold", self.distance_threshold)
+        graph = self.connectivity(X) if callable(self.connectivity) else self.connectivity
+        build = build_tree if self.memory is None else check_memory(self.memory).cache(build_tree)
+        tree, self.n_connected_components_ = build(X, method, self.metric, graph)
+        self.dendrogram_ = tree
+        self.labels_ = tree.cut(k or 1 + np.count_nonzero(tree.heights >= threshold)).astype(np.intp)
         self.n_clusters_, self.n_leaves_ = int(self.labels_.max()) + 1, len(self.labels_)
         self.children_, self.distances_ = tree.matrix[:, :2].astype(np.intp), tree.heights.copy()
-        self.n_connected_components_ = 1
         return self

@@ -60,3 +60,32 @@ def kruskal(distances):
                 chosen.append(edge)
         waiting = waiting[labels[pairs[waiting, 0]] != labels[pairs[waiting, 1]]]
     return pairs[chosen], distances[chosen]
+
+
+def replay_along(matrix, distances, method, adjacent, weights=None, edges_only=False):
+    """Assert that each merge joins a closest adjacent pair, and that components are joined last."""
+    D, adjacent = squareform(distances) ** (2.0 if method in SQUARED else 1.0), adjacent.copy()
+    n = len(D)
+    w = np.ones(n) if weights is None else np.array(weights, float)
+    if method == "ward":
+        D *= 2 * np.outer(w, w) / np.add.outer(w, w)
+    slots, top = list(range(n)), 0
+    assert matrix.shape == (n - 1, 4)
+    for step, (left, right, height, _) in enumerate(matrix.tolist()):
+        a, b, value = slots[int(left)], slots[int(right)], height**2 if method in SQUARED else height
+        slots.append(a)
+        slack = 1e-9 * abs(D[a, b]) + 1e-12
+        if adjacent.any():
+            assert adjacent[a, b], f"merge {step} is of clusters that are not adjacent"
+            assert D[a, b] <= D[adjacent].min() + slack, f"merge {step} is not of a closest pair"
+            assert abs(value - D[a, b]) <= slack, f"height {step} is wrong"
+            top = max(top, height)
+        else:
+            assert height > top and (edges_only or value >= D[a, b] - slack), f"join {step} is too low"
+        merged = UPDATES[method](D[a], D[b], D[a, b], w[a], w[b], w)
+        if edges_only:
+            merged = np.where(adjacent[a] & adjacent[b], merged, np.where(adjacent[a], D[a], D[b]))
+        D[a] = D[:, a] = merged
+        adjacent[a] = adjacent[:, a] = adjacent[a] | adjacent[b]
+        adjacent[b] = adjacent[:, b] = adjacent[a, a] = False
+        w[a] += w[b]

@@ -1,0 +1,1 @@
+"""Trees in which only adjacent clusters merge."""
