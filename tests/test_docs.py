@@ -11,6 +11,13 @@ import fastclust as fc
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted((ROOT / "docs").glob("*.md")))]
+# The page of examples quotes parts of scripts, which test_examples.py runs.
+PAGES_WITH_CODE = [
+    name
+    for name in PAGES
+    if "```python" in (ROOT / name).read_text(encoding="utf-8") and "examples" not in name
+]
 
 
 def written(function):
@@ -32,22 +39,16 @@ def test_the_reference_has_each_public_signature(name):
     assert [written(function) for function in functions if written(function) not in REFERENCE] == []
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "README.md",
-        "docs/choosing.md",
-        "docs/density.md",
-        "docs/pictures.md",
-        "docs/kmeans.md",
-        "docs/moving.md",
-        "docs/neighbors.md",
-        "docs/scale.md",
-    ],
-)
+@pytest.mark.parametrize("name", PAGES_WITH_CODE)
 def test_the_code_of_a_page_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / name).read_text(encoding="utf-8"), re.DOTALL)
     assert blocks
     exec("\n".join(blocks), {})
     plt.close("all")
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_the_links_of_a_page_lead_to_files(name):
+    targets = re.findall(r"\]\(([^)#]+)", (ROOT / name).read_text(encoding="utf-8"))
+    assert [target for target in targets if not ((ROOT / name).parent / target).exists()] == []
