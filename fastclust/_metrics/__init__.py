@@ -46,8 +46,7 @@ def as_space(
     `scale` measures the columns in the deviations of `X`, whose rows have these `weights`.
     """
     name = check_metric(metric, params, missing, scale)
-    if name == "callable":
-        pool.size = 1
+    assert name != "callable" or pool.size == 1, "the pool must come from pool_for"
     X = in_memory(X)
     if name == "precomputed":
         if queries is not None:

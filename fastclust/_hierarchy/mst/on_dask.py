@@ -18,7 +18,7 @@ from ..._input.dask_blocks import block_rows, combined_in_tree, in_row_blocks
 from ..._input.forms import check_shape
 from ..._input.rows import Rows
 from ..._kernels.dendrogram.labeling import closes_cycle
-from ..._metrics import Metric, Space, as_space
+from ..._metrics import Metric, Space, as_space, pool_for
 from ..._metrics.catalog import ALIASES
 from ..merges import Merges
 from .sorting import sort_edges
@@ -45,13 +45,13 @@ class Job:
 
     def checked(self, block: Any, first_row: int) -> Rows:
         rows = block_rows(block, first_row)
-        with ThreadPool(self.threads) as pool:
+        with pool_for(self.metric, self.threads) as pool:
             self.space(rows, pool)
         return rows
 
     def span(self, *blocks: Rows) -> Merges:
         ranges = [range(rows.first_row, rows.first_row + rows.n) for rows in blocks]
-        with ThreadPool(self.threads) as pool:
+        with pool_for(self.metric, self.threads) as pool:
             try:
                 edges, lengths = spanning_tree(self.space(_joined(blocks), pool), pool)
             except ValueError as error:

@@ -33,8 +33,3 @@ cdef inline Extent extent_of(const Real* values, Py_ssize_t count) noexcept nogi
             return Extent(0, INFINITY)
         found.least, found.largest = min(found.least, values[j]), max(found.largest, values[j])
     return found
-
-
-cdef inline double largest_size(const Real* values, Py_ssize_t count) noexcept nogil:
-    cdef Extent extent = extent_of(values, count)
-    return max(extent.largest, -extent.least)

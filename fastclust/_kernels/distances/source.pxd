@@ -52,9 +52,6 @@ cdef class RowSource(Source):
 cdef void pack(
     const double* points, Py_ssize_t d, const int64_t* chosen, Py_ssize_t count, double* panel
 ) noexcept nogil
-cdef void pack_panels(
-    const double* points, Py_ssize_t d, const int64_t* chosen, Py_ssize_t count, double* panels
-) noexcept nogil
 
 
 cdef inline f64v shaped(Shape shape, f64v sums) noexcept nogil:

@@ -77,14 +77,6 @@ cdef void pack(
     interleave(rows, d, panel)
 
 
-cdef void pack_panels(
-    const double* points, Py_ssize_t d, const int64_t* chosen, Py_ssize_t count, double* panels
-) noexcept nogil:
-    cdef Py_ssize_t p
-    for p in range((count + PANEL64 - 1) // PANEL64):
-        pack(points, d, chosen + p * PANEL64, count - p * PANEL64, panels + p * PANEL64 * d)
-
-
 def apply_shape(Shape shape, double[::1] sums):
     """Turn sums into distances in place, just as a `NormSource` does."""
     cdef double[LANES64] last

@@ -9,8 +9,6 @@ from ..core.dispatcher cimport Method, Step, Task, bind
 from ..core.simd cimport LANES64, abs64, f64v, highest64, load64, max64, splat64, total64
 from ..core.tile cimport Real, load_wide
 
-import numpy as np
-
 
 ctypedef fused Stored:
     int8_t
@@ -249,14 +247,6 @@ cdef class RowReader:
     def first_faults(self):
         """A step that gives each task's first row with NaN, with inf, and with only zeros; or else n."""
         return bind(self, <Method>find_faults, row_bytes(&self.table), 3)
-
-    def gather(self, const int64_t[::1] chosen, double[:, ::1] out):
-        """Write a few chosen rows, dense, into `out`. For many there is `Gather`."""
-        cdef double[::1] scratch = np.empty(self.table.d)
-        cdef Py_ssize_t r
-        with nogil:
-            for r in range(chosen.shape[0]):
-                write_dense(&self.table, chosen[r], &out[r, 0], &scratch[0])
 
 
 cdef Py_ssize_t row_bytes(const Table* table) noexcept:
