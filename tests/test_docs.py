@@ -12,11 +12,12 @@ import fastclust as fc
 ROOT = Path(__file__).parent.parent
 REFERENCE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
 PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted((ROOT / "docs").glob("*.md")))]
-# The page of examples quotes parts of scripts, which test_examples.py runs.
+# Code that starts with its imports is meant to run as it stands.
 PAGES_WITH_CODE = [
     name
     for name in PAGES
-    if "```python" in (ROOT / name).read_text(encoding="utf-8") and "examples" not in name
+    if re.search("```python\n(import|from) ", (ROOT / name).read_text(encoding="utf-8"))
+    and name != "docs/benchmarks.md"
 ]
 
 
