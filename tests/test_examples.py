@@ -55,6 +55,13 @@ def test_spirals(run):
     assert np.sum(noise == -1) >= 10
 
 
+def test_hot_spots(run):
+    found = run("docs/examples/hot_spots.py")
+    assert found["labels"].max() == 5
+    assert adjusted_rand_score(found["labels"][:4200], found["spot"]) > 0.99
+    assert np.mean(found["labels"][-1500:] == -1) > 0.5
+
+
 def test_the_page_quotes_the_scripts():
     page = (ROOT / "docs/examples.md").read_text()
     quotes = re.findall(r"\]\((examples/\w+\.py)\).*?```python\n(.*?)```", page, re.DOTALL)

@@ -16,6 +16,7 @@ from .._input.forms import is_flat
 from .._metrics import Metric, Space, as_space, pool_for
 from .._metrics.precomputed import refuse_lost_distances
 from .dendrogram import Dendrogram
+from .density import equal_rows_first
 from .genie import check_counts, check_gini, genie_merges
 from .graph.constrained import constrained_merges, graph_merges, spanning_forest
 from .graph.edges import DistanceGraph, edges_of, is_distance_graph
@@ -162,6 +163,7 @@ def _tree_of_space(space: Space, rule: _Rule, weights: Any, pool: ThreadPool, re
         merges, cores = tree_and_cores(
             space, Density.checked(rule.min_samples, weights, space.n), pool, report
         )
+        merges = merges if cores is None else equal_rows_first(merges, space, pool)
     else:
         merges = linkage_merges(space, method, scaled, rule.max_memory, pool, report)
     matrix = rule.matrix(merges, weights)

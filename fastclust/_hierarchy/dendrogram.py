@@ -170,7 +170,7 @@ class Dendrogram:
         """HDBSCAN's clusters: the branches that last longest, each cut at its own height.
 
         Build the tree by ``agglomerate(X, "single", min_samples=m)`` for HDBSCAN itself, though any tree will
-        do. Merges of equal height count as one, so the order of the rows has no effect.
+        do. Equal rows get one label.
 
         Parameters
         ----------

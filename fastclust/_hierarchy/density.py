@@ -6,10 +6,30 @@ import math
 
 import numpy as np
 
+from .._core.threads import ThreadPool
 from .._kernels.dendrogram.condensing import condense, outlast_descendants, topmost
+from .._metrics import Space
 from .layout import Layout
+from .merges import Merges, originals
+from .mst.sorting import sort_edges
 
 ROOT = 0
+
+
+def equal_rows_first(edges: Merges, space: Space, pool: ThreadPool) -> Merges:
+    """The merges of a density tree, in an order of ties in which equal rows act as one row with a weight.
+
+    In the spanning tree a copy is a leaf, on an edge as long as its core distance. Other edges tie with that,
+    and a split among them would give the copy another label than the first row that it equals.
+    """
+    if (firsts := originals(space, pool)) is None:
+        return edges
+    ends = edges.pairs[:, 1]
+    is_copy = firsts[ends] != ends
+    copies = np.column_stack([firsts[ends[is_copy]], ends[is_copy]]), edges.heights[is_copy]
+    return Merges(
+        *sort_edges(*Merges.joined([copies, (edges.pairs[~is_copy], edges.heights[~is_copy])]), pool)
+    )
 
 
 class CondensedTree:

@@ -1,7 +1,8 @@
 """Estimators with scikit-learn's names, parameters and attributes. docs/moving.md lists each difference."""
 
 from ._agglomerative import AgglomerativeClustering
+from ._hdbscan import HDBSCAN
 from ._kmeans import KMeans
 from ._minibatch import MiniBatchKMeans
 
-__all__ = ["AgglomerativeClustering", "KMeans", "MiniBatchKMeans"]
+__all__ = ["HDBSCAN", "AgglomerativeClustering", "KMeans", "MiniBatchKMeans"]

@@ -110,7 +110,10 @@ def test_the_spanning_forest_of_a_graph_of_distances():
 def test_min_samples_counts_along_the_edges_of_a_graph_of_distances(weights):
     graph = distance_graph(pdist(TIED), ~np.eye(70, dtype=bool))
     tree = fc.agglomerate(graph, "single", "precomputed", min_samples=12, weights=weights)
-    np.testing.assert_array_equal(tree.matrix, fc.agglomerate(TIED, min_samples=12, weights=weights).matrix)
+    given = fc.agglomerate(fc.pdist(TIED), "single", "precomputed", min_samples=12, weights=weights)
+    np.testing.assert_array_equal(tree.matrix, given.matrix)
+    of_rows = fc.agglomerate(TIED, min_samples=12, weights=weights)  # takes equal rows first among ties
+    np.testing.assert_array_equal(tree.cophenetic(), of_rows.cophenetic())
     with pytest.raises(ValueError, match="too few edges"):
         fc.mst(kneighbors_graph(X, 2, mode="distance"), "precomputed", min_samples=5)
 

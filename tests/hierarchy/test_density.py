@@ -1,7 +1,6 @@
 import pickle
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,23 +16,17 @@ def rounded_blobs(n, seed=0):
     return (rng.normal(0, 2, (n, 2)) + 9 * rng.integers(3, size=(n, 2))).round()
 
 
-def renumbered(labels):
-    return pd.factorize(np.where(labels < 0, np.nan, labels))[0]
-
-
 @given(matrices(most=60), st.integers(2, 6))
 def test_stable_clusters_follow_the_definition_under_ties_and_inversions(matrix, min_size):
     assert_array_equal(fc.Dendrogram(matrix).stable_clusters(min_size), stable_clusters(matrix, min_size))
 
 
 @pytest.mark.parametrize("min_size", [2, 5, 20])
-def test_the_order_of_rows_and_the_scale_have_no_effect(min_size):
-    X, order = rounded_blobs(400), np.random.default_rng(0).permutation(400)
-    tree = fc.agglomerate(X)
+def test_rounded_rows_at_any_scale(min_size):
+    tree = fc.agglomerate(rounded_blobs(400))
     labels = tree.stable_clusters(min_size)
     assert labels.max() > 1
     assert_array_equal(labels, stable_clusters(tree.matrix, min_size))
-    assert_array_equal(fc.agglomerate(X[order]).stable_clusters(min_size), renumbered(labels[order]))
     tree.heights[:] *= 2.0**-1030
     assert_array_equal(tree.stable_clusters(min_size), labels)
 
@@ -47,6 +40,18 @@ def test_weights_count_as_repeated_rows(method, min_size):
     repeated = fc.agglomerate(X.repeat(weights, axis=0), method).stable_clusters(min_size)
     assert_array_equal(labels.repeat(weights), repeated)
     assert_array_equal(fc.agglomerate(X, method, weights=weights / 8).stable_clusters(min_size / 8), labels)
+
+
+@pytest.mark.parametrize("n", [100, 3000])
+@pytest.mark.parametrize(("min_samples", "min_size"), [(5, 7), (8, 4), (3, 3)])
+def test_under_density_equal_rows_act_as_one_row_with_a_weight(n, min_samples, min_size, tmp_path):
+    X = rounded_blobs(n) + np.random.default_rng(0).integers(2, size=(n, 2)) / 2 * (n > 100)
+    _, firsts, places, counts = np.unique(X, True, True, True, axis=0)
+    order = firsts.argsort()
+    fc.agglomerate(X[firsts[order]], min_samples=min_samples, weights=counts[order]).save(tmp_path / "tree")
+    labels = fc.load(tmp_path / "tree").stable_clusters(min_size)[order.argsort()][places.ravel()]
+    assert labels.max() > 0
+    assert_array_equal(fc.agglomerate(X, min_samples=min_samples).stable_clusters(min_size), labels)
 
 
 def test_a_tree_keeps_its_weights(tmp_path):

@@ -79,23 +79,19 @@ def shortest_path_by_tables(matrix, distances):
 
 
 def stable_clusters(matrix, min_size):
-    """HDBSCAN's labels by the definition: all merges of one height are undone at once."""
+    """HDBSCAN's labels by the definition, in exact arithmetic."""
     n, nodes = len(matrix) + 1, members(matrix)
     levels = [0.0] * n
     for a, b, height, _ in matrix:
         levels.append(max(height, levels[int(a)], levels[int(b)]))
-
-    def parts(node, level):
-        if node < n or levels[node] < level:
-            return [node]
-        return [part for child in matrix[node - n, :2] for part in parts(int(child), level)]
 
     def best(node, birth):
         """The greatest stability within this cluster, and the clusters that reach it."""
         top, own, large = node, 0, [node]
         while len(large) == 1:
             [node] = large
-            large = [part for part in parts(node, levels[node]) if len(nodes[part]) >= min_size]
+            sides = matrix[node - n, :2].astype(int) if levels[node] else []
+            large = [side for side in sides if len(nodes[side]) >= min_size]
             leaving = len(nodes[node]) - (len(nodes[large[0]]) if len(large) == 1 else 0)
             own += leaving * (1 / Fraction(levels[node]) - birth) if levels[node] else np.inf
         below = [best(part, 1 / Fraction(levels[node])) for part in large]

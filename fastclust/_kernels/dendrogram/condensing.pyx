@@ -19,9 +19,9 @@ def condense(
 ):
     """Follow the rows down a tree whose nodes have these `levels`, which never rise on the way.
 
-    Connected merges of one level are one split into many parts, so the order of tied merges has no effect.
-    A part is large if it weighs `min_size`. Two or more large parts start new clusters, a single one carries
-    its cluster on, and the rows of the other parts leave. Density is `unit` over the level.
+    A side of a merge is large if it weighs `min_size`. Two large sides start new clusters, a single one
+    carries its cluster on, and the rows of the others leave. Rows at distance 0 never part into clusters.
+    Density is `unit` over the level.
 
     Returns each cluster's parent, level of birth, weight and stability, and each row's last cluster and the
     level at which it leaves that.
@@ -29,45 +29,37 @@ def condense(
     cdef Py_ssize_t node, child, side, home, count = 1, n = children.shape[0] + 1
     cdef double[::1] weights = np.empty(2 * n - 1), exits = np.empty(2 * n - 1)
     cdef int32_t[::1] homes = np.empty(2 * n - 1, np.int32), parents = np.empty(2 * n, np.int32)
-    cdef uint8_t[::1] large_parts = np.zeros(2 * n - 1, np.uint8)  # counted up to 2
     cdef double[::1] births = np.empty(2 * n), sizes = np.empty(2 * n), stabilities = np.zeros(2 * n)
-    cdef bint is_large
+    cdef bint splits
     with nogil:
         weights[:n] = row_weights
         for node in range(n, 2 * n - 1):
             weights[node] = weights[children[node - n, 0]] + weights[children[node - n, 1]]
-            for side in range(2):
-                child = children[node - n, side]
-                if weights[child] >= min_size:
-                    large_parts[node] += large_parts[child] if levels[child] == levels[node] else 1
-            large_parts[node] = min(large_parts[node], 2)
 
         homes[2 * n - 2], exits[2 * n - 2] = 0, STILL_IN
         parents[0], births[0], sizes[0] = 0, INFINITY, weights[2 * n - 2]
         for node in range(2 * n - 2, -1, -1):
             home = homes[node]
             if node < n:
-                if exits[node] == STILL_IN:  # a row so heavy that it was a large part
+                if exits[node] == STILL_IN:  # a row so heavy that it was a large side
                     exits[node] = levels[node]
                     stabilities[home] += weights[node] * (unit / levels[node] - unit / births[home])
                 continue
+            splits = min(weights[children[node - n, 0]], weights[children[node - n, 1]]) >= min_size
             for side in range(2):
                 child = children[node - n, side]
                 homes[child], exits[child] = home, exits[node]
                 if exits[node] != STILL_IN:
                     continue
-                is_large = weights[child] >= min_size
-                if is_large and (levels[child] == levels[node] or large_parts[node] == 1):
-                    if levels[child] == levels[node]:
-                        large_parts[child] = large_parts[node]
-                    continue
-                stabilities[home] += weights[child] * (unit / levels[node] - unit / births[home])
-                if is_large:
+                if weights[child] < min_size or levels[node] == 0:
+                    exits[child] = levels[node]
+                elif splits:
                     parents[count], births[count], sizes[count] = home, levels[node], weights[child]
                     homes[child] = count
                     count += 1
                 else:
-                    exits[child] = levels[node]
+                    continue
+                stabilities[home] += weights[child] * (unit / levels[node] - unit / births[home])
     clusters = [np.array(values) for values in (parents[:count], births[:count], sizes[:count])]
     return *clusters, np.array(stabilities[:count]), homes.base[:n], exits.base[:n]
 
