@@ -175,3 +175,10 @@ class Linkage:
     LIST_NS = 8000
     MATRIX_ENTRY_NS = 2.5
     FILTER_GAIN = 3
+
+
+class SizeLimits:
+    """`_kmeans/limits/assigner.py`, set by bench/test_size_limits.py."""
+
+    MOVE_NS = 8e3  # to move a row out of a cluster that has too many
+    SAMPLED_MOVES = 20  # for each cluster, when a sample corrects the prices

@@ -11,11 +11,12 @@ from .._core.checks import check_choice, check_int
 from .._core.progress import Progress, Report, portion, reporting
 from .._core.threads import ThreadPool
 from .._input.forms import as_start
+from .limits.data import LimitedData, refuse_unsupported
 from .lloyd.data import Data, LocalData, open_data
 from .lloyd.loop import SMALL_WORK, StopRule, lloyd, stop_rule
 from .problem.measure import Measure
 from .result import KMeansResult, result_of, warn_if_short
-from .search.auto import default_fit
+from .search.auto import default_fit, finish
 from .search.minibatch import minibatch, quick_seeds, usual_batch_rows
 from .search.runs import each_run
 from .seeding.sampling import sample_or_all
@@ -32,6 +33,8 @@ def kmeans(
     metric: str = "sqeuclidean",
     scale: bool = False,
     missing: str = "raise",
+    min_size: float | None = None,
+    max_size: float | None = None,
     algorithm: str = "auto",
     init: Any = "k-means++",
     restarts: int | None = None,
@@ -56,6 +59,9 @@ def kmeans(
     missing : {"raise", "pairwise"}
         With ``"pairwise"`` a row's cost covers the columns that it has, and a centre is the mean of the
         values present. It serves the default metric and dense rows.
+    min_size, max_size : float, optional
+        Limits on each cluster's rows or, with `weights`, on its weight, which may miss them by less than the
+        heaviest row. The labels are then the cheapest within the limits, and may differ from `predict`'s.
     algorithm : {"auto", "lloyd", "minibatch"}
         ``"auto"`` gives the lowest cost for the time, and from an array `init` is ``"lloyd"``: the textbook
         loop and nothing else. ``"minibatch"`` is the quickest usable fit.
@@ -81,7 +87,7 @@ def kmeans(
     Returns
     -------
     KMeansResult
-        Every label is the nearest returned centre, and the cost covers all rows.
+        Without size limits every label is the nearest returned centre. The cost covers all rows.
 
     Examples
     --------
@@ -91,9 +97,8 @@ def kmeans(
     ([[0.0, 1.0], [9.0, 9.0]], [0, 0, 1, 0], 2.0)
     """
     measure = Measure.checked(metric, scale, missing)
-    return fit_kmeans(
-        X, k, measure, algorithm, init, restarts, max_iter, tol, weights, seed, threads, progress
-    )
+    options = algorithm, init, restarts, max_iter, tol, weights, seed, threads, progress
+    return fit_kmeans(X, k, measure, *options, min_size=min_size, max_size=max_size)
 
 
 def fit_kmeans(
@@ -110,15 +115,21 @@ def fit_kmeans(
     threads: int | None = None,
     progress: Progress = False,
     batch_size: int | None = None,
+    min_size: float | None = None,
+    max_size: float | None = None,
 ) -> KMeansResult:
     """`kmeans`, with the size of a batch as well."""
     check_choice("algorithm", algorithm, ALGORITHMS)
     given = None if isinstance(init, str) and check_choice("init", init, INITS) else as_start(init, X)
     restarts = None if restarts is None else check_int("restarts", restarts, 1)
     rng = make_rng(seed)
+    if limited := min_size is not None or max_size is not None:
+        refuse_unsupported(X, algorithm)
     with ThreadPool(threads) as pool, reporting(progress, "k-means") as report:
         data = open_data(X, metric, weights, pool, given)
         k = check_k(k, data)
+        if limited:
+            data = LimitedData(data, k, min_size, max_size)
         if given is not None and given.n != k:
             raise ValueError(f"init has {given.n} centres, but k is {k}")
         start = init if given is None else data.units.centers_in(given)
@@ -148,6 +159,11 @@ class Plan:
             return replace(result_of(run, data, by_size=isinstance(start, str)), n_iter=batches)
         if not isinstance(start, str):
             return result_of(lloyd(data.partition(start), stop, report), data, by_size=False)
+        if self.algorithm == "auto" and isinstance(data, LimitedData):
+            centers = default_fit(data.free, k, start, stop, rng, portion(report, 0, 0.2)).partition.centers
+            return result_of(
+                finish(data.partition(centers), stop, portion(report, 0.2, 1)), data, by_size=True
+            )
         if self.algorithm == "auto":
             return result_of(default_fit(data, k, start, stop, rng, report), data, by_size=True)
         if self.algorithm == "minibatch":

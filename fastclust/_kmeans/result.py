@@ -37,7 +37,8 @@ class KMeansResult:
     ----------
     centers : float64 array of shape (k, d)
     labels : int32 array of shape (n,)
-        The nearest centre of each row. A Dask array if X was one, and None if the fit was saved without them.
+        The nearest centre of each row, unless size limits forbid it. A Dask array if X was one, and None if
+        the fit was saved without them.
     cost : float
         The weighted sum of each row's distance to its centre.
     sizes : int64 array of shape (k,)

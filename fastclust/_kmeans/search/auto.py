@@ -57,10 +57,10 @@ def default_fit(
         centers = partition.centers
         del partition, sample  # their memory is free for the run on all rows
         partition = data.partition(centers)
-    return _finish(partition, stop, portion(report, 0.7, 1))
+    return finish(partition, stop, portion(report, 0.7, 1))
 
 
-def _finish(partition: Partition, stop: StopRule, report: Report) -> Run:
+def finish(partition: Partition, stop: StopRule, report: Report) -> Run:
     """Long steps while they pay, and then Lloyd's own: one run, of at most `stop.max_iter` updates."""
     history: list[float] = []
     if partition.objective.center_kind != "median" and stop.max_iter > 1:

@@ -1,0 +1,29 @@
+from typing import final
+
+from numpy import ndarray
+
+from ...core.dispatcher import Step
+from ...distances.centers import Centers
+from ...rows.row_reader import RowReader
+from .priced_search import PricedSearch
+
+@final
+class Arcs:
+    def __init__(
+        self,
+        reader: RowReader,
+        centers: Centers,
+        root: bool,
+        amounts: ndarray | None,
+        labels: ndarray,
+        search: PricedSearch,
+        prices: ndarray,
+        stride: int,
+    ) -> None: ...
+    def moved_pieces(self) -> ndarray: ...
+
+@final
+class Transport(Step):
+    def __init__(
+        self, arcs: Arcs, prices: ndarray, loads: ndarray, low: float, high: float, backward: bool
+    ) -> None: ...

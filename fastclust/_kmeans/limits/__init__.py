@@ -1,0 +1,1 @@
+"""Fits in which each cluster holds between a least and a largest number of rows, or weight."""
