@@ -41,11 +41,18 @@ class Neighbors:
     FREE_ROWS = 500  # a tile's overhead for a query is as much as reading this many in a tree
     KDTREE_QUERIES = 40  # fewer do not repay building
     GROUPED_ROWS = 8000
-    TILE_WIDTH = 8  # of Boruvka's lists
+    SPARE_NEIGHBORS = (4, 8)  # in Boruvka's lists by tile, in few columns and in those that int8 scans
     INT8_COLUMNS = 96
-    COLUMN_NS = MappingProxyType({"int8": 0.008, "int16": 0.012, "float32": 0.02})
+    COLUMN_NS = MappingProxyType({"int8": 0.008, "int16": 0.014, "float32": 0.02})
     # A filter is taken if it leaves less than this share of the queries to a finer one.
-    MOST_UNCERTAIN = MappingProxyType({"int8": 0.2, "int16": 0.1, "float32": 0.33})
+    MOST_UNCERTAIN = MappingProxyType({"int8": 0.1, "confirmed": 0.1, "int16": 0.1, "float32": 0.33})
+    MOST_CONFIRMED = 0.03  # of the pairs
+    AXES_COLUMNS = 192
+    AXES_GAIN = 100  # the search must take so many times as long as finding principal axes on one thread
+    AXES_SPEEDUP = 1.2
+    # A pair that passes within the final radius costs as much as scanning so many, with dot products and
+    # without. That allows for the wider radii of the search so far.
+    REFINED_PAIRS = (150, 85)
     # Encoding all items takes as long as the exact search of this many queries, and so does packing them.
     ENCODING_QUERIES = 40
     PACKING_QUERIES = 8

@@ -7,39 +7,41 @@ out at once, and then each row need only meet the few groups with the lowest flo
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
+from .._core.progress import Report
 from .._core.threads import ThreadPool
 from .._kernels.neighbors.knn_lists import NeighborLists
 from .._kernels.neighbors.knn_tiles import GROUP_LIMIT, Comparer, Tiles
+from .comparison import Comparison
 
 ITEMS_IN_A_GROUP = 80
 NEAR_QUERIES = 32
-
-
-def pivots_of(n: int) -> np.ndarray:
-    """Items spread evenly, by a stride that no period in the data shares."""
-    count = min(n // ITEMS_IN_A_GROUP + 1, GROUP_LIMIT)
-    return np.unique((np.arange(count) * 0.6180339887498949 % 1 * n).astype(np.int64))
+GOLDEN_RATIO = 1.618033988749895  # its multiples spread evenly, whatever period the data has
 
 
 class Groups:
-    """The items by the pivot that is nearest to each."""
+    """All items by the pivot that `filter` puts nearest. Its search of all for all sets the floors."""
 
-    def __init__(self, pivots: np.ndarray, nearest: np.ndarray) -> None:
-        numbers = np.empty(len(nearest), np.uint8)
+    def __init__(self, filter: Comparer, comparison: Comparison, report: Report) -> None:
+        n, self.filter = len(comparison.items), filter
+        count = min(n // ITEMS_IN_A_GROUP + 1, GROUP_LIMIT)
+        pivots = np.unique((np.arange(count) * GOLDEN_RATIO % 1 * n).astype(np.int64))
+        lists, others = (
+            NeighborLists(comparison.lists.rank, 1),
+            np.delete(np.arange(n, dtype=np.int64), pivots),
+        )
+        replace(comparison, lists=lists, items=pivots).run(filter, others, report)
+        lists.items[pivots, 0] = pivots
+        numbers = np.empty(n, np.uint8)
         numbers[pivots] = np.arange(len(pivots))
-        groups = numbers[nearest]
+        groups = numbers[lists.items[:, 0]]
         self.members = groups.argsort(kind="stable").astype(np.int64, copy=False)
         self.group_of = groups.astype(np.int32)
         self.starts = np.append(0, np.bincount(groups).cumsum()).astype(np.int64)
         self.floors = np.full((len(pivots), len(pivots)), np.inf)
-        self.filter: Comparer | None = None  # that set the floors
-
-    def watch(self, filter: Comparer) -> tuple[np.ndarray, np.ndarray]:
-        """What the filter needs to set the floors, while all items meet all."""
-        self.filter = filter
-        return self.group_of, self.floors
 
     def find_near(
         self,
@@ -53,7 +55,6 @@ class Groups:
 
         A label with an infinite limit meets the nearest few.
         """
-        assert self.filter is not None
         in_order = labels[self.members]
         lowest, highest = (
             extreme.reduceat(in_order, self.starts[:-1]) for extreme in (np.minimum, np.maximum)

@@ -12,8 +12,7 @@ from .._core.tuning import Neighbors
 from .._kernels.neighbors.knn_lists import NeighborLists
 from .._kernels.neighbors.knn_tiles import Refinement
 from .._metrics import SQUARES, Space
-from .groups import Groups, pivots_of
-from .tiles import Request, TileSearch, points_of
+from .tiles import TileSearch, points_of
 from .tree_search import COLUMN_LIMIT, KdTreeSearch
 
 
@@ -23,11 +22,11 @@ class SpaceTiles(TileSearch):
     def __init__(self, space: Space, n: int, pool: ThreadPool) -> None:
         super().__init__(space.source, 1, pool, points_of(space), in_order=space.given is not None)
         self.n, self.items = n, np.arange(n, dtype=np.int64)
-        self.groups: Groups | None = None
 
     def all_lists(self, k: int, report: Report) -> NeighborLists:
         """Exact lists of `k` or more for all items."""
-        return self._exact_lists(k, max(self._filtered_width(k), k + 1, Neighbors.TILE_WIDTH), None, report)
+        coarse = self.filters is not None and "int8" in self.filters.names
+        return self._exact_lists(k, self._filtered_width(k) + Neighbors.SPARE_NEIGHBORS[coarse], None, report)
 
     def set_cores(self, lists: NeighborLists, cores: np.ndarray) -> None:
         """From now on, fill these lists by mutual reachability."""
@@ -51,11 +50,8 @@ class SpaceTiles(TileSearch):
 
     def _exact_lists(self, k: int, wanted: int, queries: np.ndarray | None, report: Report) -> NeighborLists:
         """Lists with room for `wanted`, of which `k` are certain."""
-        groups = None
-        if queries is None:
-            groups = self.groups = self._rough_groups()
-            queries = self.items if groups is None else groups.members
-        first, last = int(queries.min()), int(queries.max())
+        queries = self.items if queries is None else queries
+        first, last = int(queries[0]), int(queries[-1])
         width = max(wanted, self._filtered_width(k))
         lists = self.lists = NeighborLists(self.lists.rank, width, first, last + 1)
 
@@ -65,25 +61,12 @@ class SpaceTiles(TileSearch):
             self.refine(fresh, wanted)
             return fresh[(lists.items[fresh - first, k - 1] < 0) & (lists.radius[fresh - first] < np.inf)]
 
-        self.find(queries, self.items, adopt, report=report, groups=groups)
+        self.find(queries, self.items, adopt, report=report)
         return lists
 
     def _filtered_width(self, k: int) -> int:
         """How many lower bounds a list needs, so that it seldom leaves its `k` nearest uncertain."""
-        if not self.names:
-            return k
-        return 2 * k + 10 if self.names[0] == "int8" else k + k // 8 + 3
-
-    def _rough_groups(self) -> Groups | None:
-        pays = self.n >= Neighbors.GROUPED_ROWS if self.names else None
-        if routes.choose("tile_order", groups=pays, rows=True) == "rows":
-            return None
-        pivots, rank = pivots_of(self.n), self.lists.rank
-        self.lists, others = NeighborLists(rank, 1), np.delete(self.items, pivots)
-        filter = self.filter(self.names[0], self.items)
-        self.compare(filter, others, Request(pivots, rank))
-        self.lists.items[pivots, 0] = pivots
-        return Groups(pivots, self.lists.items[: self.n, 0])
+        return k if self.filters is None else k + k // 8 + 3
 
 
 Search = KdTreeSearch | SpaceTiles
@@ -115,7 +98,7 @@ def nearest(space: Space, k: int, pool: ThreadPool, report: Report = silent) -> 
     n = _references(space)
     queries = np.arange(n, space.n, dtype=np.int64) if n < space.n else None
     count = space.n - n or n
-    size = search_bytes(space, 0) + count * k * (16 if _suits_kdtree(space) else 40)
+    size = search_bytes(space, 0) + count * k * (16 if _suits_kdtree(space) else 32)
     require_memory(size, f"finding {k} neighbours of {count} rows", "pass fewer queries at a time")
     indices, distances = neighbor_search(space, k, pool).nearest(k, queries, report)
     return indices, space.restore(distances)
@@ -123,7 +106,7 @@ def nearest(space: Space, k: int, pool: ThreadPool, report: Report = silent) -> 
 
 def search_bytes(space: Space, k: int) -> float:
     """About what a search needs for lists of `k`, apart from the filters, which it can do without."""
-    return space.n * (9 * space.d + 12 * k + 60 if _suits_kdtree(space) else 24 * k + 200)
+    return space.n * (9 * space.d + 12 * k + 60 if _suits_kdtree(space) else 14 * k + 250)
 
 
 def _references(space: Space) -> int:

@@ -150,6 +150,13 @@ def test_searches_kept_to_near_groups_miss_no_edge(kind, filter):
     assert_array_equal(found[1], expected[1])
 
 
+def test_a_sample_finds_the_copies_of_a_large_table():
+    distinct = blobs(300, 2)
+    edges, lengths = fc.mst(distinct.repeat(100, axis=0))
+    assert_array_equal(edges[:29_700], [(row // 100 * 100, row) for row in range(30_000) if row % 100])
+    assert_spans((edges[29_700:] // 100, lengths[29_700:]), fc.pdist(distinct))
+
+
 def test_a_chain_of_components_joins_in_one_round():
     edges, _ = fc.mst(np.arange(50_000.0)[::-1] ** 2)
     assert_array_equal(edges[::-1], np.arange(49_999)[:, None] + [0, 1])

@@ -3,26 +3,33 @@
 import numpy as np
 import pytest
 
+from fastclust._core import routes
 from fastclust._core.threads import SERIAL
 from fastclust._kernels.filters.filter_int import HAS_INT8
 from fastclust._metrics import as_space
-from fastclust._neighbors.tiles import Request, TileSearch, points_of
+from fastclust._neighbors.comparison import Comparison
+from fastclust._neighbors.tiles import TileSearch, points_of
 
 from ..hierarchy.tables import TIED, UNTIED, blobs
 
 N = 130
 KINDS = UNTIED | TIED | {"near copies": lambda n, d: blobs(2, d)[np.arange(n) % 2] + 1e-5 * blobs(n, d)}
-LOOSEST = {"int8": 0.1, "int16": 1e-2, "float32": 1e-3}
+LOOSEST = {"axes": 0.1, "int8": 0.1, "confirmed": 1e-2, "int16": 1e-2, "float32": 1e-3}
+FILTERS = [*LOOSEST][0 if HAS_INT8 else 3 :]
 
 
 def bounds_and_truths(X, metric, name, width):
     space, items = as_space(X, metric, {}), np.arange(N)
     search = TileSearch(space.source, width, SERIAL, points_of(space))
-    search.compare(search.filter(name, items), items, Request(items, search.lists.rank))
+    comparison = Comparison(search.lists, items, search.lists.rank, SERIAL)
+    if name == "axes" and X.shape[1] >= 64:
+        with routes.forced("pair_scan", "axes"):
+            search.filters.try_axes(items, comparison)
+    comparison.run(search.filters.get("int8" if name == "axes" else name, items), items)
     return search.lists, space.source.block(items, items)
 
 
-@pytest.mark.parametrize("name", ["int8"] * HAS_INT8 + ["int16", "float32"])
+@pytest.mark.parametrize("name", FILTERS)
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_key_is_above_its_distance_and_no_nearer_item_is_left_out(kind, name):
     for metric, d, width in ("euclidean", 3, N - 1), ("sqeuclidean", 130, 5), ("cosine", 70, 5):
@@ -33,7 +40,7 @@ def test_no_key_is_above_its_distance_and_no_nearer_item_is_left_out(kind, name)
         assert (truths.min(axis=1) >= lists.radius).all()
 
 
-@pytest.mark.parametrize("name", ["int8"] * HAS_INT8 + ["int16", "float32"])
+@pytest.mark.parametrize("name", FILTERS)
 def test_keys_are_near_their_distances(name):
     lists, truths = bounds_and_truths(blobs(N, 100, gap=1), "euclidean", name, N - 1)
     assert (lists.keys > (1 - LOOSEST[name]) * np.take_along_axis(truths, lists.items, axis=1)).all()

@@ -9,6 +9,7 @@ from sklearn.neighbors import NearestNeighbors
 import fastclust as fc
 from fastclust._core import resources, routes
 from fastclust._core.threads import SERIAL
+from fastclust._core.tuning import Neighbors
 from fastclust._input.forms import as_rows
 from fastclust._kernels.filters.filter_int import HAS_INT8
 from fastclust._metrics import ABSOLUTES, LARGEST, SQUARES
@@ -19,7 +20,7 @@ from ..hierarchy.tables import TIED, UNTIED, blobs
 from ..naive.neighbors import nearest, nearest_others
 
 KINDS = UNTIED | TIED
-FILTERS = ["int8"] * HAS_INT8 + ["int16", "float32", "exact"]
+FILTERS = ["int8", "confirmed"] * HAS_INT8 + ["int16", "float32", "exact"]
 
 
 def assert_found(found, expected):
@@ -47,6 +48,18 @@ def test_by_kdtree(kind, k, d):
 def test_by_each_filter(kind, filter):
     with routes.forced("pair_filter", filter):
         check(KINDS[kind](420, 100), 5)
+
+
+@pytest.mark.skipif(not HAS_INT8, reason="principal axes are scanned in bytes")
+def test_a_probe_takes_principal_axes_where_the_spectrum_falls(monkeypatch):
+    monkeypatch.setattr(Neighbors, "AXES_GAIN", 0)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2100, 8)) @ rng.normal(size=(8, 200)) + 0.1 * rng.normal(size=(2100, 200))
+    found = fc.neighbors(X, 2), fc.mst(X), fc.linkage(X, "ward")
+    with routes.switched_off("pair_scan", "axes"):  # fails unless they were taken
+        assert_found(fc.neighbors(X, 2), found[0])
+        assert_found(fc.mst(X), found[1])
+        assert_allclose(fc.linkage(X, "ward"), found[2], rtol=1e-12)
 
 
 @pytest.mark.parametrize("route", ["kdtree", "tile"])

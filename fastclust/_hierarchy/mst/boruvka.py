@@ -20,14 +20,18 @@ def boruvka(search: Search, lists: NeighborLists, pool: ThreadPool, report: Repo
     forest = Forest(lists)
     n = forest.n
     pool.over(forest.plant(), n, 2)
+
+    def tick(done: int = 0, total: int = 0) -> None:
+        report(n.bit_length() - (forest.count - 1).bit_length(), n.bit_length())
+
     while forest.count > 1:
         if pool.over(forest.update(), n, 8).any():
             if isinstance(search, KdTreeSearch):
-                _search_tree(forest, search, pool)
+                _search_tree(forest, search, pool, tick)
             else:
-                _search_tiles(forest, search, pool)
+                _search_tiles(forest, search, pool, tick)
         _join(forest, pool)
-        report(n.bit_length() - (forest.count - 1).bit_length(), n.bit_length())
+        tick()
     return Merges(*forest.tree())
 
 
@@ -40,7 +44,7 @@ def _join(forest: Forest, pool: ThreadPool) -> None:
     pool.over(forest.relabel(roots.sum()), forest.n, 1)
 
 
-def _search_tree(forest: Forest, search: KdTreeSearch, pool: ThreadPool) -> None:
+def _search_tree(forest: Forest, search: KdTreeSearch, pool: ThreadPool, tick: Report) -> None:
     """All components but the largest make certain of their edges."""
     sample = np.sort(forest.labels[:: forest.n // SAMPLED_ROWS + 1])
     forest.rest(sample[(sample.searchsorted(sample, "right") - sample.searchsorted(sample)).argmax()])
@@ -48,10 +52,10 @@ def _search_tree(forest: Forest, search: KdTreeSearch, pool: ThreadPool) -> None
     pool.over(kernel.label(forest.labels), leaves, 15)
     kernel.label_branches()
     leaf_ns = search.row_ns(1) * forest.n / leaves
-    pool.over(forest.search_tree(kernel), leaves, leaf_ns / 4, worst_ns=4 * leaf_ns)
+    pool.over(forest.search_tree(kernel), leaves, leaf_ns / 4, worst_ns=4 * leaf_ns, report=tick)
 
 
-def _search_tiles(forest: Forest, search: SpaceTiles, pool: ThreadPool) -> None:
+def _search_tiles(forest: Forest, search: SpaceTiles, pool: ThreadPool, tick: Report) -> None:
     """Components join as far as the lists make certain. Only when none can do doubtful rows search again."""
     labels, flags = forest.labels, np.empty(forest.n, bool)
 
@@ -73,10 +77,10 @@ def _search_tiles(forest: Forest, search: SpaceTiles, pool: ThreadPool) -> None:
         return
     hardest, limits = doubts.argmax(), forest.shortest()
     rows = rows[labels[rows] != hardest]
-    if search.groups and search.groups.filter:
+    if search.groups:
         for _ in range(2):  # a component first finds some edge, and then meets all that might hold a shorter
             if len(rows):
                 search.groups.find_near(search.lists, rows, labels, limits, pool)
                 rows = adopt(rows, False)
-    search.find(rows, search.items, adopt, labels)
+    search.find(rows, search.items, adopt, labels, tick)
     forest.rest(hardest)

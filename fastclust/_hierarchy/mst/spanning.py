@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +16,14 @@ from ..._core.tuning import Neighbors
 from ..._kernels.mst.prim import Prim
 from ..._metrics import Space
 from ..._neighbors.cores import ROUNDING, core_distances, listed_neighbors, usual_neighbors
+from ..._neighbors.groups import GOLDEN_RATIO
 from ..._neighbors.search import neighbor_search, search_bytes
 from ..merges import Merges, originals
 from .boruvka import boruvka
 from .sorting import sort_edges
 
 FOREST_BYTES = 70  # for each row
+SAMPLED_ROWS = 20_000
 FEW_COPIES = 1 / 32  # of the rows, which cost the searches less than a copy of the others would
 
 
@@ -55,7 +58,7 @@ def tree_and_cores(
     size = search_bytes(space, _listed(density, n)) + FOREST_BYTES * n
     advice = "cluster a sample of them" if density else "pass a Dask array, which is taken in blocks"
     require_memory(size, f"a spanning tree of {n} rows", advice)
-    firsts = None if _is_tiny(space) else originals(space, pool)
+    firsts = originals(space, pool) if _may_have_copies(space, pool) else None
     copies = None if firsts is None else np.flatnonzero(firsts != np.arange(n, dtype=np.int32))
     if firsts is None or copies is None or len(copies) < FEW_COPIES * n:
         del firsts
@@ -69,6 +72,18 @@ def tree_and_cores(
 
 def _is_tiny(space: Space) -> bool:
     return space.n**2 * space.pair_ns < Neighbors.PRIM_WORK
+
+
+def _may_have_copies(space: Space, pool: ThreadPool) -> bool:
+    """In few columns, hashing all rows takes a twentieth of the time, so a sample must first show a copy.
+
+    Of s rows out of n, about s^2 (m - 1) / 2n pairs are equal if the usual row occurs m times.
+    """
+    n = space.n
+    if n < SAMPLED_ROWS or not space.has_points or space.d > Neighbors.KDTREE_COLUMNS:
+        return not _is_tiny(space)
+    scattered = np.arange(8 * math.isqrt(n)) ** 2 * GOLDEN_RATIO % 1
+    return originals(space.take(np.unique((scattered * n).astype(np.int64))), pool) is not None
 
 
 def _listed(density: Density | None, n: int) -> int:

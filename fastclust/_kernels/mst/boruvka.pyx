@@ -139,6 +139,9 @@ cdef class Forest:
         cdef Py_ssize_t at, j, nearest = -1
         cdef double length, best = INFINITY
         cdef bint certain = False
+        if self.reach[i] > lists.radius[i] and self.chosen is None:  # it has outgrown its list
+            self.nearest[i] = -1
+            return
         for at in range(i * lists.width, (i + 1) * lists.width):
             j = lists.items[at]
             if j < 0:

@@ -24,4 +24,5 @@ cdef class Comparer:
     cdef readonly double pair_ns
     cdef Py_ssize_t scratch_bytes
 
-    cdef int compare(self, const Pairs* pairs, void* scratch) except -1 nogil
+    # Returns how many pairs passed a filter.
+    cdef Py_ssize_t compare(self, const Pairs* pairs, void* scratch) except -1 nogil

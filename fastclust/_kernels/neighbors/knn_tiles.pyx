@@ -22,13 +22,16 @@ LONGEST_BLOCK, GROUP_LIMIT = MOST_QUERIES, MOST_GROUPS
 
 
 cdef class Comparer:
-    cdef int compare(self, const Pairs* pairs, void* scratch) except -1 nogil:
+    cdef Py_ssize_t compare(self, const Pairs* pairs, void* scratch) except -1 nogil:
         return 0
 
 
 @cython.final
 cdef class Tiles:
-    """The steps of one search for `queries`. Tasks that run side by side never write the same list."""
+    """The steps of one search for `queries`. Tasks that run side by side never write the same list.
+
+    The results of `among` and `against` count the pairs that passed a filter.
+    """
 
     cdef Comparer comparer
     cdef Pairs pairs
@@ -57,12 +60,12 @@ cdef class Tiles:
         Block i meets block `i ^ round`. The items are blocks in round 0, and pairs of blocks after it.
         """
         self.starts, self.round = starts, round
-        return bind(self, <Method>Tiles.compare_blocks, self.comparer.scratch_bytes)
+        return bind(self, <Method>Tiles.compare_blocks, self.comparer.scratch_bytes, 1)
 
     def against(self, others):
         """The step over queries in which they meet `others`."""
         self.others = others
-        return bind(self, <Method>Tiles.compare_others, self.comparer.scratch_bytes)
+        return bind(self, <Method>Tiles.compare_others, self.comparer.scratch_bytes, 1)
 
     def near(self, members, starts, group_labels, limits):
         """The step over queries in which each meets the groups whose floor is within its limit.
@@ -92,7 +95,7 @@ cdef class Tiles:
             pairs.queries, pairs.n_queries = &self.queries[0] + starts[i], starts[i + 1] - starts[i]
             pairs.others, pairs.n_others = &self.queries[0] + starts[j], starts[j + 1] - starts[j]
             if pairs.n_queries and pairs.n_others:
-                self.comparer.compare(&pairs, task.scratch)
+                task.result[0] += self.comparer.compare(&pairs, task.scratch)
         return 0
 
     cdef int compare_others(self, Task* task) except -1 nogil:
@@ -101,7 +104,7 @@ cdef class Tiles:
         pairs.others, pairs.n_others = &self.others[0], self.others.shape[0]
         while start < task.stop:
             pairs.queries, pairs.n_queries = &self.queries[start], min(task.stop - start, MOST_QUERIES)
-            self.comparer.compare(&pairs, task.scratch)
+            task.result[0] += self.comparer.compare(&pairs, task.scratch)
             start += MOST_QUERIES
         return 0
 
@@ -179,7 +182,7 @@ cdef class ExactComparer(Comparer):
         self.pair_ns = source.pair_ns + 0.3
         self.scratch_bytes = sizeof(Margins) + 8 * (height * (self.width + LANES64) + source.scratch_size)
 
-    cdef int compare(self, const Pairs* pairs, void* scratch) except -1 nogil:
+    cdef Py_ssize_t compare(self, const Pairs* pairs, void* scratch) except -1 nogil:
         cdef const Lists* lists = pairs.lists
         cdef Margins* margins = <Margins*>scratch
         cdef double* out = <double*>(margins + 1)

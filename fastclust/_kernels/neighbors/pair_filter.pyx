@@ -12,8 +12,8 @@ So the key of a dismissed pair lies strictly beyond the radius of both lists.
 
 cimport cython
 from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from ..core.atomics cimport compare_and_swap, load_shared
 from ..core.dispatcher cimport Method, Task, bind
@@ -24,6 +24,7 @@ from ..core.simd cimport (
 )
 from ..core.tile cimport PANEL32, TILE_ROWS, round_up
 from ..filters.filter cimport SLICE, Code, Filter, Tile
+from ..rows.row_reader cimport Table
 from .knn_lists cimport Lists, distance_of, offer, sum_above, with_cores
 from .knn_tiles cimport Comparer, Pairs
 from .points cimport Points, Terms
@@ -33,6 +34,8 @@ import numpy as np
 
 cdef enum:
     PANEL_BYTES = 160_000  # of queries, which stay in the cache while the others pass
+    WAITING = 4
+    AHEAD = 8              # items are fetched so early
 
 
 # The queries that lie in panels, or the others of one tile, as the test in float32 sees them.
@@ -42,8 +45,16 @@ cdef struct Side:
     float[SLICE] limits, addends, divisors
     int32_t[SLICE] labels
 
-# A thread's scratch. The panels follow it.
+# A pair that has passed: the query in a lane, and an other that was in a row of the tile.
+cdef struct Hit:
+    double key
+    int32_t other, lane, row
+
+# A thread's scratch.
 cdef struct Room:
+    char* panels
+    Py_ssize_t passed, n_waiting
+    Hit[WAITING] waiting  # for the codes of the finer filter to come from memory
     Side lanes, rows
     Tile tile
     float[SLICE] lowest  # score of each lane, among the others of one group
@@ -62,56 +73,82 @@ cdef class PairFilter(Comparer):
     cdef const int64_t[::1] chosen
     cdef Py_ssize_t lanes
     cdef bint has_terms
+    cdef PairFilter finer
+    cdef double unit  # of a squared score
 
     def __init__(self, Filter filter, Points points, origin, double pair_ns):
         self.filter, self.points, self.origin, self.pair_ns = filter, points, origin, pair_ns
         self.codes = np.empty((2 - filter.symmetric, points.n, filter.stride), np.int8)
         self.terms, self.versions = np.empty((points.n, 2)), np.zeros(points.n, np.int32)
+        self.unit = filter.scale ** -2
         self.lanes = min(round_up(PANEL_BYTES // filter.slot_bytes + 1, PANEL32), SLICE)
         self.scratch_bytes = round_up(sizeof(Room), 64) + self.lanes * filter.slot_bytes
 
     def encode(self, chosen):
         """The step that brings the chosen points up to date. Its result counts those that are not plain."""
         self.chosen = chosen
-        return bind(self, <Method>PairFilter.encode_points, 8 * (self.points.d + self.filter.scratch_size), 1)
+        size = TILE_ROWS * (8 * self.points.d + self.filter.stride) + 8 * self.filter.scratch_size
+        return bind(self, <Method>PairFilter.encode_points, size, 1)
 
     def use_terms(self):
         self.has_terms = True
 
+    def confirm_by(self, PairFilter finer):
+        """From now on, a pair that passes takes its key from that filter, if any."""
+        self.finer = finer
+
     cdef int encode_points(self, Task* task) except -1 nogil:
+        # Some filters are quicker on a tile's rows at once.
+        cdef Py_ssize_t r, i, at, role, count = 0, d = self.points.d, stride = self.filter.stride
         cdef double* values = <double*>task.scratch
-        cdef double* scratch = values + self.points.d
-        cdef Py_ssize_t r, i, role, unusual = 0
+        cdef double* scratch = values + TILE_ROWS * d
+        cdef char* codes = <char*>(scratch + self.filter.scratch_size)
+        cdef int32_t[TILE_ROWS] lines, items
+        cdef Table table
         cdef Terms terms
+        memset(&table, 0, sizeof(Table))
+        table.data, table.d, table.row_step, table.itemsize, table.plain64 = <char*>values, d, 8 * d, 8, True
         for r in range(task.start, task.stop):
             i = self.chosen[r]
             if self.versions[i] != self.points.versions[i] + 1:
                 self.versions[i] = self.points.versions[i] + 1
-                terms = self.points.read(i, &self.origin[0], values)
+                terms = self.points.read(i, &self.origin[0], values + count * d)
                 self.terms[i, 0], self.terms[i, 1] = terms.addend, terms.divisor
-                unusual += terms.addend != 0 or terms.divisor != 0.5
+                task.result[0] += terms.addend != 0 or terms.divisor != 0.5
+                lines[count], items[count] = count, i
+                count += 1
+            if count == TILE_ROWS or (count and r + 1 == task.stop):
                 for role in range(self.codes.shape[0]):
-                    self.filter.encode_values(values, role, <Code*>&self.codes[role, i, 0], scratch)
-        task.result[0] = unusual
+                    self.filter.encode_rows(&table, lines, count, role, codes, scratch)
+                    for at in range(count):
+                        memcpy(&self.codes[role, items[at], 0], codes + at * stride, stride)
+                count = 0
         return 0
 
-    cdef int compare(self, const Pairs* pairs, void* scratch) except -1 nogil:
+    cdef inline const Code* code(self, Py_ssize_t i, bint reference) noexcept nogil:
+        return <const Code*>&self.codes[self.codes.shape[0] - 1 if reference else 0, i, 0]
+
+    cdef Py_ssize_t compare(self, const Pairs* pairs, void* scratch) except -1 nogil:
+        # The queries are the filter's references, so that a few of them cost no packing of all others.
         cdef Room* room = <Room*>scratch
-        cdef char* panels = <char*>scratch + round_up(sizeof(Room), 64)
-        cdef Py_ssize_t lane, first = 0, count
-        cdef const Code* code
+        cdef Py_ssize_t lane, i, first = 0, count
+        room.panels, room.passed = <char*>scratch + round_up(sizeof(Room), 64), 0
         while first < pairs.n_queries:
             count = room.lanes.count = min(self.lanes, pairs.n_queries - first)
             for lane in range(round_up(count, PANEL32)):
-                self.describe(pairs, &room.lanes, lane, pairs.queries[first + min(lane, count - 1)], True)
-                code = <const Code*>&self.codes[self.codes.shape[0] - 1, room.lanes.items[lane], 0]
-                self.filter.lay(code if lane < count else self.filter.blank, panels, lane)
+                self.fetch(pairs, pairs.queries[first + min(lane + AHEAD, count - 1)], True)
+                i = pairs.queries[first + min(lane, count - 1)]
+                self.describe(pairs, &room.lanes, lane, i, True)
+                self.filter.lay(self.code(i, True) if lane < count else self.filter.blank, room.panels, lane)
                 room.lowest[lane] = INFINITY
-            self.pass_others(pairs, room, panels)
+            room.n_waiting = 0
+            self.pass_others(pairs, room)
+            for lane in range(min(room.n_waiting, <Py_ssize_t>WAITING)):
+                self.confirm(pairs, room, room.waiting[lane])
             first += count
-        return 0
+        return room.passed
 
-    cdef void pass_others(self, const Pairs* pairs, Room* room, const char* panels) noexcept nogil:
+    cdef void pass_others(self, const Pairs* pairs, Room* room) noexcept nogil:
         cdef Py_ssize_t at, r, j, count = 0, width = round_up(room.lanes.count, PANEL32)
         cdef int32_t shared = room.lanes.labels[0]
         cdef bint ends_group
@@ -125,21 +162,24 @@ cdef class PairFilter(Comparer):
             if pairs.labels[j] != shared:
                 self.describe(pairs, &room.rows, count, j, pairs.mutual)
                 count += 1
-                self.fetch(pairs.others[min(at + TILE_ROWS, pairs.n_others - 1)])
+                self.fetch(pairs, pairs.others[min(at + AHEAD, pairs.n_others - 1)], False)
             if count == TILE_ROWS or (count and ends_group):
                 room.rows.count = room.tile.count = count
                 for r in range(TILE_ROWS):
-                    room.tile.codes[r] = <const Code*>&self.codes[0, room.rows.items[min(r, count - 1)], 0]
-                self.filter.scan(&room.tile, panels, 0, width)
+                    room.tile.codes[r] = self.code(room.rows.items[min(r, count - 1)], False)
+                self.filter.scan(&room.tile, room.panels, 0, width)
                 self.sift(pairs, room, width)
                 count = 0
             if ends_group and pairs.floors != NULL:
                 self.lower_floors(pairs, room, pairs.groups[j])
 
-    cdef inline void fetch(self, Py_ssize_t i) noexcept nogil:
+    cdef inline void fetch(self, const Pairs* pairs, Py_ssize_t i, bint reference) noexcept nogil:
         cdef Py_ssize_t line
         for line in range(min(self.filter.stride, 1024) // 64 + 1):
-            prefetch(&self.codes[0, i, 0] + 64 * line)
+            prefetch(<const char*>self.code(i, reference) + 64 * line)
+        prefetch(pairs.labels + i)
+        if reference or pairs.mutual:
+            prefetch(pairs.lists.radius + i)
 
     cdef inline void describe(
         self, const Pairs* pairs, Side* side, Py_ssize_t at, Py_ssize_t i, bint listing
@@ -157,10 +197,12 @@ cdef class PairFilter(Comparer):
             return raised(limit)
         return raised(min(limit if self.filter.squared else sqrt(limit), 1e36))
 
-    cdef inline double key_of(self, float score, Terms terms) noexcept nogil:
+    cdef inline double key_of(self, float score, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
         cdef double total = max(score, 0)
-        total = (total if self.filter.squared else total * total) / self.filter.scale / self.filter.scale
-        return distance_of(self.points.shape, (total + terms.addend) / terms.divisor * (1 - 2.0 ** -40))
+        total = (total if self.filter.squared else total * total) * self.unit
+        if self.has_terms:
+            total = (total + (self.terms[i, 0] + self.terms[j, 0])) / (self.terms[i, 1] + self.terms[j, 1])
+        return distance_of(self.points.shape, total * (1 - 2.0 ** -40))
 
     cdef inline f32v excess(
         self, bint has_terms, const Room* room, Py_ssize_t r, Py_ssize_t at
@@ -210,43 +252,72 @@ cdef class PairFilter(Comparer):
 
     cdef void take_hits(self, const Pairs* pairs, Room* room, Py_ssize_t at) noexcept nogil:
         # Of the vector of lanes that starts at `at`.
-        cdef const Lists* lists = pairs.lists
         cdef i32v labels = (<const i32v*>(room.lanes.labels + at))[0]
-        cdef Py_ssize_t r, lane, i, j
-        cdef Terms terms = Terms(0, 1)
-        cdef unsigned[TILE_ROWS] hits
-        cdef unsigned rows = 0
-        cdef double key
-        for r in range(room.rows.count):
-            hits[r] = not_above32(self.excess(self.has_terms, room, r, at), splat32(0))
-            hits[r] &= ~equal_lanes(labels, splat_int(room.rows.labels[r]))
-            rows |= (hits[r] != 0) << r
-        while rows:
-            r = first_bit(rows)
-            lane = at + first_bit(hits[r])
-            hits[r] &= hits[r] - 1
-            rows ^= (hits[r] == 0) << r
-            if lane >= room.lanes.count:
-                continue
-            i, j = room.lanes.items[lane], room.rows.items[r]
-            if self.has_terms:
-                terms = Terms(self.terms[i, 0] + self.terms[j, 0], self.terms[i, 1] + self.terms[j, 1])
-            key = with_cores(lists, self.key_of(room.tile.scores[r][lane], terms), i, j)
-            if key <= lists.radius[i]:
-                offer(lists, i, key, j)
-                room.lanes.limits[lane] = self.limit_of(lists.radius[i])
-            if pairs.mutual and key <= lists.radius[j]:
-                offer(lists, j, key, i)
-                room.rows.limits[r] = self.limit_of(lists.radius[j])
+        cdef uint64_t hits[(TILE_ROWS * LANES32 + 63) >> 6]
+        cdef uint64_t some
+        cdef Py_ssize_t r, word, bit, words = (TILE_ROWS * LANES32 + 63) // 64
+        for word in range(words):
+            hits[word] = 0
+        for r in range(TILE_ROWS):
+            some = not_above32(self.excess(self.has_terms, room, r, at), splat32(0))
+            some &= ~equal_lanes(labels, splat_int(room.rows.labels[r]))
+            hits[r * LANES32 // 64] |= some << r * LANES32 % 64
+        for word in range(words):
+            while hits[word]:
+                bit = 64 * word + first_bit(hits[word])
+                hits[word] &= hits[word] - 1
+                if bit // LANES32 < room.rows.count and at + bit % LANES32 < room.lanes.count:
+                    self.take_hit(pairs, room, bit // LANES32, at + bit % LANES32)
+
+    cdef inline void take_hit(
+        self, const Pairs* pairs, Room* room, Py_ssize_t r, Py_ssize_t lane
+    ) noexcept nogil:
+        # A key is the highest of the pair's bounds, so a list does not depend on when a pair is dismissed.
+        cdef Py_ssize_t i = room.lanes.items[lane], j = room.rows.items[r]
+        cdef float score = room.tile.scores[r][lane]
+        cdef const double* radius = pairs.lists.radius
+        room.passed += 1
+        if self.filter.one_sided:
+            score = max(score, self.filter.refine(room.tile.codes[r], room.panels, lane))
+        if not self.has_terms and score > max(room.lanes.limits[lane], room.rows.limits[r]):
+            return
+        cdef Hit hit = Hit(with_cores(pairs.lists, self.key_of(score, i, j), i, j), j, lane, r)
+        if self.finer is None:
+            self.list_hit(pairs, room, hit)
+        elif hit.key <= radius[i] or (pairs.mutual and hit.key <= radius[j]):
+            self.finer.fetch(pairs, i, True)
+            self.finer.fetch(pairs, j, False)
+            if room.n_waiting >= WAITING:
+                self.confirm(pairs, room, room.waiting[room.n_waiting % WAITING])
+            room.waiting[room.n_waiting % WAITING] = hit
+            room.n_waiting += 1
+
+    cdef void confirm(self, const Pairs* pairs, Room* room, Hit hit) noexcept nogil:
+        cdef Py_ssize_t i = room.lanes.items[hit.lane], j = hit.other
+        cdef float score = self.finer.filter.score_pair(self.finer.code(j, False), self.finer.code(i, True))
+        hit.key = max(hit.key, self.finer.key_of(score, i, j))
+        self.list_hit(pairs, room, hit)
+
+    cdef inline void list_hit(self, const Pairs* pairs, Room* room, Hit hit) noexcept nogil:
+        cdef const Lists* lists = pairs.lists
+        cdef Py_ssize_t i = room.lanes.items[hit.lane], j = hit.other
+        if hit.key <= lists.radius[i]:
+            offer(lists, i, hit.key, j)
+            room.lanes.limits[hit.lane] = self.limit_of(lists.radius[i])
+        if pairs.mutual and hit.key <= lists.radius[j]:
+            offer(lists, j, hit.key, i)
+            if room.rows.items[hit.row] == j:
+                room.rows.limits[hit.row] = self.limit_of(lists.radius[j])
 
     cdef void lower_floors(self, const Pairs* pairs, Room* room, int32_t other) noexcept nogil:
+        # Floors mean nothing for points with terms.
         cdef Py_ssize_t lane, group
         cdef float lowest = INFINITY
         for lane in range(room.lanes.count):
             group, lowest = pairs.groups[room.lanes.items[lane]], min(lowest, room.lowest[lane])
             room.lowest[lane] = INFINITY
             if lane + 1 == room.lanes.count or pairs.groups[room.lanes.items[lane + 1]] != group:
-                lower_shared(pairs.floors + group * pairs.n_groups + other, self.key_of(lowest, Terms(0, 1)))
+                lower_shared(pairs.floors + group * pairs.n_groups + other, self.key_of(lowest, 0, 0))
                 lowest = INFINITY
 
 

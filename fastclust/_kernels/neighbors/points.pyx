@@ -1,7 +1,6 @@
 """The points behind a source of Euclidean distances, from which a filter can bound them."""
 
 cimport cython
-from libc.stdint cimport int64_t
 
 from ..distances.source cimport SUM
 from ..rows.row_reader cimport RowReader, read_row
@@ -16,10 +15,10 @@ cdef class Points:
     cdef Terms read(self, Py_ssize_t i, const double* origin, double* out) noexcept nogil:
         return Terms(0, 0.5)
 
-    def take(self, const int64_t[::1] chosen):
-        cdef double[:, ::1] out = np.empty((chosen.shape[0], self.d))
+    def take(self, chosen):
+        cdef double[:, ::1] out = np.empty((len(chosen), self.d))
         cdef double[::1] origin = np.zeros(self.d)
-        for r in range(chosen.shape[0]):
+        for r in range(len(chosen)):
             self.read(chosen[r], &origin[0], &out[r, 0])
         return out.base
 
