@@ -68,7 +68,7 @@ test_assignment = suite(
     [
         by_lloyd("assignment", "kdtree", "1M x 2", lambda: mixture(1_000_000, 2), 100),
         by_lloyd("assignment", "blocks", "500k x 32", lambda: mixture(500_000, 32), 100),
-        by_lloyd("assignment", "brute_force", "sparse 1M x 300", lambda: documents(1_000_000, 300, 12), 4),
+        by_one_pass("assignment", "brute_force", "sparse 2M x 300", lambda: documents(2_000_000, 300, 12), 4),
         by_one_pass("assignment", "brute_force", "10M x 2", lambda: mixture(10_000_000, 2), 3),
         by_lloyd("bounds", "yinyang", "100k x 128", lambda: mixture(100_000, 128, 500), 1000),
         by_one_pass("filter", "int8", "50k x 384", lambda: mixture(50_000, 384, 1000), 2000),

@@ -75,7 +75,6 @@ class Assignment:
     BLOCK_VALUE_NS = 0.25  # the same for a value of a row
     CODE_VALUE_NS = 0.6
     STRIP_COLUMNS = 4096  # a thread's strip of rows then takes at most 1 MB
-    SHORT_SPARSE_ROW = 24  # for longer ones bounds pay, from the second search on
     TREE_PAIRS = 150_000
     TREE_CENTERS = (3, 3, 12, 24)  # for one to four columns
     TREE_CENTERS_ONCE = 150

@@ -105,7 +105,7 @@ def _brute_force_pays(points: Points, k: int, once: bool) -> bool:
     n, size = points.n, points.rows.row_size
     preparing_ns = Assignment.SET_UP_NS + points.d * k * Assignment.CENTER_VALUE_NS
     if points.rows.sparse:
-        few_centers = k <= max(2 * LANES, 4) and (once or size <= Assignment.SHORT_SPARSE_ROW)
+        few_centers = once and k <= max(2 * LANES, 4)
         return few_centers or pairwise_ns(points, k) < preparing_ns
     if once:  # all is prepared for this one search, each row too
         value_ns = Assignment.BLOCK_VALUE_NS if _suits_blocks(points, k, once) else Assignment.CODE_VALUE_NS
