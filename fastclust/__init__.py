@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from ._kmeans.elbow import ElbowResult, elbow
     from ._kmeans.result import KMeansResult
     from ._kmeans.steps import assign, cost, seed_centers, update_centers
+    from ._kmedoids.api import kmedoids
+    from ._kmedoids.result import KMedoidsResult
     from ._load import load
     from ._metrics.describe import describe
     from ._metrics.pdist import pdist
@@ -32,6 +34,7 @@ __all__ = [
     "Dendrogram",
     "ElbowResult",
     "KMeansResult",
+    "KMedoidsResult",
     "agglomerate",
     "assign",
     "cost",
@@ -40,6 +43,7 @@ __all__ = [
     "extend_labels",
     "heatmap",
     "kmeans",
+    "kmedoids",
     "linkage",
     "load",
     "mst",
@@ -56,6 +60,7 @@ _HOMES = {
     "Dendrogram": "._hierarchy.dendrogram",
     "ElbowResult": "._kmeans.elbow",
     "KMeansResult": "._kmeans.result",
+    "KMedoidsResult": "._kmedoids.result",
     "agglomerate": "._hierarchy.agglomerate",
     "assign": "._kmeans.steps",
     "cost": "._kmeans.steps",
@@ -64,6 +69,7 @@ _HOMES = {
     "extend_labels": "._neighbors.extend",
     "heatmap": "._hierarchy.heatmap",
     "kmeans": "._kmeans.api",
+    "kmedoids": "._kmedoids.api",
     "linkage": "._hierarchy.agglomerate",
     "load": "._load",
     "mst": "._hierarchy.agglomerate",

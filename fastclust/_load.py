@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from ._hierarchy.dendrogram import Dendrogram
 from ._kmeans.result import KMeansResult
+from ._kmedoids.result import KMedoidsResult
 from ._storage.archive import File
 from ._storage.schema import restore
 
 
-def load(path: File) -> KMeansResult | Dendrogram:
+def load(path: File) -> KMeansResult | KMedoidsResult | Dendrogram:
     """Read a fit or a tree that its `save` method wrote. Nothing in the file is run.
 
     Parameters
@@ -17,7 +18,7 @@ def load(path: File) -> KMeansResult | Dendrogram:
 
     Returns
     -------
-    KMeansResult or Dendrogram
+    KMeansResult, KMedoidsResult or Dendrogram
 
     Raises
     ------
@@ -31,4 +32,4 @@ def load(path: File) -> KMeansResult | Dendrogram:
     >>> fc.load("fit.npz").cost
     1.0
     """
-    return restore(path, {"kmeans": KMeansResult, "dendrogram": Dendrogram})
+    return restore(path, {"kmeans": KMeansResult, "kmedoids": KMedoidsResult, "dendrogram": Dendrogram})

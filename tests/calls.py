@@ -39,6 +39,11 @@ def elbow(X, like, **options):
     return [result.costs, result.silhouettes[1:], result.fits[-1].labels]
 
 
+def kmedoids(X, like, **options):
+    fit = fc.kmedoids(X, K, **options)
+    return [fit.medoids, fit.labels, fit.cost]
+
+
 def describe(X, like, **options):
     summary = fc.describe(X, labels(like), **{"metric": "euclidean", "missing": "raise", **options})
     return [summary.means, summary.radii]
@@ -62,6 +67,7 @@ KMEANS_CALLS = {
 PAIR_CALLS = {
     "silhouette": lambda X, like, **options: [fc.silhouette(X, labels(like), **options)],
     "describe": describe,
+    "kmedoids": kmedoids,
     "extend_labels": lambda X, like, **options: [fc.extend_labels(X, labels(like), like[::2], **options)],
     "pdist": lambda X, like, **options: [fc.pdist(X, **options)],
     "mst": lambda X, like, **options: list(fc.mst(X, **options)),

@@ -186,6 +186,7 @@ LONG_CALLS = {
     "seed_centers": ((100_000, 64), lambda X: fc.seed_centers(X, 50_000)),
     "assign": ((100_000, 64), lambda X: fc.assign(X, X)),
     "elbow": ((100_000, 64), lambda X: fc.elbow(X, range(1, 200))),
+    "kmedoids": ((100_000, 64), lambda X: fc.kmedoids(X, 100)),
     "silhouette": ((100_000, 64), lambda X: fc.silhouette(X, np.arange(len(X)) % 5)),
     "single": ((100_000, 64), fc.agglomerate),
     "single canberra": ((100_000, 64), lambda X: fc.agglomerate(X, "single", "canberra")),

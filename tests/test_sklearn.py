@@ -20,7 +20,7 @@ from sklearn.utils.estimator_checks import (
 )
 
 import fastclust as fc
-from fastclust.sklearn import AgglomerativeClustering, KMeans, MiniBatchKMeans
+from fastclust.sklearn import AgglomerativeClustering, KMeans, KMedoids, MiniBatchKMeans
 
 from .calls import clustered
 
@@ -33,7 +33,9 @@ def failed_by_scikit_learn_too(estimator):
     return dict.fromkeys(names, "random starts differ between weighted and repeated rows")
 
 
-@parametrize_with_checks([kind() for kind in ESTIMATORS], expected_failed_checks=failed_by_scikit_learn_too)
+@parametrize_with_checks(
+    [kind() for kind in [*ESTIMATORS, KMedoids]], expected_failed_checks=failed_by_scikit_learn_too
+)
 @pytest.mark.filterwarnings("ignore:.*different rows")
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -110,6 +110,31 @@ class Filters:
     LONG_TASK_NS = 20e6
 
 
+class Medoids:
+    """`_kmedoids/`, set by bench/test_kmedoids.py. All but the last four change the medoids."""
+
+    # Swaps are scored on all the rows, or on a sample of about this size if they are many more.
+    SWAPPED_ROWS = 20_000
+    SWAPPED_ROWS_A_MEDOID = 25
+    # Candidates are screened on a sample of those, unless it would hold half of them.
+    SCREENED_ROWS = 2000
+    SCREENED_ROWS_A_MEDOID = 40
+    SHORTLIST = 12  # candidates from each cluster,
+    RESCORED = 3  # and those that stay after some swaps
+    LEAST_GAIN = 3e-4  # a share of the cost: a round that gains less has stalled
+    STALLS = 2
+    RESTART_PAIRS = 4e6  # of rows, in all restarts together
+    MOST_RESTARTS = 5
+    MOST_REFINEMENTS = 5
+    FIRST_DRAWS = 32  # rows that every member of a cluster meets
+    THINNING = 6
+    FINALISTS = 7
+    CACHED_ROWS = 4000  # the distances of so few are kept,
+    CACHED_PAIR_NS = 10  # if each takes this long
+    TASK_NS = 10e6
+    TASK_CANDIDATES = 32  # that share a pass over the rows
+
+
 class Principal:
     """`_neighbors/principal.py`, set by the cases on embeddings in bench/test_routes.py."""
 

@@ -71,6 +71,20 @@ class Names(Field):
         return names
 
 
+@dataclass(frozen=True)
+class Parameters(Names):
+    """A metric's numbers and arrays, as a list of pairs of a name and a value."""
+
+    axes: str = "*"
+
+    def encode(self, value: Any) -> np.ndarray:
+        return super().encode([(name, np.asarray(one).tolist()) for name, one in value.items()])
+
+    def decode(self, name: str, values: np.ndarray, lengths: dict[str, int]) -> Any:
+        pairs = super().decode(name, values, lengths)
+        return {key: np.array(one, np.float64) if isinstance(one, tuple) else one for key, one in pairs}
+
+
 # The names are those of the arguments of each kind's class.
 KINDS: dict[str, dict[str, Field]] = {
     "kmeans": {
@@ -88,6 +102,19 @@ KINDS: dict[str, dict[str, Field]] = {
         "origin": Field(np.float64, "d", FINITE, optional=True, since=2),
         "missing": Field(np.str_, choices=("raise", "pairwise"), since=2, default="raise"),
         "dominant_column": Field(np.int64, "", NOT_NEGATIVE, optional=True, since=2),
+    },
+    "kmedoids": {  # its class checks the metric
+        "medoids": Field(np.int64, "k", NOT_NEGATIVE),
+        "labels": Field(np.int32, "n", optional=True),
+        "cost": Field(np.float64, "", NOT_NEGATIVE),
+        "sizes": Field(np.int64, "k", NOT_NEGATIVE),
+        "centers": Field(np.float64, "kd", optional=True),
+        "metric": Field(np.str_),
+        "params": Parameters(),
+        "missing": Field(np.str_),
+        "scales": Field(np.float64, "d", NOT_NEGATIVE, optional=True),
+        "categories": Names(axes="d"),
+        "columns": Names(axes="d"),
     },
     "dendrogram": {  # its class checks the values
         "matrix": Field(np.float64, "**"),

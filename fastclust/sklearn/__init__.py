@@ -3,6 +3,7 @@
 from ._agglomerative import AgglomerativeClustering
 from ._hdbscan import HDBSCAN
 from ._kmeans import KMeans
+from ._kmedoids import KMedoids
 from ._minibatch import MiniBatchKMeans
 
-__all__ = ["HDBSCAN", "AgglomerativeClustering", "KMeans", "MiniBatchKMeans"]
+__all__ = ["HDBSCAN", "AgglomerativeClustering", "KMeans", "KMedoids", "MiniBatchKMeans"]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import validate_data
 
 from .._core.checks import check_int
@@ -44,3 +44,9 @@ class Estimator(ClusterMixin, BaseEstimator):
 def sample_weights(sample_weight: Any, X: Any) -> np.ndarray | None:
     n = X.shape[0]
     return as_weights(np.full(n, sample_weight) if isinstance(sample_weight, Real) else sample_weight, n)
+
+
+def seed_of(random_state: Any) -> Any:
+    if isinstance(random_state, (int, np.integer, np.random.Generator)):
+        return random_state
+    return check_random_state(random_state).randint(2**31 - 1)

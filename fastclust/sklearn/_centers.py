@@ -14,7 +14,7 @@ from .._input.forms import as_rows
 from .._input.rows import Rows
 from .._kmeans import steps
 from .._kmeans.api import fit_kmeans
-from ._base import Estimator, sample_weights
+from ._base import Estimator, sample_weights, seed_of
 
 
 class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -43,10 +43,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
         return as_rows(self.cluster_centers_, "cluster_centers_")
 
     def _seed(self) -> Any:
-        state = self.random_state
-        if isinstance(state, (int, np.integer, np.random.Generator)):
-            return state
-        return check_random_state(state).randint(2**31 - 1)
+        return seed_of(self.random_state)
 
     def _drawn_starts(self, X: Any, weights: Any, count: int) -> list[Any] | None:
         """Starting centres, where they have to be drawn here and not within the fit."""

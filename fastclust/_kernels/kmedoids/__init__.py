@@ -1,0 +1,1 @@
+"""k-medoids: the search for swaps, under any source of distances."""

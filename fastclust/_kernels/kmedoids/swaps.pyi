@@ -1,0 +1,37 @@
+from typing import final
+
+from numpy import ndarray
+
+from ..core.dispatcher import Step
+from ..distances.source import Source
+
+@final
+class Ranking:
+    def __init__(
+        self,
+        source: Source,
+        items: ndarray,
+        weights: ndarray,
+        medoids: ndarray,
+        first: ndarray,
+        near: ndarray,
+        far: ndarray,
+    ) -> None: ...
+    def rank(self) -> Step: ...
+    def trial(self, candidate: int) -> Step: ...
+    def swap(self, place: int) -> Step: ...
+
+@final
+class SwapScores(Step):
+    def __init__(
+        self,
+        source: Source,
+        k: int,
+        candidates: ndarray,
+        rows: ndarray,
+        weights: ndarray,
+        first: ndarray,
+        near: ndarray,
+        far: ndarray,
+        out: ndarray,
+    ) -> None: ...

@@ -1,0 +1,1 @@
+"""k-medoids under any metric, without a matrix of distances."""
