@@ -33,7 +33,9 @@ def vector_ns(points: Points, k: int) -> float:
     n, d = points.n, points.d
     if points.rows.sparse:
         return n * sparse_lanes_ns(points, k) + d * k * Assignment.CENTER_VALUE_NS
-    if d > Assignment.STRIP_COLUMNS or points.incomplete:
+    # A strip holds its rows' columns and their rdists, which must be small beside the centres or the output.
+    too_large = d > Assignment.STRIP_COLUMNS or k > Assignment.STRIP_COLUMNS * max(n // STRIP_ROWS, 1)
+    if too_large or points.incomplete:
         return math.inf
     return (n + STRIP_ROWS // 2) * (1 + 0.06 * d + (0.5 * d + k * (0.55 + 0.17 * d)) / LANES)
 

@@ -103,7 +103,7 @@ def tree_pays(points: Points, k: int) -> bool:
 
 def _brute_force_pays(points: Points, k: int, once: bool) -> bool:
     n, size = points.n, points.rows.row_size
-    preparing_ns = Assignment.SET_UP_NS + points.d * k * Assignment.CENTER_VALUE_NS
+    preparing_ns = Assignment.SET_UP_NS + k * (10 + points.d * Assignment.CENTER_VALUE_NS)
     if points.rows.sparse:
         few_centers = once and k <= max(2 * LANES, 4)
         return few_centers or pairwise_ns(points, k) < preparing_ns
@@ -114,7 +114,7 @@ def _brute_force_pays(points: Points, k: int, once: bool) -> bool:
 
 
 def _suits_blocks(points: Points, k: int, once: bool) -> bool:
-    narrow = points.d <= Assignment.BLOCK_COLUMNS[once] or points.n * points.d <= Assignment.FEW_VALUES[once]
+    narrow = points.d <= Assignment.BLOCK_COLUMNS[once]
     fits = once or row_bytes(points.d, k) <= points.spare_row_bytes
     return narrow and fits and k <= Assignment.CENTERS_A_BLOCK_ROW * BLOCK_ROWS
 
