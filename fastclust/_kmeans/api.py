@@ -13,13 +13,12 @@ from .._core.threads import ThreadPool
 from .._input.forms import as_start
 from .limits.data import LimitedData, refuse_unsupported
 from .lloyd.data import Data, LocalData, open_data
-from .lloyd.loop import SMALL_WORK, StopRule, lloyd, stop_rule
+from .lloyd.loop import SMALL_WORK, lloyd, stop_rule
 from .problem.measure import Measure
 from .result import KMeansResult, result_of, warn_if_short
 from .search.auto import default_fit, finish
-from .search.minibatch import minibatch, quick_seeds, usual_batch_rows
+from .search.minibatch import minibatch, usual_batch_rows
 from .search.runs import each_run
-from .seeding.sampling import sample_or_all
 from .seeding.starts import INITS, Seed, check_k, make_rng, start_centers
 
 ALGORITHMS = ("auto", "lloyd", "minibatch")
@@ -71,10 +70,11 @@ def kmeans(
         Independent runs, of which the cheapest is kept. By default one, or under ``"lloyd"`` up to 10 on
         small data. An array `init` is run once.
     max_iter : int
-        The most centre updates in a run of Lloyd's loop, or the most batches. A last assignment follows.
+        The most centre updates in a run, or the most batches. A last assignment follows.
     tol : float, optional
         Stop when an iteration saves no more than this share of the cost; 0 runs until no label changes. By
-        default 0, 1e-6 or 1e-4, as ``n * k * d`` passes 2e6 and 1e10.
+        default 0, 1e-6 or 1e-4, as ``n * k * d`` passes 2e6 and 1e10. With many centres ``"auto"`` then also
+        stops where further iterations would take long; give a `tol` to make it go on.
     weights : array of shape (n,), optional
         Not negative. An integer weight acts as that many copies of the row.
     seed : int, numpy.random.Generator or None
@@ -133,9 +133,7 @@ def fit_kmeans(
         if given is not None and given.n != k:
             raise ValueError(f"init has {given.n} centres, but k is {k}")
         start = init if given is None else data.units.centers_in(given)
-        algorithm = "lloyd" if algorithm == "auto" and given is not None else algorithm
-        stop = stop_rule(data.n * k * data.d, max_iter, tol)
-        plan = Plan(k, algorithm, start, stop, batch_size or usual_batch_rows(k))
+        plan = Plan(k, algorithm, start, max_iter, tol, batch_size or usual_batch_rows(k))
         count = 1 if given is not None else restarts or _usual_restarts(data, plan)
         whole = portion(report, 0, 1)
         fit = plan.fit(data, rng, whole) if count == 1 else _best_of(count, plan, data, rng, whole)
@@ -149,28 +147,28 @@ class Plan:
     k: int
     algorithm: str
     start: str | np.ndarray
-    stop: StopRule
+    max_iter: int
+    tol: float | None
     batch_rows: int
 
     def fit(self, data: Data, rng: np.random.Generator, report: Report) -> KMeansResult:
-        k, start, stop = self.k, self.start, self.stop
-        if self.algorithm == "minibatch" and data.n > 2 * self.batch_rows:
-            run, batches = minibatch(data, k, start, self.batch_rows, stop.max_iter, rng, report)
-            return replace(result_of(run, data, by_size=isinstance(start, str)), n_iter=batches)
-        if not isinstance(start, str):
-            return result_of(lloyd(data.partition(start), stop, report), data, by_size=False)
-        if self.algorithm == "auto" and isinstance(data, LimitedData):
-            centers = default_fit(data.free, k, start, stop, rng, portion(report, 0, 0.2)).partition.centers
-            return result_of(
-                finish(data.partition(centers), stop, portion(report, 0.2, 1)), data, by_size=True
-            )
-        if self.algorithm == "auto":
-            return result_of(default_fit(data, k, start, stop, rng, report), data, by_size=True)
+        k, start = self.k, self.start
+        stop = stop_rule(data.n * k * data.d, self.max_iter, self.tol)
         if self.algorithm == "minibatch":
-            centers = quick_seeds(sample_or_all(data, k, data.n, rng), k, start, rng, data.pool)
+            run = minibatch(data, k, start, self.batch_rows, stop, rng, report)
+        elif not isinstance(start, str):
+            run = lloyd(data.partition(start), stop, report)
+        elif self.algorithm == "auto" and isinstance(data, LimitedData):
+            free = default_fit(data.free, k, start, self.max_iter, self.tol, rng, portion(report, 0, 0.2))
+            centers = free.partition.centers
+            del free
+            run = finish(data.partition(centers), stop, portion(report, 0.2, 1))
+        elif self.algorithm == "auto":
+            run = default_fit(data, k, start, self.max_iter, self.tol, rng, report)
         else:
             centers = start_centers(data, k, start, rng, portion(report, 0, 0.3))
-        return result_of(lloyd(data.partition(centers), stop, portion(report, 0.3, 1)), data, by_size=True)
+            run = lloyd(data.partition(centers), stop, portion(report, 0.3, 1))
+        return result_of(run, data, by_size=isinstance(start, str))
 
 
 def _usual_restarts(data: Data, plan: Plan) -> int:

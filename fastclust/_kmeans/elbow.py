@@ -129,10 +129,12 @@ def elbow(
         tried = _with_a_smaller(counts)
 
         def fit(k: int, report: Report, start: np.ndarray | None = None) -> _Scored:
-            rng, stop = make_rng(fit_seed), stop_rule(data.n * k * data.d, max_iter, tol)
+            rng = make_rng(fit_seed)
             if start is None:
-                return _scored(default_fit(data, k, "k-means++", stop, rng, report), data, tried, rng)
-            return _scored(lloyd(data.partition(start), stop), data, tried, rng)
+                run = default_fit(data, k, "k-means++", max_iter, tol, rng, report)
+            else:
+                run = lloyd(data.partition(start), stop_rule(data.n * k * data.d, max_iter, tol))
+            return _scored(run, data, tried, rng)
 
         # The longest first, so that fits side by side end together.
         curve = list(each_run(fit, tried[::-1], data, tried[-1], portion(report, 0, 1)))[::-1]

@@ -145,7 +145,7 @@ def result_of(run: Run, data: Data, by_size: bool) -> KMeansResult:
         labels=labels,
         cost=float(history[-1]),
         sizes=sizes,
-        n_iter=len(history) - 1,
+        n_iter=run.rough_updates + len(history) - 1,
         converged=run.converged,
         history=history,
         restart_costs=history[-1:].copy(),

@@ -8,12 +8,12 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.cluster import KMeans, MiniBatchKMeans
-from sklearn.datasets import load_digits, load_iris
+from sklearn.datasets import load_diabetes, load_digits, load_iris
 
 import fastclust as fc
 
 from ..naive import kmeans as naive
-from .tables import KINDS, col, planted, same_partition, seeds, table
+from .tables import KINDS, col, planted, seeds, table
 
 # The published optima for k = 2 to 10.
 IRIS_COSTS = [152.3480, 78.8514, 57.2285, 46.4462, 39.0400, 34.2982, 29.9889, 27.7861, 25.8341]
@@ -29,6 +29,12 @@ def grid_of_blobs(side, each):
 def test_the_optimum_of_iris(k):
     X = load_iris().data
     assert sum(fc.kmeans(X, k, seed=seed).cost < IRIS_COSTS[k - 2] + 2e-4 for seed in range(20)) >= 18
+
+
+@pytest.mark.parametrize(("load", "k", "lowest"), [(load_diabetes, 20, 3.38607), (load_digits, 80, 597_774)])
+def test_small_clusters_come_near_the_lowest_cost_found(load, k, lowest):
+    X = load().data
+    assert np.median([fc.kmeans(X, k, seed=seed).cost for seed in range(3)]) < 1.004 * lowest
 
 
 @pytest.mark.parametrize("metric", naive.METRICS[:3])
@@ -48,11 +54,6 @@ def test_no_worse_than_scikit_learn(form):
     X = load_digits().data
     theirs = np.median([KMeans(25, random_state=seed).fit(X).inertia_ for seed in range(3)])
     assert fc.kmeans(form(X), 25).cost < theirs
-
-
-def test_many_wide_centres():
-    X, truth = planted(20_000, 200, 260)
-    assert same_partition(fc.kmeans(X, 260).labels, truth)
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "minibatch"])

@@ -81,7 +81,7 @@ def test_each_fit_is_that_of_kmeans(n):
 
 
 def test_the_curve_never_rises_even_if_a_search_fails(monkeypatch):
-    def poor(data, k, init, stop, rng, report):
+    def poor(data, k, init, max_iter, tol, rng, report):
         centers = data.points.pick(range(k) if k < 5 else range(0, 4 * k, 4))
         return auto.lloyd(data.partition(centers), auto.StopRule(0, 0))
 

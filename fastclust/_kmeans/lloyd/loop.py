@@ -33,6 +33,7 @@ class Run(Generic[AnyPartition]):
     partition: AnyPartition
     history: list[float]  # the cost at the start, and after each iteration
     converged: bool
+    rough_updates: int = 0  # that came before the history, and have no exact cost
 
     @property
     def cost(self) -> float:

@@ -2,62 +2,78 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import cast
+
 import numpy as np
 
 from ..._core.progress import Report, portion
-from ..._core.resources import memory_left
-from ..._core.routes import choose
-from ..._core.tuning import DefaultSearch
 from ..._kernels.neighbors.box_tree import TREE_COLUMNS
 from ..lloyd.data import Data, LocalData
-from ..lloyd.loop import Run, StopRule, lloyd
+from ..lloyd.local import LocalPartition
+from ..lloyd.loop import Run, StopRule, lloyd, stop_rule
 from ..lloyd.partition import Partition
 from ..seeding.sampling import sample_or_all
 from .breathing import STRETCH, breathe, seed_and_merge
-from .budget import MOST_COLUMNS
-from .hartigan import polish
-from .optimal_1d import ROW_BYTES, optimal_centers
+from .choice import choose_search, is_sortable_column
+from .growing import CLOSING_PASSES, Effort, grown_partition
+from .hartigan import can_move_rows, polish
+from .minibatch import refilled
+from .optimal_1d import optimal_centers
 
 # Set by bench/test_kmeans_default.py.
 SAMPLE_ROWS_A_CENTER = 300
 TREE_SAMPLE_ROWS_A_CENTER = 2000  # an iteration through a tree reads few of them
 LEAST_SAMPLE_ROWS = 10_000
-
-
-def choose_search(data: Data, k: int) -> str:
-    one_column = data.d == 1 and data.units.objective.name == "sqeuclidean"
-    return choose(
-        "search",
-        optimal_1d=_can_sort(data) if one_column else None,
-        merging=k * min(data.d, MOST_COLUMNS) >= DefaultSearch.MERGING_WORK,
-        breathing=True,
-    )
-
-
-def _can_sort(data: Data) -> bool:
-    in_memory = isinstance(data, LocalData) and not data.points.rows.mapped
-    return data.n <= DefaultSearch.FETCHED_COLUMN_ROWS or (in_memory and ROW_BYTES * data.n <= memory_left())
+# Unless a `tol` is given, grown centres get only as many of Lloyd's iterations as fit in this much work, in
+# rows times centres times columns. Those from a sample have more to gain, and always get a few.
+FINISHING_WORK = 2e10
+FINISHING_WORK_AFTER_A_SAMPLE = 8e10
+LEAST_ITERATIONS_AFTER_A_SAMPLE = 2
 
 
 def default_fit(
-    data: Data, k: int, init: str, stop: StopRule, rng: np.random.Generator, report: Report
+    data: Data, k: int, init: str, max_iter: int, tol: float | None, rng: np.random.Generator, report: Report
 ) -> Run:
-    route = choose_search(data, k)
+    work = data.n * k * data.d
+    stop = stop_rule(work, max_iter, tol)
+    searching, finishing = portion(report, 0, 0.7), portion(report, 0.7, 1)
+    sample = LocalData(sample_or_all(data, k, _sample_size(data, k), rng), data.pool)
+    route = choose_search(data, sample.points, k, thorough=True)
     if route == "optimal_1d":
-        return lloyd(data.partition(optimal_centers(sample_or_all(data, k, data.n, rng), k)), stop, report)
-    each = TREE_SAMPLE_ROWS_A_CENTER if data.d <= TREE_COLUMNS else SAMPLE_ROWS_A_CENTER
-    sample = LocalData(sample_or_all(data, k, max(each * k, LEAST_SAMPLE_ROWS), rng), data.pool)
-    partition: Partition
-    if route == "merging":
-        partition = seed_and_merge(sample, k, init, rng, portion(report, 0, 0.7))
+        return lloyd(data.partition(optimal_centers(sample.points, k)), stop, report)
+    if route == "growing":
+        affordable = _affordable(work, sampled=sample.n < data.n / 2) if tol is None else stop.max_iter
+        passes, iterations = min(CLOSING_PASSES, stop.max_iter), min(affordable, stop.max_iter)
+        effort = Effort(thorough=True, passes=passes, once=not iterations)
+        if not iterations:
+            partition = grown_partition(data, sample, k, init, effort, rng, searching)
+            return replace(refilled(partition, stop.max_iter - passes), rough_updates=passes)
+        stop = stop._replace(max_iter=iterations)
+        if not can_move_rows(sample.points, k):
+            return finish(grown_partition(data, sample, k, init, effort, rng, searching), stop, finishing)
+        best = cast(LocalPartition, grown_partition(sample, sample, k, init, effort, rng, searching))
+    elif route == "merging":
+        best = seed_and_merge(sample, k, init, rng, searching)
     else:
-        partition = breathe(sample, data.n, k, init, rng, portion(report, 0, 0.7))
-    polish(partition, rng)
-    if not (isinstance(data, LocalData) and sample.points is data.points):
-        centers = partition.centers
-        del partition, sample  # their memory is free for the run on all rows
-        partition = data.partition(centers)
-    return finish(partition, stop, portion(report, 0.7, 1))
+        best = breathe(sample, data.n, k, init, rng, searching)
+    polish(best, rng)
+    if isinstance(data, LocalData) and sample.points is data.points:
+        return finish(best, stop, finishing)
+    centers = best.centers
+    del best, sample  # their memory is free for the run on all rows
+    return finish(data.partition(centers), stop, finishing)
+
+
+def _sample_size(data: Data, k: int) -> int:
+    each = TREE_SAMPLE_ROWS_A_CENTER if data.d <= TREE_COLUMNS else SAMPLE_ROWS_A_CENTER
+    return data.n if is_sortable_column(data) else max(each * k, LEAST_SAMPLE_ROWS)
+
+
+def _affordable(work: float, sampled: bool) -> int:
+    if sampled:
+        return max(int(FINISHING_WORK_AFTER_A_SAMPLE / work), LEAST_ITERATIONS_AFTER_A_SAMPLE)
+    return int(FINISHING_WORK / work)
 
 
 def finish(partition: Partition, stop: StopRule, report: Report) -> Run:

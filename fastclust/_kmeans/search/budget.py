@@ -14,7 +14,6 @@ from ..problem.points import Points
 # The share of the time of one textbook run (k-means++, then Lloyd) that may go on failed attempts.
 SHARE = 0.5
 LEAST_NS = 4e6
-TEXTBOOK_CALL_NS = 1e6
 # Wider rows are mostly sparse, and the estimates only need to keep their ratio.
 MOST_COLUMNS = 256
 
@@ -25,7 +24,7 @@ def affordable_iterations(all_rows: int, sample: Points, k: int, first_iteration
     # A textbook run goes on to the last few moves, and the more rows there are the longer those take.
     iterations = first_iterations * min(max(math.sqrt(all_rows) / 14, 2), 10)
     textbook_row_ns = k * (22 + 0.9 * d) + iterations * (8 + d / 2 + k * (0.7 + 0.015 * d))
-    allowed_ns = SHARE * (TEXTBOOK_CALL_NS + all_rows * textbook_row_ns)
+    allowed_ns = SHARE * all_rows * textbook_row_ns
     if sample.objective.name != "sqeuclidean":  # no random swaps will follow
         allowed_ns = max(allowed_ns, LEAST_NS)
     if d <= TREE_COLUMNS:

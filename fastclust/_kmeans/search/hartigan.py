@@ -4,32 +4,37 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._core.threads import spans
 from ..._input.rows import Rows
 from ..._kernels.distances.centers import Centers
 from ..._kernels.kmeans.refine.hartigan import Hartigan
 from ..assign.single_pass import all_rdists
 from ..lloyd.local import LocalPartition
-from ..problem.labels import row_ranges
+from ..lloyd.loop import StopRule, lloyd
 from ..problem.objective import OBJECTIVES, on_sphere
 from ..problem.points import Points
 from ..problem.units import Units
 
-# Set by the photo patches and the small sets in bench/test_kmeans_default.py.
-SMALL_CLUSTER = 150
-NEIGHBORS = 16
-MOST_SWEEPS = 8
-LEAST_GAIN = 2e-4
-MOST_MOVING_NS = 200e6  # for one sweep, which runs on one thread
-SWAPS_NS = 5.5e6
-LEAST_SWAP_SWEEPS = 300
+# Set by the small tables in bench/test_kmeans_default.py. All of this runs on one thread.
+SMALL_CLUSTER = 150  # rows; larger clusters gain nothing
+TINY_CLUSTER = 50  # these have the most to gain, and get time for each centre
+LEAST_NS, CENTER_NS = 5.5e6, 0.7e6
+MOST_SWEEPS = 3000
+LEAST_ANNEALING_SWEEPS = 15
+LEAST_SWAP_SWEEPS = 200
+DESCENT_SWEEPS = 8
+MOST_DESCENT_NS = 200e6
+FEW_CENTERS = 10  # swaps alone find the best of these
+HEAT = 0.6  # times a row's mean cost, in one column; less in more
+NOISE_DRAWS = 10_007  # a prime, so that a row meets other draws in each sweep
 LUMP_SEEDS = 1500
 MOST_LUMPS = 500
 LUMP_WIDTH = 0.1  # a squared distance, as a share of a row's mean cost
-LEAST_LUMP_SWEEPS = 300
+LEAST_LUMP_SWEEPS = 400
 LUMP_COLUMNS = 256
 DISTINCT_SHARE = 0.98
 MOST_LUMPY_CENTERS = 32
+LEAST_LUMPY_ROWS = 200
+SECOND_CHANCE = StopRule(max_iter=4, tol=1e-4)
 # Sparse rows are moved only if they are this few as a dense table.
 DENSE_VALUES = 2**20
 
@@ -39,19 +44,37 @@ def polish(partition: LocalPartition, rng: np.random.Generator) -> None:
     points, k = partition.points, partition.k
     if k == 1 or partition.cost == 0 or points.objective.center_kind != "mean":
         return
-    if k <= MOST_LUMPY_CENTERS and points.d <= LUMP_COLUMNS and _swap_sweeps(points, k) < LEAST_SWAP_SWEEPS:
+    if k <= MOST_LUMPY_CENTERS and points.d <= LUMP_COLUMNS and points.n > LEAST_LUMPY_ROWS:
         drawn = points.pick(rng.choice(points.n, min(LUMP_SEEDS, points.n), replace=False))
-        distinct = np.array(list({row.tobytes(): row for row in drawn}.values()))
+        keys = np.einsum("ij,j->i", drawn, rng.random(points.d))
+        distinct = drawn[np.sort(np.unique(keys, return_index=True)[1])]
         if partition.settled or len(distinct) < DISTINCT_SHARE * len(drawn):
             _try(partition, _regrouped_lumps(partition, distinct[:MOST_LUMPS], rng))
-    if (means := _moved_means(partition, rng)) is not None:
-        _try(partition, means)
+    if can_move_rows(points, k):
+        _try(partition, _moved_means(partition, affordable_sweeps(points, k), rng))
+
+
+def can_move_rows(points: Points, k: int) -> bool:
+    if points.objective.unit or (points.rows.sparse and points.n * points.d > DENSE_VALUES):
+        return False
+    small = points.n <= SMALL_CLUSTER * k and DESCENT_SWEEPS * _sweep_ns(points, k) <= MOST_DESCENT_NS
+    return small or affordable_sweeps(points, k) >= LEAST_SWAP_SWEEPS
+
+
+def affordable_sweeps(points: Points, k: int) -> int:
+    ns = max(LEAST_NS, CENTER_NS * k if points.n <= TINY_CLUSTER * k else 0)
+    # Few centres have few local optima.
+    return min(int(ns / _sweep_ns(points, k)), max(LEAST_SWAP_SWEEPS, 20 * k**2, k**4 // 4), MOST_SWEEPS)
+
+
+def _sweep_ns(points: Points, k: int) -> float:
+    return points.n * (20 + points.d / 2 + k * (points.d + 2) / 10)
 
 
 def _try(partition: LocalPartition, means: np.ndarray) -> None:
     centers, cost = partition.centers.copy(), partition.cost
     partition.reassign(on_sphere(means, partition.objective))
-    if partition.cost > cost:
+    if partition.cost > cost and lloyd(partition, SECOND_CHANCE).cost > cost:
         partition.reassign(centers)
 
 
@@ -69,8 +92,8 @@ def _regrouped_lumps(partition: LocalPartition, seeds: np.ndarray, rng: np.rando
     lumps = LocalPartition(points, np.concatenate([seeds, partition.centers]), pool, once=True)
     used = lumps.cluster_weights > 0
     rows = _as_points(lumps.means()[used], lumps.cluster_weights[used], points)
-    sweeps = max(_swap_sweeps(rows, partition.k), LEAST_LUMP_SWEEPS)
-    return _swapped(LocalPartition(rows, partition.centers, pool), rng, sweeps)
+    sweeps = max(affordable_sweeps(rows, partition.k), LEAST_LUMP_SWEEPS)
+    return _moved_means(LocalPartition(rows, partition.centers, pool), sweeps, rng)
 
 
 def _as_points(values: np.ndarray, weights: np.ndarray | None, like: Points) -> Points:
@@ -79,53 +102,15 @@ def _as_points(values: np.ndarray, weights: np.ndarray | None, like: Points) -> 
     return Points(Rows(values, *values.shape), units, weights)
 
 
-def _moved_means(partition: LocalPartition, rng: np.random.Generator) -> np.ndarray | None:
-    """The means after moving the rows of small clusters, or on tiny data after swaps. None if no use."""
-    points, k = partition.points, partition.k
-    if points.objective.unit or (points.rows.sparse and points.n * points.d > DENSE_VALUES):
-        return None
-    row_ns = _row_ns(points, k)
-    if (sweeps := _swap_sweeps(points, k)) >= LEAST_SWAP_SWEEPS:
-        return _swapped(partition, rng, sweeps)
-    sizes, labels = partition.sizes(), partition.labels
-    small = sizes <= SMALL_CLUSTER
-    if not 0 < sizes[small].sum() * row_ns <= MOST_MOVING_NS:
-        return None
-    mover, means = _mover(partition, min(NEIGHBORS, k - 1))
-    rows = np.concatenate(
-        [start + np.flatnonzero(small[labels[start:stop]]) for start, stop in row_ranges(points.n)]
-    )
-    rows = rows[np.argsort(labels[rows], kind="stable")]  # a cluster's neighbours then stay in the cache
-    for _ in range(MOST_SWEEPS):
-        saved = sum(mover.sweep(rows[start:stop]) for start, stop in spans(len(rows), row_ns))
-        if saved <= LEAST_GAIN * partition.cost:
-            break
-    return means
-
-
-def _row_ns(points: Points, k: int) -> float:
-    return (min(k, NEIGHBORS) + 1) * (2.5 + points.d / 5)
-
-
-def _swap_sweeps(points: Points, k: int) -> int:
-    return int(SWAPS_NS / (points.n * _row_ns(points, k)))
-
-
-def _swapped(partition: LocalPartition, rng: np.random.Generator, sweeps: int) -> np.ndarray:
-    k = partition.k
-    mover, means = _mover(partition, k - 1)
-    sweeps = min(sweeps, max(20 * k**2, k**4 // 4))  # few centres have few local optima
-    mover.swap(rng.random((sweeps // 2, 2)), sweeps)
-    return means
-
-
-def _mover(partition: LocalPartition, count: int) -> tuple[Hartigan, np.ndarray]:
-    """A kernel in which each cluster has `count` neighbours, and the means that it changes."""
+def _moved_means(partition: LocalPartition, sweeps: int, rng: np.random.Generator) -> np.ndarray:
+    """The means after annealing and then swaps, as far as so many sweeps allow, and at least a descent."""
     points, means = partition.points, partition.means().copy()
-    neighbors, centers = np.empty((len(means), count), np.int32), points.centers_at(means)
-    partition.pool.over(
-        lambda *span: centers.neighbors(neighbors, *span), centers.k, centers.k * (3 + centers.d / 5)
-    )
     reader = Rows(points.pick(None), points.n, points.d).reader() if points.rows.sparse else points.reader
     labels, totals = partition.labels.copy(), partition.cluster_weights.copy()
-    return Hartigan(reader, points.weights, labels, means, totals, neighbors), means
+    mover, swapping = Hartigan(reader, points.weights, labels, means, totals), sweeps >= LEAST_SWAP_SWEEPS
+    if sweeps >= LEAST_ANNEALING_SWEEPS and partition.k > FEW_CENTERS:
+        heat = HEAT / points.d**0.3 * partition.cost / totals.sum()
+        sweeps //= 1 + swapping
+        mover.anneal(np.linspace(heat, 0, sweeps), rng.exponential(size=NOISE_DRAWS))
+    mover.swap(rng.random((sweeps // 2 if swapping else 1, 2)), sweeps if swapping else DESCENT_SWEEPS)
+    return means

@@ -7,22 +7,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..._core.progress import Report
+from ..._core.progress import Report, portion
 from ..._core.threads import ThreadPool
 from ..._input.forms import as_rows
 from ..assign.single_pass import label_once, row_costs
 from ..lloyd.data import Data, LocalData, open_local
 from ..lloyd.local import LocalPartition
 from ..lloyd.loop import Run, StopRule, lloyd
-from ..lloyd.partition import largest_distinct
+from ..lloyd.partition import Partition, largest_distinct
 from ..problem.objective import on_sphere
 from ..problem.points import Points
 from ..seeding.kmeanspp import seed_rows
 from ..seeding.sampling import sample_or_all
+from .choice import choose_search
+from .growing import QUICK_PASSES, Effort, grown_partition
 from .split_merge import merge_centers
 
 # Set by the photo patches in bench/test_kmeans_default.py.
@@ -36,6 +39,7 @@ SEED_ROWS_A_CENTER = 4
 SPARE_SHARE = 0.1  # centres that are seeded beyond k, and merged away half way
 FIRST_RATE = 0.5  # the share of the past that a batch displaces
 LAST_RATE = 0.02
+MOST_REFILLS = 5
 HEAVY = 10  # times the median weight
 
 
@@ -48,18 +52,47 @@ def minibatch(
     k: int,
     start: str | np.ndarray,
     batch_rows: int,
-    most: int,
+    stop: StopRule,
     rng: np.random.Generator,
     report: Report,
-) -> tuple[Run, int]:
-    """Learn from at most `most` batches, then assign all rows. Also returns how many batches there were."""
+) -> Run:
+    """Learn from a sample in at most `stop.max_iter` batches or passes, and then assign all rows."""
     least = min(LEAST_ROWS, max(FEW_PASSES * data.n, CHEAP_VALUES / data.d))
     wanted = math.ceil(max(ROWS_A_CENTER * k, least) / batch_rows)
-    count, pool = min(wanted, most), data.pool
-    points = sample_or_all(data, min(k, 32), wanted * batch_rows, rng)
+    sample = LocalData(sample_or_all(data, min(k, 32), wanted * batch_rows, rng), data.pool)
+    seeded = isinstance(start, str) and batch_rows == usual_batch_rows(k) and data.n > 2 * LEAST_BATCH_ROWS
+    if seeded and choose_search(data, sample.points, k, thorough=False) == "growing":
+        effort = Effort(thorough=False, passes=min(QUICK_PASSES, stop.max_iter), once=True)
+        partition = grown_partition(data, sample, k, str(start), effort, rng, portion(report, 0, 0.5))
+        return replace(refilled(partition, stop.max_iter - effort.passes), rough_updates=effort.passes)
+    if data.n <= 2 * batch_rows:
+        centers = _seeds(sample.points, k, start, rng, data.pool) if isinstance(start, str) else start
+        return lloyd(data.partition(centers), stop, report)
+    count = min(wanted, stop.max_iter)
+    centers = _learn_batches(sample, k, start, batch_rows, count, rng, report)
+    run = refilled(data.partition(centers, once=True), stop.max_iter)
+    return Run(run.partition, run.history[-1:], count == wanted, rough_updates=count)
+
+
+def refilled(partition: Partition, max_iter: int) -> Run:
+    """Lloyd's loop, but only while a cluster is empty."""
+    run = lloyd(partition, StopRule(min(max_iter, MOST_REFILLS) if partition.has_empty else 0, math.inf))
+    return Run(partition, run.history, partition.settled)
+
+
+def _learn_batches(
+    sample: LocalData,
+    k: int,
+    start: str | np.ndarray,
+    batch_rows: int,
+    count: int,
+    rng: np.random.Generator,
+    report: Report,
+) -> np.ndarray:
+    points, pool = sample.points, sample.pool
     if isinstance(start, str):
-        few_rows = sample_or_all(LocalData(points, pool), min(k, 32), max(SEED_ROWS_A_CENTER * k, 2048), rng)
-        start = quick_seeds(few_rows, k + math.ceil(SPARE_SHARE * k) * (count > 1), start, rng, pool)
+        few_rows = sample_or_all(sample, min(k, 32), max(SEED_ROWS_A_CENTER * k, 2048), rng)
+        start = _seeds(few_rows, k + math.ceil(SPARE_SHARE * k) * (count > 1), start, rng, pool)
     centers, cluster_weights = start, np.zeros(len(start))
     for step, batch in zip(range(count), _batches(points, batch_rows, rng), strict=False):
         if step == count // 2:
@@ -71,13 +104,10 @@ def minibatch(
         rate = LAST_RATE + (FIRST_RATE - LAST_RATE) * (1 + math.cos(math.pi * step / count)) / 2
         centers, cluster_weights = _learn(batch, centers, (1 - rate) * cluster_weights, pool)
         report(step + 1, count + 1)
-    partition = data.partition(centers, once=True)
-    if partition.has_empty and most:
-        lloyd(partition, StopRule(min(most, 5), math.inf))  # which goes on only while a cluster is empty
-    return Run(partition, [partition.cost], count == wanted), count
+    return centers
 
 
-def quick_seeds(points: Points, k: int, init: str, rng: np.random.Generator, pool: ThreadPool) -> np.ndarray:
+def _seeds(points: Points, k: int, init: str, rng: np.random.Generator, pool: ThreadPool) -> np.ndarray:
     """Seeds, of which any that repeat another are moved onto the rows that cost most.
 
     Lloyd's loop would take the farthest rows, however little they weigh, and a quick fit never undoes that.

@@ -65,11 +65,16 @@ def _cheapest_pairs(
     find = partial(points.centers_at(centers).partners, weights, points.objective.root)
     found = pool.over(find, len(centers), len(centers) * (2 + points.d / 5))
     partners, prices = map(np.concatenate, zip(*found, strict=True))
+    return cheapest_pairs(partners, prices, count)
+
+
+def cheapest_pairs(partners: np.ndarray, prices: np.ndarray, count: int) -> np.ndarray:
+    """The two sides of 1 to `count` pairs, with no centre in two."""
     pairs: list[tuple[int, int]] = []
     taken: set[int] = set()
     order = prices.argsort(kind="stable")
     # Past these, a second merger of a centre that is already taken might cost far less.
-    for a in order[prices[order] <= 2 * prices[order[count - 1]]].tolist():
+    for a in order[(prices[order] <= 2 * prices[order[count - 1]]) & np.isfinite(prices[order])].tolist():
         pair = a, int(partners[a])
         if len(pairs) < count and taken.isdisjoint(pair):
             taken.update(pair)

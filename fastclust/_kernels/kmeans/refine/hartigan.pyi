@@ -7,13 +7,7 @@ from ...rows.row_reader import RowReader
 @final
 class Hartigan:
     def __init__(
-        self,
-        reader: RowReader,
-        weights: ndarray | None,
-        labels: ndarray,
-        means: ndarray,
-        totals: ndarray,
-        neighbors: ndarray,
+        self, reader: RowReader, weights: ndarray | None, labels: ndarray, means: ndarray, totals: ndarray
     ) -> None: ...
-    def sweep(self, rows: ndarray) -> float: ...
+    def anneal(self, heats: ndarray, noise: ndarray) -> None: ...
     def swap(self, uniforms: ndarray, sweeps: int) -> None: ...

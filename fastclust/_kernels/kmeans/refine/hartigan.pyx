@@ -1,4 +1,4 @@
-"""Single-row moves (Hartigan), and random swaps of centres between them (Fränti and Kivijärvi).
+"""Single-row moves (Hartigan), with annealing, and random swaps of centres (Fränti and Kivijärvi).
 
 A row moves when that lowers the cost once both means have followed it, which Lloyd's loop cannot foresee. The
 means drift as they are updated, so this only proposes centres: the caller measures them.
@@ -6,7 +6,7 @@ means drift as they are updated, so this only proposes centres: the caller measu
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from ...core.simd cimport LANES64, count_bits, f64v, load64, not_above64, splat64, store64
@@ -21,32 +21,33 @@ cdef double HOPEFUL_SWEEPS = 6
 
 @cython.final
 cdef class Hartigan:
-    """Changes `labels`, `means` and the clusters' `totals` of weight. A row tries only its `neighbors`."""
+    """Changes `labels`, `means` and the clusters' `totals` of weight."""
 
     cdef RowReader reader
     cdef const double[::1] weights
     cdef int32_t[::1] labels
-    cdef const int32_t[:, ::1] neighbors
     cdef double[:, ::1] means
     cdef double[::1] totals, scratch
     cdef Py_ssize_t n, k, d, vectors
     cdef double[::1] panels, lane_totals, rdists  # the means and totals in lanes, and one row's distances
 
-    def __init__(self, RowReader reader, weights, labels, means, totals, neighbors):
-        self.reader, self.weights, self.labels, self.neighbors = reader, weights, labels, neighbors
+    def __init__(self, RowReader reader, weights, labels, means, totals):
+        self.reader, self.weights, self.labels = reader, weights, labels
         self.means, self.totals, self.n, (self.k, self.d) = means, totals, len(labels), means.shape
         self.vectors, self.scratch = (self.k + LANES64 - 1) // LANES64, np.empty(self.d)
         self.panels = np.full(self.vectors * LANES64 * self.d, INFINITY)
         self.lane_totals, self.rdists = np.ones((2, self.vectors * LANES64))
 
-    def sweep(self, const int64_t[::1] rows):
-        """Move each of these rows where it costs least, and return what that saved."""
-        cdef double saved = 0
-        cdef Py_ssize_t place
+    def anneal(self, const double[::1] heats, const double[::1] noise):
+        """A sweep for each heat, in which a move may raise a row's cost by that times the next `noise`."""
+        cdef Py_ssize_t sweep, i, c, drawn = 0
         with nogil:
-            for place in range(rows.shape[0]):
-                saved += self.move(rows[place])
-        return saved
+            for c in range(self.k):
+                self.pack(c)
+            for sweep in range(heats.shape[0]):
+                for i in range(self.n):
+                    drawn = drawn + 1 if drawn + 1 < noise.shape[0] else 0
+                    self.move(i, heats[sweep] * noise[drawn])
 
     def swap(self, const double[:, ::1] uniforms, Py_ssize_t sweeps):
         """Keep the best of as many swaps as fit in `sweeps` passes. Each takes two uniform numbers."""
@@ -69,23 +70,27 @@ cdef class Hartigan:
                     memcpy(&self.labels[0], &labels[0], n * sizeof(int32_t))
                     memcpy(&self.means[0, 0], &means[0, 0], k * self.d * sizeof(double))
 
-    cdef double move(self, Py_ssize_t i) noexcept nogil:
-        # Moves row i where it costs least, and returns what that saved.
-        cdef Py_ssize_t place, c, own = self.labels[i], target = own
-        cdef double weight = self.weight(i), rest = self.totals[own] - weight, weighted
+    cdef inline double move(self, Py_ssize_t i, double slack) noexcept nogil:
+        # Moves row i to the cheapest other cluster if that loses under `slack`, and returns what it saved.
+        cdef Py_ssize_t c, own = self.labels[i], target = own
+        cdef double weight = self.weight(i), rest = self.totals[own] - weight
         if weight == 0 or rest <= 1e-9 * weight:
             return 0
         cdef const double* values = self.row(i)
-        cdef double saving = self.rdist(values, own) * self.totals[own] / rest, price = saving
-        for place in range(self.neighbors.shape[1]):
-            c = self.neighbors[own, place]
-            weighted = self.rdist(values, c) * self.totals[c]
-            if weighted < price * (self.totals[c] + weight):
-                target, price = c, weighted / (self.totals[c] + weight)
-        if target != own:
-            self.transfer(values, -weight, own)
-            self.transfer(values, weight, target)
-            self.labels[i] = target
+        self.measure(values)
+        cdef double saving = self.rdists[own] * self.totals[own] / rest, price = saving + slack
+        if not self.has_taker(weight, price):
+            return 0
+        for c in range(self.k):
+            if c != own and self.rdists[c] * self.totals[c] < price * (self.totals[c] + weight):
+                target, price = c, self.rdists[c] * self.totals[c] / (self.totals[c] + weight)
+        if target == own:
+            return 0
+        self.transfer(values, -weight, own)
+        self.transfer(values, weight, target)
+        self.labels[i] = target
+        self.pack(own)
+        self.pack(target)
         return weight * (saving - price)
 
     cdef void relocate(self, Py_ssize_t moved, Py_ssize_t row) noexcept nogil:
@@ -116,24 +121,18 @@ cdef class Hartigan:
         while saved > 1e-12 * cost and cost - HOPEFUL_SWEEPS * saved < record and sweeps[0] > 0:
             saved = 0
             for i in range(self.n):
-                if self.may_move(i):
-                    c = self.labels[i]
-                    saved += self.move(i)
-                    self.pack(c)
-                    self.pack(self.labels[i])
+                saved += self.move(i, 0)
             cost -= saved
             sweeps[0] -= 1
         return cost
 
-    cdef inline bint may_move(self, Py_ssize_t i) noexcept nogil:
+    cdef inline bint has_taker(self, double weight, double price) noexcept nogil:
         # Few rows move, and this tells which for a vector of clusters at once. A row's own always passes.
-        cdef Py_ssize_t v, takers = 0, own = self.labels[i]
-        cdef double weight = self.weight(i), total = self.totals[own]
-        self.measure(self.row(i))
-        cdef f64v totals, rdists, saving = splat64(self.rdists[own] * total / (total - weight))
+        cdef Py_ssize_t v, takers = 0
+        cdef f64v totals, rdists
         for v in range(self.vectors):
             totals, rdists = load64(&self.lane_totals[v * LANES64]), load64(&self.rdists[v * LANES64])
-            takers += count_bits(not_above64(rdists * totals, saving * (totals + splat64(weight))))
+            takers += count_bits(not_above64(rdists * totals, splat64(price) * (totals + splat64(weight))))
         return takers > 1
 
     cdef inline void measure(self, const double* values) noexcept nogil:

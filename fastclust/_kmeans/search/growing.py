@@ -1,0 +1,130 @@
+"""Many centres, grown from a few by splitting, while rows meet only the centres near their own.
+
+A pass of that kind costs the same for any k. The quick search stops once there are k clusters. The thorough
+one grows too many, and then splits and merges its way down, which moves centres to where they save most.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._core.progress import Report, portion
+from ..assign.choice import NearestCenters
+from ..lloyd.data import Data, LocalData
+from ..lloyd.local import LocalPartition
+from ..lloyd.loop import StopRule, lloyd
+from ..lloyd.partition import Partition
+from ..seeding.kmeanspp import seed_rows
+from ..seeding.sampling import sample_or_all
+from .cluster_graph import ClusterGraph
+
+# Set by bench/test_kmeans_embeddings.py, and by the photo patches in bench/test_kmeans_default.py.
+SEEDED_SHARE = 1 / 8
+SEEDS_A_ROOT = 3  # and at most this many times the root of k
+ROWS_A_SEED = 24
+# A round of growth splits the clusters that gain this share of the mean gain, within these shares of all.
+WORTHWHILE_GAIN = 0.5
+LEAST_SPLIT_SHARE, MOST_SPLIT_SHARE = 0.2, 0.75
+QUICK_DEGREE, DEGREE = 32, 64
+QUICK_PASSES, CLOSING_PASSES = 2, 4
+STRETCH = 1.8
+# As multiples of k: how far the thorough search grows, and then what each breath adds and merges down to.
+OVERGROWTH = 1.5
+BREATHS = (0, 1.3), (0.2, 1.15), (0.2, 1.07), (0.1, 1)
+# The share of the cost that a round of swaps must promise.
+QUICK_SWAP_GAIN, SWAP_GAIN = 1e-2, 1e-3
+MOST_SWAP_ROUNDS = 10
+SWAP_SHARE = 0.1  # of k, for which a round has room at the least
+# In many columns a row's nearest centre is often not among the neighbours. An exact pass comes in these
+# breaths if it would save this share of the cost, but only in the first once it dwarfs all else.
+EXACT_BREATHS = 1, 2
+EXACT_GAIN = 5e-3
+MOST_CENTERS_FOR_TWO_EXACT = 8192
+
+
+class Effort(NamedTuple):
+    thorough: bool
+    passes: int  # at the end, once there are k clusters
+    once: bool  # whether none of Lloyd's iterations will follow
+
+
+def grown_partition(
+    data: Data, sample: LocalData, k: int, init: str, effort: Effort, rng: np.random.Generator, report: Report
+) -> Partition:
+    """Search on the `sample`, and assign all rows of `data` exactly."""
+    most = int(OVERGROWTH * k) if effort.thorough else k
+    slots, grown = most + int(SWAP_SHARE * k) + 1, 0.25 if effort.thorough else 0.8
+    graph = ClusterGraph(sample, _seeds(sample, k, init, rng), slots, _degree(QUICK_DEGREE, sample), rng)
+    _grow(graph, most, portion(report, 0, grown))
+    if effort.thorough:
+        graph.widen(_degree(DEGREE, sample))
+        _breathe(graph, k, portion(report, grown, 0.9))
+    _swap(graph, k, SWAP_GAIN if effort.thorough else QUICK_SWAP_GAIN)
+    for left in reversed(range(effort.passes)):
+        graph.move(STRETCH if left else 1)
+        report(100 - left, 100)
+    while graph.k < k and len(graph.bisect()):  # a pass can leave a cluster empty
+        graph.split(k - graph.k)
+    centers, labels = np.resize(graph.centers(), (k, sample.points.d)), graph.labels()
+    del graph
+    if not (isinstance(data, LocalData) and sample.points is data.points):
+        return data.partition(centers, effort.once)
+    assigner = NearestCenters(data.points, data.pool, effort.once, hints=labels)
+    return LocalPartition(data.points, centers, data.pool, effort.once, assigner)
+
+
+def _degree(usual: int, sample: LocalData) -> int:
+    """In few columns a cluster touches few others."""
+    return min(usual, 16 * math.ceil(sample.points.d / 4))
+
+
+def _seeds(sample: LocalData, k: int, init: str, rng: np.random.Generator) -> np.ndarray:
+    count = math.ceil(min(SEEDED_SHARE * k, SEEDS_A_ROOT * math.sqrt(k)))
+    few_rows = LocalData(sample_or_all(sample, min(count, 32), ROWS_A_SEED * count, rng), sample.pool)
+    seeds = seed_rows(few_rows.points, count, init, rng, sample.pool)
+    return lloyd(few_rows.partition(seeds), StopRule(2, 0)).partition.centers
+
+
+def _grow(graph: ClusterGraph, k: int, report: Report) -> None:
+    while (before := graph.k) < k and len(gains := graph.bisect()):
+        report(before, k)
+        worthwhile = int(np.count_nonzero(gains >= WORTHWHILE_GAIN * gains.mean()))
+        count = math.ceil(min(max(worthwhile, LEAST_SPLIT_SHARE * before), MOST_SPLIT_SHARE * before))
+        graph.split(min(count, k - before))
+        full = graph.k == k
+        graph.move()
+        if full or graph.k <= before:
+            return
+
+
+def _breathe(graph: ClusterGraph, k: int, report: Report) -> None:
+    exact_breaths = EXACT_BREATHS[: 1 + (k <= MOST_CENTERS_FOR_TWO_EXACT)]
+    for breath, (added, kept) in enumerate(BREATHS):
+        if added:
+            graph.bisect()
+            graph.split(math.ceil(added * k))
+        graph.move(STRETCH)
+        if breath in exact_breaths:
+            cost, missed = graph.probe()
+            if missed > EXACT_GAIN * cost:
+                graph.assign()
+        graph.move(STRETCH)
+        graph.merge_to(int(kept * k))
+        graph.move(STRETCH)
+        report(breath + 1, len(BREATHS))
+
+
+def _swap(graph: ClusterGraph, k: int, least_gain: float) -> None:
+    """While splits clearly gain more than merges cost, as where many groups lie far apart, make both."""
+    for _ in range(MOST_SWAP_ROUNDS):
+        prices, gains = graph.merge_prices(), graph.bisect()
+        savings = gains[: len(prices)] - prices[: len(gains)]
+        savings = savings[savings > 0]
+        if not len(savings) or savings.sum() <= least_gain * graph.probe()[0]:
+            return
+        graph.split(len(savings) + k - graph.k)
+        graph.move()
+        graph.merge_to(k)
