@@ -101,7 +101,7 @@ def agglomerate(
         if rule.is_spanning and _stays_on_dask(X, metric, scale, min_samples) and not is_dask(weights):
             edges = _dask_merges(X, metric, params, missing, threads, report)
             weights = rule.checked_weights(weights, len(edges.heights) + 1)
-            return Dendrogram._trusted(rule.matrix(edges, weights), None, weights)
+            return Dendrogram._trusted(rule.matrix(edges, weights, pool), None, weights)
         if is_dask(X) and hasattr(X, "chunks"):
             advice = "only plain single linkage and Genie, without Dask weights, leave it there"
             require_memory(X.nbytes, f"{method} linkage of a Dask array", advice)
@@ -140,8 +140,8 @@ class _Rule:
         check_counts(checked, self.method)
         return checked
 
-    def matrix(self, merges: Merges, weights: np.ndarray | None) -> np.ndarray:
-        return (genie_merges(merges, self.gini, weights) if self.method == "genie" else merges).matrix()
+    def matrix(self, merges: Merges, weights: np.ndarray | None, pool: ThreadPool) -> np.ndarray:
+        return (genie_merges(merges, self.gini, weights) if self.method == "genie" else merges).matrix(pool)
 
 
 def _tree_of_space(space: Space, rule: _Rule, weights: Any, pool: ThreadPool, report: Report) -> Dendrogram:
@@ -166,7 +166,7 @@ def _tree_of_space(space: Space, rule: _Rule, weights: Any, pool: ThreadPool, re
         merges = merges if cores is None else equal_rows_first(merges, space, pool)
     else:
         merges = linkage_merges(space, method, scaled, rule.max_memory, pool, report)
-    matrix = rule.matrix(merges, weights)
+    matrix = rule.matrix(merges, weights, pool)
     restore_unit(matrix[:, 2], method, unit)
     return Dendrogram._trusted(matrix, space.index, weights, None if weights is None else cores)
 

@@ -31,9 +31,10 @@ class Merges(NamedTuple):
         """Sorted by height, with ties left in their order."""
         return Merges(*sort_edges(self.pairs, self.heights, pool))
 
-    def matrix(self) -> np.ndarray:
+    def matrix(self, pool: ThreadPool = SERIAL) -> np.ndarray:
         numbering = Numbering(np.ascontiguousarray(self.pairs), self.heights)
-        SERIAL.over(numbering.write, len(self.heights), 50)
+        pool.over(numbering.start(), len(self.heights) + 1, 10)
+        SERIAL.over(numbering.write(), len(self.heights), 20)
         return numbering.matrix
 
 

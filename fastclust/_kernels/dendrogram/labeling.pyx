@@ -3,16 +3,21 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
+from ..core.dispatcher cimport Method, Task, bind
 from ..core.simd cimport prefetch
-from ..core.union_find cimport find_root
+from ..core.union_find cimport find_root, find_root_in
 
 import numpy as np
 
 
 cdef enum:
     AHEAD = 16  # merges between a prefetch and its use
-    NUMBER = 0  # the columns of `Numbering.clusters`
-    SIZE = 1
+    FIELDS = 3
+
+cdef struct Member:
+    int32_t parent
+    int32_t size     # at a root, of its cluster,
+    uint32_t number  # and that of the cluster in the matrix
 
 
 def closes_cycle(const int64_t[:, ::1] pairs, Py_ssize_t n):
@@ -31,38 +36,55 @@ def closes_cycle(const int64_t[:, ::1] pairs, Py_ssize_t n):
 
 @cython.final
 cdef class Numbering:
-    """Merge r joins the clusters that hold the two rows `pairs[r]`. Ranges must be written in order."""
+    """Merge r joins the clusters that hold the two rows `pairs[r]`."""
 
     cdef const int64_t[:, ::1] pairs
     cdef const double[::1] heights
-    cdef int32_t[::1] parent
-    cdef uint32_t[:, ::1] clusters  # at each root, its cluster's number in the matrix and its size
+    cdef int32_t[:, ::1] members
+    cdef double[:, ::1] rows
     cdef readonly object matrix
 
     def __init__(self, const int64_t[:, ::1] pairs, const double[::1] heights):
-        cdef Py_ssize_t i, n = heights.shape[0] + 1
-        self.pairs, self.heights, self.matrix = pairs, heights, np.empty((n - 1, 4))
-        self.parent, self.clusters = np.empty(n, np.int32), np.empty((n, 2), np.uint32)
-        for i in range(n):
-            self.parent[i], self.clusters[i, NUMBER], self.clusters[i, SIZE] = i, i, 1
+        cdef Py_ssize_t n = heights.shape[0] + 1
+        self.pairs, self.heights = pairs, heights
+        self.matrix = self.rows = np.empty((n - 1, 4))
+        self.members = np.empty((n, FIELDS), np.int32)
 
-    def write(self, Py_ssize_t start, Py_ssize_t stop):
-        cdef int32_t* parent = &self.parent[0]
-        cdef uint32_t[:, ::1] clusters = self.clusters
-        cdef double[:, ::1] matrix = self.matrix
-        cdef Py_ssize_t r, end, n = clusters.shape[0]
-        cdef int32_t a, b, near
-        with nogil:
-            for r in range(start, stop):
+    def start(self):
+        """The step over all rows that does what needs no order, such as the first touch of all memory."""
+        return bind(self, <Method>Numbering.start_rows)
+
+    def write(self):
+        """The step over all merges, which must run on one thread."""
+        return bind(self, <Method>Numbering.write_merges)
+
+    cdef int start_rows(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t i
+        for i in range(task.start, task.stop):
+            (<Member*>&self.members[i, 0])[0] = Member(i, 1, i)
+        for i in range(task.start, min(task.stop, self.rows.shape[0])):
+            self.rows[i, 2] = self.heights[i]
+        return 0
+
+    cdef int write_merges(self, Task* task) except -1 nogil:
+        cdef Member* members = <Member*>&self.members[0, 0]
+        cdef const int64_t* pairs = &self.pairs[0, 0] if task.stop else NULL
+        cdef Py_ssize_t r, end, n = self.members.shape[0]
+        cdef int32_t a, b, root
+        cdef bint were_roots
+        for r in range(task.start, task.stop):
+            if r + 2 * AHEAD < n - 1:
                 for end in range(2):
-                    prefetch(&parent[self.pairs[min(r + 2 * AHEAD, n - 2), end]])
-                    near = parent[self.pairs[min(r + AHEAD, n - 2), end]]
-                    prefetch(&parent[near])
-                    prefetch(&clusters[near, NUMBER])
-                a, b = find_root(parent, self.pairs[r, 0]), find_root(parent, self.pairs[r, 1])
-                matrix[r, 0] = min(clusters[a, NUMBER], clusters[b, NUMBER])
-                matrix[r, 1] = max(clusters[a, NUMBER], clusters[b, NUMBER])
-                a, b = (a, b) if clusters[a, SIZE] >= clusters[b, SIZE] else (b, a)
-                parent[b], clusters[a, NUMBER] = a, n + r
-                clusters[a, SIZE] += clusters[b, SIZE]
-                matrix[r, 2], matrix[r, 3] = self.heights[r], clusters[a, SIZE]
+                    prefetch(&members[pairs[2 * (r + 2 * AHEAD) + end]])
+                    prefetch(&members[members[pairs[2 * (r + AHEAD) + end]].parent])
+            a = find_root_in(<int32_t*>members, FIELDS, pairs[2 * r])
+            b = find_root_in(<int32_t*>members, FIELDS, pairs[2 * r + 1])
+            self.rows[r, 0] = min(members[a].number, members[b].number)
+            self.rows[r, 1] = max(members[a].number, members[b].number)
+            self.rows[r, 3] = members[a].size + members[b].size
+            # The larger stays a root, unless both rows were roots: linkages name a cluster by its lowest row.
+            were_roots = (a == pairs[2 * r]) & (b == pairs[2 * r + 1])
+            root = b if (members[b].size > members[a].size) & (not were_roots) else a
+            members[root] = Member(root, members[a].size + members[b].size, n + r)
+            members[a ^ b ^ root].parent = root
+        return 0
