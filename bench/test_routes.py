@@ -136,6 +136,8 @@ test_linkage = suite(
         linkage("linkage", "matrix", "ward", 400, 100),
         linkage("linkage", "kdtree", "ward", 50_000, 3),
         linkage("linkage", "lists", "ward", 15_000, 64),
+        linkage("linkage", "kdtree", "complete", 20_000, 3),
+        linkage("scan", "int8", "median", 15_000, 384),
         linkage("linkage pass", "lists", "average", 15_000, 32),
     ]
 )

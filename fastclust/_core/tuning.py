@@ -201,11 +201,16 @@ class Linkage:
     KDTREE_COLUMNS = 6
     KDTREE_SHARE = 0.01
     KDTREE_SHARE_OF_SCANS = 0.15
+    # Complete linkage takes a kd-tree from so many rows, by the number of columns.
+    COMPLETE_KDTREE_ROWS = (0, 700, 700, 1000, 1500, 2500, 5000, 25_000, 100_000)
+    INT8_COLUMNS = 96  # from which a scan of one cluster against all reads bytes
     # Rounds give way to single merges once there are few clusters, or a round merges few.
     FEW_CLUSTERS = 300
+    FEW_LISTED_CLUSTERS = 100
     FEW_MATRIX_CLUSTERS = 1000
     LEAST_ROUND_SHARE = 0.02
     LEAST_LIST_ROUND_SHARE = 0.002
+    LEAST_SHARE_BEFORE_A_SEARCH = 0.01
     MOST_SEARCHES = 8  # of a matrix's rows for each merge of a round; a chain takes under three
     # Whether a pass with lists saves time before a matrix.
     LIST_NS = 8000

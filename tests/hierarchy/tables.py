@@ -8,6 +8,13 @@ def blobs(n, d, seed=0, gap=4):
     return gap * rng.normal(size=(12, d))[rng.integers(12, size=n)] + rng.normal(size=(n, d))
 
 
+def embeddings(n, d, hubs=False):
+    """Weak topics and no gaps, so that one cluster swallows the rest. Short rows are `hubs`."""
+    rng = np.random.default_rng(0)
+    X = 0.5 * rng.normal(size=(n // 10, d))[rng.integers(n // 10, size=n)] + rng.normal(size=(n, d))
+    return X / np.linalg.norm(X, axis=1, keepdims=True) * (rng.lognormal(0, 0.3, (n, 1)) if hubs else 1)
+
+
 def with_sentinel(n, d):
     X = blobs(n, d)
     X[n // 2] = 99999999

@@ -4,14 +4,14 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.cluster import hierarchy
 
 import fastclust as fc
 from fastclust._core import resources
 from fastclust._hierarchy.linkage import by_matrix, job
-from fastclust._metrics import Space
+from fastclust._metrics.space import Items, Space
 from fastclust.sklearn import AgglomerativeClustering
 
 from ..naive import distances as naive
@@ -73,6 +73,7 @@ def test_the_default_budget_is_half_of_the_memory_that_is_left(monkeypatch):
     [
         ("ward", blobs(40_000, 2)),
         ("median", blobs(20_000, 5)),
+        ("complete", blobs(20_000, 3)),
         ("centroid", np.float32(blobs(3000, 200))),
         ("ward", sparse.random(2500, 3000, 0.005, "csr", random_state=0)),
     ],
@@ -108,3 +109,14 @@ def test_progress_moves_during_the_first_pass(method, metric):
 
     with pytest.raises(KeyboardInterrupt):
         fc.agglomerate(blobs(100_000, 30), method, metric, max_memory=1e8, progress=stop_early)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int8])
+@pytest.mark.parametrize(
+    ("method", "metric"), [("ward", None), ("average", "cosine"), ("complete", "cosine")]
+)
+def test_rows_are_not_copied_to_float64(method, metric, dtype, monkeypatch):
+    X = (10 * blobs(400, 100)).astype(dtype)
+    expected = fc.linkage(np.float64(X), method, metric, max_memory=1e6)
+    monkeypatch.delattr(Items, "copy")
+    assert_array_equal(fc.linkage(X, method, metric, max_memory=1e6), expected)

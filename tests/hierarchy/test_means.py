@@ -12,14 +12,17 @@ from scipy.spatial.distance import pdist, squareform
 
 import fastclust as fc
 from fastclust._core import routes
-from fastclust._core.threads import SERIAL
+from fastclust._core.threads import SERIAL, ThreadPool
+from fastclust._hierarchy.linkage import by_lists
 from fastclust._input.rows import Rows
 from fastclust._kernels.linkage.clusters import Method, row_moments
 from fastclust._kernels.linkage.means.centroids import DenseMeans, MeanPoints
-from fastclust._kernels.linkage.scan_filter import ScanFilter
+from fastclust._kernels.linkage.scan_filter import CodeScan, DifferenceScan
+from fastclust._neighbors.filters import Frame, new_filter, serving_filters
+from fastclust._neighbors.tiles import TileSearch
 
 from ..naive.linkage import replay
-from .tables import TIED, UNTIED, blobs
+from .tables import TIED, UNTIED, blobs, embeddings
 
 ROUTES = ("matrix", "kdtree", "lists")
 forced = partial(routes.forced, "linkage")
@@ -124,9 +127,105 @@ def test_the_bound_of_a_scan_is_never_above_the_cost_and_seldom_far_below(method
     moments = row_moments(method, 150, 10 ** rng.uniform(-30, 0, 150), SERIAL)
     means = DenseMeans(method, moments, Rows(X, *X.shape).reader())
     costs = squareform(pdist(X, "sqeuclidean")) / np.add.outer(moments[:, 2], moments[:, 2])
-    scan = ScanFilter(MeanPoints(means), method == Method.WARD)
+    scan = DifferenceScan(MeanPoints(means), X[-1], method == Method.WARD)
     bounds = np.array([scan.lower_bounds(i) for i in range(150)])
     others = ~np.eye(150, dtype=bool)
     assert (bounds <= costs)[others].all()
     if far < 1e15:
         assert np.median(bounds[others] / np.maximum(costs[others], 1e-300)) > 0.99
+
+
+@pytest.mark.parametrize("far", [0, 1e3, 1e15])
+def test_the_bound_of_a_scan_of_codes_is_never_above_the_cost(far):
+    X = embeddings(300, 100) + far * (np.arange(300) < 30)[:, None]
+    moments = row_moments(Method.MEDIAN, 300, None, SERIAL)
+    points = MeanPoints(DenseMeans(Method.MEDIAN, moments, Rows(X, *X.shape).reader()))
+    scan = CodeScan(points, X[-1], new_filter(serving_filters(100)[0], Frame(np.zeros(100), 4.0)), SERIAL)
+    bounds = np.array([scan.lower_bounds(i) for i in range(300)])[~np.eye(300, dtype=bool)]
+    costs = squareform(pdist(X, "sqeuclidean"))[~np.eye(300, dtype=bool)]
+    assert (bounds <= costs).all()
+    assert np.median(bounds / np.maximum(costs, 1e-300)) > 0.85
+
+
+@pytest.mark.parametrize(("method", "metric"), [*LINKAGES[:3], ("average", "cosine")])
+@pytest.mark.parametrize("hubs", [False, True])
+def test_embeddings_give_scipys_tree(method, metric, hubs):
+    X = np.float32(embeddings(2300, 100, hubs))
+    with forced("lists"):
+        matrix = fc.linkage(X, method, metric, threads=3)
+    assert_allclose(matrix, hierarchy.linkage(fc.pdist(X, metric), method), rtol=1e-9)
+    assert_array_equal(fc.linkage(X, method, metric, threads=1), matrix)
+
+
+@each_linkage
+@pytest.mark.parametrize("far", [0, 1e4])
+def test_embeddings_with_duplicates_and_near_duplicates_replay(method, metric, far):
+    X = embeddings(800, 100, hubs=True) + far * (np.arange(800) % 2)[:, None]
+    X[:100] = X[100:200]
+    X[200:300] = X[300] + 1e-7 * X[400:500]
+    with forced("lists"):
+        replay(fc.linkage(X, method, metric), fc.pdist(X, metric), method, atol=1e-25 if far == 0 else 1e-18)
+
+
+def test_lists_that_hubs_spoil_are_filled_only_when_their_turn_nears(monkeypatch):
+    pairs, find, X = [], TileSearch.find, embeddings(3000, 100, hubs=True)
+
+    def counted(search, queries, items, *arguments, **options):
+        pairs[-1] += len(queries) * (len(items) - len(queries) / 2)
+        find(search, queries, items, *arguments, **options)
+
+    monkeypatch.setattr(TileSearch, "find", counted)
+    for queries in 100, len(X):
+        monkeypatch.setattr(by_lists, "FEWEST_QUERIES", queries)
+        pairs.append(0)
+        fc.linkage(X, "ward")
+    assert pairs[0] < 0.75 * pairs[1]
+
+
+@pytest.mark.skipif("int8" not in serving_filters(100), reason="only scans of bytes go through the pool")
+@pytest.mark.parametrize(("method", "most_scans"), [("centroid", 0.6), ("median", 1.1)])
+def test_a_cluster_that_swallows_the_rest_takes_at_most_a_scan_for_each_merge(
+    method, most_scans, monkeypatch
+):
+    steps, over, X = [], ThreadPool.over, embeddings(2500, 100)
+    monkeypatch.setattr(ThreadPool, "over", lambda *a, **options: steps.append(1) or over(*a, **options))
+    sizes = fc.linkage(X, method)[:, 3]
+    assert np.mean(sizes > 100) > 0.5
+    assert len(steps) < most_scans * len(X)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine"])
+@pytest.mark.parametrize(("kind", "d"), [("blobs", 2), ("heavy tails", 3), ("sentinel", 6)])
+def test_complete_linkage_by_kdtree_equals_scipys(kind, d, metric):
+    X = UNTIED[kind](700, d)
+    with forced("kdtree"):
+        matrix = fc.linkage(X, "complete", metric)
+    assert_allclose(matrix, hierarchy.linkage(fc.pdist(X, metric), "complete"), rtol=1e-9)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock", "chebyshev"])
+@pytest.mark.parametrize("kind", [*TIED, "far groups"])
+def test_complete_linkage_by_kdtree_replays(kind, metric):
+    X = (TIED | UNTIED)[kind](400, 2)
+    X[0] -= 1
+    with forced("kdtree"):
+        replay(fc.linkage(X, "complete", metric), fc.pdist(X, metric), "complete")
+
+
+def test_no_cluster_of_places_is_wider_than_its_height():
+    rng = np.random.default_rng(0)
+    places = np.radians(
+        np.vstack([[29.7, -95.4] + 0.01 * blobs(900, 2), rng.uniform(-90, 90, (300, 2)) * [1, 2]])
+    )
+    distances = fc.pdist(places, "haversine")
+    with forced("kdtree"):
+        tree = fc.agglomerate(places, "complete", "haversine")
+    assert_allclose(tree.matrix, hierarchy.linkage(distances, "complete"), rtol=1e-9)
+    assert (distances <= tree.cophenetic() * (1 + 1e-12)).all()
+
+
+def test_tiny_differences_count_under_a_norm_that_squares_nothing():
+    X = np.vstack([1e-200 * blobs(400, 2), blobs(400, 2, seed=1)])
+    with forced("kdtree"):
+        matrix = fc.linkage(X, "complete", "cityblock")
+    assert_allclose(matrix, hierarchy.linkage(X, "complete", "cityblock"), rtol=1e-9)

@@ -7,7 +7,9 @@ import numpy as np
 from ..._core.threads import LONGEST_TASK_NS
 from ..._core.tuning import Linkage
 from ..._input.rows import Rows
+from ..._kernels.linkage.clusters import Method
 from ..._kernels.linkage.means.centroids import DenseMeans
+from ..._kernels.linkage.means.farthest import MergeBoxes
 from ..._kernels.linkage.means.nn_kdtree import KdTreeLoop
 from ..._kernels.linkage.merge_loop import Outcome
 from ..._neighbors.kdtree import build_kdtree
@@ -17,7 +19,6 @@ from .job import Job
 ROW_BYTES, VALUE_BYTES = 230, 50  # at the peak, while the second tree is built
 REBUILT_SHARE = 0.5  # of a tree's clusters are left when the next is built
 QUEUED_SHARE = 0.25  # of the keys are queued between two searches on all threads
-SAMPLED_KEYS = 256
 
 
 def leaf_size(d: int) -> int:
@@ -26,34 +27,42 @@ def leaf_size(d: int) -> int:
 
 def merge_by_kdtree(job: Job) -> Merges:
     """Each tree serves until its clusters have thinned out."""
-    space, pool = job.space, job.pool
-    job.require_memory(space.n * (ROW_BYTES + VALUE_BYTES * space.d), "merge k-means centres instead of rows")
-    means = DenseMeans(job.method, job.moments(), space.readers[0])
-    loop, items = None, np.arange(space.n)
+    space, complete = job.space, job.method == Method.COMPLETE
+    row_bytes = ROW_BYTES + VALUE_BYTES * space.d + (32 * (1 + space.d) if complete else 0)
+    job.require_memory(space.n * row_bytes, "merge k-means centres instead of rows")
+    boxes = MergeBoxes(space.n, space.d, space.norm) if complete and space.norm is not None else None
+    loop: KdTreeLoop | None = None
     while loop is None or loop.count > 1:
         job.stages.tick()
-        points = means.positions(items, pool)
-        reader = Rows(points, *points.shape).reader()
-        tree = build_kdtree(reader, len(items), leaf_size(space.d), pool)
-        items = items.take(tree.order)
-        means, earlier = DenseMeans(job.method, np.empty((len(items), 3)), reader, own_slots=True), means
-        means.copy_from(earlier, items, points, pool)
-        del earlier
-        loop = KdTreeLoop(means, tree, pool, loop, items)
-        del tree, items
+        loop = _next_loop(loop, boxes, job)
         _thin_out(loop, job)
-        items = loop.items()
     pairs, costs = loop.merges()
     return Merges(pairs, space.finish(costs))
+
+
+def _next_loop(earlier: KdTreeLoop | None, boxes: MergeBoxes | None, job: Job) -> KdTreeLoop:
+    """The clusters that are left, copied in the order of a new tree."""
+    d, pool = job.space.d, job.pool
+    if earlier is None:
+        source, items = DenseMeans(job.method, job.moments(), job.space.readers[0]), None
+        points = np.empty((source.n, d))
+    else:
+        source, items = earlier.means, earlier.items()
+        points = source.positions(items, pool)
+    n, reader = len(points), Rows(points, *points.shape).reader()
+    tree = build_kdtree(source.reader if earlier is None else reader, n, leaf_size(d), pool)
+    means = DenseMeans(job.method, np.empty((n, 3)), reader, own_slots=True)
+    chosen = means.copy_from(source, items, tree.order, points, pool)
+    del source
+    return KdTreeLoop(means, tree, boxes, pool, earlier, chosen)
 
 
 def _thin_out(loop: KdTreeLoop, job: Job) -> None:
     few = loop.count <= Linkage.FEW_CLUSTERS
     floor, in_rounds = 1 if few else REBUILT_SHARE * loop.count, job.reducible and not few
     while loop.count > floor:
-        if not (in_rounds or few):  # a stale key is still a lower bound, so a high one can wait
-            keys = np.sort(loop.keys[:: loop.n // SAMPLED_KEYS + 1])
-            loop.ceiling = keys[int(QUEUED_SHARE * np.isfinite(keys).sum())]
+        if not (in_rounds or few):
+            loop.attend_to(QUEUED_SHARE)
         loop.refresh(job.stages.until(1 - 0.9 * loop.count / job.space.n))
         if in_rounds:
             in_rounds = loop.merge_round(Linkage.LEAST_ROUND_SHARE)

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from ..._core import routes
+from ..._core.progress import Report
 from ..._core.threads import LONGEST_TASK_NS
 from ..._core.tuning import Linkage
 from ..._kernels.distances.source import Shape
 from ..._kernels.distances.sparse_source import SparseSource
-from ..._kernels.linkage.clusters import Clusters
+from ..._kernels.linkage.clusters import Clusters, Method
 from ..._kernels.linkage.means.centroids import DenseMeans, MeanPoints
 from ..._kernels.linkage.means.sparse_centroids import SparseMeans
+from ..._kernels.linkage.merge_loop import Outcome
 from ..._kernels.linkage.nn_lists import ListLoop
+from ..._kernels.linkage.scan_filter import CodeScan, DifferenceScan, ScanFilter
 from ..._kernels.neighbors.points import Points
+from ..._neighbors.filters import Frame, find_frame, new_filter, serving_filters
 from ..._neighbors.tiles import TileSearch
 from ..merges import Merges
 from .job import Job
@@ -23,7 +29,8 @@ from .job import Job
 SPARSE_SHAPES = {"euclidean": Shape.ROOT, "sqeuclidean": Shape.SUM, "cosine": Shape.HALF}
 ROW_BYTES, VALUE_BYTES, STORED_VALUE_BYTES = 450, 11, 100
 LIST_WIDTH = 16
-UNLISTED_SHARE = 0.4  # of the lists may run out before rounds stop for a search by tile
+URGENT_SHARE = 0.1  # of all clusters may search at once,
+FEWEST_QUERIES = 2048  # or enough for many threads
 # Between two searches by tile, single scans may take as long as this many, or this long.
 SCANS_BETWEEN_TILES = 64
 NS_BETWEEN_TILES = 1e6
@@ -45,31 +52,48 @@ def merge_by_lists(job: Job) -> Merges:
 def _merge(means: Clusters, points: Points | None, job: Job) -> tuple[np.ndarray, np.ndarray]:
     search = TileSearch(means, LIST_WIDTH, job.pool, points)
     loop = ListLoop(means, search.lists, points, job.pool)
+    loop.allow_scans(_scan_filters(points, job) if points else [])
     first_pass = 0.55 if job.reducible else 0.3
     search.find(loop.items(), loop.items(), loop.adopt, report=job.stages.until(first_pass))
 
-    def refresh(patience: float) -> None:
-        """Search again if more than this share of the lists has run out."""
-        loop.refresh()
-        report = job.stages.until(1 - (1 - first_pass) * (loop.count / loop.n) ** 2)
-        if len(unlisted := loop.unlisted()) > patience * loop.count:
-            search.find(unlisted, loop.items(), loop.adopt, report=report)
-        report(1, 1)
+    def progress() -> Report:
+        return job.stages.until(1 - (1 - first_pass) * (loop.count / loop.n) ** 2)
+
+    def round_pays(least_share: float) -> bool:
+        paid = job.reducible and loop.count > Linkage.FEW_LISTED_CLUSTERS and loop.merge_round(least_share)
+        loop.refresh(job.stages.tick)
+        return paid
 
     while loop.count > 1:
-        patience = 0.0
-        while job.reducible and loop.count > Linkage.FEW_CLUSTERS:
-            refresh(patience)
-            paid = loop.merge_round(Linkage.LEAST_ROUND_SHARE)
-            if not (paid or patience):
-                break
-            patience = UNLISTED_SHARE if paid else 0
-        if loop.count > 1:
-            refresh(0)
+        if round_pays(Linkage.LEAST_SHARE_BEFORE_A_SEARCH):
+            continue
+        search.find(_most_urgent(loop), loop.items(), loop.adopt, report=progress())
+        if round_pays(Linkage.LEAST_LIST_ROUND_SHARE):
+            continue
         loop.queue()
-        scans_ns = max(SCANS_BETWEEN_TILES * loop.count * means.pair_ns, NS_BETWEEN_TILES)
-        steps = math.ceil(scans_ns / LONGEST_TASK_NS)
-        for _ in range(steps):
-            loop.merge_closest(scans_ns / steps)
-            job.stages.tick()
+        loop.patience = max(SCANS_BETWEEN_TILES, int(NS_BETWEEN_TILES / (loop.count * means.pair_ns)))
+        while loop.merge_closest(LONGEST_TASK_NS) == Outcome.PAUSED:
+            progress()(1, 1)
     return loop.merges()
+
+
+def _most_urgent(loop: ListLoop) -> np.ndarray:
+    """Of the clusters whose lists have run out, those with the lowest keys.
+
+    The others would list the same few hubs again, and lose them before their own turn comes.
+    """
+    unlisted, most = loop.unlisted(), max(int(URGENT_SHARE * loop.count), FEWEST_QUERIES)
+    return np.sort(unlisted[loop.keys[unlisted].argsort(kind="stable")[:most]])
+
+
+def _scan_filters(points: Points, job: Job) -> list[Callable[[], ScanFilter]]:
+    frame = find_frame(lambda rows: points.take(np.array(rows, np.int64)), points.n, 2.0**30)
+    differences = partial(DifferenceScan, points, frame.origin, job.method == Method.WARD)
+    serves = not job.reducible and "int8" in serving_filters(points.d)
+    if (
+        routes.choose("scan", int8=points.d >= Linkage.INT8_COLUMNS if serves else None, float32=True)
+        != "int8"
+    ):
+        return [differences]
+    int8 = new_filter("int8", Frame(np.zeros(points.d), frame.scale))
+    return [partial(CodeScan, points, frame.origin, int8, job.pool), differences]

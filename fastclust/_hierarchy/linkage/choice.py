@@ -41,19 +41,27 @@ def linkage_merges(
 
 def _merge(job: Job) -> Merges:
     space, has_means = job.space, _has_means(job)
-
-    def kdtree_prunes() -> bool:
-        most_share = Linkage.KDTREE_SHARE if job.reducible else Linkage.KDTREE_SHARE_OF_SCANS
-        search = KdTreeSearch(space.readers[0], space.n, SQUARES, leaf_size(space.d), job.pool)
-        return space.d <= Linkage.KDTREE_COLUMNS or search.prunes(most_share)
-
+    fits_kdtree = (
+        (has_means or job.method == Method.COMPLETE) and space.has_points and space.d <= COLUMN_LIMIT
+    )
+    small = has_means and _is_small(job)
     route = routes.choose(
         "linkage",
-        matrix=not has_means or _is_small(job),
-        kdtree=kdtree_prunes if has_means and space.has_points and space.d <= COLUMN_LIMIT else None,
-        lists=True if has_means else None,
+        kdtree=(lambda: not small and _kdtree_pays(job)) if fits_kdtree else None,
+        lists=not small if has_means else None,
+        matrix=True,
     )
-    return {"matrix": merge_by_matrix, "kdtree": merge_by_kdtree, "lists": merge_by_lists}[route](job)
+    return {"kdtree": merge_by_kdtree, "lists": merge_by_lists, "matrix": merge_by_matrix}[route](job)
+
+
+def _kdtree_pays(job: Job) -> bool:
+    space, fewest_rows = job.space, Linkage.COMPLETE_KDTREE_ROWS
+    if job.method == Method.COMPLETE:
+        return space.d < len(fewest_rows) and space.n >= fewest_rows[space.d]
+    if space.d <= Linkage.KDTREE_COLUMNS:
+        return True
+    search = KdTreeSearch(space.readers[0], space.n, SQUARES, leaf_size(space.d), job.pool)
+    return search.prunes(Linkage.KDTREE_SHARE if job.reducible else Linkage.KDTREE_SHARE_OF_SCANS)
 
 
 def _has_means(job: Job) -> bool:

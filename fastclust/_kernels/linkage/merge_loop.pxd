@@ -36,7 +36,7 @@ cdef class MergeLoop:
     cdef readonly Clusters clusters
     cdef readonly object keys, nearest  # views of the states
     cdef readonly Py_ssize_t n, count, now, wanted
-    cdef public double ceiling          # clusters with greater keys are left alone
+    cdef readonly double ceiling        # clusters with greater keys are left alone
     cdef object pool, roles
     cdef State* state
     cdef uint8_t* role
@@ -57,6 +57,7 @@ cdef class MergeLoop:
     # that is above `limit`. It returns 0 if it must wait. In a round, calls for different clusters overlap.
     cdef int search(self, Py_ssize_t i, double limit, double* scratch) except -1 nogil
     cdef bint can_merge(self, Py_ssize_t i) noexcept nogil
+    cdef void before_merge(self, Py_ssize_t i, Py_ssize_t j, Py_ssize_t number) noexcept nogil
     cdef void note_merge(self, const Merge* merge, double* scratch) noexcept nogil
     cdef void expect(self, Py_ssize_t i, int stage) noexcept nogil
 

@@ -6,7 +6,7 @@ nearest: all such pairs at once in a round, or those at the end of a chain of ne
 
 from libc.math cimport INFINITY
 
-from ..core.dispatcher cimport Method as StepMethod, bind
+from ..core.dispatcher cimport Method as StepMethod, Step, bind
 from .clusters cimport is_reducible, merge_of
 
 import numpy as np
@@ -19,9 +19,42 @@ cdef enum Role:
     FOLLOWS
 
 cdef enum:
+    SAMPLED_KEYS = 256
     ARITY = 4   # of the heap
     STAGES = 4  # of `expect`,
     AHEAD = 3   # and the entries between two
+
+
+cdef class Selection(Step):
+    """Finds the clusters whose roles lie in a range: first each task counts its own, and then lists them."""
+
+    cdef const uint8_t[::1] roles
+    cdef uint8_t first, last
+    cdef int64_t[::1] ends, out
+
+    def __init__(self, roles, first, last):
+        self.roles, self.first, self.last, self.results, self.ends = roles, first, last, 1, None
+
+    def items(self, pool):
+        self.ends = pool.over(self, len(self.roles), 0.7).cumsum(dtype=np.int64)
+        self.out = out = np.empty(self.ends[len(self.ends) - 1], np.int64)
+        pool.over(self, len(self.roles), 0.7)
+        return out
+
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef const uint8_t* roles = &self.roles[0]
+        cdef Py_ssize_t i = task.start, count = 0
+        if self.ends is None:
+            for i in range(task.start, task.stop):
+                count += (self.first <= roles[i]) & (roles[i] <= self.last)
+            task.result[0] = count
+            return 0
+        count = self.ends[task.index - 1] if task.index else 0
+        while count < self.ends[task.index]:
+            self.out[count] = i
+            count += (self.first <= roles[i]) & (roles[i] <= self.last)
+            i += 1
+        return 0
 
 
 cdef class MergeLoop:
@@ -51,7 +84,13 @@ cdef class MergeLoop:
 
     def items(self):
         """The numbers of the clusters that are left."""
-        return np.flatnonzero(self.roles != ABSORBED)
+        return Selection(self.roles, FREE, FOLLOWS).items(self.pool)
+
+    def attend_to(self, double share):
+        """Put the ceiling above about this share of the keys. A stale key is a lower bound, and can wait."""
+        items = self.items()
+        keys = np.sort(self.keys[items[:: len(items) // SAMPLED_KEYS + 1]])
+        self.ceiling = keys[int(share * len(keys))] if share < 1 else INFINITY
 
     def refresh(self, report=None):
         """Search for each stale cluster within the ceiling, on all threads. Returns how many there were."""
@@ -62,11 +101,11 @@ cdef class MergeLoop:
     def merge_round(self, double least_share):
         """Merge all reciprocal pairs. False if they were fewer than this share of the clusters."""
         cdef double enough = max(least_share * self.count, 1)
-        for multiple in 1, self.n:  # one task alone matches the most among ties
-            self.pool.over(bind(self, <StepMethod>MergeLoop.match), self.n, 6, multiple)
-            self.chosen = np.flatnonzero(self.roles == LEADS)
-            if len(self.chosen) >= enough:
-                break
+        match = bind(self, <StepMethod>MergeLoop.match, 0, 2)
+        matched, tied = self.pool.over(match, self.n, 6).sum(axis=0)
+        if matched < enough <= matched + tied:
+            self.pool.over(match, self.n, 6, self.n)  # as one task
+        self.chosen = Selection(self.roles, LEADS, LEADS).items(self.pool)
         cdef Py_ssize_t merges = len(self.chosen)
         step = bind(self, <StepMethod>MergeLoop.merge_matched, 8 * self.clusters.scratch_size)
         self.in_round = True
@@ -114,6 +153,9 @@ cdef class MergeLoop:
     cdef bint can_merge(self, Py_ssize_t i) noexcept nogil:
         return True
 
+    cdef void before_merge(self, Py_ssize_t i, Py_ssize_t j, Py_ssize_t number) noexcept nogil:
+        pass
+
     cdef void note_merge(self, const Merge* merge, double* scratch) noexcept nogil:
         pass
 
@@ -144,9 +186,9 @@ cdef class MergeLoop:
         cdef const State* state = self.state
         cdef Py_ssize_t i, searches = 0
         for i in range(task.start, task.stop):
-            if self.role[i] == ABSORBED or state[i].key > self.ceiling or state[i].nearest == UNLISTED:
+            if self.role[i] == ABSORBED or state[i].nearest == UNLISTED:
                 continue
-            if is_stale(state, i):
+            if state[i].key <= self.ceiling and is_stale(state, i):
                 self.search(i, INFINITY, <double*>task.scratch)
                 searches += 1
         task.result[0] = searches
@@ -156,17 +198,22 @@ cdef class MergeLoop:
         # Among ties a cluster's nearest may name another. Such a pair is matched if one task has both.
         cdef const State* state = self.state
         cdef uint8_t* role = self.role
-        cdef Py_ssize_t i, j
+        cdef Py_ssize_t i, j, matched = 0, tied = 0
         for i in range(task.start, task.stop):
             if role[i] != ABSORBED:
                 role[i], j = FREE, state[i].nearest
                 if j >= 0 and state[j].nearest == i and not (is_stale(state, i) or is_stale(state, j)):
                     role[i] = LEADS if i < j else FOLLOWS
+                    matched += i < j
         for i in range(task.start, task.stop):
             j = state[i].nearest
-            if task.start <= j < task.stop and state[i].key <= state[j].key:
-                if role[i] == FREE and role[j] == FREE and not is_stale(state, i):
+            if role[i] == FREE and j >= 0 and state[i].key <= state[j].key and not is_stale(state, i):
+                if not task.start <= j < task.stop:
+                    tied += 1
+                elif role[j] == FREE:
                     role[i], role[j] = LEADS, FOLLOWS
+                    matched += 1
+        task.result[0], task.result[1] = matched, tied
         return 0
 
     cdef int merge_matched(self, Task* task) except -1 nogil:
@@ -186,6 +233,7 @@ cdef Py_ssize_t merge(MergeLoop loop, Py_ssize_t i, Py_ssize_t number, double* s
         i, j = j, i
     if is_reducible(loop.clusters.method):  # rounding must not put a parent below its child
         height = max(cost, state[i].height, state[j].height)
+    loop.before_merge(i, j, number)
     loop.pairs[number, 0], loop.pairs[number, 1], loop.heights[number] = low, high, height
     state[i] = State(cost if is_reducible(loop.clusters.method) else 0, height, UNKNOWN, 0, number + 1, low)
     state[j].key, state[j].nearest, state[j].born = INFINITY, UNKNOWN, NEVER

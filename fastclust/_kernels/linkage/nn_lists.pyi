@@ -1,3 +1,4 @@
+from collections.abc import Callable, Sequence
 from typing import Any, final
 
 from numpy import ndarray
@@ -6,11 +7,13 @@ from ..neighbors.knn_lists import NeighborLists
 from ..neighbors.points import Points
 from .clusters import Clusters
 from .merge_loop import MergeLoop
+from .scan_filter import ScanFilter
 
 WIDEST_LIST: int
 
 @final
 class ListLoop(MergeLoop):
+    patience: int
     def __init__(
         self,
         clusters: Clusters,
@@ -20,6 +23,7 @@ class ListLoop(MergeLoop):
         earlier: MergeLoop | None = None,
         chosen: ndarray | None = None,
     ) -> None: ...
+    def allow_scans(self, filters: Sequence[Callable[[], ScanFilter]]) -> None: ...
     def limit_size(self, sizes: ndarray, most_members: int) -> None: ...
     def expect_costs(self, pair_ns: float) -> None: ...
     def unlisted(self) -> ndarray: ...

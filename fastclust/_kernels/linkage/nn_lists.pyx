@@ -7,22 +7,20 @@ list drops the entries that merge: the new cluster is the younger, and answers f
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t
 
 from ..core.dispatcher cimport Method as StepMethod, Task, bind
-from ..core.simd cimport first_bit, highest32
 from ..neighbors.knn_lists cimport Lists, NeighborLists, clear, offer
 from ..neighbors.points cimport Points
-from .clusters cimport WARD, Clusters, Merge, is_reducible, lance_williams
+from .clusters cimport Clusters, Merge, is_reducible, lance_williams
 from .merge_loop cimport NEVER, UNLISTED, MergeLoop, is_nearer, set_nearest
-from .scan_filter cimport PANEL, ScanFilter, keys_within
+from .scans cimport Scanner
 
 import numpy as np
 
 
 cdef enum:
     WIDEST = 64
-    SCANS_AFTER_A_LOOSE_ONE = 8
 
 WIDEST_LIST = WIDEST
 
@@ -37,18 +35,15 @@ cdef struct Candidates:
 cdef class ListLoop(MergeLoop):
     """The caller refills many lists at a time. Outside rounds, a cluster whose list has run out scans all.
 
-    `points`, if given, follow the clusters, and speed up the scans.
+    `points`, if given, are told of each merge.
     """
 
     cdef NeighborLists neighbors
     cdef Lists lists
     cdef Points points
-    cdef ScanFilter filter
-    cdef int32_t[::1] partner   # a cluster just absorbed, whose list has yet to be taken over, or -1
-    cdef int64_t[::1] scanned   # the clusters that are left, and some that are absorbed
-    cdef double[::1] costs
-    cdef Py_ssize_t n_scanned
-    cdef Py_ssize_t unfiltered  # scans to go before the filter is tried again
+    cdef Scanner scanner
+    cdef public Py_ssize_t patience  # scans that may yet be made where a search of many would be quicker
+    cdef int32_t[::1] partner        # a cluster just absorbed, whose list has yet to be taken over, or -1
     cdef const int64_t[:] sizes
     cdef Py_ssize_t most_members
     cdef double lightest
@@ -59,12 +54,14 @@ cdef class ListLoop(MergeLoop):
     ):
         MergeLoop.__init__(self, clusters, pool, earlier, chosen)
         self.neighbors, self.lists, self.points = neighbors, neighbors.lists, points
-        self.filter = None if points is None else ScanFilter(points, clusters.method == WARD)
-        self.partner, self.costs, self.sizes = np.full(self.n, -1, np.int32), np.empty(self.n), None
-        self.scanned, self.n_scanned = np.arange(self.n, dtype=np.int64), self.n
+        self.partner, self.sizes = np.full(self.n, -1, np.int32), None
         self.lightest = clusters.moments[:, 0].min()
         self.merge_ns = 50 + 4 * clusters.pair_ns
         self.expect_costs(clusters.pair_ns)
+
+    def allow_scans(self, filters):
+        """Needed for any merges outside rounds. `filters` are those of a `Scanner`."""
+        self.scanner = Scanner(self, self.neighbors, filters)
 
     def limit_size(self, sizes, Py_ssize_t most_members):
         """From now on clusters with more members do not merge."""
@@ -86,8 +83,8 @@ cdef class ListLoop(MergeLoop):
         return items[:0] if exact else items[self.nearest[items] == UNLISTED]
 
     def end_round(self):
-        if self.filter is not None:
-            self.filter.count = 0
+        if self.scanner is not None:
+            self.scanner.forget()
 
     cdef int adopt_lists(self, Task* task) except -1 nogil:
         cdef Py_ssize_t r
@@ -105,14 +102,12 @@ cdef class ListLoop(MergeLoop):
         if self.state[i].nearest != UNLISTED:
             self.settle(i, scratch)
             return 1
+        if self.state[i].born < self.now or is_reducible(self.clusters.method):  # a tile could have served
+            if self.patience <= 0:
+                return 0
+            self.patience -= 1
         self.spent_ns += self.count * self.clusters.pair_ns
-        self.unfiltered -= 1
-        if self.filter is not None and self.unfiltered < 0:
-            self.scan_filter(i)
-            if self.adopt_list(i, False, scratch):
-                return 1
-            self.unfiltered = SCANS_AFTER_A_LOOSE_ONE
-        self.scan_exactly(i, scratch)
+        self.scanner.scan(i, self.now, scratch)
         self.adopt_list(i, True, scratch)
         return 1
 
@@ -120,8 +115,8 @@ cdef class ListLoop(MergeLoop):
         cdef double* radius = self.lists.radius
         if self.points is not None:
             self.points.versions[merge.kept] += 1
-            if self.filter.count and not self.in_round:
-                self.filter.merge(merge.kept, merge.gone)
+        if not self.in_round:
+            self.scanner.note_merge(merge)
         if is_reducible(self.clusters.method):  # the formula is at its lowest for the lightest cluster
             self.partner[merge.kept] = merge.gone
             radius[merge.kept] = lance_williams(
@@ -182,40 +177,3 @@ cdef class ListLoop(MergeLoop):
                 known |= found.items[r] == j
             found.items[found.count], found.keys[found.count] = j, self.lists.keys[at]
             found.count += not known
-
-    cdef void drop_absorbed(self) noexcept nogil:
-        cdef Py_ssize_t r, count = 0
-        for r in range(self.n_scanned):
-            self.scanned[count] = self.scanned[r]
-            count += self.state[self.scanned[r]].born != NEVER
-        self.n_scanned = count
-
-    cdef int scan_exactly(self, Py_ssize_t i, double* scratch) except -1 nogil:
-        cdef Py_ssize_t r
-        self.drop_absorbed()
-        self.clusters.costs_from(i, &self.scanned[0], self.count, &self.costs[0], scratch)
-        clear(&self.lists, i)
-        for r in range(self.count):
-            if self.costs[r] <= self.lists.radius[i] and self.scanned[r] != i:
-                offer(&self.lists, i, self.costs[r], self.scanned[r])
-        return 0
-
-    cdef void scan_filter(self, Py_ssize_t i) noexcept nogil:
-        # Lists all that are as near as the farthest of each lane's nearest.
-        cdef Py_ssize_t panel, place, j
-        cdef uint64_t hits
-        if self.filter.count == 0:
-            self.drop_absorbed()
-            for place in range(self.count):
-                self.filter.add(self.scanned[place])
-        cdef float limit = max(highest32(self.filter.scan(i)), 0)
-        clear(&self.lists, i)
-        for panel in range((self.count + PANEL - 1) // PANEL):
-            hits = keys_within(self.filter, panel * PANEL, limit)
-            while hits:
-                place = panel * PANEL + first_bit(hits)
-                hits &= hits - 1
-                j = self.filter.item_at[place]
-                if j != i:
-                    offer(&self.lists, i, max(self.filter.unit * self.filter.keys[place], 0), j)
-        self.lists.radius[i] = min(self.lists.radius[i], self.filter.unit * limit)

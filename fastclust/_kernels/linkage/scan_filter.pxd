@@ -10,22 +10,23 @@ cdef enum:
     PANEL = VECTORS * LANES32
 
 
-# The points that are left fill the first `count` places.
+# Bounds the costs of one point with all others from below. Those that are left fill the first `count` places.
 cdef class ScanFilter:
     cdef Points points
     cdef Py_ssize_t count
-    cdef float[::1] panels  # for each place: its addend less its slack, its divisor, and its columns
-    cdef float[::1] keys    # from the last `scan`, for each place; infinite or NaN past the last
+    cdef float[::1] keys  # from the last `scan`, for each place; infinite or NaN past the last
+    cdef double unit      # a key times this is no more than the cost
     cdef int32_t[::1] item_at, place_of
-    cdef double[::1] origin, point
-    cdef double scale
-    cdef double unit        # a key times this is no more than the cost
-    cdef bint weighted      # whether any divisor may differ from 1/2
+    cdef const double[::1] origin
+    cdef double[::1] point
 
     cdef void add(self, Py_ssize_t i) noexcept nogil
     cdef void merge(self, Py_ssize_t kept, Py_ssize_t gone) noexcept nogil
-    cdef void write(self, Py_ssize_t i) noexcept nogil
-    cdef f32v scan(self, Py_ssize_t i) noexcept nogil
+    cdef float scan(self, Py_ssize_t i) except? -1 nogil
+
+    # What a subclass provides. `write` fills a place from its item, or with a blank if that is -1.
+    cdef void write(self, Py_ssize_t place, Py_ssize_t i) noexcept nogil
+    cdef int write_keys(self, Py_ssize_t i) except -1 nogil
 
 
 cdef inline uint64_t keys_within(ScanFilter filter, Py_ssize_t first, float limit) noexcept nogil:

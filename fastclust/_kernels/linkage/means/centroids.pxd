@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, int64_t
 
-from ...core.simd cimport LANES64, f64v, load64, splat64, total64
-from ...core.tile cimport SQUARES, direct
+from ...core.simd cimport LANES64, f64v, load64, multiply_add, splat64, total64
+from ...core.tile cimport PANEL64, SQUARES, Real, direct, load_wide
 from ...rows.row_reader cimport RowReader, Table
 from ..clusters cimport Clusters, Moments
 
@@ -30,22 +30,28 @@ cdef inline double cost_of(Clusters means, Py_ssize_t i, Py_ssize_t j, double sq
 
 
 cdef inline double squared_distance(
-    DenseMeans means, Py_ssize_t i, const double* x, Py_ssize_t j, const double* y
+    DenseMeans means, Py_ssize_t i, const double* x, Py_ssize_t j, const Real* y
 ) noexcept nogil:
-    # Of means i and j, whose anchors are x and y.
-    cdef Py_ssize_t d = means.d, c = 0
+    # Of means i and j, whose anchors are x and y. The type of y changes no bit.
+    cdef Py_ssize_t d = means.d, c = 0, at, half
     if not (means.slot[i] | means.slot[j]):
-        return direct(SQUARES, x, y, d)
+        return direct(SQUARES, y, x, d)
     cdef const double* u = offset_of(means, i)
     cdef const double* v = offset_of(means, j)
-    cdef f64v differences, sums = splat64(0)
-    while c + LANES64 <= d:
-        differences = (load64(x + c) - load64(y + c)) + (load64(u + c) - load64(v + c))
-        sums += differences * differences
-        c += LANES64
-    cdef double difference, total = total64(sums)
+    cdef f64v[2] sums
+    cdef f64v differences
+    cdef double difference, total = 0
+    if d >= PANEL64:
+        sums[0] = sums[1] = splat64(0)
+        while c + PANEL64 <= d:
+            for half in range(2):
+                at = c + half * LANES64
+                differences = (load64(x + at) - load_wide(y + at)) + (load64(u + at) - load64(v + at))
+                sums[half] += differences * differences
+            c += PANEL64
+        total = total64(sums[0] + sums[1])
     while c < d:
         difference = (x[c] - y[c]) + (u[c] - v[c])
-        total += difference * difference
+        total = multiply_add(difference, difference, total)
         c += 1
     return total

@@ -1,6 +1,7 @@
 """Clusters of dense rows that are known by their means.
 
 That serves Ward, centroid and median linkage, and with the variances the average of squared distances.
+Under COMPLETE the costs are that average too, which no farthest pair is below.
 """
 
 cimport cython
@@ -13,8 +14,8 @@ from ...core.simd cimport LANES64, f64v, load64, splat64, store64
 from ...core.tile cimport PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, tile_differences
 from ...distances.source cimport Block
 from ...neighbors.points cimport Points, Terms
-from ...rows.row_reader cimport prefetch_row, read_row
-from ..clusters cimport AVERAGE, Merge, Method, gone_share, unite_moments
+from ...rows.row_reader cimport prefetch_row, read_row, row_address
+from ..clusters cimport Merge, Method, gone_share, is_squared, unite_moments
 
 import numpy as np
 
@@ -41,24 +42,29 @@ cdef class DenseMeans(Clusters):
     def positions(self, chosen, pool):
         """The chosen means, rounded to float64."""
         out = np.empty((len(chosen), self.d))
-        pool.over(Gather(self, chosen, out, None), len(chosen), 5 + 3 * self.d)
+        pool.over(Positions(self, chosen, out), len(chosen), 5 + 3 * self.d)
         return out
 
-    def copy_from(self, DenseMeans source, chosen, anchors, pool):
-        """Become the chosen clusters of `source`. `anchors` is the array that this object reads."""
-        self.has_merged = source.has_merged
-        pool.over(Gather(source, chosen, anchors, self), self.n, 15 + 5 * self.d)
+    def copy_from(self, DenseMeans source, items, order, anchors, pool):
+        """Become the clusters `items[order]` of `source`, and return those. `reader` reads `anchors`."""
+        chosen, self.has_merged = np.empty(self.n, np.int64), source.has_merged
+        pool.over(Copies(source, self, items, order, chosen, anchors), self.n, 15 + 5 * self.d)
+        return chosen
 
     cdef int costs_from(
         self, int64_t i, const int64_t* others, Py_ssize_t count, double* out, double* scratch
     ) except -1 nogil:
         cdef const double* x = read_row(self.table, i, scratch)
-        cdef const double* y
-        cdef Py_ssize_t r
+        cdef Py_ssize_t r, j
+        cdef double squared
         for r in range(count):
-            prefetch_row(self.table, others[min(r + 1, count - 1)])
-            y = read_row(self.table, others[r], scratch + self.d)
-            out[r] = cost_of(self, i, others[r], squared_distance(self, i, x, others[r], y))
+            j = others[r]
+            prefetch_row(self.table, others[min(r + 2, count - 1)])
+            if self.table.plain32:
+                squared = squared_distance(self, i, x, j, <const float*>row_address(self.table, j))
+            else:
+                squared = squared_distance(self, i, x, j, read_row(self.table, j, scratch + self.d))
+            out[r] = cost_of(self, i, j, squared)
         return 0
 
     cdef void absorb(self, const Merge* merge, double* scratch) noexcept nogil:
@@ -68,7 +74,7 @@ cdef class DenseMeans(Clusters):
         cdef const double* u = offset_of(self, i)
         cdef const double* v = offset_of(self, j)
         cdef double share = gone_share(merge)
-        unite_moments(self, merge, squared_distance(self, i, x, j, y) if self.method == AVERAGE else 0)
+        unite_moments(self, merge, 0 if is_squared(self.method) else squared_distance(self, i, x, j, y))
         if self.own_slots:
             self.slot[i] = i + 1
         elif not self.slot[i]:
@@ -151,30 +157,47 @@ cdef inline void tile_of_means(
             sums[2 * r + half] = held[r]
 
 
-cdef class Gather(Step):
-    """Writes the chosen means to `out`, or their anchors there and all else to `target`."""
-
-    cdef DenseMeans source, target
+cdef class Positions(Step):
+    cdef DenseMeans means
     cdef const int64_t[::1] chosen
     cdef double[:, ::1] out
 
-    def __init__(self, source, chosen, out, target):
-        self.source, self.chosen, self.out, self.target = source, chosen, out, target
+    def __init__(self, means, chosen, out):
+        self.means, self.chosen, self.out = means, chosen, out
+
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t r, j
+        cdef const double* anchor
+        for r in range(task.start, task.stop):
+            anchor = read_row(self.means.table, self.chosen[r], &self.out[r, 0])
+            for j in range(self.means.d):
+                self.out[r, j] = anchor[j] + offset_of(self.means, self.chosen[r])[j]
+        return 0
+
+
+cdef class Copies(Step):
+    cdef DenseMeans source, target
+    cdef const int64_t[::1] items  # or None for all
+    cdef const int32_t[::1] order
+    cdef int64_t[::1] chosen
+    cdef double[:, ::1] anchors
+
+    def __init__(self, source, target, items, order, chosen, anchors):
+        self.source, self.target, self.anchors = source, target, anchors
+        self.items, self.order, self.chosen = items, order, chosen
 
     cdef int run(self, Task* task) except -1 nogil:
         cdef Py_ssize_t r, i, j, d = self.source.d
         cdef const double* anchor
-        cdef const double* offset
         for r in range(task.start, task.stop):
-            i = self.chosen[r]
-            anchor, offset = read_row(self.source.table, i, &self.out[r, 0]), offset_of(self.source, i)
+            i = self.chosen[r] = self.order[r] if self.items is None else self.items[self.order[r]]
+            anchor = read_row(self.source.table, i, &self.anchors[r, 0])
             for j in range(d):
-                self.out[r, j] = anchor[j] + offset[j] if self.target is None else anchor[j]
-            if self.target is not None:
-                self.target.moments_of[r] = self.source.moments_of[i]
-                if self.source.slot[i]:
-                    self.target.slot[r] = r + 1
-                    memcpy(<double*>offset_of(self.target, r), offset, d * sizeof(double))
+                self.anchors[r, j] = anchor[j]
+            self.target.moments_of[r] = self.source.moments_of[i]
+            if self.source.slot[i]:
+                self.target.slot[r] = r + 1
+                memcpy(<double*>offset_of(self.target, r), offset_of(self.source, i), d * sizeof(double))
         return 0
 
 

@@ -20,6 +20,7 @@ from ...neighbors.leaf_rows cimport MOST_COLUMNS, MOST_LEAF_ROWS
 from ..clusters cimport WARD, Merge
 from ..merge_loop cimport NEVER, MergeLoop, is_nearer, set_nearest
 from .centroids cimport DenseMeans, cost_of, offset_of, squared_distance
+from .farthest cimport LOWS, MergeBoxes
 
 import numpy as np
 
@@ -56,19 +57,22 @@ cdef struct Query:
     double variance, divisor
     bint weighted  # whether divisors differ; otherwise each is a half
     double best
+    double reach   # the greatest bound of a cluster that may be as near
+    double[LOWS + 2 * MOST_COLUMNS] part  # under COMPLETE
 
 
 @cython.final
 cdef class KdTreeLoop(MergeLoop):
-    """`means` are in the order of `tree`, and hold their rows in float64."""
+    """`means` are in the order of `tree`, and hold their rows in float64. COMPLETE needs `boxes`."""
 
-    cdef DenseMeans means
+    cdef readonly DenseMeans means
+    cdef MergeBoxes boxes
     cdef WideNode* nodes
     cdef int32_t[::1] leaf_of
     cdef object storage
     cdef Py_ssize_t d, n_wide
 
-    def __init__(self, DenseMeans means, KdTree tree, pool, earlier, chosen):
+    def __init__(self, DenseMeans means, KdTree tree, MergeBoxes boxes, pool, earlier, chosen):
         MergeLoop.__init__(self, means, pool, earlier, chosen)
         cdef Py_ssize_t n = tree.n, d = tree.d
         cdef char[::1] nodes = np.empty(tree.n_nodes * sizeof(WideNode), np.int8)
@@ -76,6 +80,9 @@ cdef class KdTreeLoop(MergeLoop):
         cdef int32_t[::1] roots = np.zeros(tree.n_nodes, np.int32)
         cdef int32_t[::1] leaves = np.ones(tree.n_nodes, np.int32)
         self.means, self.d, self.search_ns, self.merge_ns = means, d, min(100 * 1.7 ** d, n * d), 50 + 10 * d
+        self.boxes = boxes
+        if boxes is not None:
+            self.search_ns *= 4
         self.storage, self.nodes, self.leaf_of = (nodes, blocks), <WideNode*>&nodes[0], np.empty(n, np.int32)
         with nogil:
             self.widen(tree.node_at, tree.n_nodes, &roots[0], &leaves[0], &blocks[0])
@@ -151,7 +158,10 @@ cdef class KdTreeLoop(MergeLoop):
         cdef Py_ssize_t j, child = i, node = self.leaf_of[i], count = self.nodes[node].count
         cdef const double* values = self.nodes[node].block + i - self.nodes[node].first
         cdef Query query
-        query.item, query.nearest, query.best = i, -1, min(limit, DBL_MAX)
+        query.item = i
+        self.set_best(&query, -1, min(limit, DBL_MAX))
+        if self.boxes is not None:
+            self.describe(i, query.part)
         query.variance, query.divisor, query.weighted = values[0], values[count], self.means.method == WARD
         for j in range(self.d):
             query.point[j] = values[(2 + j) * count]
@@ -160,6 +170,11 @@ cdef class KdTreeLoop(MergeLoop):
             child, node = node, self.nodes[node].parent
         set_nearest(self, i, query.nearest, query.best if query.nearest >= 0 else nextafter(limit, INFINITY))
         return 1
+
+    cdef void before_merge(self, Py_ssize_t i, Py_ssize_t j, Py_ssize_t number) noexcept nogil:
+        if self.boxes is not None:
+            self.describe(i, &self.boxes.parts[number, 0, 0])
+            self.describe(j, &self.boxes.parts[number, 1, 0])
 
     cdef void note_merge(self, const Merge* merge, double* scratch) noexcept nogil:
         cdef const WideNode* leaf = &self.nodes[self.leaf_of[merge.gone]]
@@ -251,7 +266,7 @@ cdef class KdTreeLoop(MergeLoop):
             lowest = bound_children(3, query, node, skipped, lows)
         else:
             lowest = bound_children(self.d, query, node, skipped, lows)
-        if lowest > query.best:
+        if lowest > query.reach:
             return
         # The lowest goes first, and mostly leaves the others out of reach.
         cdef uint64_t waiting = lanes_within(lows, node.count, lowest), done = 0
@@ -259,14 +274,26 @@ cdef class KdTreeLoop(MergeLoop):
             j = node.first + first_bit(waiting)
             done |= waiting & (~waiting + 1)
             if node.is_leaf:
-                exact = self.cost(query.item, j)
+                exact = self.cost(query, j)
                 if is_nearer(self.state, j, exact, query.nearest, query.best):
-                    query.best, query.nearest = exact, j
+                    self.set_best(query, j, exact)
             else:
                 self.visit(query, &self.nodes[j], -1)
-            waiting = lanes_within(lows, node.count, query.best) & ~done
+            waiting = lanes_within(lows, node.count, query.reach) & ~done
 
-    cdef inline double cost(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    cdef inline void set_best(self, Query* query, Py_ssize_t nearest, double cost) noexcept nogil:
+        query.nearest, query.best = nearest, cost
+        query.reach = cost if self.boxes is None else min(self.boxes.squared_ceiling(cost), DBL_MAX)
+
+    cdef inline void describe(self, Py_ssize_t i, double* part) noexcept nogil:
+        self.boxes.describe(self.state[i].born - 1, anchor_of(self.means, i), part)
+
+    cdef inline double cost(self, const Query* query, Py_ssize_t j) noexcept nogil:
+        cdef Py_ssize_t i = query.item
+        cdef double[LOWS + 2 * MOST_COLUMNS] part
+        if self.boxes is not None:
+            self.describe(j, part)
+            return self.boxes.farthest(query.part, part, query.best)
         cdef const double* x = anchor_of(self.means, i)
         return cost_of(self.means, i, j, squared_distance(self.means, i, x, j, anchor_of(self.means, j)))
 
