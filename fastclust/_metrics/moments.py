@@ -55,16 +55,17 @@ class Moments:
     def by_bounds(self, found: Silhouettes) -> Callable[[np.ndarray], NearClusters]:
         """A function from positions in the `order` to the step that settles them."""
         space, n, (k, d) = self.space, len(self.order), self.means.shape
+        assert space.norm is not None
         points = np.empty((n + k, d))
         space.pool.over(Gather(self.reader, self.order, points), n, 5 + d)
         points[n:] = self.means
-        arrays = {"rounding": self.rounding}
+        source, arrays = NormSource(points, space.norm, space.shape), {"rounding": self.rounding}
         if space.shape == Shape.ROOT and n >= Silhouette.ROWS_FOR_A_COVARIANCE * k * d:
             moments = space.pool.map(partial(self._higher_moments, points), range(k), n * d * (3 + 0.05 * d))
             arrays.update(
                 zip(("covariances", "skews", "tails"), map(np.array, zip(*moments, strict=True)), strict=True)
             )
-        return partial(NearClusters, space.holding(points).source, found, self.variances, points, **arrays)
+        return partial(NearClusters, source, found, self.variances, **arrays)
 
     def _higher_moments(self, points: np.ndarray, cluster: int) -> tuple[np.ndarray, np.ndarray, float]:
         offsets = points[self.ends[cluster] : self.ends[cluster + 1]] - self.firsts[cluster]

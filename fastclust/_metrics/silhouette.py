@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -14,7 +13,7 @@ from .._core.threads import LONGEST_TASK_NS
 from .._core.tuning import Silhouette
 from .._input.dask_blocks import fetched
 from .._input.per_row import NOISE, as_labels, by_cluster
-from .._kernels.distances.silhouette import AllPairs, NearClusters, Silhouettes
+from .._kernels.distances.silhouette import AllPairs, Silhouettes
 from .._kernels.distances.source import Shape
 from . import Metric, Space, as_space, pool_for
 from .all_pairs import run_sweep
@@ -82,34 +81,34 @@ def _find_mean_distances(
     space: Space, order: np.ndarray, ends: np.ndarray, found: Silhouettes, report: Report
 ) -> None:
     n, k, pool = len(order), len(ends) - 1, space.pool
-    if not space.has_points or space.shape == Shape.ARC or n < Silhouette.FEWEST_ROWS_FOR_MEANS * k:
-        run_sweep(AllPairs(space.for_all_pairs(), found), pool, report)
-        return
-    moments = Moments(space, order, ends)
-    bounded: Callable[[], Callable[[np.ndarray], NearClusters]] = cache(lambda: moments.by_bounds(found))
+    has_moments = space.has_points and space.shape != Shape.ARC and n >= Silhouette.FEWEST_ROWS_FOR_MEANS * k
+    moments = Moments(space, order, ends) if has_moments else None
+    near_clusters: Any = cache(lambda: moments and moments.by_bounds(found))
+
+    def measure_by_bounds(positions: np.ndarray, together: float, report: Report | None = None) -> float:
+        """The share of their pairs that it took. Rows measured `together` share each pass over a cluster."""
+        together = int(min(space.source.side, max(together, Silhouette.FEWEST_IN_A_TASK)))
+        pairs = pool.over(
+            near_clusters()(positions), len(positions), n * space.pair_ns, together, report=report
+        )
+        return pairs.sum() / len(positions) / n
 
     def bounds_pay() -> bool:
-        if n < max(Silhouette.FEWEST_ROWS_FOR_BOUNDS * k, Silhouette.FEWEST_ROWS):
-            return False
         probes = np.linspace(0, n - 1, Silhouette.PROBES, dtype=np.int64)
-        pairs = pool.over(
-            bounded()(probes), len(probes), n * space.pair_ns, Silhouette.FEWEST_IN_A_TASK
-        ).sum()
-        return pairs <= Silhouette.MOST_MEASURED_SHARE * len(probes) * n
+        enough = n >= max(Silhouette.FEWEST_ROWS_FOR_BOUNDS * k, Silhouette.FEWEST_ROWS)
+        return enough and measure_by_bounds(probes, 0) <= Silhouette.MOST_MEASURED_SHARE
 
-    match routes.choose(
-        "silhouette", means=moments.suffice or None, bounds=None if space.linear else bounds_pay, pairs=True
-    ):
-        case "means":
-            pool.over(
-                moments.by_means(found), n, k * space.pair_ns + space.d, space.source.side, report=report
-            )
-        case "bounds":
-            # Rows that are measured together share each pass over a cluster.
-            most = 3 * LONGEST_TASK_NS / (n * space.pair_ns)
-            together = int(min(space.source.side, max(most, Silhouette.FEWEST_IN_A_TASK)))
-            pool.over(bounded()(np.arange(n, dtype=np.int64)), n, n * space.pair_ns, together, report=report)
-        case _:
-            run_sweep(AllPairs(space.for_all_pairs(), found), pool, report)
-            return
+    route = routes.choose(
+        "silhouette",
+        means=True if moments and moments.suffice else None,
+        bounds=bounds_pay if moments and not space.linear else None,
+        pairs=True,
+    )
+    if moments is None or route == "pairs":
+        run_sweep(AllPairs(space.for_all_pairs(), found), pool, report)
+        return
+    if route == "means":
+        pool.over(moments.by_means(found), n, k * space.pair_ns + space.d, space.source.side, report=report)
+    else:
+        measure_by_bounds(np.arange(n, dtype=np.int64), 3 * LONGEST_TASK_NS / (n * space.pair_ns), report)
     report(n, n)

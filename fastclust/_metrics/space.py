@@ -12,7 +12,7 @@ import numpy as np
 from .._core.resources import require_memory
 from .._core.threads import SERIAL, ThreadPool
 from .._input.rows import Rows
-from .._kernels.distances.source import NORMS, NormSource, PrecomputedSource, Shape, Source, apply_shape
+from .._kernels.distances.source import NORMS, NormSource, Shape, Source, apply_shape
 from .._kernels.rows.row_reader import Gather, RowReader
 
 SQUARES, ABSOLUTES, LARGEST = NORMS
@@ -125,30 +125,20 @@ class Space:
         """Whether items that `readers` give equal values are at distance 0."""
         return self.metric not in ("callable", "precomputed", "russellrao")
 
-    def holding(self, points: np.ndarray) -> Space:
-        """Other `points` under the same norm."""
-        assert self.norm is not None
-        items = Items([Rows(points, *points.shape)])
-        return replace(self, source=NormSource(items.readers, self.norm, self.shape), items=items, index=None)
-
     def for_all_pairs(self) -> Source:
         """The source, on float64 rows: for work that reads each row so often that a copy is a small cost."""
-        if self.points is None or self.points is self.parts[0].values:
-            return self.source
-        return self.holding(self.points).source
+        return (
+            self.source
+            if self.norm is None
+            else NormSource(self.items.dense(self.pool), self.norm, self.shape)
+        )
 
     def take(self, chosen: np.ndarray) -> Space:
         """Some of the rows of X, copied in the dtype that they have. Messages still name them as X does."""
-        chosen = np.ascontiguousarray(chosen, np.int64)
-        taken = replace(self, index=None, prototypes=lambda rows: self.prototypes(chosen[rows]))
-        if self.source_of is None:
-            taken.given = self.block(chosen, chosen)
-            taken.source = PrecomputedSource(taken.given.reshape(-1), len(chosen), self.scale)
-        else:
-            rows = self.parts[0]
-            taken.items = replace(self.items, parts=[replace(rows.take(chosen), taken_from=(rows, chosen))])
-            taken.source = self.source_of(taken.items)
-        return taken
+        assert self.source_of is not None, "given distances have no rows"
+        rows = self.parts[0]
+        items = replace(self.items, parts=[replace(rows.take(chosen), taken_from=(rows, chosen))])
+        return replace(self, source=self.source_of(items), items=items, index=None, prototypes=None)
 
     def block(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The true distances of `rows` to `others`."""

@@ -103,7 +103,7 @@ def test_queries_subsets_and_prototypes(metric):
     space, some = as_space(rows[OLD], metric, {}, queries=rows[NEW]), np.array([31, 2, 17])
     assert_allclose(space.block(np.r_[OLD, NEW], NEW), square[:, NEW], rtol=1e-11, atol=1e-14)
     assert_array_equal(space.take(some).block([0, 1, 2], [0, 1, 2]), space.block(some, some))
-    kept = space.take(some).prototypes(np.array([2, 0]))
+    kept = space.prototypes(np.array([17, 31]))
     kept = kept if callable(metric) else pickle.loads(pickle.dumps(kept))
     found = kept.space_with(rows[NEW], SERIAL).block([0, 1], np.arange(2, 22))
     assert_allclose(found, square[[17, 31]][:, NEW], rtol=1e-11, atol=1e-14)
@@ -132,9 +132,7 @@ def test_sparse_rows_stay_sparse_with_scales_and_queries(metric):
         assert_allclose(found, cdist(scaled[:200], scaled[200:210], metric), rtol=1e-11)
 
 
-def test_a_subset_of_given_distances_and_the_names_in_a_subset():
-    given = as_space(np.float32([1, 2, 3, 4, 5, 6]), "precomputed", {})
-    assert given.take(np.array([3, 1])).block([0], [0, 1]).tolist() == [[0, 5]]
+def test_a_subset_keeps_the_names_of_its_rows():
     space = as_space(pd.DataFrame([[1], [2], [-2]], list("abc")), "braycurtis", {})
     with pytest.raises(ValueError, match="rows 'b' and 'c' of X"):
         space.take(np.array([1, 2])).block([0], [1])

@@ -2,7 +2,7 @@ from numpy import ndarray
 
 from ..core.dispatcher import Step
 from .all_pairs import Sweep
-from .source import Source
+from .source import RowSource, Source
 
 class Silhouettes(Step):
     def __init__(self, order: ndarray, ends: ndarray, out: ndarray) -> None: ...
@@ -16,10 +16,9 @@ class ByMeans(Step):
 class NearClusters(ByMeans):
     def __init__(
         self,
-        source: Source,
+        source: RowSource,
         found: Silhouettes,
         variances: ndarray,
-        points: ndarray,
         rows: ndarray,
         rounding: ndarray,
         covariances: ndarray | None = None,

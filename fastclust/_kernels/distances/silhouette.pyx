@@ -11,7 +11,7 @@ from ..core.simd cimport LANES64, f64v, load64, splat64, store64, total64
 from ..core.tile cimport PANEL64
 from ..core.transpose cimport complete_square
 from .all_pairs cimport Sweep
-from .source cimport LONGEST_SIDE, Block, Source, pack
+from .source cimport LONGEST_SIDE, Block, RowSource, Source
 
 import numpy as np
 
@@ -171,7 +171,6 @@ cdef struct Batch:
     Py_ssize_t count
     double* to_means
     double* tile
-    double* panel
     double* scratch
     double pairs  # measured so far
 
@@ -179,31 +178,31 @@ cdef struct Batch:
 cdef class NearClusters(ByMeans):
     """Measures the positions in `rows` only against the clusters that a bound cannot rule out.
 
-    The source's items are the `points`: the rows by position, and then the means. A task gives the pairs
+    The source's items are the rows by position, and then the means. A task gives the pairs
     that it measured. `moments.py` derives the bounds, and says what the last three arrays are.
     """
 
+    cdef RowSource points
     cdef const int64_t[::1] rows, positions
-    cdef const double[:, ::1] points, skews
+    cdef const double[:, ::1] skews
     cdef const double[:, :, ::1] covariances
     cdef const double[::1] rounding, tails
     cdef bint fourth_order
 
     def __init__(
-        self, Source source, found, variances, points, rows, rounding,
-        covariances=None, skews=None, tails=None,
+        self, RowSource source, found, variances, rows, rounding, covariances=None, skews=None, tails=None
     ):
         ByMeans.__init__(self, source, found, variances)
-        self.points, self.rows, self.rounding = points, rows, rounding
+        self.points, self.rows, self.rounding = source, rows, rounding
         self.covariances, self.skews, self.tails = covariances, skews, tails
         self.positions, self.fourth_order = np.arange(source.n, dtype=np.int64), tails is not None
-        self.scratch_bytes += (source.side * source.side + PANEL64 * self.points.shape[1]) * sizeof(double)
+        self.scratch_bytes += source.side * source.side * sizeof(double)
         self.results = 1
 
     def bound(self, Py_ssize_t cluster, int64_t row):
         """What the mean distance of a position to a cluster is at least. The tests check it."""
         cdef double[PANEL64] bounds
-        cdef double[::1] panel = np.empty(PANEL64 * self.points.shape[1])
+        cdef double[::1] panel = self.source.new_scratch()
         bounds[0] = self.source.block(self.mean_items[cluster : cluster + 1], np.array([row], np.int64))[0, 0]
         self.tighten(cluster, &row, 1, &panel[0], bounds)
         return bounds[0] - self.rounding[cluster]
@@ -214,8 +213,7 @@ cdef class NearClusters(ByMeans):
         cdef Batch batch
         batch.pairs, batch.to_means = 0, <double*>task.scratch
         batch.tile = batch.to_means + side * side
-        batch.panel = batch.tile + side * side
-        batch.scratch = batch.panel + PANEL64 * self.points.shape[1]
+        batch.scratch = batch.tile + side * side
         while start < task.stop:
             batch.rows, batch.count = &self.rows[start], min(side, task.stop - start)
             self.guess(&batch, likeliest)
@@ -268,7 +266,7 @@ cdef class NearClusters(ByMeans):
                     bounds[count] = batch.to_means[(c - first) * batch.count + r]
                     count += c != likeliest[r] and c != self.found.labels[batch.rows[r]]
                 count = self.keep_possible(c, chosen, bounds, count)
-                self.tighten(c, chosen, count, batch.panel, bounds)
+                self.tighten(c, chosen, count, batch.scratch, bounds)
                 self.measure(batch, c, chosen, self.keep_possible(c, chosen, bounds, count))
             first += height
         return 0
@@ -294,7 +292,7 @@ cdef class NearClusters(ByMeans):
             return
         for r in range(count):
             if r % PANEL64 == 0:
-                pack(&self.points[0, 0], self.points.shape[1], chosen + r, count - r, panel)
+                self.points.pack(chosen + r, min(count - r, <Py_ssize_t>PANEL64), panel)
                 self.quadratic_forms(cluster, deviation, panel, forms)
             second, variance = (bounds[r] / deviation) ** 2 + 1, 4 * forms[r % PANEL64] + self.tails[cluster]
             bound = deviation * sqrt(second / (1 + variance / second / second))
@@ -305,13 +303,13 @@ cdef class NearClusters(ByMeans):
         self, Py_ssize_t cluster, double deviation, double* panel, double* out
     ) noexcept nogil:
         # g'Cg - skew.g for each row of the panel, with g its offset from the mean in deviations.
-        cdef const double* mean = &self.points[self.mean_items[cluster], 0]
+        cdef const double* mean = self.points.row(self.mean_items[cluster], panel, 0)
         cdef const double* covariances
         cdef f64v[2] earlier, total
         cdef f64v offset
         cdef Py_ssize_t j, i, v
         total[0] = total[1] = splat64(0)
-        for j in range(self.points.shape[1]):
+        for j in range(self.points.d):
             covariances = &self.covariances[cluster, j, 0]
             earlier[0] = earlier[1] = splat64(0)
             for i in range(j):

@@ -33,7 +33,6 @@ cdef class Source:
     cdef readonly Py_ssize_t side  # of the square blocks that suit the cache and Ctrl-C
     cdef readonly Py_ssize_t scratch_size
 
-    cdef void set_cost(self, double pair_ns) noexcept nogil
     cdef int fill(self, const Block* block) except -1 nogil
 
 
@@ -47,11 +46,6 @@ cdef class RowSource(Source):
     cdef const double* row(self, int64_t i, double* scratch, Py_ssize_t slot) noexcept nogil
     # Lay up to `packed_rows` chosen items in panels, at the start of the scratch.
     cdef void pack(self, const int64_t* chosen, Py_ssize_t count, double* scratch) noexcept nogil
-
-
-cdef void pack(
-    const double* points, Py_ssize_t d, const int64_t* chosen, Py_ssize_t count, double* panel
-) noexcept nogil
 
 
 cdef inline f64v shaped(Shape shape, f64v sums) noexcept nogil:

@@ -29,12 +29,8 @@ NORMS = <int>SQUARES, <int>ABSOLUTES, <int>LARGEST
 
 cdef class Source:
     def __init__(self, Py_ssize_t n, double pair_ns, Py_ssize_t scratch_size=1):
-        self.n, self.scratch_size = n, scratch_size
-        self.set_cost(pair_ns)
-
-    cdef void set_cost(self, double pair_ns) noexcept nogil:
         cdef Py_ssize_t side = <Py_ssize_t>sqrt(LONGEST_BLOCK_NS / pair_ns)
-        self.pair_ns = pair_ns
+        self.n, self.pair_ns, self.scratch_size = n, pair_ns, scratch_size
         self.side = min(side - side % 48 if side >= 48 else max(side, 16), LONGEST_SIDE)
 
     cdef int fill(self, const Block* block) except -1 nogil:
@@ -57,24 +53,6 @@ cdef class Source:
         with nogil:
             self.fill(&block)
         return result
-
-
-cdef inline void interleave(const double** rows, Py_ssize_t d, double* panel) noexcept nogil:
-    cdef Py_ssize_t lane, j
-    for j in range(d):
-        for lane in range(PANEL64):
-            panel[j * PANEL64 + lane] = rows[lane][j]
-
-
-cdef void pack(
-    const double* points, Py_ssize_t d, const int64_t* chosen, Py_ssize_t count, double* panel
-) noexcept nogil:
-    # The first of the `count` chosen rows as one panel; the last row fills any lanes that are left.
-    cdef const double* rows[PANEL64]
-    cdef Py_ssize_t lane
-    for lane in range(PANEL64):
-        rows[lane] = points + chosen[min(lane, count - 1)] * d
-    interleave(rows, d, panel)
 
 
 def apply_shape(Shape shape, double[::1] sums):
@@ -110,14 +88,16 @@ cdef class RowSource(Source):
 
     cdef void pack(self, const int64_t* chosen, Py_ssize_t count, double* scratch) noexcept nogil:
         cdef const double* rows[PANEL64]
-        cdef Py_ssize_t p, lane, at
+        cdef Py_ssize_t p, lane, at, j, d = self.d
         for p in range((count + PANEL64 - 1) // PANEL64):
             for lane in range(PANEL64):
                 at = p * PANEL64 + lane
                 if at + PANEL64 < count and chosen[at + PANEL64] < self.tables[0].n:
                     prefetch_row(&self.tables[0], chosen[at + PANEL64])
                 rows[lane] = row_of(self, chosen[at], scratch, lane) if at < count else rows[0]
-            interleave(rows, self.d, scratch + p * PANEL64 * self.d)
+            for j in range(d):
+                for lane in range(PANEL64):
+                    scratch[(p * d + j) * PANEL64 + lane] = rows[lane][j]
 
 
 cdef inline const double* row_of(

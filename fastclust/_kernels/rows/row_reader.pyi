@@ -3,7 +3,6 @@ from numpy import ndarray
 from ..core.dispatcher import Step
 
 class RowReader:
-    plain_float32: bool
     def __init__(
         self,
         values: ndarray,

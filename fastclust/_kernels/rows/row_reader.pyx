@@ -235,11 +235,6 @@ cdef class RowReader:
         table.plain32 = table.plain_size == 4 and not sparse
         table.plain64 = table.plain_size == 8 and not sparse
 
-    @property
-    def plain_float32(self):
-        """Whether kernels can use the rows as they are, as C arrays of floats."""
-        return self.table.plain32
-
     def magnitudes(self):
         """A step that gives each task's `Magnitude`."""
         return bind(self, <Method>find_magnitude, row_bytes(&self.table), 2)
