@@ -7,6 +7,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from scipy import ndimage
 from sklearn.metrics import adjusted_rand_score
 
 ROOT = Path(__file__).parent.parent
@@ -66,6 +67,11 @@ def test_hot_spots(run):
     assert found["labels"].max() == 5
     assert adjusted_rand_score(found["labels"][:4200], found["spot"]) > 0.99
     assert np.mean(found["labels"][-1500:] == -1) > 0.5
+
+
+def test_regions(run):
+    labels = run("docs/examples/regions.py")["labels"]
+    assert [ndimage.label(labels == region)[1] for region in range(30)] == [1] * 30
 
 
 def test_the_page_quotes_the_scripts():
