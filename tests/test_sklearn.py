@@ -1,12 +1,15 @@
 import pickle
 
+import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import cluster
+from sklearn import cluster, metrics
 from sklearn.datasets import load_iris
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score, pairwise_distances
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
@@ -20,7 +23,15 @@ from sklearn.utils.estimator_checks import (
 )
 
 import fastclust as fc
-from fastclust.sklearn import AgglomerativeClustering, KMeans, KMedoids, MiniBatchKMeans
+from fastclust.sklearn import (
+    AgglomerativeClustering,
+    KMeans,
+    KMedoids,
+    MiniBatchKMeans,
+    kmeans_plusplus,
+    silhouette_samples,
+    silhouette_score,
+)
 
 from .calls import clustered
 
@@ -60,7 +71,7 @@ def test_checks_with_frames(kind, check):
 def test_every_parameter_and_attribute_of_scikit_learns_exists(kind):
     frame = pd.DataFrame(X, columns=list("abcde"))
     ours, theirs = kind().fit(frame), getattr(cluster, kind.__name__)().fit(frame)
-    assert ours.get_params().keys() == theirs.get_params().keys()
+    assert ours.get_params().keys() - {"metric"} == theirs.get_params().keys() - {"metric"}
     for name in dir(theirs):
         if not name.startswith("_"):
             assert np.shape(getattr(ours, name)) == np.shape(getattr(theirs, name)), name
@@ -111,6 +122,123 @@ def test_a_callable_start_is_called_for_each_restart():
     assert model.inertia_ == min(costs)
 
 
+@pytest.mark.parametrize(
+    ("estimator", "calls", "n"), [(KMeans(2), 10, 400), (MiniBatchKMeans(2, init_size=50), 3, 50)]
+)
+@pytest.mark.parametrize("form", [pd.DataFrame, sparse.coo_array])
+def test_a_callable_start_gets_floats(estimator, calls, n, form):
+    given = []
+    estimator.set_params(init=lambda rows, k, random_state: given.append(rows) or rows[:k]).fit(
+        form(X.astype(int))
+    )
+    kind = np.ndarray if form is pd.DataFrame else sparse.csr_matrix
+    assert [(type(rows), rows.dtype, rows.shape) for rows in given] == [(kind, float, (n, 5))] * calls
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_weights_may_be_positional_and_act_as_copies(kind):
+    rows, weights = np.array([[0.0], [4], [7], [10]]), [1, 1, 50, 50]
+    model = kind(2) if kind is AgglomerativeClustering else kind(2, random_state=0)
+    assert adjusted_rand_score(model.fit_predict(rows, None, weights), [0, 0, 0, 1]) == 1
+    assert adjusted_rand_score(model.fit_predict(rows), [0, 0, 0, 1]) < 1
+    if kind is not AgglomerativeClustering:
+        assert model.fit_transform(rows, None, weights)[3].min() == 0
+
+
+@pytest.mark.parametrize("estimator", [KMeans(3), MiniBatchKMeans(3, tol=1e-3), AgglomerativeClustering(3)])
+def test_dask_frames_come_to_memory_and_arrays_work(estimator):
+    frame = pd.DataFrame(X, columns=list("abcde"))
+    lazy = dd.from_pandas(frame, npartitions=2)
+    labels = estimator.fit_predict(lazy, sample_weight=lazy.a.abs())
+    assert type(labels) is np.ndarray and labels.shape == (400,)
+    assert list(estimator.feature_names_in_) == list("abcde")
+    if hasattr(estimator, "predict"):
+        assert_array_equal(estimator.predict(lazy), labels)
+    rows = da.from_array(X, 250)
+    assert set(np.asarray(estimator.fit_predict(rows, sample_weight=abs(rows[:, 0])))) == {0, 1, 2}
+
+
+@pytest.mark.parametrize(
+    ("estimator", "category", "message"),
+    [
+        (KMeans(4), ConvergenceWarning, "only 3 different rows"),
+        (KMeans(2, init=[[0], [1]], n_init=2), RuntimeWarning, "run once"),
+        (MiniBatchKMeans(2, init_size=1), RuntimeWarning, "6 is used"),
+    ],
+)
+def test_warnings_have_scikit_learns_classes(estimator, category, message):
+    with pytest.warns(category, match=message) as caught:
+        estimator.fit([[0], [1], [2]] * 4)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.parametrize("metric", ["cosine", "manhattan"])
+def test_kmeans_under_another_metric(metric):
+    model, fit = KMeans(4, metric=metric, random_state=0).fit(X), fc.kmeans(X, 4, metric=metric)
+    assert_array_equal(model.predict(X), fit.labels)
+    assert_allclose(model.transform(X), pairwise_distances(X, fit.centers, metric), atol=1e-12)
+    assert model.inertia_ == fit.cost == pytest.approx(-model.score(X))
+
+
+def test_an_estimator_that_was_pickled_without_a_metric_has_the_default():
+    model = KMeans(2).fit(X)
+    del model.metric
+    assert pickle.loads(pickle.dumps(model)).get_params()["metric"] == "sqeuclidean"
+
+
+def test_each_stopping_rule_ends_the_batches():
+    def steps(**options):
+        return MiniBatchKMeans(3, batch_size=20, max_iter=5, random_state=0, **options).fit(X).n_steps_
+
+    assert steps(max_no_improvement=None) == 100
+    assert 2 <= steps(max_no_improvement=None, tol=0.1) < steps(max_no_improvement=None, tol=1e-3) < 100
+    assert steps(max_no_improvement=1) < steps(max_no_improvement=20)
+
+
+def test_light_centres_are_reassigned_on_a_sorted_stream():
+    rows = np.random.default_rng(0).normal(size=(6000, 2)) + 20 * np.arange(6).repeat(1000)[:, None]
+
+    def cost(kind, ratio):
+        models = [kind(6, reassignment_ratio=ratio, random_state=seed) for seed in range(3)]
+        for batch in np.split(rows, 20):
+            models = [model.partial_fit(batch) for model in models]
+        return -sum(model.score(rows) for model in models)
+
+    assert cost(MiniBatchKMeans, 0.3) < 0.5 * cost(MiniBatchKMeans, 0)
+    assert cost(MiniBatchKMeans, 0.3) < 1.05 * cost(cluster.MiniBatchKMeans, 0.3)
+
+
+@pytest.mark.parametrize("metric", [metrics.pairwise.manhattan_distances, lambda u, v: abs(u - v).sum()])
+def test_a_metric_may_take_the_table_or_two_rows(metric):
+    ours, expected = (
+        AgglomerativeClustering(linkage="average", metric=m).fit(X[:50]) for m in (metric, "l1")
+    )
+    assert_allclose(ours.distances_, expected.distances_)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("trials", [None, 1, 70])
+def test_kmeans_plusplus_gives_rows_and_their_numbers(form, trials):
+    weights = np.arange(400) % 2
+    centers, indices = kmeans_plusplus(
+        form(X), 9, sample_weight=weights, n_local_trials=trials, random_state=0
+    )
+    assert_array_equal(centers, X[indices])
+    assert len(set(indices)) == 9 and weights[indices].all()
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "precomputed"])
+def test_silhouettes_are_scikit_learns(metric):
+    rows, labels = pairwise_distances(X) if metric == "precomputed" else X, np.arange(400) % 3 - 1
+    expected = metrics.silhouette_samples(rows, labels, metric=metric)
+    assert_allclose(silhouette_samples(rows, labels, metric=metric, n_jobs=2), expected, atol=1e-12)
+    options = {"metric": metric, "sample_size": 100, "random_state": 1}
+    expected = metrics.silhouette_score(rows, labels, **options)
+    assert silhouette_score(rows, labels, **options) == pytest.approx(expected)
+    with pytest.raises(ValueError, match="400 clusters"):
+        silhouette_score(rows, range(400), metric=metric)
+
+
 def test_centres_set_by_hand_are_used():
     model = KMeans(2).fit(X)
     model.cluster_centers_ = X[:2]
@@ -118,7 +246,7 @@ def test_centres_set_by_hand_are_used():
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"batch_size": 256}, {"n_init": 3, "max_no_improvement": None, "init_size": 500}]
+    "options", [{}, {"batch_size": 256}, {"n_init": 3, "max_no_improvement": 5, "init_size": 500}]
 )
 def test_minibatch_costs_no_more_than_scikit_learns(options):
     rows = clustered(20_000, 5)
@@ -204,10 +332,12 @@ def test_pipeline_grid_search_and_set_output():
         (KMeans(algorithm="full"), "algorithm"),
         (KMeans(init=X[:3]), "init"),
         (MiniBatchKMeans(batch_size=0), "batch_size"),
-        (MiniBatchKMeans(init_size=3), "init_size"),
-        (MiniBatchKMeans(tol=0.1), "tol=0.1 cannot be honoured"),
-        (MiniBatchKMeans(max_no_improvement=3), "max_no_improvement=3"),
-        (MiniBatchKMeans(reassignment_ratio=0.5), "reassignment_ratio=0.5"),
+        (KMeans(metric="chebyshev"), "metric"),
+        (MiniBatchKMeans(init_size=0), "init_size"),
+        (MiniBatchKMeans(tol=-1), "tol"),
+        (MiniBatchKMeans(max_no_improvement=-1), "max_no_improvement"),
+        (MiniBatchKMeans(reassignment_ratio=-1), "reassignment_ratio"),
+        (AgglomerativeClustering(linkage="single", metric=lambda rows: rows), "metric must return"),
         (AgglomerativeClustering(connectivity=sparse.eye(399)), "connectivity"),
         (AgglomerativeClustering(linkage="mean"), "linkage"),
         (AgglomerativeClustering(metric="cosine"), "Euclidean"),

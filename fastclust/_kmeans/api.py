@@ -98,7 +98,9 @@ def kmeans(
     """
     measure = Measure.checked(metric, scale, missing)
     options = algorithm, init, restarts, max_iter, tol, weights, seed, threads, progress
-    return fit_kmeans(X, k, measure, *options, min_size=min_size, max_size=max_size)
+    fit = fit_kmeans(X, k, measure, *options, min_size=min_size, max_size=max_size)
+    warn_if_short(fit, stacklevel=3)
+    return fit
 
 
 def fit_kmeans(
@@ -118,7 +120,7 @@ def fit_kmeans(
     min_size: float | None = None,
     max_size: float | None = None,
 ) -> KMeansResult:
-    """`kmeans`, with the size of a batch as well."""
+    """`kmeans`, with the size of a batch as well, and without its warning."""
     check_choice("algorithm", algorithm, ALGORITHMS)
     given = None if isinstance(init, str) and check_choice("init", init, INITS) else as_start(init, X)
     restarts = None if restarts is None else check_int("restarts", restarts, 1)
@@ -138,7 +140,6 @@ def fit_kmeans(
         whole = portion(report, 0, 1)
         fit = plan.fit(data, rng, whole) if count == 1 else _best_of(count, plan, data, rng, whole)
         whole(1, 1)
-    warn_if_short(fit, stacklevel=4)
     return fit
 
 

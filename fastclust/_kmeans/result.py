@@ -183,10 +183,10 @@ def _some_rows(points: Points, pool: ThreadPool, share: float) -> tuple[np.ndarr
     return points.pick(chosen), np.ones(len(chosen)) if points.weights is None else points.weights[chosen]
 
 
-def warn_if_short(fit: KMeansResult, stacklevel: int) -> None:
+def warn_if_short(fit: KMeansResult, stacklevel: int, category: type[Warning] = UserWarning) -> None:
     exact = fit.cost == 0 or (fit.scales is not None and fit.cost < 1e-24)  # scaled centres are rounded
     if exact and (used := np.count_nonzero(fit.sizes)) < len(fit.sizes):
         message = (
             f"X has only {used} different rows that count, so {len(fit.sizes) - used} clusters are empty"
         )
-        warnings.warn(message, UserWarning, stacklevel)
+        warnings.warn(message, category, stacklevel)

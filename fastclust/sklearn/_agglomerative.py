@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import squareform
 from sklearn.utils.validation import check_memory
 
 from .._core.checks import check_choice, check_number
 from .._hierarchy.agglomerate import METHODS
-from ._base import Estimator
+from .._input.forms import as_rows
+from ._base import Estimator, as_floats
 from ._connectivity import build_tree
 
 
@@ -21,7 +24,8 @@ class AgglomerativeClustering(Estimator):
     n_clusters, memory, compute_full_tree, distance_threshold, compute_distances
         As in scikit-learn. The full tree and its distances are always computed.
     metric, linkage
-        Any metric and method of `fastclust.agglomerate`.
+        Any metric and method of `fastclust.agglomerate`. A function that can take one argument gets all of X,
+        as in scikit-learn, and returns the matrix of distances.
     connectivity : matrix or callable, optional
         As in scikit-learn: complete and average linkage see only its edges, and components are linked by
         their closest rows.
@@ -64,18 +68,40 @@ class AgglomerativeClustering(Estimator):
         tags.input_tags.pairwise = self.metric == "precomputed"
         return tags
 
-    def fit(self, X: Any, y: Any = None) -> AgglomerativeClustering:
-        """Build the tree of the rows of `X`, and cut it."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> AgglomerativeClustering:
+        """Build the tree of the rows of `X`, and cut it. A weight above 0 acts as so many copies of a row."""
         if (self.n_clusters is None) == (self.distance_threshold is None):
             raise ValueError("exactly one of n_clusters and distance_threshold must be None")
-        method, X = check_choice("linkage", self.linkage, METHODS), self._checked(X, reset=True)
+        method, metric = check_choice("linkage", self.linkage, METHODS), self.metric
+        X, weights = self._checked_with_weights(X, sample_weight, reset=True)
         k = None if self.n_clusters is None else self._k(X)
         threshold = 0 if k else check_number("distance_threshold", self.distance_threshold)
         graph = self.connectivity(X) if callable(self.connectivity) else self.connectivity
+        if graph is None and method != "ward" and _takes_a_table(metric):
+            X, metric = _upper_triangle(metric(as_floats(as_rows(X))), X.shape[0]), "precomputed"
         build = build_tree if self.memory is None else check_memory(self.memory).cache(build_tree)
-        tree, self.n_connected_components_ = build(X, method, self.metric, graph)
+        tree, self.n_connected_components_ = build(X, method, metric, graph, weights)
         self.dendrogram_ = tree
         self.labels_ = tree.cut(k or 1 + np.count_nonzero(tree.heights >= threshold)).astype(np.intp)
         self.n_clusters_, self.n_leaves_ = int(self.labels_.max()) + 1, len(self.labels_)
         self.children_, self.distances_ = tree.matrix[:, :2].astype(np.intp), tree.heights.copy()
         return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        """Cluster the rows of `X`, and return their labels."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+
+def _takes_a_table(metric: Any) -> bool:
+    """Whether `metric` is a function that needs no second argument."""
+    try:
+        inspect.signature(metric).bind(None)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _upper_triangle(distances: Any, n: int) -> np.ndarray:
+    if np.shape(distances) != (n, n):
+        raise ValueError(f"metric must return a matrix of shape ({n}, {n}), not {np.shape(distances)}")
+    return squareform(np.asarray(distances, np.float64), checks=False)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -13,25 +16,35 @@ from .._core.checks import check_int
 from .._input.forms import as_rows
 from .._input.rows import Rows
 from .._kmeans import steps
-from .._kmeans.api import fit_kmeans
-from ._base import Estimator, sample_weights, seed_of
+from .._kmeans.result import KMeansResult, warn_if_short
+from ._base import Estimator, as_floats
 
 
 class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    metric = "sqeuclidean"  # of an estimator that has no such parameter, or was pickled without it
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        """Cluster the rows of `X`, and return their labels."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        """Cluster the rows of `X`, and return their distances to the centres."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
     def predict(self, X: Any) -> np.ndarray:
         """The nearest centre of each row."""
         centers = self._centers()
-        return steps.predict(self._checked(X, reset=False), centers, "sqeuclidean", None)
+        return steps.predict(self._checked(X, reset=False), centers, self.metric, None)
 
     def transform(self, X: Any) -> np.ndarray:
-        """The Euclidean distance from each row to each centre."""
+        """The distance from each row to each centre: Euclidean, not squared, under the default metric."""
         centers = self._centers()
-        return steps.transform(self._checked(X, reset=False), centers, "euclidean", None)
+        return steps.transform(self._checked(X, reset=False), centers, self.metric.removeprefix("sq"), None)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The negative of the cost of `X`."""
-        centers, X = self._centers(), self._checked(X, reset=False)
-        return -steps.cost(X, centers, weights=sample_weights(sample_weight, X))
+        centers, (X, weights) = self._centers(), self._checked_with_weights(X, sample_weight, reset=False)
+        return -steps.cost(X, centers, metric=self.metric, weights=weights)
 
     @property
     def _n_features_out(self) -> int:
@@ -42,20 +55,24 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
             check_is_fitted(self, "cluster_centers_")
         return as_rows(self.cluster_centers_, "cluster_centers_")
 
-    def _seed(self) -> Any:
-        return seed_of(self.random_state)
+    def _restarts(self, of_a_function: int) -> int | None:
+        """None leaves it to the size of the data."""
+        if isinstance(self.n_init, str) and self.n_init == "auto":
+            return of_a_function if callable(self.init) else None
+        if check_int("n_init", self.n_init, 1) == 1 or isinstance(self.init, str) or callable(self.init):
+            return self.n_init
+        warnings.warn(
+            f"init is an array, so it is run once, not n_init={self.n_init} times", RuntimeWarning, 3
+        )
+        return 1
 
-    def _drawn_starts(self, X: Any, weights: Any, count: int) -> list[Any] | None:
-        """Starting centres, where they have to be drawn here and not within the fit."""
-        if not callable(self.init):
-            return None
+    def _called_starts(self, samples: Iterable[Rows], k: int) -> list[Any]:
+        """What the function `init` gives for each sample."""
         state = check_random_state(self.random_state)
-        return [self.init(X, self._k(X), random_state=state) for _ in range(count)]
+        return [self.init(as_floats(rows), k, random_state=state) for rows in samples]
 
-    def _fit(self, X: Any, weights: Any, **options: Any) -> None:
-        k, restarts = self._k(X), None if self.n_init == "auto" else check_int("n_init", self.n_init, 1)
-        options.update(restarts=restarts, weights=weights, seed=self._seed(), progress=bool(self.verbose))
-        starts = self._drawn_starts(X, weights, restarts or 1) or [self.init]
-        fit = min((fit_kmeans(X, k, init=start, **options) for start in starts), key=lambda fit: fit.cost)
+    def _keep_best(self, fits: Iterable[KMeansResult]) -> None:
+        fit = min(fits, key=lambda fit: fit.cost)
+        warn_if_short(fit, 4, ConvergenceWarning)
         self.result_, self.cluster_centers_, self.labels_ = fit, fit.centers, fit.labels
         self.inertia_, self.n_iter_ = fit.cost, fit.n_iter

@@ -18,10 +18,10 @@ from .._metrics import Space, as_space, pool_for
 BLOCK_VALUES = 2**20
 
 
-def build_tree(X: Any, method: str, metric: Any, connectivity: Any) -> tuple[Dendrogram, int]:
+def build_tree(X: Any, method: str, metric: Any, connectivity: Any, weights: Any) -> tuple[Dendrogram, int]:
     """The tree, and the number of components that the graph had."""
     if connectivity is None:
-        return agglomerate(X, method, metric), 1
+        return agglomerate(X, method, metric, weights=weights), 1
     with pool_for(metric, None) as pool:
         space = as_space(X, metric, {}, pool=pool)
         edges, shape = adjacent_pairs(connectivity, space.n), (space.n, space.n)
@@ -35,9 +35,9 @@ def build_tree(X: Any, method: str, metric: Any, connectivity: Any) -> tuple[Den
             require_room(len(edges) + count * (count - 1) // 2)
             edges = distinct_edges(*np.concatenate([edges, *_closest_rows(space, components)]).T)
         if method not in ("complete", "average"):
-            return agglomerate(X, method, metric, connectivity=edges), count
+            return agglomerate(X, method, metric, connectivity=edges, weights=weights), count
         graph = coo_array((edge_lengths(space, edges, pool), tuple(edges.T)), shape)
-    return agglomerate(graph, method, "precomputed"), count
+    return agglomerate(graph, method, "precomputed", weights=weights), count
 
 
 def _closest_rows(space: Space, components: np.ndarray) -> list[np.ndarray]:

@@ -5,8 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from .._core.checks import check_choice
-from ._base import sample_weights
+from .._input.forms import as_rows
+from .._kmeans.api import fit_kmeans
+from ._base import seed_of
 from ._centers import CenterEstimator
+
+FUNCTION_STARTS = 10  # scikit-learn's n_init="auto" for a function as init
 
 
 class KMeans(CenterEstimator):
@@ -20,6 +24,8 @@ class KMeans(CenterEstimator):
         Relative to the cost, as in `fastclust.kmeans`.
     algorithm : {"auto", "lloyd", "elkan"}
         The default searches for a lower cost. The other two are Lloyd's loop alone.
+    metric : {"sqeuclidean", "euclidean", "manhattan", "cosine"}
+        As in `fastclust.kmeans`. `predict`, `transform`, `score` and `inertia_` follow it.
 
     Attributes
     ----------
@@ -47,6 +53,7 @@ class KMeans(CenterEstimator):
         random_state: Any = None,
         copy_x: bool = True,
         algorithm: str = "auto",
+        metric: str = "sqeuclidean",
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -57,12 +64,24 @@ class KMeans(CenterEstimator):
         self.random_state = random_state
         self.copy_x = copy_x
         self.algorithm = algorithm
+        self.metric = metric
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> KMeans:
         """Cluster the rows of `X`."""
         searching = check_choice("algorithm", self.algorithm, ("auto", "lloyd", "elkan")) == "auto"
-        X, algorithm = self._checked(X, reset=True), "auto" if searching else "lloyd"
-        self._fit(
-            X, sample_weights(sample_weight, X), algorithm=algorithm, max_iter=self.max_iter, tol=self.tol
-        )
+        X, weights = self._checked_with_weights(X, sample_weight, reset=True)
+        k, restarts, starts = self._k(X), self._restarts(FUNCTION_STARTS), [self.init]
+        if callable(self.init):
+            starts = self._called_starts([as_rows(X)] * (restarts or 1), k)
+        options: dict[str, Any] = {
+            "metric": self.metric,
+            "algorithm": "auto" if searching else "lloyd",
+            "restarts": restarts,
+            "max_iter": self.max_iter,
+            "tol": self.tol,
+            "weights": weights,
+            "seed": seed_of(self.random_state),
+            "progress": bool(self.verbose),
+        }
+        self._keep_best(fit_kmeans(X, k, init=start, **options) for start in starts)
         return self

@@ -63,7 +63,7 @@ class KMedoids(Estimator):
         """Choose the medoids among the rows of `X`."""
         X = self._checked(X, reset=True)
         options = {"metric": self.metric, "scale": self.scale, "missing": self.missing}
-        options.update(weights=sample_weights(sample_weight, X), seed=seed_of(self.random_state))
+        options.update(weights=sample_weights(sample_weight, X.shape[0]), seed=seed_of(self.random_state))
         fit = self.result_ = kmedoids(X, self._k(X), **options, **(self.metric_params or {}))
         self.medoid_indices_, self.cluster_centers_ = fit.medoids, fit.centers
         self.labels_, self.inertia_ = fit.labels, fit.cost

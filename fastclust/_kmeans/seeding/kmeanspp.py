@@ -27,6 +27,7 @@ from ..problem.points import Points
 # A batch serves a round for each few centres so far: more would soon be rejected, and mask too few rows out.
 CENTERS_A_ROUND = 3
 SPARE_CANDIDATES = 1.25
+MOST_TRIALS = 24  # the kernels have room for these, and no k asks for more
 
 
 def seed_rows(
@@ -48,8 +49,19 @@ def _random_rows(points: Points, k: int, rng: np.random.Generator) -> np.ndarray
 def plus_plus(
     points: Points, k: int, rng: np.random.Generator, pool: ThreadPool, report: Report = silent
 ) -> np.ndarray:
-    """Greedy k-means++: of a few rows drawn as likely as their cost, the one that saves most is next."""
-    trials = 2 + int(math.log(k))
+    return points.pick(plus_plus_rows(points, k, rng, pool, report))
+
+
+def plus_plus_rows(
+    points: Points,
+    k: int,
+    rng: np.random.Generator,
+    pool: ThreadPool,
+    report: Report = silent,
+    trials: int | None = None,
+) -> np.ndarray:
+    """Greedy k-means++: of `trials` rows drawn as likely as their cost, the one that saves most is next."""
+    trials = min(trials or 2 + int(math.log(k)), MOST_TRIALS)
     batch = points.centers_at(np.zeros((_batch_size(k, trials, k), points.d)))
     seeder = Seeder(points.reader, points.weights, points.objective.root, batch)
     evaluator = _choose_evaluator(points, k, seeder, trials, pool)
@@ -61,13 +73,13 @@ def plus_plus(
             size = _batch_size(len(chosen), trials, k - len(chosen))
             pool.over(seeder.sum_costs(), points.n, 0.7, GROUP_ROWS)
             if (rows := seeder.draw(rng.random((size, 2)))) is None:  # every row is a centre
-                return points.pick(np.resize(chosen, k))
+                return np.resize(chosen, k)
             pool.over(batch.move(points.pick(rows), np.empty(size)), size, points.d)
             if size > trials and isinstance(evaluator, _ByMasks):
                 evaluator.find_masks(size)
         chosen.append(seeder.adopt(_first_largest(evaluator.gains(len(chosen))) if chosen else 0))
         report(len(chosen), k)
-    return points.pick(chosen)
+    return np.array(chosen)
 
 
 def _batch_size(chosen: int, trials: int, wanted: int) -> int:
