@@ -198,7 +198,7 @@ cdef class Int8Filter(Filter):
         for j in range(LANES32):
             product += (<const int32_t*>&sums)[j]
         for j in range(vectors * <Py_ssize_t>sizeof(i32v), 4 * self.words):
-            byte = (<const uint8_t*>left)[j] if BYTE_OFFSET else (<const int8_t*>left)[j]
+            byte = <int8_t>((<const uint8_t*>left)[j] - BYTE_OFFSET) + <int32_t>BYTE_OFFSET
             product += byte * (<const int8_t*>right)[j]
         cdef float square = query.size + reference.size + product * (<float>-2 * query.step * reference.step)
         return sqrtf(max(square, <float>0)) + (query.offset + reference.offset)
