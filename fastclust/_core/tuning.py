@@ -84,7 +84,6 @@ class Assignment:
     TREE_CENTERS = (3, 3, 12, 24)  # for one to four columns
     TREE_CENTERS_ONCE = 150
     BLOCK_COLUMNS = (256, 128)
-    FEW_VALUES = (400_000, 30_000)  # with so few, blocks serve any width
     CENTERS_A_BLOCK_ROW = 8
     # From here a first search of loose blocks takes longer than blocks can make up for.
     PROBED_CENTERS = 256

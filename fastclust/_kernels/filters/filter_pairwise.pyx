@@ -11,20 +11,25 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
 from ..core.simd cimport LANES32, f32v, first_bit, load32, not_above32, pick32, splat32, store32
-from ..core.tile cimport PANEL32, TILE_ROWS, TILE_SUMS, product_slack, squared_length, tile_products
-from .filter cimport Code, Filter, Heads, Tile, is_clamped, panel_of, split_size
+from ..core.tile cimport PANEL32, product_slack, squared_length
+from .filter cimport Code, Filter, Tile, is_clamped, panel_of, split_size
+
+from .filter import Float32Filter
 
 
 @cython.final
 cdef class PairwiseFilter(Filter):
     """A code's values are followed by a bit for each column that it lacks. References lack none."""
 
+    cdef Filter complete  # scans the values as if none were missing
     cdef Py_ssize_t words
 
     def __init__(self, origin, scale):
         super().__init__(origin, scale)
         self.words, self.symmetric = (self.d + 31) // 32, False
         self.set_stride((self.d + self.words) * sizeof(float))
+        self.complete = Float32Filter(origin, scale)
+        self.complete.slot_bytes = self.slot_bytes
 
     cdef void encode_framed(self, float* values, bint reference, Code* code) noexcept nogil:
         cdef uint32_t* missing = <uint32_t*>(code + 1) + self.d
@@ -41,26 +46,12 @@ cdef class PairwiseFilter(Filter):
         memcpy(code + 1, values, self.d * sizeof(float))
 
     cdef void scan(self, Tile* tile, const char* panels, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
-        cdef const float* rows[TILE_ROWS]
-        cdef const Heads* panel
-        cdef f32v[TILE_SUMS] sums
-        cdef f32v offsets
-        cdef Py_ssize_t r, half, slot = first
-        for r in range(TILE_ROWS):
-            rows[r] = <const float*>(tile.codes[r] + 1)
-        while slot < last:
-            panel = panel_of(self, panels, slot)
-            tile_products(<const float*>(panel + 1), rows, self.d, sums)
-            for r in range(TILE_ROWS):
-                for half in range(2):
-                    offsets = load32(&panel.offsets[half * LANES32]) + splat32(tile.codes[r].offset)
-                    store32(
-                        &tile.scores[r][slot - first + half * LANES32],
-                        offsets - splat32(2) * sums[2 * r + half],
-                    )
-            slot += PANEL32
+        cdef const uint32_t* missing
+        cdef Py_ssize_t r
+        self.complete.scan(tile, panels, first, last)
         for r in range(tile.count):
-            self.drop_missing(<const uint32_t*>rows[r] + self.d, panels, first, last, tile.scores[r])
+            missing = <const uint32_t*>(tile.codes[r] + 1) + self.d
+            self.drop_missing(missing, panels, first, last, tile.scores[r])
 
     cdef inline void drop_missing(
         self, const uint32_t* missing, const char* panels, Py_ssize_t first, Py_ssize_t last, float* scores
