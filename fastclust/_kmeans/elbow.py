@@ -159,7 +159,9 @@ def _with_a_smaller(ks: list[int]) -> list[int]:
 
 
 def _scored(run: Run, data: Data, ks: list[int], rng: np.random.Generator) -> _Scored:
-    scores = _separation(data, run.partition, rng, 1 if side_by_side(data, ks[-1]) else data.pool.size)
+    scores = _separation(
+        data, run.partition, rng, 1 if side_by_side(data, ks[-1], len(ks)) else data.pool.size
+    )
     fit = result_of(run, data, by_size=True)
     if isinstance(data, LocalData) and data.points.rows.mapped and 4 * data.n * len(ks) > MAPPED_LABEL_BYTES:
         fit = replace(fit, labels=None)

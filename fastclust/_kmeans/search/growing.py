@@ -29,7 +29,7 @@ ROWS_A_SEED = 24
 WORTHWHILE_GAIN = 0.5
 LEAST_SPLIT_SHARE, MOST_SPLIT_SHARE = 0.2, 0.75
 QUICK_DEGREE, DEGREE = 32, 64
-QUICK_PASSES, CLOSING_PASSES = 2, 4
+QUICK_PASSES, CLOSING_PASSES = 3, 4
 STRETCH = 1.8
 # As multiples of k: how far the thorough search grows, and then what each breath adds and merges down to.
 OVERGROWTH = 1.5
@@ -39,10 +39,11 @@ QUICK_SWAP_GAIN, SWAP_GAIN = 1e-2, 1e-3
 MOST_SWAP_ROUNDS = 10
 SWAP_SHARE = 0.1  # of k, for which a round has room at the least
 # In many columns a row's nearest centre is often not among the neighbours. An exact pass comes in these
-# breaths if it would save this share of the cost, but only in the first once it dwarfs all else.
+# breaths if it would save this share of the cost.
 EXACT_BREATHS = 1, 2
 EXACT_GAIN = 5e-3
-MOST_CENTERS_FOR_TWO_EXACT = 8192
+# With more centres, only the last of those is worth its time, and longer lists of neighbours find little.
+VERY_MANY_CENTERS = 8192
 
 
 class Effort(NamedTuple):
@@ -60,7 +61,8 @@ def grown_partition(
     graph = ClusterGraph(sample, _seeds(sample, k, init, rng), slots, _degree(QUICK_DEGREE, sample), rng)
     _grow(graph, most, portion(report, 0, grown))
     if effort.thorough:
-        graph.widen(_degree(DEGREE, sample))
+        if k <= VERY_MANY_CENTERS:
+            graph.widen(_degree(DEGREE, sample))
         _breathe(graph, k, portion(report, grown, 0.9))
     _swap(graph, k, SWAP_GAIN if effort.thorough else QUICK_SWAP_GAIN)
     for left in reversed(range(effort.passes)):
@@ -68,8 +70,10 @@ def grown_partition(
         report(100 - left, 100)
     while graph.k < k and len(graph.bisect()):  # a pass can leave a cluster empty
         graph.split(k - graph.k)
-    centers, labels = np.resize(graph.centers(), (k, sample.points.d)), graph.labels()
+    centers, labels = graph.centers(), graph.labels()
     del graph
+    if len(centers) < k:  # there are no more different rows
+        centers = np.resize(centers, (k, sample.points.d))
     if not (isinstance(data, LocalData) and sample.points is data.points):
         return data.partition(centers, effort.once)
     assigner = NearestCenters(data.points, data.pool, effort.once, hints=labels)
@@ -101,7 +105,7 @@ def _grow(graph: ClusterGraph, k: int, report: Report) -> None:
 
 
 def _breathe(graph: ClusterGraph, k: int, report: Report) -> None:
-    exact_breaths = EXACT_BREATHS[: 1 + (k <= MOST_CENTERS_FOR_TWO_EXACT)]
+    exact_breaths = EXACT_BREATHS if k <= VERY_MANY_CENTERS else EXACT_BREATHS[-1:]
     for breath, (added, kept) in enumerate(BREATHS):
         if added:
             graph.bisect()

@@ -108,7 +108,8 @@ def _moved_means(partition: LocalPartition, sweeps: int, rng: np.random.Generato
     reader = Rows(points.pick(None), points.n, points.d).reader() if points.rows.sparse else points.reader
     labels, totals = partition.labels.copy(), partition.cluster_weights.copy()
     mover, swapping = Hartigan(reader, points.weights, labels, means, totals), sweeps >= LEAST_SWAP_SWEEPS
-    if sweeps >= LEAST_ANNEALING_SWEEPS and partition.k > FEW_CENTERS:
+    tiny = points.n <= TINY_CLUSTER * partition.k
+    if partition.k > FEW_CENTERS and (swapping or (tiny and sweeps >= LEAST_ANNEALING_SWEEPS)):
         heat = HEAT / points.d**0.3 * partition.cost / totals.sum()
         sweeps //= 1 + swapping
         mover.anneal(np.linspace(heat, 0, sweeps), rng.exponential(size=NOISE_DRAWS))
