@@ -143,6 +143,13 @@ def test_the_medoids_do_not_depend_on_units(factor, weight):
     assert fit.cost == pytest.approx(usual.cost * factor * weight, rel=1e-12, abs=0)
 
 
+def test_light_rows_count_beside_the_heaviest(monkeypatch):
+    assert fc.kmedoids([0, 1, 2, 9], 3, weights=[1e300, 1e-300, 1e-300, 1e-300]).cost == 1e-300
+    monkeypatch.setattr(tuning.Medoids, "SWAPPED_ROWS", 1)
+    weights = np.maximum(1e-20 ** np.arange(400.0), 1e-190)
+    assert sorted(fc.kmedoids(np.arange(400), 8, weights=weights).medoids) == list(range(8))
+
+
 def test_too_few_different_rows_leave_empty_clusters():
     with pytest.warns(UserWarning, match="only 2 different rows"):
         fit = fc.kmedoids([5, 5, 5, 7], 3)

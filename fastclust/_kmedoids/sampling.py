@@ -40,10 +40,10 @@ def coreset(whole: Clustering, size: int, rng: np.random.Generator) -> Clusterin
     """About `size` rows, whose weighted cost under any medoids is that of the whole, on average.
 
     A row is drawn by its shares of the weight, of the cost and of its cluster, so that far rows and small
-    clusters are seen.
+    clusters are seen. A small even share keeps the sample large under the most unequal weights.
     """
     weights, cluster_weights = whole.weights, np.bincount(whole.labels, whole.weights, whole.k)
-    shares = weights / weights.sum() + weights / cluster_weights[whole.labels] / whole.k
+    shares = weights / weights.sum() + weights / cluster_weights[whole.labels] / whole.k + 0.3 / len(weights)
     if (cost := whole.cost) > 0:
         shares += weights * whole.near / cost
     # Rows that are certain leave their surplus to the others.

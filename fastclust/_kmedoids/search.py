@@ -15,13 +15,16 @@ from .._metrics.all_pairs import run_sweep
 from .sampling import Clustering, coreset
 from .swaps import ROUNDING, SwapSearch, seed_medoids, swap_scores
 
+# Of the heaviest, so that no row's weight vanishes.
+LEAST_WEIGHT = 1e-200
+
 
 def find_medoids(
     source: Source, weights: np.ndarray, k: int, rng: np.random.Generator, pool: ThreadPool, report: Report
 ) -> tuple[np.ndarray, np.ndarray]:
     """k items with a weight, and about how many items are nearest to each."""
     rows = np.flatnonzero(weights).astype(np.int64)
-    whole = Clustering.unranked(k, rows, weights[rows] / weights.max())
+    whole = Clustering.unranked(k, rows, np.maximum(weights[rows] / weights.max(), LEAST_WEIGHT))
     size = max(Medoids.SWAPPED_ROWS, Medoids.SWAPPED_ROWS_A_MEDOID * k)
     if len(rows) <= 1.5 * size:
         medoids = _best_of_restarts(_cached(source, pool), whole, rng, pool, report)
