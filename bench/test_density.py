@@ -21,7 +21,7 @@ def clustered_rows(labels, X):
     return 1 + np.count_nonzero(np.asarray(labels) >= 0)
 
 
-def hdbscan(name, **options):
+def hdbscan(name, approximate=False, **options):
     def theirs(module, X):
         return module.HDBSCAN(min_cluster_size=MIN_SIZE, min_samples=MIN_SAMPLES).fit_predict(X)
 
@@ -29,7 +29,7 @@ def hdbscan(name, **options):
         f"HDBSCAN's labels, {name}",
         table="density",
         ours=lambda X: fc.agglomerate(X, min_samples=MIN_SAMPLES).stable_clusters(MIN_SIZE),
-        peers=[Peer("hdbscan-rs", "hdbscan_rs", theirs)],
+        peers=[Peer("hdbscan-rs", "hdbscan_rs", theirs, approximate=approximate)],
         score=clustered_rows,
         rtol=0.02,  # tied merges put some rows, and some clusters of just the least size, on either side
         **options,
@@ -37,7 +37,9 @@ def hdbscan(name, **options):
 
 
 def cases():
-    yield hdbscan("heavy {n} x 2", data=heavy, rows=1_000_000, quick=100_000, target=5)
+    # At full size hdbscan-rs splits a cluster that is a sixth more stable than its parts. scikit-learn's
+    # selection keeps it as we do, in a tree whose heights are also quitefastmst's.
+    yield hdbscan("heavy {n} x 2", approximate=True, data=heavy, rows=1_000_000, quick=100_000, target=5)
     yield hdbscan("mixture {n} x 5", data=lambda n: mixture(n, 5), rows=300_000, quick=30_000, target=5)
     yield hdbscan(
         "20k sentences",
