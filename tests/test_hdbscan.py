@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -125,6 +126,11 @@ def test_rows_that_are_not_finite_are_set_aside(form):
     assert_allclose(model.probabilities_, [0, np.nan, np.nan, *clean.probabilities_])
     assert_allclose(model.centroids_, clean.centroids_)
     assert model.dbscan_clustering(0)[:4].tolist() == [-2, -3, -3, -1]
+
+
+def test_gower_takes_text_and_gaps():
+    frame = pd.DataFrame({"x": [np.nan, *X[1:40, 0]], "kind": ["a", "b"] * 20, "size": ["s", "t"] * 20})
+    assert HDBSCAN(12, 3, metric="gower").fit_predict(frame).tolist() == [0, 1] * 20
 
 
 def test_given_distances_may_be_absent_or_infinite():

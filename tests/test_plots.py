@@ -228,7 +228,7 @@ def test_heatmap_leaves_a_side_in_its_order():
 def test_bars_are_matched_by_name_and_explained_by_the_legend():
     frame = pd.DataFrame(blobs(6, 3, 2), list("abcdef"), list("xyz"))
     facts = pd.DataFrame(
-        {"kind": [*NAMES[1:], None, "_", "_", "?"], "dose": np.arange(7) / 2}, list("fedcbag")
+        {"kind": [*NAMES[1:], pd.NA, "_", "_", "?"], "dose": np.arange(7) / 2}, list("fedcbag")
     )
     picture = rendered(fc.heatmap(frame, row_colors=facts, column_colors=["#ff0000", (0, 1, 0), "#ff0000"]))
     legend = picture.figure.legends[0]
@@ -248,6 +248,12 @@ def test_a_bar_of_labels_has_the_colours_of_their_clusters(form):
     labels = np.array([2, -1, 0, 2])
     picture = fc.heatmap(np.eye(4), row_tree=False, column_tree=False, row_colors=form(labels))
     assert_allclose(picture.figure.axes[-1].images[0].get_array()[:, 0], cluster_colors(labels))
+
+
+def test_a_list_may_hold_any_kind_of_missing_value():
+    picture = fc.heatmap(np.eye(4), row_tree=False, column_tree=False, row_colors=[None, np.nan, pd.NA, "a"])
+    assert (picture.figure.axes[-1].images[0].get_array()[:3] == 1).all()
+    assert texts(picture.figure.legends[0].get_texts()) == ["a"]
 
 
 def test_names_are_shown_if_they_fit_the_figure():

@@ -176,9 +176,9 @@ class Side:
         values: Any = given.to_pylist() if hasattr(given, "to_pylist") else as_names(given, len(given))
         picked = [values[i] for i in (self.chosen if positions is None else positions[self.chosen])]
         picked = [tuple(value) if isinstance(value, (list, np.ndarray)) else value for value in picked]
-        return [value if value == value else None for value in picked], None if categories is None else list(
-            categories
-        )
+        return [
+            None if _is_missing(value) else value for value in picked
+        ], None if categories is None else list(categories)
 
     def arrange(self, values: np.ndarray, method: str, metric: Any, options: dict[str, Any]) -> np.ndarray:
         """The order in which to draw the chosen rows, whose `values` these are."""
@@ -217,6 +217,10 @@ class Side:
         if hasattr(self.names, "take"):  # an index
             return list(self.names.take(positions))
         return [i if self.names is None else self.names[i] for i in positions.tolist()]
+
+
+def _is_missing(value: Any) -> bool:
+    return type(value).__name__ == "NAType" or value != value
 
 
 def _titled(colors: Any) -> list[tuple[str, Any]]:

@@ -89,8 +89,11 @@ class HDBSCAN(Estimator):
         """Cluster the rows of `X`. Those with an infinite value get -2, and those with a missing one -3."""
         self._check_parameters()
         X = self._checked(X, reset=True)
-        if self.metric == "precomputed":
-            X, self._faults = _without_infinity(X), np.zeros(X.shape[0], np.int8)
+        if self.metric in ("precomputed", "gower"):  # these have their own meaning for what is not finite
+            X, self._faults = (
+                X if self.metric == "gower" else _without_infinity(X),
+                np.zeros(X.shape[0], np.int8),
+            )
         else:
             X, self._faults = _finite_rows(as_rows(X))
         n = np.count_nonzero(self._faults == 0)
@@ -134,8 +137,8 @@ class HDBSCAN(Estimator):
             raise ValueError(f"alpha must be above 0 and finite, not {self.alpha}")
         if self.store_centers is not None:
             check_choice("store_centers", self.store_centers, ("centroid", "medoid", "both"))
-            if self.metric == "precomputed":
-                raise ValueError("store_centers needs the rows, but the metric is 'precomputed'")
+            if self.metric in ("precomputed", "gower"):
+                raise ValueError(f"store_centers needs rows of numbers, but the metric is {self.metric!r}")
 
     def _members(self, tree: CondensedTree) -> np.ndarray:
         """The chosen cluster of each row, or -1."""
