@@ -27,17 +27,19 @@ class Cut(NamedTuple):
 
     def labels(self, tree: Layout) -> np.ndarray:
         """Each leaf's cluster, numbered by first leaf, or -1 in a cluster under `min_size`."""
-        is_bound = np.zeros(tree.n + 1, bool)
-        is_bound[[0, -1]] = True
-        is_bound[tree.seams(self.undone)] = True
-        bounds = np.flatnonzero(is_bound)
-        sizes = np.diff(bounds)
-        firsts = np.minimum.reduceat(tree.leaves, bounds[:-1])
-        leads = np.zeros(tree.n, bool)
-        leads[firsts] = sizes >= self.min_size
-        numbers = np.cumsum(leads, dtype=np.int32)[firsts] - 1
-        numbers[sizes < self.min_size] = -1
-        return np.repeat(numbers, sizes)[tree.starts[: tree.n]]
+        sizes = np.diff(np.sort(tree.seams(self.undone)), prepend=0, append=tree.n)
+        branches = np.where(sizes < self.min_size, -1, np.arange(len(sizes))).astype(np.int32)
+        return by_first_row(branches.repeat(sizes)[tree.starts[: tree.n]])
+
+
+def by_first_row(members: np.ndarray) -> np.ndarray:
+    """Labels from 0, in the order of the clusters' first rows. -1 stays."""
+    n = len(members)
+    firsts = np.full(members.max() + 2, n)
+    np.minimum.at(firsts, members, np.arange(n))
+    numbers = np.full(len(firsts), -1, np.int32)
+    numbers[firsts[:-1].argsort()] = np.arange(len(firsts) - 1)
+    return numbers[members]
 
 
 def choose_cut(

@@ -18,8 +18,8 @@ from .._metrics import as_space, pool_for
 from .._plot.tree import ORIENTATIONS, leaves_fit, plot_tree
 from .._storage.archive import File
 from .._storage.schema import save
-from .cut import choose_cut
-from .density import CondensedTree, by_first_row
+from .cut import by_first_row, choose_cut
+from .density import CondensedTree
 from .layout import Layout, lay_out
 from .newick import newick
 from .outline import USUAL_TIPS, Outline

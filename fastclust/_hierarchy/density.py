@@ -86,13 +86,3 @@ class CondensedTree:
         deaths = self.deaths()[members]
         shares = np.divide(deaths, self.exits, out=np.ones(len(members)), where=self.exits > deaths)
         return np.where(members < 0, 0, shares)
-
-
-def by_first_row(members: np.ndarray) -> np.ndarray:
-    """Labels from 0, in the order of the clusters' first rows. -1 stays."""
-    n = len(members)
-    firsts = np.full(members.max() + 2, n)
-    np.minimum.at(firsts, members, np.arange(n))
-    numbers = np.full(len(firsts), -1, np.int32)
-    numbers[firsts[:-1].argsort()] = np.arange(len(firsts) - 1)
-    return numbers[members]

@@ -10,8 +10,9 @@ import numpy as np
 from .._core.checks import check_choice, check_int, check_number
 from .._core.threads import ThreadPool
 from .._hierarchy.agglomerate import agglomerate
+from .._hierarchy.cut import by_first_row
 from .._hierarchy.dendrogram import Dendrogram
-from .._hierarchy.density import ROOT, CondensedTree, by_first_row, equal_rows_first
+from .._hierarchy.density import ROOT, CondensedTree, equal_rows_first
 from .._hierarchy.mst.spanning import Density, tree_and_cores
 from .._input.forms import as_rows
 from .._input.rows import Rows
