@@ -1,5 +1,7 @@
 """What each route gains: the same call with the route switched off. One that gains too little should go."""
 
+from dataclasses import replace
+
 import numpy as np
 
 import fastclust as fc
@@ -8,7 +10,7 @@ from fastclust._kmeans.assign.choice import NearestCenters
 from fastclust._kmeans.lloyd.data import open_local
 
 from .cases import Case, Peer, suite
-from .data import documents, mixture
+from .data import documents, mixture, separated
 from .kmeans_peers import cost_of, our_lloyd, with_start
 
 LEAST_GAIN = 1.3
@@ -120,6 +122,33 @@ test_sparse_updates = suite(
 )
 
 # Neighbours and spanning trees
+
+
+def spanning(job, name, n, d, kind=mixture):
+    shape = f"mst {n:,} x {d} {kind.__name__}"
+    return route(job, name, shape, lambda: kind(n, d), fc.mst, lambda tree, X: tree[1].sum())
+
+
+def of_sentences(job, name, n, k):
+    def call(X):
+        return fc.neighbors(X, k, metric="cosine")[1]
+
+    shape = f"{k} neighbours of {n:,} sentences"
+    case = route(job, name, shape, lambda arrays: arrays["X"][:n], call, lambda distances, X: distances.sum())
+    return replace(case, dataset="sentences")
+
+
+test_neighbors = suite(
+    [
+        spanning("mst", "prim", 100, 8),
+        spanning("neighbors", "kdtree", 100_000, 6),
+        spanning("tile_order", "groups", 30_000, 64),
+        spanning("pair_filter", "int16", 50_000, 90),
+        spanning("pair_filter", "float32", 20_000, 64, separated),
+        of_sentences("pair_filter", "confirmed", 30_000, 15),
+        of_sentences("pair_scan", "axes", 200_000, 1),
+    ]
+)
 
 # Linkages
 

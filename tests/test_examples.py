@@ -49,6 +49,12 @@ def test_documents(run):
     assert adjusted_rand_score(run("docs/examples/documents.py")["fit"].labels, np.arange(3000) % 6) == 1
 
 
+def test_embeddings(run):
+    found = run("docs/examples/embeddings.py")
+    assert found["copies"].tolist() == [*range(4000), *range(300)]
+    assert adjusted_rand_score(found["topics"][:4000], found["subject"] // 10) == 1
+
+
 def test_genes(run):
     found = run("docs/examples/genes.py")
     assert adjusted_rand_score(found["modules"], found["module"]) == 1

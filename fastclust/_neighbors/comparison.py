@@ -41,7 +41,8 @@ class Comparison:
         afresh: bool = True,
     ) -> float:
         """All queries are among the items, or none. Returns the share of the pairs that passed a filter."""
-        others, pair_ns, pool = self.items, comparer.pair_ns, self.pool
+        others, pool = self.items, self.pool
+        pair_ns = comparer.pair_ns + self.lists.keys.shape[1] // 100 * 10  # long lists take many insertions
         if len(queries) > MUTUAL_SHARE * len(others):
             is_query = np.zeros(len(self.labels), bool)
             is_query[queries] = True
@@ -49,6 +50,7 @@ class Comparison:
         inner_pairs = len(queries) ** 2 // 2 if len(others) < len(self.items) else 0
         all_pairs, passed = max(inner_pairs + len(queries) * len(others), 1), 0.0
         tiles = Tiles(comparer, self.lists, self.labels, queries, *floors)
+        pool.expect(all_pairs * pair_ns)
         if afresh:
             pool.over(tiles.clear(), len(queries), 20)
 

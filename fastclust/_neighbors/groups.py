@@ -22,6 +22,11 @@ NEAR_QUERIES = 32
 GOLDEN_RATIO = 1.618033988749895  # its multiples spread evenly, whatever period the data has
 
 
+def by_label(items: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """So that a panel can skip the items of its own label. Their low 16 bits suffice, and sort quickly."""
+    return items[labels[items].astype(np.uint16).argsort(kind="stable")]
+
+
 class Groups:
     """All items by the pivot that `filter` puts nearest. Its search of all for all sets the floors."""
 
@@ -60,7 +65,8 @@ class Groups:
             extreme.reduceat(in_order, self.starts[:-1]) for extreme in (np.minimum, np.maximum)
         )
         group_labels = np.where(lowest == highest, lowest, np.int32(-1))
-        queries = queries[(self.group_of[queries].astype(np.int64) << 32 | labels[queries]).argsort()]
+        queries = by_label(queries, labels)
+        queries = queries[self.group_of[queries].astype(np.uint8).argsort(kind="stable")]
         tiles = Tiles(
             self.filter, lists, labels, queries, self.group_of, np.minimum(self.floors, self.floors.T)
         )

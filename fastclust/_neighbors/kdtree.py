@@ -34,6 +34,7 @@ def build_kdtree(reader: RowReader, n: int, leaf_size: int, pool: ThreadPool) ->
 
 def divide_rows(reader: RowReader, n: int, leaf_size: int, pool: ThreadPool) -> Division:
     """Sort `n` dense, finite rows into leaves of 1 to `leaf_size`."""
+    pool.expect(100 * n)  # with whatever then uses the tree
     order, cuts = np.arange(n, dtype=np.int32), np.zeros(n + 1, np.uint8)
 
     def long_pieces(bounds: tuple[int, int]) -> list[tuple[int, int]]:

@@ -86,7 +86,7 @@ class PairFilters:
             self._proved.add(name)
             return True
         if name != self.names[-1] and name not in self._proved:
-            self.names.remove(name)
+            self.names = [other for other in self.names if other != name]
             in_use = {*self.names, *(("int8", "int16") if "confirmed" in self.names else ())}
             self._made = {name: filter for name, filter in self._made.items() if name in in_use}
         return False

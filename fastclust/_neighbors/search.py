@@ -7,7 +7,7 @@ import numpy as np
 from .._core import routes
 from .._core.progress import Report, silent
 from .._core.resources import require_memory
-from .._core.threads import ThreadPool
+from .._core.threads import LONGEST_TASK_NS, ThreadPool
 from .._core.tuning import Neighbors
 from .._kernels.neighbors.knn_lists import NeighborLists
 from .._kernels.neighbors.knn_tiles import Refinement
@@ -78,7 +78,9 @@ def neighbor_search(space: Space, k: int, pool: ThreadPool) -> Search:
     if space.norm is None or not _suits_kdtree(space):
         return SpaceTiles(space, n, pool)
     d, (reader, *further) = space.d, space.readers
-    tree = KdTreeSearch(reader, n, space.norm, 48 if d <= 3 else 64, pool, space.shape, *further)
+    # A leaf is never shared between tasks, and a list takes about k^2 / 4 nanoseconds to fill.
+    leaf_size = min(48 if d <= 3 else 64, int(8 * LONGEST_TASK_NS / k**2) + 1)
+    tree = KdTreeSearch(reader, n, space.norm, leaf_size, pool, space.shape, *further)
 
     def tree_pays() -> bool:
         if n < space.n < n + Neighbors.KDTREE_QUERIES:
@@ -86,11 +88,8 @@ def neighbor_search(space: Space, k: int, pool: ThreadPool) -> Search:
         most_share = Neighbors.KDTREE_SHARE if space.norm == SQUARES else Neighbors.KDTREE_SHARE_UNFILTERED
         return d <= Neighbors.KDTREE_COLUMNS or tree.prunes(most_share, k)
 
-    return (
-        tree
-        if routes.choose("neighbors", kdtree=tree_pays, tile=True) == "kdtree"
-        else SpaceTiles(space, n, pool)
-    )
+    route = routes.choose("neighbors", kdtree=tree_pays, tile=True)
+    return tree if route == "kdtree" else SpaceTiles(space, n, pool)
 
 
 def nearest(space: Space, k: int, pool: ThreadPool, report: Report = silent) -> tuple[np.ndarray, np.ndarray]:

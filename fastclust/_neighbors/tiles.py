@@ -21,7 +21,7 @@ from .._kernels.neighbors.knn_tiles import LONGEST_BLOCK, ExactComparer
 from .._kernels.neighbors.points import Points, RowPoints
 from .._metrics import SQUARES, Space
 from .comparison import Comparison
-from .groups import Groups
+from .groups import Groups, by_label
 from .pair_filters import IN_BYTES, PairFilters
 
 # `adopt(queries, exact)` reads their fresh lists, and returns those that a finer search must list again.
@@ -73,8 +73,8 @@ class TileSearch:
         comparison = Comparison(self.lists, items, self.lists.rank if labels is None else labels, self.pool)
         if self.in_order and len(queries) > GIVEN_SHARE * len(items) and len(self.lists.radius) >= len(items):
             queries = items
-        elif labels is not None and not self.in_order:  # a panel of one label skips the items of that label
-            queries = queries[labels[queries].argsort(kind="stable")]
+        elif labels is not None and not self.in_order:
+            queries = by_label(queries, labels)
         filters, names, waiting = self.filters, None, _holding(report, 0)
         while filters and len(queries):
             uncertain = lambda probes: adopt(probes, False)  # noqa: E731

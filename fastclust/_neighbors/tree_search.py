@@ -49,7 +49,7 @@ class KdTreeSearch:
 
     def row_ns(self, k: int) -> float:
         """About what the search for one row's `k` nearest takes."""
-        return min(50 * 1.8**self.tree.d, self.n * self.tree.d) * (1 + k / 16) + 20 * k
+        return min(50 * 1.8**self.tree.d, self.n * self.tree.d) * (1 + k / 16) + k * (20 + k / 4)
 
     def prunes(self, most_share: float, k: int = 1) -> bool:
         """Whether a search for the `k` nearest reads less than this share of the rows, on average."""

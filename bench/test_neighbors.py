@@ -1,0 +1,131 @@
+"""Neighbours, spanning trees of densities, and exact trees of real embeddings.
+
+No peer builds those trees without hours or a matrix. Their yardstick is the time that BLAS takes for the
+float32 products of all pairs alone.
+"""
+
+import numpy as np
+
+import fastclust as fc
+
+from .cases import Case, Peer, suite, without_vnni
+from .data import mixture
+from .test_density import heavy
+
+K = 15
+YARDSTICK_BLOCK = 4096
+MILLION = 1_000_000
+
+
+def first_rows(n):
+    return lambda arrays: np.ascontiguousarray(arrays["X"][:n], np.float32)
+
+
+def perturbed_copies(n):
+    """More rows than there are real ones: each copy moves by about the distance to a near neighbour."""
+
+    def rows(arrays):
+        real, rng = first_rows(n)(arrays), np.random.default_rng(0)
+        X, noise = np.resize(real, (n, real.shape[1])), 0.5 * real.std(axis=0)
+        for start in range(len(real), n, YARDSTICK_BLOCK):
+            block = X[start : start + YARDSTICK_BLOCK]
+            block += noise * rng.standard_normal(block.shape, np.float32)
+        return X
+
+    return rows
+
+
+def all_products(numpy, X):
+    """Each pair once: n^2 d operations."""
+    out = np.empty((YARDSTICK_BLOCK, YARDSTICK_BLOCK), np.float32)
+    blocks = np.split(X, range(YARDSTICK_BLOCK, len(X), YARDSTICK_BLOCK))
+    for i, left in enumerate(blocks):
+        for right in blocks[i:]:  # of a block with itself, BLAS makes only one triangle
+            np.matmul(left, right.T, out=out[: len(left), : len(right)])
+    return np.zeros((1, 4))
+
+
+YARDSTICK = Peer("float32 products of all pairs", "numpy", all_products, approximate=True)
+
+
+def tree(method, metric, dataset, rows, target, peer=YARDSTICK, **options):
+    """A row of the table. With a million rows, they are perturbed copies."""
+    million = rows >= MILLION
+    return Case(
+        f"{method}{' ' + metric if metric else ''}, {{n}} {'perturbed ' * million}{dataset}",
+        table="trees of embeddings",
+        dataset=dataset,
+        data=(perturbed_copies if million else first_rows)(rows),
+        rows=rows,
+        ours=lambda X: fc.linkage(X, method, metric),
+        peers=[peer],
+        score=lambda matrix, X: matrix[:, 2].sum(),
+        target=target,
+        **({"quick": 0, "most_memory": 3e9} if million else {}) | options,
+    )
+
+
+test_trees_of_embeddings = suite(
+    [
+        tree("single", "cosine", "sentences", 100_000, without_vnni(3)),
+        tree("single", "cosine", "tokens", 60_000, without_vnni(2)),
+        tree("single", "cosine", "sentences", MILLION, without_vnni(3)),
+    ]
+)
+
+
+def flat_index(faiss, X):
+    index = faiss.IndexFlatL2(X.shape[1])
+    index.add(X)
+    return np.sqrt(index.search(X, K + 1)[0][:, 1:].clip(0))
+
+
+def neighbors(name, peer, **options):
+    return Case(
+        f"{K} neighbours of {name}",
+        table="neighbours",
+        ours=lambda X: fc.neighbors(X, K)[1],
+        peers=[peer],
+        score=lambda distances, X: distances[:, -1].sum(dtype=np.float64),
+        **options,
+    )
+
+
+def density_tree(name, data, rows, quick):
+    return Case(
+        f"mst, min_samples=11, {name}",
+        table="neighbours",
+        data=data,
+        rows=rows,
+        quick=quick,
+        ours=lambda X: fc.mst(X, min_samples=11)[1],
+        peers=[Peer("quitefastmst", "quitefastmst", lambda m, X: m.mst_euclid(X, M=10)[0])],
+        score=lambda lengths, X: lengths.sum(),
+        rtol=1e-6,  # the peer perturbs tied lengths
+        target=2,
+    )
+
+
+test_neighbors = suite(
+    [
+        neighbors(
+            "{n} sentences",
+            Peer("faiss flat", "faiss", flat_index),
+            dataset="sentences",
+            data=first_rows(50_000),
+            rows=50_000,
+            rtol=1e-5,
+            target=without_vnni(8),
+        ),
+        neighbors(
+            "{n} x 3",
+            Peer("quitefastmst", "quitefastmst", lambda m, X: m.knn_euclid(X, K)[0]),
+            data=lambda n: mixture(n, 3),
+            rows=MILLION,
+            quick=300_000,
+            target=without_vnni(2),
+        ),
+        density_tree("heavy {n} x 2", heavy, MILLION, 300_000),
+        density_tree("mixture {n} x 5", lambda n: mixture(n, 5), 300_000, 100_000),
+    ]
+)
