@@ -145,7 +145,7 @@ test_neighbors = suite(
         spanning("tile_order", "groups", 30_000, 64),
         spanning("pair_filter", "int16", 50_000, 90),
         spanning("pair_filter", "float32", 20_000, 64, separated),
-        of_sentences("pair_filter", "confirmed", 30_000, 15),
+        of_sentences("pair_filter", "int8", 30_000, 15),
         of_sentences("pair_scan", "axes", 200_000, 1),
     ]
 )

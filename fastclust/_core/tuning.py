@@ -46,11 +46,11 @@ class Neighbors:
     FREE_ROWS = 500  # a tile's overhead for a query is as much as reading this many in a tree
     KDTREE_QUERIES = 40  # fewer do not repay building
     GROUPED_ROWS = 8000
-    SPARE_NEIGHBORS = (4, 8)  # in Boruvka's lists by tile, in few columns and in those that int8 scans
-    INT8_COLUMNS = 96
+    SPARE_NEIGHBORS = 4  # in Boruvka's lists by tile
+    INT8_COLUMNS = 160
     COLUMN_NS = MappingProxyType({"int8": 0.008, "int16": 0.014, "float32": 0.02})
-    # A filter is taken if it leaves less than this share of the queries to a finer one.
-    MOST_UNCERTAIN = MappingProxyType({"int8": 0.1, "confirmed": 0.1, "int16": 0.1, "float32": 0.33})
+    # A filter is taken if it leaves less than this share of the queries to exact distances.
+    MOST_UNCERTAIN = MappingProxyType({"int8": 0.1, "int16": 0.1, "float32": 0.33})
     MOST_CONFIRMED = 0.03  # of the pairs
     AXES_COLUMNS = 192
     AXES_GAIN = 100  # the search must take so many times as long as finding principal axes on one thread
@@ -202,7 +202,7 @@ class Linkage:
     KDTREE_SHARE_OF_SCANS = 0.15
     # Complete linkage takes a kd-tree from so many rows, by the number of columns.
     COMPLETE_KDTREE_ROWS = (0, 700, 700, 1000, 1500, 2500, 5000, 25_000, 100_000)
-    INT8_COLUMNS = 96  # from which a scan of one cluster against all reads bytes
+    INT8_COLUMNS = 160  # from which a scan of one cluster against all reads bytes
     # Rounds give way to single merges once there are few clusters, or a round merges few.
     FEW_CLUSTERS = 300
     FEW_LISTED_CLUSTERS = 100

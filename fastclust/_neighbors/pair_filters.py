@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
@@ -23,10 +22,11 @@ from .comparison import Comparison
 from .filters import Frame, find_frame, new_filter, serving_filters
 from .principal import PrincipalAxes, axes_ns, has_axes
 
-# From the coarsest, with the bytes that each keeps for a value. "confirmed" scans in int8, but takes the key
-# of each pair that passes from int16.
-VALUE_BYTES = {"int8": 3, "confirmed": 5, "int16": 2, "float32": 4}
-IN_BYTES = ("int8", "confirmed")
+# Reads the fresh lists of some queries, and returns those that they leave uncertain.
+Uncertain = Callable[[np.ndarray], np.ndarray]
+
+# From the coarsest, with the bytes that each keeps for a value. int8 confirms what passes it in int16.
+VALUE_BYTES = {"int8": 5, "int16": 2, "float32": 4}
 PROBES = 32
 PROBED_QUERIES = 64 * PROBES  # with fewer, a probe would cost too large a share
 SAMPLED_ITEMS = 4096
@@ -36,60 +36,51 @@ class PairFilters:
     """`names` are those that may pay, from the coarsest. Each is encoded when it is first needed."""
 
     def __init__(self, points: Points, pool: ThreadPool) -> None:
-        self.points, self.pool, serving = points, pool, serving_filters(points.d)
-        bytes_serve = "int8" in serving and points.d >= Neighbors.INT8_COLUMNS
-        sizes = {name: points.n * (size * points.d + 100) for name, size in VALUE_BYTES.items()}
-        room = ALWAYS_FITS if max(sizes.values()) <= ALWAYS_FITS else memory_left() / 2
+        self.points, self.pool, d = points, pool, points.d
+        room = memory_left() / 2 if points.n * (5 * d + 100) > ALWAYS_FITS else math.inf
         self.names = [
             name
-            for name in sizes
-            if sizes[name] <= room and (bytes_serve if name in IN_BYTES else name in serving)
+            for name, size in VALUE_BYTES.items()
+            if name in serving_filters(d) and points.n * (size * d + 100) <= room
         ]
         self._origin, scale = find_frame(points.take, points.n, 2.0**30)
-        self._frame = Frame(np.zeros(points.d), scale)  # since the filters are given points less the origin
+        self._frame = Frame(np.zeros(d), scale)  # since the filters are given points less the origin
         self._made: dict[str, PairFilter] = {}
-        self._proved: set[str] = set()
-        self._turned_away: Counter[str] = Counter()  # queries, while a filter was not worth its encoding
+        self._unfiltered = 0  # queries, while no filter was worth its encoding
         self._tried_axes = False
+
+    def choose(
+        self, queries: np.ndarray, comparison: Comparison, uncertain: Uncertain, report: Report
+    ) -> str:
+        """The coarsest that decides most of a sample, or "exact", as when groups lie far apart."""
+        self._unfiltered += min(len(queries), len(comparison.items)) + Neighbors.PACKING_QUERIES
+
+        def pays(name: str) -> bool:
+            if self._unfiltered < Neighbors.ENCODING_QUERIES:
+                return False
+            if len(queries) < PROBED_QUERIES:
+                return name != "int8" or name in self._made
+            if name == "int8" and self.points.d < Neighbors.INT8_COLUMNS:
+                return False
+            probes = _spread(queries, PROBES)
+            passed = comparison.run(self.get(name, probes, comparison.items, report=report), probes)
+            decides = len(uncertain(probes)) < Neighbors.MOST_UNCERTAIN[name] * PROBES
+            if decides and (name != "int8" or passed < Neighbors.MOST_CONFIRMED):
+                return True
+            if name != self.names[-1]:
+                self.names = [other for other in self.names if other != name]
+                del self._made[name]
+            return False
+
+        return routes.choose("pair_filter", **{name: partial(pays, name) for name in self.names}, exact=True)
 
     def get(self, name: str, *chosen: np.ndarray, report: Report = silent) -> PairFilter:
         """The filter of this name, with the codes of the chosen items up to date."""
-        if name == "confirmed":
-            filter = self.get("int8", *chosen, report=report)
-            filter.confirm_by(self.get("int16", *chosen, report=report))
-            return filter
+        finer = self.get("int16", *chosen, report=report) if name == "int8" else None
         if name not in self._made:
             codec, pair_ns = new_filter(name, self._frame), _pair_ns(name, self.points.d)
-            self._made[name] = PairFilter(codec, self.points, self._origin, pair_ns)
-        self._made[name].confirm_by(None)
+            self._made[name] = PairFilter(codec, self.points, self._origin, pair_ns, finer)
         return self._encoded(self._made[name], *chosen, report=report)
-
-    def pays(
-        self,
-        name: str,
-        queries: np.ndarray,
-        comparison: Comparison,
-        uncertain: Callable[[np.ndarray], np.ndarray],
-        report: Report,
-    ) -> bool:
-        """False for a few queries, or if it decides too few of a sample, as when groups lie far apart."""
-        if name not in self._made and not (name == "confirmed" and "int16" in self._made):
-            self._turned_away[name] += min(len(queries), len(comparison.items)) + Neighbors.PACKING_QUERIES
-            if self._turned_away[name] < Neighbors.ENCODING_QUERIES:
-                return False
-        if len(queries) < PROBED_QUERIES:
-            return name not in IN_BYTES or not self._proved.isdisjoint(IN_BYTES)
-        probes = _spread(queries, PROBES)
-        passed = comparison.run(self.get(name, probes, comparison.items, report=report), probes)
-        decides = len(uncertain(probes)) < Neighbors.MOST_UNCERTAIN[name] * len(probes)
-        if decides and (name != "confirmed" or passed < Neighbors.MOST_CONFIRMED):
-            self._proved.add(name)
-            return True
-        if name != self.names[-1] and name not in self._proved:
-            self.names = [other for other in self.names if other != name]
-            in_use = {*self.names, *(("int8", "int16") if "confirmed" in self.names else ())}
-            self._made = {name: filter for name, filter in self._made.items() if name in in_use}
-        return False
 
     def try_axes(self, queries: np.ndarray, comparison: Comparison) -> None:
         """From now on scan only leading principal coordinates, if few enough pairs pass for a sample."""
@@ -114,7 +105,8 @@ class PairFilters:
         passing_ns = Neighbors.REFINED_PAIRS[NARROW_INT8] * _pair_ns("int8", points.d)
         axes = PrincipalAxes(lambda rows: points.take(rows) - self._origin, points.n, self._frame)
         for width in axes.widths():
-            filter = PairFilter(axes.filter(width), points, self._origin, _pair_ns("int8", width))
+            pair_ns = _pair_ns("int8", width)
+            filter = PairFilter(axes.filter(width), points, self._origin, pair_ns, self._made["int16"])
             passed = trial.run(self._encoded(filter, probes, sample), probes, afresh=False)
             if (ns := filter.pair_ns + passed * passing_ns) < least_ns:
                 least_ns, best = ns, filter

@@ -25,8 +25,7 @@ class SpaceTiles(TileSearch):
 
     def all_lists(self, k: int, report: Report) -> NeighborLists:
         """Exact lists of `k` or more for all items."""
-        coarse = self.filters is not None and "int8" in self.filters.names
-        return self._exact_lists(k, self._filtered_width(k) + Neighbors.SPARE_NEIGHBORS[coarse], None, report)
+        return self._exact_lists(k, self._filtered_width(k) + Neighbors.SPARE_NEIGHBORS, None, report)
 
     def set_cores(self, lists: NeighborLists, cores: np.ndarray) -> None:
         """From now on, fill these lists by mutual reachability."""

@@ -1,13 +1,11 @@
 """The search for near neighbours where a kd-tree cannot help: each query meets all items.
 
-Filters list lower bounds, from the coarsest that pays. What one leaves uncertain goes to a finer one, and at
-last to exact distances.
+The coarsest filter that pays lists lower bounds. What those leave uncertain is searched by exact distances.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -22,16 +20,14 @@ from .._kernels.neighbors.points import Points, RowPoints
 from .._metrics import SQUARES, Space
 from .comparison import Comparison
 from .groups import Groups, by_label
-from .pair_filters import IN_BYTES, PairFilters
+from .pair_filters import PairFilters
 
-# `adopt(queries, exact)` reads their fresh lists, and returns those that a finer search must list again.
+# `adopt(queries, exact)` reads their fresh lists, and returns those that an exact search must list again.
 Adopt = Callable[[np.ndarray, bool], np.ndarray]
 
 # Given distances are read in long runs, and all of them when more than this share of the rows ask.
 GIVEN_SHAPE = 8, LONGEST_BLOCK
 GIVEN_SHARE = 0.2
-# What takes the queries that each filter leaves. Float32 seldom decides what 16 bits have left open.
-FINER = {"int8": ("confirmed", "int16", "float32")}
 
 
 def points_of(space: Space) -> Points | None:
@@ -75,35 +71,22 @@ class TileSearch:
             queries = items
         elif labels is not None and not self.in_order:
             queries = by_label(queries, labels)
-        filters, names, waiting = self.filters, None, _holding(report, 0)
-        while filters and len(queries):
-            uncertain = lambda probes: adopt(probes, False)  # noqa: E731
-            pays = {
-                name: partial(filters.pays, name, queries, comparison, uncertain, waiting)
-                for name in filters.names
-                if names is None or name in names
-            }
-            name = routes.choose("pair_filter", **pays, exact=True)
-            if name == "exact":
-                break
-            self._filter(filters, name, queries, comparison, waiting, report)
-            queries, names = adopt(queries, False), FINER.get(name, ())
-            report = waiting = _holding(report, 1)
+        if self.filters and len(queries):
+            waiting = _holding(report, 0)
+            name = self.filters.choose(queries, comparison, lambda probes: adopt(probes, False), waiting)
+            if name != "exact":
+                self._filter(self.filters, name, queries, comparison, report)
+                queries, report = adopt(queries, False), _holding(report, 1)
         if len(queries):
             comparison.run(self.exact, queries, report)
             adopt(queries, True)
 
     def _filter(
-        self,
-        filters: PairFilters,
-        name: str,
-        queries: np.ndarray,
-        comparison: Comparison,
-        waiting: Report,
-        report: Report,
+        self, filters: PairFilters, name: str, queries: np.ndarray, comparison: Comparison, report: Report
     ) -> None:
-        if name in IN_BYTES:
+        if name == "int8":
             filters.try_axes(queries, comparison)
+        waiting = _holding(report, 0)
         filter = filters.get(name, queries, comparison.items, report=waiting)
         is_first = len(queries) == self.source.n and self.groups is None
         groups_pay = len(queries) >= Neighbors.GROUPED_ROWS if is_first else None

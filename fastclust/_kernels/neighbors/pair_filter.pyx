@@ -76,7 +76,9 @@ cdef class PairFilter(Comparer):
     cdef PairFilter finer
     cdef double unit  # of a squared score
 
-    def __init__(self, Filter filter, Points points, origin, double pair_ns):
+    def __init__(self, Filter filter, Points points, origin, double pair_ns, PairFilter finer):
+        """A pair that passes is scored again by the `finer` filter, if there is one."""
+        self.finer = finer
         self.filter, self.points, self.origin, self.pair_ns = filter, points, origin, pair_ns
         self.codes = np.empty((2 - filter.symmetric, points.n, filter.stride), np.int8)
         self.terms, self.versions = np.empty((points.n, 2)), np.zeros(points.n, np.int32)
@@ -92,10 +94,6 @@ cdef class PairFilter(Comparer):
 
     def use_terms(self):
         self.has_terms = True
-
-    def confirm_by(self, PairFilter finer):
-        """From now on, a pair that passes takes its key from that filter, if any."""
-        self.finer = finer
 
     cdef int encode_points(self, Task* task) except -1 nogil:
         # Some filters are quicker on a tile's rows at once.
