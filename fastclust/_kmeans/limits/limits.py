@@ -15,7 +15,7 @@ from ..problem.points import Points
 TOTAL_BITS = 50
 # A limit that was found by dividing the total weight may be off by this share.
 ROUNDING = 1e-12
-ARC_BYTES = 28  # for each pair of clusters
+ARC_BYTES = 32  # for each pair of clusters
 
 
 class Limits(NamedTuple):

@@ -119,8 +119,8 @@ cdef class Arcs:
         cdef Py_ssize_t k = centers.k
         self.reader, self.centers, self.root, self.amounts = reader, centers, root, amounts
         self.labels, self.first_prices, self.stride = labels, prices.copy(), stride
-        self.tiers, self.tier_floors, self.first_bounds = search.tiers, search.tier_floors, search.bounds
-        self.bounds = np.array(search.bounds)
+        self.tiers, self.tier_floors, self.first_bounds = search.tiers, search.tier_floors(), search.bounds()
+        self.bounds = self.first_bounds.copy()
         self.members, self.ends = np.empty(len(labels) // stride + 1, np.int32), np.zeros(k * TIERS, np.int32)
         self.numbers, self.last_arrival = np.zeros((k, k), np.int32), np.zeros(k, np.int32)
         self.first_piece, self.scratch = np.zeros(len(labels), np.int32), np.empty(centers.d)
