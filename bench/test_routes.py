@@ -109,6 +109,21 @@ test_block_order = suite(
 )
 
 
+def search(name, shape, data, k, **options):
+    def call(X):
+        return fc.kmeans(X, k, **options).cost
+
+    return route("search", name, f"{shape}, k={k}", data, call, lambda cost, X: cost, same_answer=False)
+
+
+test_search = suite(
+    [
+        search("growing", "100k x 128", lambda: mixture(100_000, 128, 500, np.float32), 1000),
+        search("merging", "sparse 8k x 10k", lambda: documents(8000, 10_000), 200, metric="cosine"),
+    ]
+)
+
+
 def sparse_lloyd(job, name, n, d, k):
     shape = f"{n // 1000}k x {d // 1000}k, k={k}"
     return route(job, name, shape, lambda: with_start(documents(n, d), k), our_lloyd, cost_of)

@@ -14,7 +14,6 @@ class Centers:
     def partners(
         self, cluster_weights: ndarray, root: bool, first: int, last: int
     ) -> tuple[ndarray, ndarray]: ...
-    def neighbors(self, out: ndarray, first: int, last: int) -> None: ...
 
 @final
 class RowCosts(Step):

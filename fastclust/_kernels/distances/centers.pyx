@@ -251,23 +251,6 @@ cdef class Centers:
                 prices[a - first] *= cluster_weights[a]
         return np.asarray(partners), np.asarray(prices)
 
-    def neighbors(self, int32_t[:, ::1] out, Py_ssize_t first, Py_ssize_t last):
-        """Fill these centres' rows of `out` with the others that are nearest, nearest first."""
-        cdef Py_ssize_t a, b, place, count = out.shape[1]
-        cdef double[::1] rdists = np.empty(count)
-        cdef double apart
-        with nogil:
-            for a in range(first, last):
-                rdists[:] = INFINITY
-                for b in range(self.k):
-                    apart = dense_rdist(self.norm, self.values + a * self.d, self.values + b * self.d, self.d)
-                    place = count - 1
-                    if b != a and apart < rdists[place]:
-                        while place > 0 and apart < rdists[place - 1]:
-                            rdists[place], out[a, place] = rdists[place - 1], out[a, place - 1]
-                            place -= 1
-                        rdists[place], out[a, place] = apart, b
-
 
 @cython.final
 cdef class RowCosts(Step):
