@@ -44,11 +44,12 @@ class KMeansResult:
     sizes : int64 array of shape (k,)
         The rows in each cluster.
     n_iter : int
-        Centre updates in the last run of Lloyd's loop, or the batches of ``"minibatch"``.
+        Centre updates in the last run of Lloyd's loop, or the batches of ``"minibatch"``. Where the search
+        for many centres is followed by neither, its last passes.
     converged : bool
-        Whether that run met `tol`.
+        Whether that loop met `tol`, or the batches all ran.
     history : float64 array of shape (n_iter + 1,)
-        Its cost at the start and after each update. After batches it holds only the final cost.
+        Its cost at the start and after each update. After batches or passes it holds only the final cost.
     restart_costs : float64 array
         The cost that each restart reached.
     metric : str
