@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t
 
 from ..core.dispatcher cimport Step, Task
 from ..core.minmax cimport Extent, extent_of
-from ..core.simd cimport LANES64, f64v, load64, splat64, store64
+from ..core.simd cimport LANES64, abs64, f64v, load64, splat64, store64
 from ..core.tile cimport (
     ABSOLUTES, LARGEST, PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, Norm, Real, column_sums, tile_differences,
 )
@@ -22,7 +22,10 @@ cdef enum:
     # A row that is not float64 is converted for each set of panels, so those may be larger.
     CONVERTED_PACKED_VALUES = 40960
     COMPARED_SIDE = 32
+    HALF_TILE = TILE_ROWS // 2
     LONGEST_BLOCK_NS = 4000000
+
+cdef double UNKNOWN_ONE = float("1")  # so that the compiler keeps a product with it
 
 NORMS = <int>SQUARES, <int>ABSOLUTES, <int>LARGEST
 
@@ -129,11 +132,32 @@ cdef class NormSource(RowSource):
         return 0
 
 
+cdef inline void add_absolutes(
+    const double* panel, const double** rows, Py_ssize_t d, f64v* sums
+) noexcept nogil:
+    # Under AVX2 the adders limit a tile of absolute differences while the multipliers idle. Adding a product
+    # with 1 gives the same bits and uses those. Half a tile leaves a register for the 1.
+    cdef f64v[2 * HALF_TILE] held
+    cdef f64v one = splat64(UNKNOWN_ONE)
+    cdef Py_ssize_t r, v, j
+    for r in range(2 * HALF_TILE):
+        held[r] = splat64(0)
+    for j in range(d):
+        for r in range(HALF_TILE):
+            for v in range(2):
+                held[2 * r + v] += one * abs64(splat64(rows[r][j]) - load64(panel + (2 * j + v) * LANES64))
+    for r in range(2 * HALF_TILE):
+        sums[r] = held[r]
+
+
 cdef inline void add_up(
     Norm norm, const double* panel, const double** rows, Py_ssize_t height, Py_ssize_t d, f64v* sums
 ) noexcept nogil:
     if height == 1:
         column_sums(norm, panel, PANEL64, rows[0], d, sums)
+    elif norm == ABSOLUTES and LANES64 == 4:
+        add_absolutes(panel, rows, d, sums)
+        add_absolutes(panel, rows + HALF_TILE, d, sums + 2 * HALF_TILE)
     else:
         tile_differences(norm, panel, rows, d, sums)
 
