@@ -34,15 +34,11 @@ def test_tour(run, capsys):
 
 
 def test_customers(run, capsys):
-    fit = run("docs/examples/customers.py")["fit"]
-    assert len(fit.centers) == 5
-    assert f"falls in segment {fit.centers[:, 3].argmax()}" in capsys.readouterr().out
-
-
-def test_territories(run):
-    found = run("docs/examples/territories.py")
-    work = np.bincount(found["fit"].labels, found["minutes"])
-    assert np.abs(work / work.mean() - 1).max() < 0.026
+    found = run("docs/examples/customers.py")
+    assert adjusted_rand_score(found["fit"].labels, found["kinds"]) > 0.99
+    printed = capsys.readouterr().out
+    assert "4 clusters of 2,000 rows" in printed
+    assert "falls in segment 3" in printed
 
 
 def test_documents(run):

@@ -1,4 +1,4 @@
-"""Segment a table of customers: choose k, describe the segments, and keep the model for new customers."""
+"""Segment a table of customers as it is: choose k, describe the segments, and keep the model for new rows."""
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -7,26 +7,39 @@ import pandas as pd
 import fastclust as fc
 
 
-def segment(spending):
-    logs = np.log1p(spending)  # spending is skewed, and ratios matter more than differences
-    curve = fc.elbow(logs, range(1, 13))
-    fit = fc.kmeans(logs, curve.k or 4)
-    print(spending.groupby(fit.labels).median().round().assign(customers=fit.sizes))
+def segment(customers):
+    fits = [fc.kmedoids(customers, k, metric="gower") for k in range(2, 9)]
+    scores = [fc.silhouette(customers, fit.labels, metric="gower").mean() for fit in fits]
+    fit = fits[np.argmax(scores)]
+    print(fc.describe(customers, fit.labels, metric="gower", examples=2))
     fit.save("segments.npz", labels=False)
 
     figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.6), layout="constrained")
-    curve.plot(ax=left)
-    fit.plot(logs, ax=right)
+    left.plot(range(2, 9), scores, "o-")
+    left.set(xlabel="segments", ylabel="mean silhouette")
+    x, y = customers.select_dtypes("number").columns[:2]
+    for label, rows in customers.groupby(fit.labels):
+        right.scatter(rows[x], rows[y], s=6, label=label)
+    right.set(xlabel=x, ylabel=y)
+    right.legend(title="segment", markerscale=2)
     figure.savefig("customers.png", dpi=80)
     return fit
 
 
+def made_up_customers(kinds, rng):
+    """Customers of four kinds, some of whom kept their age, income or channel to themselves."""
+    habits = np.array([[23, 19e3, 14, 20], [36, 50e3, 8, 65], [53, 98e3, 2, 160], [69, 31e3, 11, 45]])
+    numbers = habits[kinds] * rng.lognormal(sigma=0.12, size=(len(kinds), 4))
+    table = pd.DataFrame(numbers.round(), columns=["age", "income", "visits", "basket"])
+    table["channel"] = np.array(["app", "web", "web", "shop"])[kinds]
+    table.index = pd.Index([f"C{number:04}" for number in table.index], name="id")
+    return table.mask(rng.random(table.shape) < [0.05, 0.15, 0, 0, 0.05])
+
+
 if __name__ == "__main__":
     rng = np.random.default_rng(0)
-    habits = np.array([[9000, 900, 1200, 150], [1500, 8000, 12000, 5000], [800, 700, 900, 200]])
-    habits = np.vstack([habits, [12000, 6000, 4000, 900], [300, 3000, 9000, 600]])
-    amounts = habits[rng.integers(5, size=2000)] * rng.lognormal(sigma=0.3, size=(2000, 4))
-    fit = segment(pd.DataFrame(amounts, columns=["fresh", "milk", "grocery", "detergent"]))
+    kinds = rng.choice(4, 2000, p=[0.35, 0.3, 0.2, 0.15])
+    fit = segment(made_up_customers(kinds, rng))
 
-    newcomer = pd.DataFrame({"milk": [7500], "fresh": [1400], "detergent": [4000], "grocery": [11000]})
-    print("a new customer falls in segment", fc.load("segments.npz").predict(np.log1p(newcomer))[0])
+    newcomer = pd.DataFrame([{"channel": "shop", "age": 72, "income": None, "basket": 40, "visits": 12}])
+    print("a new customer falls in segment", fc.load("segments.npz").predict(newcomer)[0])
