@@ -57,6 +57,7 @@ def cases():
     yield linkage("{n} x 8", rows_of(mixture, 8), 200, "average", target=1.5)
     for method, quick in (("average", 7000), ("complete", 0), ("weighted", 0)):
         yield linkage("{n} x 32", rows_of(mixture, 32), 15_000, method, quick=quick, target=8)
+    yield linkage("{n} x 40", rows_of(mixture, 40), 12_000, "average", "cityblock", quick=0, target=8)
     yield linkage("given {n} distances", distances_of(mixture, 32), 15_000, "average", quick=6000, target=4)
     yield linkage("given {n} distances", distances_of(mixture, 32), 6000, "ward", quick=0)
     yield within_memory("average", quick=20_000)
