@@ -129,7 +129,7 @@ def fit_kmeans(
         refuse_unsupported(X, algorithm)
     with ThreadPool(threads) as pool, reporting(progress, "k-means") as report:
         data = open_data(X, metric, weights, pool, given)
-        k = check_k(k, data)
+        k = check_k(k, data, searching=algorithm == "minibatch" or (algorithm == "auto" and given is None))
         if limited:
             data = LimitedData(data, k, min_size, max_size)
         if given is not None and given.n != k:

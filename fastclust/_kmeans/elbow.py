@@ -125,7 +125,7 @@ def elbow(
     fit_seed = seed if isinstance(seed, (int, np.integer)) else int(rng.integers(2**63))
     with ThreadPool(threads) as pool, reporting(progress, "elbow") as report:
         data = open_data(X, Measure.checked(metric, scale, missing), weights, pool)
-        counts = sorted({check_k(k, data, "each of ks") for k in wanted})
+        counts = sorted({check_k(k, data, "each of ks", searching=True) for k in wanted})
         tried = _with_a_smaller(counts)
 
         def fit(k: int, report: Report, start: np.ndarray | None = None) -> _Scored:

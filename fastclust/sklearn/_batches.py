@@ -12,6 +12,7 @@ from .._core.threads import ThreadPool
 from .._input.columns import column_statistics
 from .._kmeans.assign.single_pass import row_costs
 from .._kmeans.lloyd.local import LocalPartition
+from .._kmeans.problem.objective import extrapolate
 from .._kmeans.problem.points import Points
 
 # Light centres are looked for once so many rows have come for each centre, and while one has won no row.
@@ -36,7 +37,7 @@ class RunningMeans:
         due = self.unchecked_rows >= ROWS_BETWEEN_CHECKS * partition.k or not self.weights.all()
         self.weights = self.weights + partition.cluster_weights
         rates = partition.cluster_weights / np.where(self.weights > 0, self.weights, 1)
-        self.centers = self.centers + (partition.means() - self.centers) * rates[:, None]
+        self.centers = extrapolate(self.centers, partition.means(), rates, batch.objective, pool)
         if due:
             self.unchecked_rows = 0
             self._reassign(partition)

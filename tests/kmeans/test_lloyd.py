@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -5,9 +7,10 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits, load_iris
 
 import fastclust as fc
-from fastclust._core import routes
+from fastclust._core import resources, routes
 from fastclust._core.threads import SERIAL
 from fastclust._kmeans.lloyd.data import open_local
+from fastclust._kmeans.problem import points
 
 from ..naive import kmeans as naive
 from .tables import KINDS, col, planted, table
@@ -205,6 +208,29 @@ def test_refusals(options, error, message):
 def test_centres_that_cannot_fit_are_refused_before_any_work():
     with pytest.raises(MemoryError, match="lower k"):
         fc.kmeans(sp.eye_array(100_000, 2**30, format="csr"), 50_000)
+
+
+@pytest.mark.parametrize(
+    ("shape", "k", "options"),
+    [
+        ((400, 4000), 60, {"algorithm": "lloyd", "metric": "euclidean", "restarts": 1}),
+        ((400, 4000), 60, {"metric": "cosine"}),
+        ((400, 4000), 60, {"algorithm": "lloyd", "scale": True, "restarts": 1}),
+        ((400_000, 6), 8, {"algorithm": "lloyd"}),
+    ],
+)
+def test_a_run_is_refused_unless_its_peak_fits(shape, k, options, monkeypatch):
+    X = sp.random_array(shape, density=0.01, rng=0, format="csr") if k > 8 else table("blobs", *shape)
+    monkeypatch.setattr("fastclust._core.tuning.Update.SUM_BYTES", 0)
+    monkeypatch.setattr(resources, "ALWAYS_FITS", 0)
+    monkeypatch.setattr(points, "memory_left", lambda: 0)
+    tracemalloc.start()
+    fc.kmeans(X, k, max_iter=2, threads=1, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    monkeypatch.setattr(resources, "memory_left", lambda: peak - 1e6)  # less a thread's buffers
+    with pytest.raises(MemoryError, match=f"k={k} on"):
+        fc.kmeans(X, k, progress=pytest.fail, **options)
 
 
 @pytest.mark.parametrize("d", [1, 3, 9, 19, 70])

@@ -1,6 +1,7 @@
 """The centres of a run, and their exact distances to rows and to each other."""
 
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
@@ -155,12 +156,12 @@ cdef inline double quick_sparse_rdist(
 cdef inline double present_squares(const Real* x, const double* y, Py_ssize_t d) noexcept nogil:
     cdef f64v offsets, lanes = splat64(0)
     cdef double offset, total
-    cdef Py_ssize_t j
-    for j in range(d // LANES64):
+    cdef Py_ssize_t j, vectors = d // LANES64 if d > 4 else 0  # else the bits of `direct` on those present
+    for j in range(vectors):
         offsets = load_wide(x + j * LANES64) - load64(y + j * LANES64)
         lanes = add_differences(SQUARES, lanes, pick64(splat64(-INFINITY), offsets, offsets, splat64(0)))
     total = total64(lanes)
-    for j in range(d - d % LANES64, d):
+    for j in range(vectors * LANES64, d):
         offset = x[j] - y[j]
         total = add_difference(SQUARES, total, offset if offset == offset else 0)
     return total
@@ -224,8 +225,9 @@ cdef class Centers:
         self.sizes = None
         if sparse:
             self.sizes, self.nonzeros = np.empty((self.k, 4)), np.empty(self.k, np.int32)
-            with nogil:
-                for c in range(self.k):
+            for c in range(self.k):
+                PyErr_CheckSignals()
+                with nogil:
                     measure(self, c)
 
     def move(self, const double[:, ::1] targets, double[::1] shifts):

@@ -60,13 +60,17 @@ def on_sphere(centers: np.ndarray, objective: Objective, pool: ThreadPool = SERI
 
 
 def extrapolate(
-    centers: np.ndarray, targets: np.ndarray, stretch: float, objective: Objective, pool: ThreadPool
+    centers: np.ndarray,
+    targets: np.ndarray,
+    stretch: float | np.ndarray,
+    objective: Objective,
+    pool: ThreadPool,
 ) -> np.ndarray:
     """The points `stretch` times as far from the centres as the targets, and `on_sphere`."""
-    if stretch == 1 and not objective.unit:
+    if isinstance(stretch, (int, float)) and stretch == 1 and not objective.unit:
         return targets
-    points = np.empty(centers.shape)
+    points, stretches = np.empty(centers.shape), np.full(len(centers), stretch, float)
     pool.over(
-        Extrapolate(centers, targets, stretch, objective.unit, points), len(points), 2 * points.shape[1]
+        Extrapolate(centers, targets, stretches, objective.unit, points), len(points), 2 * points.shape[1]
     )
     return points

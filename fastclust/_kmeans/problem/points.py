@@ -10,10 +10,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ..._core.resources import ALWAYS_FITS, memory_left
 from ..._input.rows import Rows
 from ..._kernels.distances.centers import Centers
 from ..._neighbors.filters import Frame, find_frame, inverse_power_of_two
 from ..._neighbors.principal import PrincipalAxes
+from .memory import ROW_BYTES
 from .units import Units
 
 Held = TypeVar("Held")
@@ -69,15 +71,20 @@ class Points:
         # What all runs on these rows share: their kd-tree, and the one low-precision copy that has room.
         self.tree, self.packing = Slot(), Slot()
 
-    @property
+    @cached_property
     def spare_row_bytes(self) -> float:
         """The memory that a search may keep for each row."""
         spare = KEPT_SHARE * self.rows.row_size * max(self.rows.values.itemsize, 4) + KEPT_ROW_BYTES
+        if (
+            spare * self.n > ALWAYS_FITS
+        ):  # half of what is left, since a packing is made before the last is freed
+            spare = min(spare, max(memory_left() / self.n - ROW_BYTES, 0) / 2 + MAPPED_ROW_BYTES)
         return min(spare, MAPPED_BYTES / self.n + MAPPED_ROW_BYTES) if self.rows.mapped else spare
 
     def centers_at(self, values: np.ndarray, fixed: bool = False) -> Centers:
         """Centres that are `fixed` need no copy of the values."""
-        return Centers(values if fixed else values.copy(), self.objective.manhattan, self.rows.sparse)
+        values = values if fixed else Rows(values, *values.shape).dense()  # a copy that Ctrl-C can stop
+        return Centers(values, self.objective.manhattan, self.rows.sparse)
 
     def pick(self, chosen: Any) -> np.ndarray:
         """These rows, dense and in the units."""

@@ -8,19 +8,17 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ..._core.progress import Report, portion
 from ..._core.threads import ThreadPool
-from ..._input.forms import as_rows
 from ..assign.single_pass import label_once, row_costs
-from ..lloyd.data import Data, LocalData, open_local
+from ..lloyd.data import Data, LocalData
 from ..lloyd.local import LocalPartition
 from ..lloyd.loop import Run, StopRule, lloyd
 from ..lloyd.partition import Partition, largest_distinct
-from ..problem.objective import on_sphere
+from ..problem.objective import extrapolate
 from ..problem.points import Points
 from ..seeding.kmeanspp import seed_rows
 from ..seeding.sampling import sample_or_all
@@ -143,26 +141,6 @@ def _learn(
     """Move each centre toward that of its rows in the batch, as if it had `cluster_weights` already."""
     partition = LocalPartition(batch, centers, pool, once=True)
     cluster_weights = cluster_weights + partition.cluster_weights
-    steps = partition.cheapest_centers(rough=True) - centers
-    steps *= (partition.cluster_weights / (cluster_weights + 1e-300))[:, None]
-    return on_sphere(centers + steps, batch.objective), cluster_weights
-
-
-def partial_step(
-    X: Any,
-    centers: np.ndarray,
-    cluster_weights: np.ndarray,
-    *,
-    metric: str,
-    weights: Any,
-    threads: int | None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Centres and their weights after one more batch, with all earlier rows remembered in full."""
-    given = as_rows(centers, "centers")
-    with ThreadPool(threads) as pool:
-        data = open_local(X, metric, weights, pool, given)
-        units = data.units
-        centers, cluster_weights = _learn(
-            data.points, units.centers_in(given), cluster_weights * units.weight_scale, pool
-        )
-        return units.centers_out(centers), cluster_weights / units.weight_scale
+    rates = partition.cluster_weights / (cluster_weights + 1e-300)
+    targets = partition.cheapest_centers(rough=True)
+    return extrapolate(partition.centers, targets, rates, batch.objective, pool), cluster_weights

@@ -10,6 +10,7 @@ from ..._core.checks import check_int
 from ..._core.progress import Report, silent
 from ..._core.resources import require_memory
 from ..lloyd.data import Data, LocalData
+from ..problem.memory import run_bytes
 from .kmeanspp import seed_rows
 from .sampling import sample_or_all
 
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
 
 Seed: TypeAlias = "int | Generator | None"
 INITS = ("k-means++", "random")
-# Float64 arrays of the centres' size that a run holds at once.
-CENTER_COPIES = 6
 SAMPLE_ROWS_A_CENTER = 100
 
 
@@ -29,11 +28,15 @@ def make_rng(seed: Seed) -> Generator:
     return np.random.default_rng(check_int("seed", seed, 0))
 
 
-def check_k(k: Any, data: Data, name: str = "k") -> int:
+def check_k(k: Any, data: Data, name: str = "k", searching: bool = False) -> int:
     k = check_int(name, k, 1)
     if k > data.n:
         raise ValueError(f"k is {k}, but X has only {data.n} rows")
-    require_memory(8 * CENTER_COPIES * k * data.d, f"k={k} with {data.d} columns", "lower k, or drop columns")
+    size = run_bytes(data.n if isinstance(data, LocalData) else 0, data.d, k, data.units, searching)
+    advice = (
+        "lower k, drop columns, or pass fewer rows or a Dask array" + ", or use algorithm='lloyd'" * searching
+    )
+    require_memory(size, f"k={k} on {data.n:,} rows x {data.d:,} columns", advice)
     return k
 
 

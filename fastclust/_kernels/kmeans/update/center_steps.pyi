@@ -4,7 +4,7 @@ from ...core.dispatcher import Step
 
 class Extrapolate(Step):
     def __init__(
-        self, centers: ndarray, targets: ndarray, stretch: float, unit: bool, out: ndarray
+        self, centers: ndarray, targets: ndarray, stretches: ndarray, unit: bool, out: ndarray
     ) -> None: ...
 
 class Weiszfeld(Step):

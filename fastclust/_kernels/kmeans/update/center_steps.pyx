@@ -31,23 +31,24 @@ cdef inline bint to_sphere(double* point, Py_ssize_t d) noexcept nogil:
 
 
 cdef class Extrapolate(Step):
-    """Writes the point `stretch` times as far from each centre as its target, at length 1 if `unit`."""
+    """Writes the point `stretches[c]` times as far from centre c as its target, at length 1 if `unit`."""
 
     cdef const double[:, ::1] centers, targets
     cdef double[:, ::1] out
-    cdef double stretch
+    cdef const double[::1] stretches
     cdef bint unit
 
-    def __init__(self, centers, targets, double stretch, bint unit, out):
-        self.centers, self.targets, self.stretch, self.unit, self.out = centers, targets, stretch, unit, out
+    def __init__(self, centers, targets, stretches, bint unit, out):
+        self.centers, self.targets, self.stretches = centers, targets, stretches
+        self.unit, self.out = unit, out
 
     cdef int run(self, Task* task) except -1 nogil:
         cdef Py_ssize_t c, j, d = self.out.shape[1]
-        cdef double stretch = self.stretch
+        cdef double stretch
         cdef const double* center
         cdef double* point
         for c in range(task.start, task.stop):
-            center, point = &self.centers[c, 0], &self.out[c, 0]
+            center, point, stretch = &self.centers[c, 0], &self.out[c, 0], self.stretches[c]
             memcpy(point, &self.targets[c, 0], d * sizeof(double))
             if self.unit and not to_sphere(point, d):  # rows that cancel cost the same from every direction
                 memcpy(point, center, d * sizeof(double))
