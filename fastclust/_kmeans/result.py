@@ -137,7 +137,9 @@ def result_of(run: Run, data: Data, by_size: bool) -> KMeansResult:
     units, partition = data.units, run.partition
     centers = units.centers_out(partition.centers)
     if units.scaling is not None:  # The way back rounds, and the labels must be those that `predict` gives.
-        partition.reassign(units.centers_in(Rows(centers, *centers.shape)))
+        rounded = units.round_trip(partition.centers)
+        if not np.array_equal(rounded, partition.centers):
+            partition.reassign(rounded)
     history = units.costs_out(np.array([*run.history[:-1], partition.cost]))
     order, labels, sizes = partition.numbered(by_size)
     origin, scales = units.scaling or (None, None)

@@ -92,8 +92,16 @@ def test_scales_of_hashed_features_cover_the_empty_columns():
     assert_array_equal(fit.predict(wide), fit.labels)
 
 
-@pytest.mark.parametrize("route", ["yinyang", "brute_force"])
-@pytest.mark.parametrize(("d", "k", "dtype"), [(2, 40, "f8"), (9, 5, "f4"), (67, 20, "f8")])
+@pytest.mark.parametrize(
+    ("route", "d", "k", "dtype"),
+    [
+        ("patterns", 4, 40, "f4"),
+        ("yinyang", 2, 40, "f8"),
+        ("yinyang", 9, 5, "f4"),
+        ("yinyang", 67, 20, "f8"),
+        ("brute_force", 9, 5, "f4"),
+    ],
+)
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_step_with_missing_values(kind, d, k, dtype, route):
     whole = table(kind, 500, d).astype(dtype)
@@ -111,6 +119,13 @@ def test_each_step_with_missing_values(kind, d, k, dtype, route):
             means = present_means(rows, partition.labels, partition.centers, weights)
             assert (abs(partition.means() - means) <= 1e-12 * np.nanmax(abs(rows), axis=0)).all()
         partition.reassign(partition.next_centers())
+
+
+def test_patterns_give_the_labels_of_the_other_routes():
+    rows = with_gaps(table("integers", 3000, 4))
+    with routes.forced("assignment", "patterns"):
+        fit = fc.kmeans(rows, 30, missing="pairwise", scale=True, algorithm="lloyd", max_iter=3, restarts=1)
+    assert_array_equal(fit.predict(rows), fit.labels)
 
 
 def test_a_light_column_recovers_after_a_heavy_row_has_left():

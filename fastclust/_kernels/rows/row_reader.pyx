@@ -6,7 +6,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, u
 from libc.string cimport memcpy, memset
 
 from ..core.dispatcher cimport Method, Step, Task, bind
-from ..core.simd cimport LANES64, abs64, f64v, highest64, load64, max64, splat64, total64
+from ..core.simd cimport LANES64, abs64, f64v, highest64, load64, max64, splat64, store64, total64
 from ..core.tile cimport Real, load_wide
 
 
@@ -121,7 +121,35 @@ cdef inline void fill_from(const double* origin, double* values, Py_ssize_t coun
         values[j] = values[j] if values[j] == values[j] else stand_in
 
 
+cdef inline void convert_rescaled(const Table* table, const Real* row, double* out) noexcept nogil:
+    cdef const double* origin = table.origin
+    cdef const double* factors = table.factors
+    cdef Py_ssize_t v, j, d = table.d
+    for v in range(d // LANES64):
+        j = v * LANES64
+        store64(out + j, (load_wide(row + j) - load64(origin + j)) * load64(factors + j))
+    for j in range(d - d % LANES64, d):
+        out[j] = (row[j] - origin[j]) * factors[j]
+
+
 cdef void convert_row(const Table* table, Py_ssize_t i, double* out) noexcept nogil:
+    cdef const char* row = row_address(table, i)
+    cdef Py_ssize_t size = table.itemsize
+    # C arrays of floats under `scale=True` take one pass.
+    if (
+        table.origin == NULL or table.factors == NULL or table.fill_missing or table.unit or table.scale != 1
+        or table.kind != c"f" or table.swapped or table.column_step != size or <size_t>row & (size - 1)
+    ):
+        convert_in_passes(table, i, out)
+    elif size == 4:
+        convert_rescaled(table, <const float*>row, out)
+    elif size == 8:
+        convert_rescaled(table, <const double*>row, out)
+    else:
+        convert_in_passes(table, i, out)
+
+
+cdef void convert_in_passes(const Table* table, Py_ssize_t i, double* out) noexcept nogil:
     cdef const char* row = row_address(table, i)
     cdef Py_ssize_t j, count = row_size(table, i), size = table.itemsize
     if table.kind == c"f" and size == 4:

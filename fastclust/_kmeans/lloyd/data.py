@@ -44,6 +44,7 @@ class LocalData:
         self.d = points.d if self.units.used is None else len(self.units.used)
 
     def partition(self, centers: np.ndarray, once: bool = False) -> LocalPartition:
+        centers = self.units.round_trip(centers) if once else centers  # which saves `result_of` a pass
         return LocalPartition(self.points, centers, self.pool, once=once)
 
     def each_block(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:

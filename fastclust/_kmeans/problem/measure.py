@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 
 from ..._core.checks import check_choice
 from ..._core.threads import ThreadPool
-from ..._input.columns import ColumnStatistics, column_statistics
+from ..._input.columns import ColumnStatistics, column_statistics, inverse
 from ..._input.rows import Rows
 from ..._kernels.kmeans.update.cluster_passes import FirstEmptyRow
 from .objective import Objective, find_objective
@@ -45,6 +46,7 @@ class Survey(NamedTuple):
     sparse: bool
     magnitude: float
     incomplete: bool
+    weighted: bool
     heaviest: float
 
 
@@ -64,7 +66,7 @@ def survey(rows: Rows, weights: np.ndarray | None, pool: ThreadPool, measure: Me
         if row < rows.n:
             raise ValueError(f"{rows.label(row)} of {rows.name} has no value at all; drop such rows")
     heaviest = 1.0 if weights is None else weights.max()
-    return Survey(rows.d, rows.columns, rows.sparse, magnitude, incomplete, heaviest)
+    return Survey(rows.d, rows.columns, rows.sparse, magnitude, incomplete, weights is not None, heaviest)
 
 
 def find_units(
@@ -76,11 +78,13 @@ def find_units(
         raise ValueError("weights are all zero")
     magnitude = max(check_centers(centers, objective, first.d, pool), *(found.magnitude for found in surveys))
     incomplete = any(found.incomplete for found in surveys)
-    scaling, stand_ins = measure.scaling, None
+    scaling, stand_ins, bound = measure.scaling, None, None
     if measure.fitted and incomplete and centers is not None:
         stand_ins = centers.dense([0])[0]
     elif incomplete or (measure.scale and not measure.fitted):
-        statistics = ColumnStatistics.merged(each_block(_statistics))
+        statistics = (
+            parts[0] if len(parts := each_block(_statistics)) == 1 else ColumnStatistics.merged(parts)
+        )
         if not statistics.masses.all():
             column = int(statistics.masses.argmin())
             name = column if first.columns is None else first.columns[column]
@@ -90,12 +94,17 @@ def find_units(
             origin = statistics.means if incomplete else statistics.origin
             origin = np.where(statistics.deviations > 0, origin, statistics.means) * (not objective.unit)
             scaling = Scaling(origin, statistics.deviations)
+            if not (first.weighted or first.sparse or objective.unit):  # the rows need not be read again
+                offset = abs((statistics.means - origin) * inverse(statistics.deviations)).max()
+                bound = [
+                    offset + math.sqrt(statistics.masses.max())
+                ]  # no value is more deviations from the mean
     if scaling is not None:
         if any(
             found.sparse for found in surveys
         ):  # which stay sparse, so only constant columns have an origin
             scaling = scaling._replace(origin=scaling.origin * (scaling.deviations == 0))
-        magnitudes = each_block(_scaled_magnitude, scaling, objective)
+        magnitudes = bound or each_block(_scaled_magnitude, scaling, objective)
         given = (
             []
             if centers is None

@@ -27,9 +27,10 @@ class Scaling(NamedTuple):
     def applied(self, rows: Rows) -> Rows:
         return rows.rescaled(self.origin, inverse(self.deviations))
 
-    def undone(self, centers: np.ndarray) -> np.ndarray:
+    def undo(self, centers: np.ndarray) -> None:
         # Dividing by the factor gives a row's own value back more often than multiplying by the deviation.
-        return centers / np.where(self.deviations > 0, inverse(self.deviations), np.inf) + self.origin
+        centers /= np.where(self.deviations > 0, inverse(self.deviations), np.inf)
+        centers += self.origin
 
 
 def dense_rows(rows: Rows) -> Rows:
@@ -77,12 +78,21 @@ class Units:
 
     def centers_out(self, centers: np.ndarray) -> np.ndarray:
         if self.used is None:
-            whole = centers / self.scale
+            whole = Rows(centers, *centers.shape).dense(scale=1 / self.scale)
         else:
             whole, columns = np.zeros((len(centers), len(self.used))), np.flatnonzero(self.used)
             for center, values in zip(whole, centers, strict=True):  # several times quicker than all at once
                 center[columns] = values / self.scale
-        return whole if self.scaling is None else self.scaling.undone(whole)
+        if self.scaling is not None:
+            self.scaling.undo(whole)
+        return whole
+
+    def round_trip(self, centers: np.ndarray) -> np.ndarray:
+        """These centres as `predict` would see them. Only a scaling rounds them, and seldom a second time."""
+        if self.scaling is None:
+            return centers
+        whole = self.centers_out(centers)
+        return self.centers_in(Rows(whole, *whole.shape))
 
     def distances_out(self, rdists: np.ndarray) -> np.ndarray:
         """Turn rdists into distances under the metric, in place."""
