@@ -41,6 +41,12 @@ def test_customers(run, capsys):
     assert "falls in segment 3" in printed
 
 
+def test_territories(run):
+    found = run("docs/examples/territories.py")
+    work = np.bincount(found["fit"].labels, found["minutes"])
+    assert np.abs(work / work.mean() - 1).max() < 0.026
+
+
 def test_documents(run):
     assert adjusted_rand_score(run("docs/examples/documents.py")["fit"].labels, np.arange(3000) % 6) == 1
 
