@@ -46,7 +46,7 @@ class Neighbors:
     FREE_ROWS = 500  # a tile's overhead for a query is as much as reading this many in a tree
     KDTREE_QUERIES = 40  # fewer do not repay building
     GROUPED_ROWS = 8000
-    SPARE_NEIGHBORS = 4  # in Boruvka's lists by tile
+    SPARE_NEIGHBORS = 7  # in Boruvka's lists by tile
     INT8_COLUMNS = 160
     COLUMN_NS = MappingProxyType({"int8": 0.008, "int16": 0.014, "float32": 0.02})
     # A filter is taken if it leaves less than this share of the queries to exact distances.

@@ -25,7 +25,7 @@ class SpaceTiles(TileSearch):
 
     def all_lists(self, k: int, report: Report) -> NeighborLists:
         """Exact lists of `k` or more for all items."""
-        return self._exact_lists(k, self._filtered_width(k) + Neighbors.SPARE_NEIGHBORS, None, report)
+        return self._exact_lists(k, k + k // 8 + Neighbors.SPARE_NEIGHBORS, None, report)
 
     def set_cores(self, lists: NeighborLists, cores: np.ndarray) -> None:
         """From now on, fill these lists by mutual reachability."""
@@ -51,7 +51,7 @@ class SpaceTiles(TileSearch):
         """Lists with room for `wanted`, of which `k` are certain."""
         queries = self.items if queries is None else queries
         first, last = int(queries[0]), int(queries[-1])
-        width = max(wanted, self._filtered_width(k))
+        width = max(wanted, k + k // 8 + 3) if self.filters else wanted  # lower bounds need spare places
         lists = self.lists = NeighborLists(self.lists.rank, width, first, last + 1)
 
         def adopt(fresh: np.ndarray, exact: bool) -> np.ndarray:
@@ -62,10 +62,6 @@ class SpaceTiles(TileSearch):
 
         self.find(queries, self.items, adopt, report=report)
         return lists
-
-    def _filtered_width(self, k: int) -> int:
-        """How many lower bounds a list needs, so that it seldom leaves its `k` nearest uncertain."""
-        return k if self.filters is None else k + k // 8 + 3
 
 
 Search = KdTreeSearch | SpaceTiles
