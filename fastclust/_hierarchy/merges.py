@@ -16,6 +16,8 @@ from .mst.sorting import sort_edges
 # Among fewer, equal rows cost little, and ties then go as they do among given distances.
 FEWEST_ROWS_FOR_COPIES = 250
 
+STRETCH = 2**15  # merges whose roots are looked up side by side
+
 
 class Merges(NamedTuple):
     """Merge r joins the clusters that hold the two rows `pairs[r]`. A child comes before its parent."""
@@ -32,9 +34,14 @@ class Merges(NamedTuple):
         return Merges(*sort_edges(self.pairs, self.heights, pool))
 
     def matrix(self, pool: ThreadPool = SERIAL) -> np.ndarray:
-        numbering = Numbering(np.ascontiguousarray(self.pairs), self.heights)
-        pool.over(numbering.start(), len(self.heights) + 1, 10)
-        SERIAL.over(numbering.write(), len(self.heights), 20)
+        n = len(self.heights)
+        numbering = Numbering(np.ascontiguousarray(self.pairs), self.heights, STRETCH)
+        pool.over(numbering.start(), n + 1, 10)
+        for first in range(0, n, STRETCH):
+            count = min(n - first, STRETCH)
+            pool.over(numbering.look_up(first), count, 20)
+            numbering.merge(count)
+            pool.over(numbering.write(), count, 5)
         return numbering.matrix
 
 

@@ -1,4 +1,5 @@
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from scipy.spatial.distance import pdist, squareform
 
 import fastclust as fc
 from fastclust._core import resources, routes
+from fastclust._hierarchy import merges
 
 from ..naive.linkage import kruskal
 from .tables import TIED, UNTIED, blobs, grid
@@ -155,6 +157,22 @@ def test_a_sample_finds_the_copies_of_a_large_table():
     edges, lengths = fc.mst(distinct.repeat(100, axis=0))
     assert_array_equal(edges[:29_700], [(row // 100 * 100, row) for row in range(30_000) if row % 100])
     assert_spans((edges[29_700:] // 100, lengths[29_700:]), fc.pdist(distinct))
+
+
+def test_merges_are_numbered_across_stretches(monkeypatch):
+    monkeypatch.setattr(merges, "STRETCH", 37)
+    X = blobs(1000, 2)
+    assert_allclose(fc.linkage(X), hierarchy.linkage(X), rtol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(30_000, 2), (8100, 170)])
+def test_progress_rises_through_every_phase(shape):
+    X = blobs(*shape, gap=1)
+    for call in partial(fc.mst, X, min_samples=4), partial(fc.neighbors, X, 3):
+        reports = []
+        call(progress=lambda done, total, reports=reports: reports.append(done / total))
+        assert reports == sorted(reports)
+        assert reports[-1] == 1 > reports[-2] > 0.9
 
 
 def test_a_chain_of_components_joins_in_one_round():

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from ..core.dispatcher cimport Method, Task, bind
-from ..core.simd cimport prefetch
+from ..core.simd cimport prefetch, prefetch_to_write
 from ..core.union_find cimport find_root, find_root_in
 
 import numpy as np
@@ -36,27 +36,57 @@ def closes_cycle(const int64_t[:, ::1] pairs, Py_ssize_t n):
 
 @cython.final
 cdef class Numbering:
-    """Merge r joins the clusters that hold the two rows `pairs[r]`."""
+    """Merge r joins the clusters that hold the two rows `pairs[r]`. They go a `stretch` at a time."""
 
     cdef const int64_t[:, ::1] pairs
     cdef const double[::1] heights
     cdef int32_t[:, ::1] members
+    cdef uint32_t[::1] ends  # of the merges of the stretch: their roots at its start, and then their numbers
+    cdef int32_t[::1] sizes
     cdef double[:, ::1] rows
+    cdef Py_ssize_t first
     cdef readonly object matrix
 
-    def __init__(self, const int64_t[:, ::1] pairs, const double[::1] heights):
+    def __init__(self, const int64_t[:, ::1] pairs, const double[::1] heights, Py_ssize_t stretch):
         cdef Py_ssize_t n = heights.shape[0] + 1
         self.pairs, self.heights = pairs, heights
         self.matrix = self.rows = np.empty((n - 1, 4))
         self.members = np.empty((n, FIELDS), np.int32)
+        self.ends = np.empty(2 * min(stretch, n), np.uint32)
+        self.sizes = np.empty(min(stretch, n), np.int32)
 
     def start(self):
         """The step over all rows that does what needs no order, such as the first touch of all memory."""
         return bind(self, <Method>Numbering.start_rows)
 
+    def look_up(self, Py_ssize_t first):
+        """The step over the stretch from this merge on that finds roots, which is most of the work."""
+        self.first = first
+        return bind(self, <Method>Numbering.find_ends)
+
     def write(self):
-        """The step over all merges, which must run on one thread."""
-        return bind(self, <Method>Numbering.write_merges)
+        """The step over that stretch that follows `merge`."""
+        return bind(self, <Method>Numbering.write_rows)
+
+    def merge(self, Py_ssize_t count):
+        """Make the merges of that stretch."""
+        cdef Member* members = <Member*>&self.members[0, 0]
+        cdef uint32_t* ends = &self.ends[0]
+        cdef int32_t* sizes = &self.sizes[0]
+        cdef Py_ssize_t r, number = self.members.shape[0] + self.first
+        cdef int32_t a, b, root, size
+        with nogil:
+            for r in range(count):
+                prefetch_to_write(&members[ends[2 * min(r + AHEAD, count - 1)]])
+                prefetch_to_write(&members[ends[2 * min(r + AHEAD, count - 1) + 1]])
+                a = find_root_in(<int32_t*>members, FIELDS, ends[2 * r])
+                b = find_root_in(<int32_t*>members, FIELDS, ends[2 * r + 1])
+                sizes[r] = size = members[a].size + members[b].size
+                ends[2 * r], ends[2 * r + 1] = members[a].number, members[b].number
+                # The larger stays a root, so no path is longer than log n, though `find_ends` shortens none.
+                root = a ^ ((a ^ b) & -<int32_t>(members[b].size > members[a].size))
+                # Writing both is quicker than waiting to learn which.
+                members[a] = members[b] = Member(root, size, number + r)
 
     cdef int start_rows(self, Task* task) except -1 nogil:
         cdef Py_ssize_t i
@@ -66,25 +96,24 @@ cdef class Numbering:
             self.rows[i, 2] = self.heights[i]
         return 0
 
-    cdef int write_merges(self, Task* task) except -1 nogil:
-        cdef Member* members = <Member*>&self.members[0, 0]
-        cdef const int64_t* pairs = &self.pairs[0, 0] if task.stop else NULL
-        cdef Py_ssize_t r, end, n = self.members.shape[0]
-        cdef int32_t a, b, root
-        cdef bint were_roots
+    cdef int write_rows(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t r
         for r in range(task.start, task.stop):
-            if r + 2 * AHEAD < n - 1:
-                for end in range(2):
-                    prefetch(&members[pairs[2 * (r + 2 * AHEAD) + end]])
-                    prefetch(&members[members[pairs[2 * (r + AHEAD) + end]].parent])
-            a = find_root_in(<int32_t*>members, FIELDS, pairs[2 * r])
-            b = find_root_in(<int32_t*>members, FIELDS, pairs[2 * r + 1])
-            self.rows[r, 0] = min(members[a].number, members[b].number)
-            self.rows[r, 1] = max(members[a].number, members[b].number)
-            self.rows[r, 3] = members[a].size + members[b].size
-            # The larger stays a root, unless both rows were roots: linkages name a cluster by its lowest row.
-            were_roots = (a == pairs[2 * r]) & (b == pairs[2 * r + 1])
-            root = b if (members[b].size > members[a].size) & (not were_roots) else a
-            members[root] = Member(root, members[a].size + members[b].size, n + r)
-            members[a ^ b ^ root].parent = root
+            self.rows[self.first + r, 0] = min(self.ends[2 * r], self.ends[2 * r + 1])
+            self.rows[self.first + r, 1] = max(self.ends[2 * r], self.ends[2 * r + 1])
+            self.rows[self.first + r, 3] = self.sizes[r]
+        return 0
+
+    cdef int find_ends(self, Task* task) except -1 nogil:
+        cdef const Member* members = <Member*>&self.members[0, 0]
+        cdef const int64_t* rows = &self.pairs[self.first, 0]
+        cdef Py_ssize_t at, last = 2 * task.stop - 1
+        cdef int32_t root
+        for at in range(2 * task.start, last + 1):
+            prefetch(&members[rows[min(at + 4 * AHEAD, last)]])
+            prefetch(&members[members[rows[min(at + 2 * AHEAD, last)]].parent])
+            root = members[members[rows[at]].parent].parent
+            while members[root].parent != root:
+                root = members[root].parent
+            self.ends[at] = root
         return 0
