@@ -58,7 +58,7 @@ class LimitedAssigner:
         name = "sparse" if points.rows.sparse else _filter_for(points)
         self._panels = center_panels(name, points, self.centers, np.arange(k, dtype=np.int32))
         self._codes = row_codes(points, self._panels.filter, self._pool)
-        self._row_ns = 3 * points.distance_ns + k * (0.6 + points.distance_ns / 20)
+        self._row_ns = 3 * points.distance_ns + k * (0.2 + points.distance_ns / 25)
 
     def _propose(self) -> None:
         """While the prices are far off, a sample corrects them. Then all rows take part."""

@@ -53,8 +53,9 @@ def _sample_block(
     points: Points, pool: ThreadPool, share: float, seed: int, rough: np.ndarray | None
 ) -> list[Part]:
     if share >= 1:
-        weights = np.ones(points.n) if points.weights is None else points.weights
-        return [(points.rows.take(chosen := np.flatnonzero(weights)), weights[chosen])]
+        all_weights = np.ones(points.n) if points.weights is None else points.weights
+        chosen = np.flatnonzero(all_weights)
+        return [(points.rows.take(chosen), all_weights[chosen])]
     rng = np.random.default_rng([seed, points.rows.first_row])
     if rough is not None:
         centers = points.centers_at(rough)
