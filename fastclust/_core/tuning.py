@@ -191,10 +191,9 @@ class Silhouette:
 class Linkage:
     """`_hierarchy/linkage/`, set by the sweeps of bench/test_trees.py and bench/test_matrix_linkage.py."""
 
-    # A matrix is quicker than means up to this many rows: dense, dense and wide, and sparse.
-    MATRIX_ROWS = 700
-    WIDE_COLUMNS = 40
-    WIDE_MATRIX_ROWS = 2000
+    # A matrix is quicker up to this many rows: than a kd-tree, than lists, and than lists of sparse means.
+    KDTREE_ROWS = 500
+    MATRIX_ROWS = 2000
     SPARSE_MATRIX_ROWS = 12_000  # sparse means fill up as they merge,
     SPARSE_MATRIX_ROWS_OF_SCANS = 30_000  # and centroid and median scan them for each merge
     # With more columns a kd-tree is taken if a search reads at most this share of the rows.

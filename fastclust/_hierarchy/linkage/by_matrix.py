@@ -31,10 +31,10 @@ DEFAULT_SHARE = 0.5  # of the memory that the process has left
 MATRIX_SHARE = 0.9  # of the budget; the rest is for the threads' blocks and the allocator
 ROW_BYTES = 200  # the records, the merges and the order of one row
 ENTRY_BYTES = 12  # of a list
-NARROWEST_LIST = 24
+NARROWEST_LIST = 16
 ROWS_FOR_AN_ENTRY = 1500
 PROBES = 5
-GROWTH_IN_A_PASS = 64  # a cluster this many times the mean size waits for the next pass
+GROWTH_IN_A_PASS = 32  # a cluster this many times the mean size waits for the next pass
 # A pass usually leaves the first share of the clusters. If it leaves more than the second, it is the last.
 USUAL_SHRINKAGE, LEAST_SHRINKAGE = 0.3, 0.75
 
@@ -69,6 +69,7 @@ class _Passes:
 
     def __init__(self, job: Job) -> None:
         self.job, self.space, self.budget = job, job.space, _budget(job)
+        job.stages.tick()
         self.clusters = MemberClusters(job.space.source, job.method, job.moments())
         self.earlier: MergeLoop | None = None
         self.chosen: np.ndarray | None = None  # the numbers that `clusters` had in `earlier`

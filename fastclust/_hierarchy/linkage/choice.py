@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from ..._core import routes
@@ -44,11 +46,10 @@ def _merge(job: Job) -> Merges:
     fits_kdtree = (
         (has_means or job.method == Method.COMPLETE) and space.has_points and space.d <= COLUMN_LIMIT
     )
-    small = has_means and _is_small(job)
     route = routes.choose(
         "linkage",
-        kdtree=(lambda: not small and _kdtree_pays(job)) if fits_kdtree else None,
-        lists=not small if has_means else None,
+        kdtree=partial(_kdtree_pays, job) if fits_kdtree else None,
+        lists=partial(_lists_pay, job) if has_means else None,
         matrix=True,
     )
     return {"kdtree": merge_by_kdtree, "lists": merge_by_lists, "matrix": merge_by_matrix}[route](job)
@@ -58,8 +59,8 @@ def _kdtree_pays(job: Job) -> bool:
     space, fewest_rows = job.space, Linkage.COMPLETE_KDTREE_ROWS
     if job.method == Method.COMPLETE:
         return space.d < len(fewest_rows) and space.n >= fewest_rows[space.d]
-    if space.d <= Linkage.KDTREE_COLUMNS:
-        return True
+    if space.n <= Linkage.KDTREE_ROWS or space.d <= Linkage.KDTREE_COLUMNS:
+        return space.n > Linkage.KDTREE_ROWS
     search = KdTreeSearch(space.readers[0], space.n, SQUARES, leaf_size(space.d), job.pool)
     return search.prunes(Linkage.KDTREE_SHARE if job.reducible else Linkage.KDTREE_SHARE_OF_SCANS)
 
@@ -75,12 +76,10 @@ def _has_means(job: Job) -> bool:
     return linear if job.method == Method.AVERAGE else job.squared
 
 
-def _is_small(job: Job) -> bool:
-    """Whether a matrix is quicker than means. A caller who limits the memory gets the means."""
+def _lists_pay(job: Job) -> bool:
+    """Whether means are quicker than a matrix. A caller who limits the memory gets the means."""
     n = job.space.n
-    if job.max_memory is not None:
-        return False
-    if job.space.has_points:
-        return n <= (Linkage.MATRIX_ROWS if job.space.d <= Linkage.WIDE_COLUMNS else Linkage.WIDE_MATRIX_ROWS)
     most = Linkage.SPARSE_MATRIX_ROWS if job.reducible else Linkage.SPARSE_MATRIX_ROWS_OF_SCANS
-    return n <= Linkage.WIDE_MATRIX_ROWS or (n <= most and 8 * n**2 <= memory_left() / 4)
+    if job.max_memory is not None:
+        return True
+    return n > Linkage.MATRIX_ROWS and (job.space.has_points or n > most or 8 * n**2 > memory_left() / 4)
