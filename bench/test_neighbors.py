@@ -46,6 +46,7 @@ def all_products(numpy, X):
 
 
 YARDSTICK = Peer("float32 products of all pairs", "numpy", all_products, approximate=True)
+OUR_WARD = Peer("our Ward", "fastclust", lambda m, X: m.linkage(X, "ward"))
 
 
 def tree(method, metric, dataset, rows, target, peer=YARDSTICK, **options):
@@ -69,7 +70,28 @@ test_trees_of_embeddings = suite(
     [
         tree("single", "cosine", "sentences", 100_000, without_vnni(3)),
         tree("single", "cosine", "tokens", 60_000, without_vnni(2)),
+        tree("average", "cosine", "sentences", 100_000, without_vnni(2)),
+        tree("ward", None, "sentences", 50_000, without_vnni(2)),
+        tree("average", "cosine", "tokens", 60_000, without_vnni(1.5)),
+        tree("ward", None, "tokens", 60_000, without_vnni(1)),
+        tree("centroid", None, "sentences", 30_000, 1 / 3, OUR_WARD),
+        tree("median", None, "sentences", 30_000, 1 / 3, OUR_WARD),
+        tree("complete", "cosine", "sentences", 30_000, without_vnni(0.3)),
+        tree("average", None, "sentences", 30_000, without_vnni(0.3)),
         tree("single", "cosine", "sentences", MILLION, without_vnni(3)),
+        tree("average", "cosine", "sentences", MILLION, without_vnni(2)),
+        tree("ward", None, "sentences", MILLION, without_vnni(2)),
+        Case(
+            "complete, {n} x 2",
+            table="trees of embeddings",
+            data=lambda n: mixture(n, 2),
+            rows=MILLION,
+            quick=200_000,
+            ours=lambda X: fc.linkage(X, "complete"),
+            peers=[OUR_WARD],
+            score=lambda matrix, X: matrix[:, 2].sum(),
+            target=1 / 10,
+        ),
     ]
 )
 

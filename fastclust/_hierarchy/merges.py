@@ -15,6 +15,7 @@ from .mst.sorting import sort_edges
 
 # Among fewer, equal rows cost little, and ties then go as they do among given distances.
 FEWEST_ROWS_FOR_COPIES = 250
+LARGE_TABLE = 20_000_000  # values
 
 STRETCH = 2**15  # merges whose roots are looked up side by side
 
@@ -60,10 +61,14 @@ def merge_copies_first(
     firsts = originals(space, pool) if space.n >= FEWEST_ROWS_FOR_COPIES else None
     if firsts is None:
         return merge_distinct(space, weights)
+    counts = np.bincount(firsts)
+    if space.parts[0].values.size >= LARGE_TABLE and np.square(counts[counts > 1]).sum() <= space.n:
+        return merge_distinct(space, weights)  # so few ties cost less than a copy of the distinct rows
     is_copy = firsts != np.arange(space.n, dtype=np.int32)
     copies, distinct = np.flatnonzero(is_copy), np.flatnonzero(~is_copy)
     zeros = Merges(np.column_stack([firsts[copies], copies]), np.zeros(len(copies)))
     if len(distinct) == 1:
         return zeros
-    rest = merge_distinct(space.take(distinct), np.bincount(firsts, weights)[distinct].astype(float))
+    totals = counts if weights is None else np.bincount(firsts, weights)
+    rest = merge_distinct(space.take(distinct), totals[distinct].astype(float))
     return Merges.joined([zeros, (distinct[rest.pairs], rest.heights)])

@@ -10,6 +10,7 @@ from scipy.cluster import hierarchy
 
 import fastclust as fc
 from fastclust._core import resources
+from fastclust._hierarchy import merges
 from fastclust._hierarchy.linkage import by_matrix, job
 from fastclust._metrics.space import Items, Space
 from fastclust.sklearn import AgglomerativeClustering
@@ -50,6 +51,15 @@ def test_equal_rows_are_merged_first_by_every_call(metric, taken):
 def test_copies_count_under_every_metric(metric):
     X = naive.rows_for(metric, 25, 12)[np.random.default_rng(0).integers(25, size=250)]
     replay(fc.linkage(X, "average", metric), fc.pdist(X, metric), "average")
+
+
+def test_a_large_table_is_not_copied_for_a_few_equal_rows(taken, monkeypatch):
+    X = blobs(2100, 30)
+    X[:40] = X[40:80]
+    expected = [fc.linkage(X, method)[40:, 2:] for method in ("ward", "centroid")]
+    monkeypatch.setattr(merges, "LARGE_TABLE", 0)
+    assert_allclose([fc.linkage(X, method)[40:, 2:] for method in ("ward", "centroid")], expected)
+    assert taken == [2060] * 2
 
 
 def test_equal_rows_may_be_sparse_or_have_gaps_and_signed_zeros(taken):

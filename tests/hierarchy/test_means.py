@@ -175,8 +175,8 @@ def test_lists_that_hubs_spoil_are_filled_only_when_their_turn_nears(monkeypatch
         find(search, queries, items, *arguments, **options)
 
     monkeypatch.setattr(TileSearch, "find", counted)
-    for queries in 100, len(X):
-        monkeypatch.setattr(by_lists, "FEWEST_QUERIES", queries)
+    for urgent in 100, len(X):
+        monkeypatch.setattr(by_lists, "URGENT_CLUSTERS", urgent)
         pairs.append(0)
         fc.linkage(X, "ward")
     assert pairs[0] < 0.75 * pairs[1]

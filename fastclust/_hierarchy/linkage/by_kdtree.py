@@ -61,8 +61,8 @@ def _thin_out(loop: KdTreeLoop, job: Job) -> None:
     few = loop.count <= Linkage.FEW_CLUSTERS
     floor, in_rounds = 1 if few else REBUILT_SHARE * loop.count, job.reducible and not few
     while loop.count > floor:
-        if not (in_rounds or few):
-            loop.attend_to(QUEUED_SHARE)
+        if not (in_rounds or few):  # a stale key is still a lower bound, so a high one can wait
+            loop.ceiling = loop.key_above(QUEUED_SHARE)
         loop.refresh(job.stages.until(1 - 0.9 * loop.count / job.space.n))
         if in_rounds:
             in_rounds = loop.merge_round(Linkage.LEAST_ROUND_SHARE)

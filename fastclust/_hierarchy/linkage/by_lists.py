@@ -27,10 +27,11 @@ from ..merges import Merges
 from .job import Job
 
 SPARSE_SHAPES = {"euclidean": Shape.ROOT, "sqeuclidean": Shape.SUM, "cosine": Shape.HALF}
-ROW_BYTES, VALUE_BYTES, STORED_VALUE_BYTES = 450, 11, 100
+ROW_BYTES, VALUE_BYTES, SCANNED_VALUE_BYTES, STORED_VALUE_BYTES = 450, 6, 5, 100
 LIST_WIDTH = 16
-URGENT_SHARE = 0.1  # of all clusters may search at once,
-FEWEST_QUERIES = 2048  # or enough for many threads
+# A search by tile serves this share of the clusters, or this many, by their keys.
+URGENT_SHARE, URGENT_CLUSTERS = 0.15, 600
+MOST_SCANNED_VALUES = 2e7
 # Between two searches by tile, single scans may take as long as this many, or this long.
 SCANS_BETWEEN_TILES = 64
 NS_BETWEEN_TILES = 1e6
@@ -43,7 +44,8 @@ def merge_by_lists(job: Job) -> Merges:
         job.require_memory(space.n * ROW_BYTES + len(values) * STORED_VALUE_BYTES, advice)
         pairs, costs = _merge(SparseMeans(job.method, job.moments(), starts, columns, values, d), None, job)
         return Merges(pairs, replace(space, shape=SPARSE_SHAPES[space.metric]).finish(costs))
-    job.require_memory(space.n * (ROW_BYTES + VALUE_BYTES * space.d), advice)
+    value_bytes = VALUE_BYTES + SCANNED_VALUE_BYTES * _filters_scans(job)
+    job.require_memory(space.n * (ROW_BYTES + value_bytes * space.d), advice)
     means = DenseMeans(job.method, job.moments(), space.readers[0])
     pairs, costs = _merge(means, MeanPoints(means), job)
     return Merges(pairs, space.finish(costs))
@@ -52,7 +54,7 @@ def merge_by_lists(job: Job) -> Merges:
 def _merge(means: Clusters, points: Points | None, job: Job) -> tuple[np.ndarray, np.ndarray]:
     search = TileSearch(means, LIST_WIDTH, job.pool, points)
     loop = ListLoop(means, search.lists, points, job.pool)
-    loop.allow_scans(_scan_filters(points, job) if points else [])
+    loop.allow_scans(_scan_filters(points, job) if points and _filters_scans(job) else [])
     first_pass = 0.55 if job.reducible else 0.3
     search.find(loop.items(), loop.items(), loop.adopt, report=job.stages.until(first_pass))
 
@@ -82,8 +84,13 @@ def _most_urgent(loop: ListLoop) -> np.ndarray:
 
     The others would list the same few hubs again, and lose them before their own turn comes.
     """
-    unlisted, most = loop.unlisted(), max(int(URGENT_SHARE * loop.count), FEWEST_QUERIES)
-    return np.sort(unlisted[loop.keys[unlisted].argsort(kind="stable")[:most]])
+    unlisted = loop.unlisted()
+    return unlisted[loop.keys[unlisted] <= loop.key_above(max(URGENT_SHARE, URGENT_CLUSTERS / loop.count))]
+
+
+def _filters_scans(job: Job) -> bool:
+    """Whether scans get a rounded copy of the means. A reducible method scans too seldom for a large one."""
+    return not job.reducible or job.space.n * job.space.d <= MOST_SCANNED_VALUES
 
 
 def _scan_filters(points: Points, job: Job) -> list[Callable[[], ScanFilter]]:

@@ -29,6 +29,7 @@ from .row_cache import FEWEST_ROWS, RowCache
 
 DEFAULT_SHARE = 0.5  # of the memory that the process has left
 MATRIX_SHARE = 0.9  # of the budget; the rest is for the threads' blocks and the allocator
+GIVEN_FACTOR = 1.8  # of float32 distances, so that the whole call stays within twice their size
 ROW_BYTES = 200  # the records, the merges and the order of one row
 ENTRY_BYTES = 12  # of a list
 NARROWEST_LIST = 16
@@ -51,7 +52,7 @@ def _budget(job: Job) -> float:
     if 8 * n * n > ALWAYS_FITS:
         limit = min(limit, memory_left() * (DEFAULT_SHARE if job.max_memory is None else MATRIX_SHARE))
         if job.max_memory is None and given is not None and given.nbytes < 4 * n * (n - 1):
-            limit = min(limit, 2 * given.nbytes)
+            limit = min(limit, GIVEN_FACTOR * given.nbytes)
     least = 8 * n * min(FEWEST_ROWS, n)
     job.require_memory(
         (least + n * ROW_BYTES) / MATRIX_SHARE, "raise max_memory, or use single linkage", limit
@@ -69,6 +70,7 @@ class _Passes:
 
     def __init__(self, job: Job) -> None:
         self.job, self.space, self.budget = job, job.space, _budget(job)
+        self.is_given = job.space.given is not None
         job.stages.tick()
         self.clusters = MemberClusters(job.space.source, job.method, job.moments())
         self.earlier: MergeLoop | None = None
@@ -123,7 +125,7 @@ class _Passes:
         share = self._pass_ns() / (self._pass_ns() + later_ns)
 
         points = points_of(self.space) if filtered else None
-        search = TileSearch(clusters, width, job.pool, points, in_order=self.space.given is not None)
+        search = TileSearch(clusters, width, job.pool, points, in_order=self.is_given)
         loop = ListLoop(clusters, search.lists, None, job.pool, self.earlier, self.chosen)
         self.earlier = None
         loop.limit_size(clusters.sizes, GROWTH_IN_A_PASS * self.space.n // clusters.n)
@@ -139,21 +141,24 @@ class _Passes:
 
     def _merge_from_matrix(self) -> MergeLoop:
         job, n = self.job, self.clusters.n
-        rows = np.empty((int(min(self.budget / (8 * n), n)), n))
+        held = int(min(self.budget / (8 * n), n))
+        nearest = None if held == n or job.reducible else self._nearest()
+        rows = np.empty((held, n))
         loop = MatrixLoop(self.clusters, rows, job.pool, self.earlier, self.chosen)
         self.earlier = None
-        if len(rows) == n:
+        if held == n:
             self._fill(rows)
+        elif nearest is not None:
+            loop.nearest[:], loop.keys[:] = nearest
         report, cache = job.stages.until(1), RowCache(loop, self.clusters, job.pool)
-        in_rounds = job.reducible and len(rows) == n
+        in_rounds = job.reducible and held == n
         while in_rounds and loop.count > Linkage.FEW_MATRIX_CLUSTERS:
             before, searches = loop.count, loop.refresh(job.stages.tick)
             loop.merge_round(Linkage.LEAST_ROUND_SHARE)
             in_rounds = before == n or searches <= Linkage.MOST_SEARCHES * (before - loop.count)
             report(n - loop.count, n - 1)
         if not job.reducible:
-            if len(rows) == n:
-                loop.refresh(job.stages.tick)
+            loop.refresh(job.stages.tick)
             loop.queue()
         merge = loop.merge_along_chains if job.reducible else loop.merge_closest
         while (outcome := merge(LONGEST_TASK_NS)) != Outcome.DONE:
@@ -162,11 +167,18 @@ class _Passes:
             report(n - loop.count, n - 1)
         return loop
 
+    def _nearest(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each cluster's, with its cost. The closest pair needs them all, and this needs no row held."""
+        job, everyone = self.job, np.arange(self.clusters.n)
+        search = TileSearch(self.clusters, 1, job.pool, in_order=self.is_given)
+        search.find(everyone, everyone, lambda items, exact: items[:0], report=job.stages.next(0.15))
+        return search.lists.items[:, 0], search.lists.keys[:, 0]
+
     def _fill(self, square: np.ndarray) -> None:
         job, clusters = self.job, self.clusters
         source: Source = clusters
         fill_ns = self.space.n**2 / 2 * self.space.pair_ns + 2 * square.size
         share = fill_ns / (fill_ns + 2 * square.size)
-        if clusters.has_merged and self.space.given is not None:
+        if clusters.has_merged and self.is_given:
             source = Triangles(clusters, square, job.pool, job.stages.next(0.6 * share))
         run_sweep(SquareWriter(source, np.arange(clusters.n), square), job.pool, job.stages.next(share))

@@ -36,7 +36,7 @@ cdef class MergeLoop:
     cdef readonly Clusters clusters
     cdef readonly object keys, nearest  # views of the states
     cdef readonly Py_ssize_t n, count, now, wanted
-    cdef readonly double ceiling        # clusters with greater keys are left alone
+    cdef public double ceiling          # clusters with greater keys are left alone
     cdef object pool, roles
     cdef State* state
     cdef uint8_t* role

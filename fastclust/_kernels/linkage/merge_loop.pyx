@@ -86,11 +86,11 @@ cdef class MergeLoop:
         """The numbers of the clusters that are left."""
         return Selection(self.roles, FREE, FOLLOWS).items(self.pool)
 
-    def attend_to(self, double share):
-        """Put the ceiling above about this share of the keys. A stale key is a lower bound, and can wait."""
+    def key_above(self, double share):
+        """One that about this share of the keys are within."""
         items = self.items()
         keys = np.sort(self.keys[items[:: len(items) // SAMPLED_KEYS + 1]])
-        self.ceiling = keys[int(share * len(keys))] if share < 1 else INFINITY
+        return keys[int(share * len(keys))] if share < 1 else INFINITY
 
     def refresh(self, report=None):
         """Search for each stale cluster within the ceiling, on all threads. Returns how many there were."""
