@@ -45,11 +45,9 @@ def polish(partition: LocalPartition, rng: np.random.Generator) -> None:
     if k == 1 or partition.cost == 0 or points.objective.center_kind != "mean":
         return
     if k <= MOST_LUMPY_CENTERS and points.d <= LUMP_COLUMNS and points.n > LEAST_LUMPY_ROWS:
-        drawn = points.pick(rng.choice(points.n, min(LUMP_SEEDS, points.n), replace=False))
-        keys = np.einsum("ij,j->i", drawn, rng.random(points.d))
-        distinct = drawn[np.sort(np.unique(keys, return_index=True)[1])]
-        if partition.settled or len(distinct) < DISTINCT_SHARE * len(drawn):
-            _try(partition, _regrouped_lumps(partition, distinct[:MOST_LUMPS], rng))
+        seeds = _lump_seeds(partition, rng)
+        if seeds is not None:
+            _try(partition, _regrouped_lumps(partition, seeds, rng))
     if can_move_rows(points, k):
         _try(partition, _moved_means(partition, affordable_sweeps(points, k), rng))
 
@@ -78,17 +76,28 @@ def _try(partition: LocalPartition, means: np.ndarray) -> None:
         partition.reassign(centers)
 
 
-def _regrouped_lumps(partition: LocalPartition, seeds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The means after swaps among many small clusters, each of which moves as one row.
+def _lump_seeds(partition: LocalPartition, rng: np.random.Generator) -> np.ndarray | None:
+    """A row from each of many lumps, as on a lattice or in one-hot columns. None if the rows form none.
 
-    Equal rows, or a descent that stops dead, point to rows in lumps, as on a lattice or in one-hot columns.
-    A lump pulls its centre toward itself just as a row of a small cluster does.
+    The signs of lumps are equal rows, or nearly equal ones and a descent that stopped dead.
     """
-    points, pool = partition.points, partition.pool
+    points = partition.points
+    drawn = points.pick(rng.choice(points.n, min(LUMP_SEEDS, points.n), replace=False))
+    firsts = np.unique(np.einsum("ij,j->i", drawn, rng.random(points.d)), return_index=True)[1]
+    repeated = len(firsts) < DISTINCT_SHARE * len(drawn)
+    if not (repeated or partition.settled):
+        return None
+    seeds = drawn[np.sort(firsts)[:MOST_LUMPS]]
     # One seed to a lump, or its parts would hold each other back.
-    rdists = all_rdists(_as_points(seeds, None, points), Centers(seeds, False, False), pool)
+    rdists = all_rdists(_as_points(seeds, None, points), Centers(seeds, False, False), partition.pool)
     close = rdists <= LUMP_WIDTH * partition.cost / partition.cluster_weights.sum()
-    seeds = seeds[close.argmax(axis=1) == np.arange(len(seeds))]
+    kept = close.argmax(axis=1) == np.arange(len(seeds))
+    return seeds[kept] if repeated or kept.mean() < DISTINCT_SHARE else None
+
+
+def _regrouped_lumps(partition: LocalPartition, seeds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The means after swaps in which each lump moves as one heavy row."""
+    points, pool = partition.points, partition.pool
     lumps = LocalPartition(points, np.concatenate([seeds, partition.centers]), pool, once=True)
     used = lumps.cluster_weights > 0
     rows = _as_points(lumps.means()[used], lumps.cluster_weights[used], points)
