@@ -13,6 +13,7 @@ from fastclust._core.threads import SERIAL
 from fastclust._kmeans.lloyd.data import open_local
 from fastclust._kmeans.search import auto
 from fastclust._kmeans.search.cluster_graph import ClusterGraph
+from fastclust._kmeans.search.refill import Refilling
 
 from ..naive import kmeans as naive
 from .tables import KINDS, planted, same_partition, table
@@ -141,6 +142,21 @@ def test_as_many_centres_as_different_rows_or_more(algorithm):
     with pytest.warns(UserWarning, match="only 150 different rows"):
         assert fc.kmeans(X, 200, algorithm=algorithm).converged
     assert fc.kmeans(X[:150], 150, algorithm=algorithm).cost == 0
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("kind", ["blobs", "integers"])
+def test_centres_that_win_no_row_are_refilled_within_the_pass(kind, form):
+    X = table(kind, 500, 3)
+    centers = np.unique(X, axis=0)[::6]
+    centers[[0, 7]] += 100
+    assigner = Refilling(open_local(form(X), "sqeuclidean", None, SERIAL).points, SERIAL, None)
+    assigner.assign(centers)
+    labels, placed = assigner.labels, assigner.centers.array
+    assert np.flatnonzero((placed != centers).any(axis=1)).tolist() == [0, 7] and {0, 7} <= set(labels)
+    np.testing.assert_array_equal(labels, fc.assign(X, placed)[0])
+    assigner.assign(reordered := placed[::-1].copy())
+    np.testing.assert_array_equal(labels, fc.assign(X, reordered)[0])
 
 
 def test_converged_is_claimed_only_after_lloyds_loop(monkeypatch):

@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.progress import Report, portion
-from ..assign.choice import NearestCenters
 from ..lloyd.data import Data, LocalData
 from ..lloyd.local import LocalPartition
 from ..lloyd.loop import StopRule, lloyd
@@ -20,6 +19,7 @@ from ..lloyd.partition import Partition
 from ..seeding.kmeanspp import seed_rows
 from ..seeding.sampling import sample_or_all
 from .cluster_graph import ClusterGraph
+from .refill import Refilling
 
 # Set by bench/test_kmeans_embeddings.py, and by the photo patches in bench/test_kmeans_default.py.
 SEEDED_SHARE = 1 / 8
@@ -74,10 +74,10 @@ def grown_partition(
     del graph
     if len(centers) < k:  # there are no more different rows
         centers = np.resize(centers, (k, sample.points.d))
-    if not (isinstance(data, LocalData) and sample.points is data.points):
+    if not (effort.once and isinstance(data, LocalData)):
         return data.partition(centers, effort.once)
-    assigner = NearestCenters(data.points, data.pool, effort.once, hints=labels)
-    return LocalPartition(data.points, centers, data.pool, effort.once, assigner)
+    assigner = Refilling(data.points, data.pool, hints=labels if sample.points is data.points else None)
+    return LocalPartition(data.points, centers, data.pool, once=True, assigner=assigner)
 
 
 def _degree(usual: int, sample: LocalData) -> int:
