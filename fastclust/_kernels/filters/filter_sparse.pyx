@@ -150,11 +150,11 @@ cdef class SparseFilter(Filter):
     ) noexcept nogil:
         cdef const Table* table = &self.reader.table
         cdef Py_ssize_t row = (<const SparseCode*>tile.codes[r]).row, count = row_size(table, row)
-        cdef Py_ssize_t next_row = (<const SparseCode*>tile.codes[min(r + 1, tile.count - 1)]).row
+        cdef Py_ssize_t ahead = (<const SparseCode*>tile.codes[r + 1]).row if r + 1 < tile.count else row + 1
         cdef const float* values = self.frame_stored(row, tile.scratch)
         cdef const int32_t* columns = table.columns + table.starts[row]
-        # About the next row's columns, whose lanes are fetched early.
-        cdef Py_ssize_t after = min(table.starts[next_row], table.starts[table.n] - count)
+        # About the next row's columns, whose lanes are fetched early. After the tile, that is a guess.
+        cdef Py_ssize_t after = min(table.starts[ahead], table.starts[table.n] - count)
         cdef const int32_t* upcoming = table.columns + after
         cdef const Heads* panel
         cdef const float* lanes
