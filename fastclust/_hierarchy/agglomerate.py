@@ -107,6 +107,12 @@ def agglomerate(
             require_memory(X.nbytes, f"{method} linkage of a Dask array", advice)
         X, weights = fetched(X, weights)
         space = as_space(X, metric, params, scale=scale, weights=weights, missing=missing, pool=pool)
+        if method in EUCLIDEAN_METHODS and space.metric not in ("euclidean", "precomputed"):
+            advice = UNIT_ROWS if space.metric == "cosine" else "'average' takes any metric"
+            raise ValueError(
+                f"method {method!r} works with means, so its metric must be Euclidean, not {metric!r}; "
+                + advice
+            )
         return _tree_of_space(space, rule, weights, pool, report)
 
 
@@ -146,12 +152,6 @@ class _Rule:
 
 def _tree_of_space(space: Space, rule: _Rule, weights: Any, pool: ThreadPool, report: Report) -> Dendrogram:
     method, cores = rule.method, None
-    if method in EUCLIDEAN_METHODS and space.metric not in ("euclidean", "precomputed"):
-        advice = UNIT_ROWS if space.metric == "cosine" else "'average' takes any metric"
-        raise ValueError(
-            f"method {method!r} works with means, so its metric must be Euclidean, not {space.metric!r}; "
-            + advice
-        )
     refuse_lost_distances(space, squared=method in EUCLIDEAN_METHODS)
     weights = rule.checked_weights(weights, space.n, space.index)
     scaled, unit = in_unit(weights, method)
