@@ -80,9 +80,9 @@ class AgglomerativeClustering(Estimator):
         if graph is None and method != "ward" and _takes_a_table(metric):
             X, metric = _upper_triangle(metric(as_floats(as_rows(X))), X.shape[0]), "precomputed"
         build = build_tree if self.memory is None else check_memory(self.memory).cache(build_tree)
-        tree, self.n_connected_components_ = build(X, method, metric, graph, weights)
-        self.dendrogram_ = tree
-        self.labels_ = tree.cut(k or 1 + np.count_nonzero(tree.heights >= threshold)).astype(np.intp)
+        tree, components = build(X, method, metric, graph, weights)
+        self.dendrogram_, self.n_connected_components_ = tree, components
+        self.labels_ = tree.cut(k or 1 + int((tree.heights >= threshold).sum())).astype(np.intp)
         self.n_clusters_, self.n_leaves_ = int(self.labels_.max()) + 1, len(self.labels_)
         self.children_, self.distances_ = tree.matrix[:, :2].astype(np.intp), tree.heights.copy()
         return self

@@ -52,7 +52,7 @@ class RunningMeans:
         placed = batch.centers_at(self.centers, fixed=True)
         costs = row_costs(batch, placed, partition.labels, partition.pool, 0, batch.n)
         chances = costs / (costs.sum() or 1)
-        count = min(np.count_nonzero(light), len(weights) - 1, batch.n // 2, np.count_nonzero(chances))
+        count = min(int(light.sum()), len(weights) - 1, batch.n // 2, int((chances > 0).sum()))
         if count == 0:
             return
         moved = np.flatnonzero(light)[np.argsort(weights[light], kind="stable")[:count]]

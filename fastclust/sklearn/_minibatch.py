@@ -97,8 +97,8 @@ class MiniBatchKMeans(CenterEstimator):
             starts = self._starts(X, weights, restarts or 1, rng) if drawn else [self.init]
             self._keep_best(fit_kmeans(X, k, init=start, **options) for start in starts)
         else:
-            patience = self.max_no_improvement
-            patience = math.inf if patience is None else check_int("max_no_improvement", patience, 0)
+            limit = self.max_no_improvement
+            patience = math.inf if limit is None else check_int("max_no_improvement", limit, 0)
             schedule = Schedule(min(batch, n), most_steps, check_number("tol", self.tol), patience)
             starts = self._starts(X, weights, restarts or 1, rng)
             self._keep_best(self._scheduled_fit(X, weights, start, schedule, rng) for start in starts)

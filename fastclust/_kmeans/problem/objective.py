@@ -71,6 +71,6 @@ def extrapolate(
         return targets
     points, stretches = np.empty(centers.shape), np.full(len(centers), stretch, float)
     pool.over(
-        Extrapolate(centers, targets, stretches, objective.unit, points), len(points), 2 * points.shape[1]
+        Extrapolate(centers, targets, stretches, objective.unit, points), len(points), 2 * centers.shape[1]
     )
     return points
