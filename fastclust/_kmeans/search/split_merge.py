@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..._core.threads import ThreadPool
+from ..._input.rows import Rows
 from ..lloyd.local import LocalPartition
 from ..problem.objective import on_sphere
 from ..problem.points import Points
@@ -22,7 +23,7 @@ FAR_ROWS = 4
 
 def split(partition: LocalPartition, count: int, rng: np.random.Generator, far_rows: bool) -> np.ndarray:
     """The centres, `count` more beside those of the costliest clusters, and if asked a few on far rows."""
-    points, centers = partition.points, partition.centers.copy()
+    points, centers = partition.points, partition.centers
     far = centers[:0]
     if far_rows:
         rdists, rows = partition.farthest(centers, FAR_ROWS)
@@ -35,9 +36,12 @@ def split(partition: LocalPartition, count: int, rng: np.random.Generator, far_r
     for c in chosen[members[chosen] < 0].tolist():  # too small to be drawn, and yet costly
         members[c] = np.argmax(partition.labels == c)
     steps = SPLIT_STEP * (points.pick(members[chosen]) - centers[chosen])
-    halves = centers[chosen] + steps
-    centers[chosen] -= steps
-    return on_sphere(np.concatenate([centers, halves, far]), points.objective)
+    k, copied = partition.k, np.r_[: partition.k, chosen, np.zeros(len(far), int)]
+    grown = Rows(centers, *centers.shape).dense(copied, pool=partition.pool)  # a copy that Ctrl-C can stop
+    grown[chosen] -= steps
+    grown[k : k + len(chosen)] += steps
+    grown[k + len(chosen) :] = far
+    return on_sphere(grown, points.objective, partition.pool)
 
 
 def merge(partition: LocalPartition, k: int) -> np.ndarray:
