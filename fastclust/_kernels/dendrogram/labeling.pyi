@@ -1,9 +1,12 @@
+from typing import final
+
 from numpy import ndarray
 
 from ..core.dispatcher import Step
 
 def closes_cycle(pairs: ndarray, n: int) -> ndarray: ...
 
+@final
 class Numbering:
     matrix: ndarray
     def __init__(self, pairs: ndarray, heights: ndarray, stretch: int) -> None: ...

@@ -9,6 +9,7 @@ class Sweep(Step):
     in_waves: bool
     side: int
     wave: int
+    def __init__(self, source: Source, items: ndarray | None) -> None: ...
 
 class CondensedWriter(Sweep):
     def __init__(self, source: Source, items: ndarray, out: ndarray) -> None: ...

@@ -1,8 +1,11 @@
+from typing import final
+
 from numpy import ndarray
 
 from ..rows.row_reader import RowReader
 from .source import Shape, Source
 
+@final
 class SparseSource(Source):
     def __init__(
         self,

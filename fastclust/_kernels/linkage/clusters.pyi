@@ -18,5 +18,6 @@ class Clusters(Source):
     moments: ndarray
     has_merged: bool
     reducible: bool
+    def __init__(self, method: Method, moments: ndarray, pair_ns: float, scratch_size: int) -> None: ...
 
 def row_moments(method: Method, n: int, weights: ndarray | None, pool: Any) -> ndarray: ...

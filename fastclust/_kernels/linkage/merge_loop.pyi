@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from enum import IntEnum
+from typing import Any
 
 from numpy import ndarray
 
@@ -19,6 +20,9 @@ class MergeLoop:
     now: int
     wanted: int
     ceiling: float
+    def __init__(
+        self, clusters: Clusters, pool: Any, earlier: MergeLoop | None = None, chosen: ndarray | None = None
+    ) -> None: ...
     def merges(self) -> tuple[ndarray, ndarray]: ...
     def items(self) -> ndarray: ...
     def key_above(self, share: float) -> float: ...

@@ -6,6 +6,7 @@ from ..filters.filter import Filter
 from ..neighbors.points import Points
 
 class ScanFilter:
+    def __init__(self, points: Points, origin: ndarray) -> None: ...
     def lower_bounds(self, i: int) -> ndarray: ...
 
 @final
