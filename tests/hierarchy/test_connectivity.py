@@ -1,6 +1,7 @@
 """Trees along a graph, against their definition and scikit-learn's."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
@@ -167,3 +168,20 @@ def test_the_estimator_gives_scikit_learns_clusters(linkage, connectivity):
         assert adjusted_rand_score(ours.labels_, theirs.labels_) == 1
         assert ours.n_connected_components_ == theirs.n_connected_components_
         np.testing.assert_allclose(ours.distances_, theirs.distances_)
+
+
+def test_an_adjacency_frame_is_matched_by_name():
+    names = [f"r{i}" for i in range(len(X))]
+    rows, graph = pd.DataFrame(X, names), pd.DataFrame(np.eye(len(X), k=1), names, names)
+    expected = fc.agglomerate(X, "ward", connectivity=graph.to_numpy()).matrix
+    by_name = graph.sort_index(axis=1)  # as from `pivot` or `crosstab`
+    for table, given in (rows, by_name.sort_index()), (rows, by_name), (X, by_name), (pd.DataFrame(X), graph):
+        np.testing.assert_array_equal(fc.agglomerate(table, "ward", connectivity=given).matrix, expected)
+    with pytest.raises(ValueError, match=r"rows of connectivity.*lack \['r3'\]"):
+        fc.agglomerate(rows, "ward", connectivity=graph.rename({"r3": "other"}))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_gap_in_an_adjacency_matrix_is_no_edge_but_an_error(form):
+    with pytest.raises(ValueError, match=r"NaN\) at \[0, 2\]; put 0"):
+        fc.agglomerate(X, "ward", connectivity=form(np.where(np.eye(len(X), k=1), 1, np.nan)))

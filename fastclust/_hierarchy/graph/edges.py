@@ -11,6 +11,7 @@ import numpy as np
 from ..._core.checks import check_int
 from ..._core.resources import require_memory
 from ..._core.threads import ThreadPool
+from ..._input.names import is_frame, match_names, row_names
 from ..._metrics import Space
 from ..._neighbors.cores import ROUNDING as WEIGHT_ROUNDING
 from ..._neighbors.search import nearest
@@ -30,11 +31,22 @@ def require_room(edges: int) -> None:
 
 def edges_of(connectivity: Any, space: Space, pool: ThreadPool) -> np.ndarray:
     if not isinstance(connectivity, numbers.Number):
-        return adjacent_pairs(connectivity, space.n)
+        return adjacent_pairs(_in_order(connectivity, space), space.n)
     count = min(check_int("connectivity", connectivity, 1), space.n - 1)
     require_room(count * space.n)
     neighbors = nearest(space, count, pool)[0] if count else np.empty(0, np.int64)
     return distinct_edges(np.arange(space.n).repeat(count), neighbors.ravel())
+
+
+def _in_order(connectivity: Any, space: Space) -> Any:
+    """A pandas adjacency matrix with both its axes in the order of the rows of X. Others go by position."""
+    own = row_names(connectivity)
+    if own is None or not is_frame(connectivity) or connectivity.shape != (space.n, space.n) or space.n == 2:
+        return connectivity
+    if (rows := match_names(own, space.index, "the rows of connectivity", "the rows of X")) is not None:
+        connectivity = connectivity.iloc[rows]
+    columns = match_names(connectivity.columns, connectivity.index, "the columns of connectivity", "its rows")
+    return connectivity if columns is None else connectivity.iloc[:, columns]
 
 
 def adjacent_pairs(connectivity: Any, n: int) -> np.ndarray:
@@ -42,7 +54,7 @@ def adjacent_pairs(connectivity: Any, n: int) -> np.ndarray:
     if hasattr(connectivity, "tocoo"):
         _check_shape(connectivity, n)
         first, second, values = _entries(connectivity)
-        return distinct_edges(first[values != 0], second[values != 0])
+        return _edges_at(first, second, values)
     if np.ma.is_masked(connectivity) or (array := np.asarray(connectivity)).dtype.kind not in "biuf":
         raise TypeError(
             "connectivity must be an adjacency matrix, (m, 2) row numbers, or a number of neighbours"
@@ -51,7 +63,8 @@ def adjacent_pairs(connectivity: Any, n: int) -> np.ndarray:
         return np.empty((0, 2), np.int64)
     if array.shape[1:] != (2,) or array.dtype == bool:
         _check_shape(array, n)
-        return distinct_edges(*array.nonzero())
+        first, second = array.nonzero()
+        return _edges_at(first, second, array[first, second])
     require_room(len(array))
     if (wrong := ~((array >= 0) & (array < n) & (array == array.round()))).any():
         pair = wrong.any(axis=1).argmax()
@@ -59,6 +72,17 @@ def adjacent_pairs(connectivity: Any, n: int) -> np.ndarray:
             f"pair {pair} of connectivity is {array[pair].tolist()}, but rows are numbered 0 to {n - 1}"
         )
     return distinct_edges(*array.T)
+
+
+def _edges_at(first: np.ndarray, second: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The edges among these entries of an adjacency matrix."""
+    if (absent := np.isnan(values) & (first != second)).any():
+        at = absent.argmax()
+        raise ValueError(
+            f"connectivity has a missing value (NaN) at [{first[at]}, {second[at]}]; "
+            "put 0 where rows are not adjacent"
+        )
+    return distinct_edges(first[values != 0], second[values != 0])
 
 
 def is_distance_graph(X: Any, metric: Any) -> bool:
