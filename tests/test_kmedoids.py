@@ -185,3 +185,21 @@ def test_a_damaged_file_is_refused(name, value, tmp_path):
         np.savez(tmp_path / "bad.npz", **{**arrays, name: changed})
     with pytest.raises(ValueError, match="damaged"):
         fc.load(tmp_path / "bad.npz")
+
+
+def test_a_frame_of_distances_is_matched_by_name(tmp_path):
+    names = [f"r{i}" for i in range(30)]
+    square = pd.DataFrame(squareform(pdist(clustered(30, 2))), names, names)
+    fit = fc.kmedoids(square, 3, metric="precomputed")
+    fit.save(tmp_path / "fit.npz")
+    for model in fit, fc.load(tmp_path / "fit.npz"):
+        assert_array_equal(model.predict(square.sort_index(axis=1)), fit.labels)
+        assert_array_equal(model.predict(square.iloc[::-1, ::-1]), fit.labels[::-1])
+        assert_array_equal(model.predict(pd.DataFrame(square.to_numpy()[:4])), fit.labels[:4])
+    with pytest.raises(ValueError, match=r"lack \['r3'\]"):
+        fit.predict(square.rename(columns={"r3": "other"}))
+
+
+def test_scikit_learns_name_for_the_seed_is_answered_with_ours():
+    with pytest.raises(TypeError, match="'random_state': it is called seed"):
+        fc.kmedoids(clustered(6, 2), 2, random_state=0)

@@ -89,6 +89,10 @@ def match_columns(X: Any, columns: tuple[Any, ...] | None, name: str = "X") -> A
     if absent := [column for column, place in zip(wanted, places, strict=True) if place < 0]:
         raise ValueError(f"{name} lacks the fitted columns {_some(absent)}; it has {_some(present)}")
     _refuse_repeats(present, wanted, places, f"the columns of {name} cannot be matched to the fitted ones")
+    return pick_columns(X, places)
+
+
+def pick_columns(X: Any, places: list[int]) -> Any:
     match library(X):
         case "pyarrow":
             return X.select(places)

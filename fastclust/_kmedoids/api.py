@@ -10,12 +10,16 @@ import numpy as np
 from .._core.checks import check_int
 from .._core.progress import Progress, portion, reporting, silent
 from .._input.forms import in_memory
+from .._input.names import column_names
 from .._input.per_row import as_weights
 from .._kmeans.seeding.starts import Seed, make_rng
 from .._metrics import Metric, as_space, pool_for
 from .._metrics.precomputed import refuse_lost_distances
 from .result import KMedoidsResult, nearest_items, nearest_prototypes
 from .search import find_medoids
+
+# Other libraries' names, which would else get the advice that suits a tree.
+OTHER_NAMES = {"n_clusters": "k", "random_state": "seed"}
 
 
 def kmedoids(
@@ -60,6 +64,9 @@ def kmedoids(
     >>> fit.medoids.tolist(), fit.labels.tolist(), fit.cost
     ([3, 2], [0, 0, 1, 0], 2.0)
     """
+    for theirs, ours in OTHER_NAMES.items():
+        if theirs in params and not callable(metric):
+            raise TypeError(f"unexpected argument {theirs!r}: it is called {ours} here")
     k, rng = check_int("k", k, 1), make_rng(seed)
     with pool_for(metric, threads) as pool, reporting(progress, "k-medoids") as report:
         X = in_memory(X)
@@ -96,7 +103,7 @@ def kmedoids(
         warnings.warn(message, UserWarning, stacklevel=2)
     if prototypes is None:
         return KMedoidsResult(
-            medoids, labels, cost, sizes, None, "precomputed", {}, missing, None, None, None
+            medoids, labels, cost, sizes, None, "precomputed", {}, missing, None, None, column_names(X)
         )
     fitted = dict(vars(prototypes))
     return KMedoidsResult(medoids, labels, cost, sizes, fitted.pop("values"), **fitted)

@@ -10,6 +10,7 @@ import numpy as np
 from .._core.progress import Progress, Report, portion, reporting
 from .._core.threads import ThreadPool
 from .._input.forms import as_rows, in_memory, is_flat
+from .._input.names import column_names, match_names, pick_columns
 from .._metrics import Metric, Prototypes, Space, as_space, check_metric, pool_for
 from .._metrics.precomputed import is_distance_matrix
 from .._neighbors.search import nearest
@@ -102,6 +103,8 @@ class KMedoidsResult:
 
     def _nearest_by_distances(self, X: Any, pool: ThreadPool) -> np.ndarray:
         n = int(self.sizes.sum())
+        places = match_names(column_names(X), self.columns, "the columns of X", "the fitted rows")
+        X = X if places is None else pick_columns(X, places.tolist())
         if hasattr(X, "tocsr") or is_flat(X) or is_distance_matrix(rows := as_rows(X), pool):
             space = as_space(X, "precomputed", {}, pool=pool)
             _check_width(space.n, n)
