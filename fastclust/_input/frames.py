@@ -12,7 +12,9 @@ from .values import REAL_KINDS, from_objects, is_vector_type, not_real, real_arr
 ARROW_LISTS = ("list<", "large_list<", "fixed_size_list<")
 ARROW_NUMBERS = ("int", "uint", "halffloat", "float", "double", "bool")
 POLARS_TOO_WIDE = ("Decimal", "Int128", "UInt128")  # NumPy lacks them
-TEXT_ADVICE = "; drop that column, or use metric='gower', which takes text and categories"
+TEXT_ADVICE = (
+    "; drop that column, or use metric='gower', with which trees and kmedoids take text and categories"
+)
 
 
 def is_table(X: Any) -> bool:

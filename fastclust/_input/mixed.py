@@ -60,6 +60,7 @@ def coded_like(X: Any, categories: Categories, name: str) -> Rows:
         if known is not None:
             found, codes = np.unique(column.values[present], return_inverse=True)
             own = found.tolist() if column.categories is None else [column.categories[int(i)] for i in found]
+            _refuse_other_type(known, own, f"{rows.column_label(j)} of {name}")
             places = np.array(places_of(known, own), np.int64)
             rows.values[present, j] = np.where(places < 0, len(known) + np.arange(len(own)), places)[codes]
         elif column.categories is not None and present.any():
@@ -68,6 +69,16 @@ def coded_like(X: Any, categories: Categories, name: str) -> Rows:
                 f"but has {column.categories[0]!r}"
             )
     return rows
+
+
+def _refuse_other_type(known: tuple[Any, ...], own: list[Any], what: str) -> None:
+    """Codes that were fitted as text and are now read as numbers, or the reverse, would all pass for new."""
+    for old, new in (str, numbers.Real), (numbers.Real, str):
+        if known and own and all(isinstance(v, old) for v in known) and all(isinstance(v, new) for v in own):
+            raise TypeError(
+                f"{what} has values such as {own[0]!r}, but the fitted one has categories such as "
+                f"{known[0]!r}; convert it to the type that was fitted"
+            )
 
 
 def refuse_identifiers(rows: Rows, categories: Categories, kinds: list[str]) -> None:
@@ -111,6 +122,8 @@ def _of_series(series: Any, what: str) -> Column:
     match library(series):
         case "pandas" if hasattr(series.dtype, "pyarrow_dtype"):
             return _of_series(series.array.__arrow_array__(), what)
+        case "pandas" if series.dtype.name.startswith("period["):
+            return _of_series(series.dt.start_time, what)
         case "pandas" if series.dtype.kind in "Mm":
             return _of_array(series.to_numpy(f"{series.dtype.kind}8[us]"), what)
         case "pandas" if series.dtype.kind in "bO":

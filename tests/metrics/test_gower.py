@@ -155,3 +155,20 @@ def test_refusals(columns, error, message):
 def test_other_metrics_point_to_gower(form):
     with pytest.raises(TypeError, match=r"'town'.*metric='gower'"):
         fc.pdist(FORMS[form](customers(9)[0]))
+
+
+def test_periods_are_dates():
+    months = pd.DataFrame({"joined": pd.PeriodIndex(["2021-07", "2021-08", "2021-09"], freq="M")})
+    assert fc.pdist(months, "gower").tolist() == [0.5, 1, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new"),
+    [(["3011", "8001"], [8001]), (pd.Categorical([3011, 8001]), ["8001"]), ([True, False], ["False"])],
+)
+def test_categories_that_come_back_as_another_type_are_refused(fitted, new):
+    fitted, new = pd.DataFrame({"code": fitted}), pd.DataFrame({"code": new})
+    with pytest.raises(TypeError, match=r"'code'.*convert it"):
+        fc.kmedoids(fitted, 2, metric="gower").predict(new)
+    with pytest.raises(TypeError, match=r"'code' of new.*convert it"):
+        fc.extend_labels(fitted, [0, 1], new, metric="gower")
