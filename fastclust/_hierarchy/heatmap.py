@@ -121,7 +121,7 @@ def heatmap(
     if row_tree is False and (k is not None or height is not None):
         raise ValueError("k and height cut the tree of the rows, but row_tree is False")
     limits, rows = _as_limits(limits), as_rows(X)
-    rows.survey(allow_missing=check_choice("missing", missing, ("raise", "pairwise")) == "pairwise")
+    rows.check_values(allow_missing=check_choice("missing", missing, ("raise", "pairwise")) == "pairwise")
     counts = _shown_counts(rows.n, rows.d)
     down = Side("row", rows.n, counts[0], row_tree, rows.index, row_colors)
     across = Side("column", rows.d, counts[1], column_tree, rows.columns, column_colors)

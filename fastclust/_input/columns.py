@@ -22,17 +22,17 @@ TIGHT_SHARE = 1e-3
 
 
 class ColumnStatistics(NamedTuple):
-    masses: np.ndarray  # the weight of the values present
+    counts: np.ndarray  # of the values present, each counted by its weight
     means: np.ndarray  # 0 where there is none
-    deviations: np.ndarray  # standard deviations, about `masses`; exactly 0 for a constant column
+    deviations: np.ndarray  # standard deviations, dividing by `counts`; exactly 0 for a constant column
     origin: np.ndarray  # see `column_origin`
 
     @staticmethod
     def merged(blocks: Sequence[ColumnStatistics]) -> ColumnStatistics:
         """Those of several blocks of rows together."""
-        masses, means, deviations, origins = (np.stack(part) for part in zip(*blocks, strict=True))
-        units, heaviest = _units(np.maximum(abs(means), deviations).max(axis=0)), masses.max() or 1
-        shares = masses / heaviest
+        counts, means, deviations, origins = (np.stack(part) for part in zip(*blocks, strict=True))
+        units, heaviest = _units(np.maximum(abs(means), deviations).max(axis=0)), counts.max() or 1
+        shares = counts / heaviest
         moments = GroupMoments(shares, means * units, shares * (deviations * units) ** 2)
         return moments.merged(np.zeros(len(blocks), np.int64)).statistics(units, 0, heaviest, _least(origins))
 
@@ -40,30 +40,30 @@ class ColumnStatistics(NamedTuple):
 class GroupMoments(NamedTuple):
     """For each group of rows and each column."""
 
-    masses: np.ndarray
+    counts: np.ndarray
     means: np.ndarray
     squares: np.ndarray  # the weighted sum of squared deviations
 
     def merged(self, groups: np.ndarray) -> GroupMoments:
         """Those of larger groups. `groups` says to which each belongs: 0, 1 and so on, in order."""
         firsts = np.flatnonzero(np.diff(groups, prepend=-1))
-        masses = np.add.reduceat(self.masses, firsts)
+        counts = np.add.reduceat(self.counts, firsts)
         # Taken about one of the means, equal means leave no rounding error.
-        base = np.maximum.reduceat(np.where(self.masses > 0, self.means, -np.inf), firsts)
-        base[masses == 0] = 0
+        base = np.maximum.reduceat(np.where(self.counts > 0, self.means, -np.inf), firsts)
+        base[counts == 0] = 0
         shifts = self.means - base[groups]
-        shift = np.add.reduceat(self.masses * shifts, firsts) / np.where(masses > 0, masses, 1)
-        squares = np.add.reduceat(self.squares + self.masses * (shifts - shift[groups]) ** 2, firsts)
-        return GroupMoments(masses, base + shift, squares)
+        shift = np.add.reduceat(self.counts * shifts, firsts) / np.where(counts > 0, counts, 1)
+        squares = np.add.reduceat(self.squares + self.counts * (shifts - shift[groups]) ** 2, firsts)
+        return GroupMoments(counts, base + shift, squares)
 
     def statistics(
         self, units: np.ndarray, offset: np.ndarray | int, weight: float, origin: np.ndarray
     ) -> ColumnStatistics:
         """Those of the first group, whose values were times `units` less `offset`, and in this `weight`."""
-        masses, means, squares = (part[0] for part in self)
-        deviations = np.sqrt(squares / np.where(masses > 0, masses, 1)) / units
+        counts, means, squares = (part[0] for part in self)
+        deviations = np.sqrt(squares / np.where(counts > 0, counts, 1)) / units
         with np.errstate(over="ignore"):
-            return ColumnStatistics(masses * weight, (means + offset) / units, deviations, origin)
+            return ColumnStatistics(counts * weight, (means + offset) / units, deviations, origin)
 
 
 def column_statistics(rows: Rows, pool: ThreadPool, weights: np.ndarray | None = None) -> ColumnStatistics:

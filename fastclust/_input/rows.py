@@ -136,9 +136,9 @@ class Rows:
 
     def magnitude(self, pool: ThreadPool = SERIAL) -> float:
         """The largest absolute value. NaN and inf are refused, with their row and column."""
-        return self.survey(pool, allow_missing=False)[0]
+        return self.check_values(pool, allow_missing=False)[0]
 
-    def survey(self, pool: ThreadPool = SERIAL, allow_missing: bool = True) -> tuple[float, bool]:
+    def check_values(self, pool: ThreadPool = SERIAL, allow_missing: bool = True) -> tuple[float, bool]:
         """The largest absolute value, and whether some are NaN. inf is refused, with its row and column."""
         rows = self
         if self.values.flags.fnc and self.factors is None:  # read Fortran arrays in the order of memory

@@ -110,7 +110,7 @@ class KMedoidsResult:
             _check_width(space.n, n)
             return nearest_items(space, self.medoids, pool)[0]
         _check_width(rows.d, n)
-        rows.survey(pool, False)
+        rows.check_values(pool, False)
         distances = rows.values[:, self.medoids]
         for row, place in np.argwhere(distances < -1e-6 * distances.max())[:1]:
             raise ValueError(

@@ -74,18 +74,18 @@ def _refine(
     pool: ThreadPool,
     report: Report,
 ) -> None:
-    """Move each medoid to the middle of its cluster, and rank the rows anew, while that gains enough."""
+    """Move each medoid to a central row of its cluster, and rank the rows anew, while that gains enough."""
     whole.rank(source, medoids, pool)
     for done in range(Medoids.MOST_REFINEMENTS):
         before, seeds = whole.cost, rng.integers(2**63, size=whole.k)
         order = whole.labels.astype(np.min_scalar_type(whole.k)).argsort(kind="stable")
         clusters = np.split(order, np.bincount(whole.labels, minlength=whole.k).cumsum()[:-1])
 
-        def middle(c: int, clusters: list[np.ndarray] = clusters, seeds: np.ndarray = seeds) -> int:
+        def central(c: int, clusters: list[np.ndarray] = clusters, seeds: np.ndarray = seeds) -> int:
             rows, weights = whole.rows[clusters[c]], whole.weights[clusters[c]]
             return _central_row(source, rows, weights, medoids[c], np.random.default_rng(seeds[c]), pool)
 
-        medoids[:] = pool.map(middle, range(whole.k), len(order) * 200 * source.pair_ns)
+        medoids[:] = pool.map(central, range(whole.k), len(order) * 200 * source.pair_ns)
         whole.rank(source, medoids, pool)
         report(done + 1, Medoids.MOST_REFINEMENTS)
         if before - whole.cost <= Medoids.LEAST_GAIN * before:

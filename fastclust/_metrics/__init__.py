@@ -68,7 +68,7 @@ def as_space(
         )
     deviations = None
     if scale:
-        rows.survey(pool, missing == "pairwise")
+        rows.check_values(pool, missing == "pairwise")
         deviations = column_statistics(rows, pool, as_weights(weights, rows.n, rows.index)).deviations
     fitted = FittedMetric(metric if callable(metric) else name, dict(params), missing, deviations, None)
     return fitted.space(rows, queries, query_name, pool)

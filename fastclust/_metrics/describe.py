@@ -146,10 +146,10 @@ def _centers(
 
 
 def _means(rows: Rows, order: np.ndarray, ends: np.ndarray, pool: ThreadPool) -> np.ndarray:
-    scale = safe_scale(rows.survey(pool)[0])
+    scale = safe_scale(rows.check_values(pool)[0])
     origins = np.nan_to_num(rows.dense(order[ends[:-1]], scale))
-    masses, shifts, _ = group_moments(rows, rows.reader(scale), order, ends, origins, pool)
-    return np.where(masses > 0, (origins + shifts) / scale, np.nan)
+    counts, shifts, _ = group_moments(rows, rows.reader(scale), order, ends, origins, pool)
+    return np.where(counts > 0, (origins + shifts) / scale, np.nan)
 
 
 def _decoded(centers: np.ndarray, categories: Categories, kinds: list[str]) -> np.ndarray:

@@ -43,7 +43,7 @@ class Table:
 
     @classmethod
     def checked(cls, metric: str, parts: Sequence[Rows], allow_missing: bool, pool: ThreadPool) -> Table:
-        magnitudes, incomplete = zip(*(rows.survey(pool, allow_missing) for rows in parts), strict=True)
+        magnitudes, incomplete = zip(*(rows.check_values(pool, allow_missing) for rows in parts), strict=True)
         return cls(metric, parts, max(magnitudes), any(incomplete), pool)
 
     @property

@@ -6,13 +6,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import fastclust as fc
-from fastclust._hierarchy.mst import on_dask as spread
+from fastclust._hierarchy.mst import on_dask
 
 from .tables import blobs, grid
 
 
-def assert_same_tree(spread_rows, X, metric=None):
-    (edges, lengths), expected = fc.mst(spread_rows, metric), fc.mst(X, metric)
+def assert_same_tree(dask_rows, X, metric=None):
+    (edges, lengths), expected = fc.mst(dask_rows, metric), fc.mst(X, metric)
     assert_array_equal(edges, expected[0])
     assert_allclose(lengths, expected[1], rtol=1e-12)
 
@@ -67,7 +67,7 @@ def test_sparse_blocks_stay_sparse():
 
 
 def test_steps_report_progress(monkeypatch):
-    monkeypatch.setattr(spread, "PAIRS_IN_A_STEP", 4)
+    monkeypatch.setattr(on_dask, "PAIRS_IN_A_STEP", 4)
     X, reports = blobs(500, 2), []
     with dask.config.set(scheduler="synchronous"):
         edges, _ = fc.mst(da.from_array(X, chunks=100), progress=lambda *report: reports.append(report))

@@ -23,7 +23,7 @@ def table(n, d):
 def test_weighted_statistics_of_the_values_present(form, shape):
     X, weights = table(*shape)
     present = np.ma.masked_invalid(X)
-    means, masses = np.ma.average(present, 0, weights, returned=True)
+    means, counts = np.ma.average(present, 0, weights, returned=True)
     deviations = np.sqrt(np.ma.average((present - means) ** 2, 0, weights))
     whole = column_statistics(as_rows(form(X)), SERIAL, weights)
     blocks = np.array_split(np.arange(len(X)), min(len(X), 20))
@@ -31,7 +31,7 @@ def test_weighted_statistics_of_the_values_present(form, shape):
         [column_statistics(as_rows(form(X[b])), SERIAL, weights[b]) for b in blocks]
     )
     for found in whole, merged:
-        assert_allclose(found[:3], [masses, means, deviations], rtol=1e-12, atol=1e-13)
+        assert_allclose(found[:3], [counts, means, deviations], rtol=1e-12, atol=1e-13)
         assert inverse(found.deviations)[0] == 0
 
 
@@ -53,7 +53,7 @@ def test_rescaled_rows(form):
     rows = as_rows(form(X))
     expected = (X - (0 if rows.sparse else origin)) * factors
     assert_array_equal(rows.rescaled(origin, factors).dense(), expected)
-    assert rows.rescaled(origin, factors).survey() == (np.nanmax(abs(expected)), True)
+    assert rows.rescaled(origin, factors).check_values() == (np.nanmax(abs(expected)), True)
     assert_array_equal(rows.rescaled(origin, factors, fill_missing=True).dense(), np.nan_to_num(expected))
 
 

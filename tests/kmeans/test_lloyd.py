@@ -56,8 +56,8 @@ def test_a_fit_is_consistent(metric, algorithm, form, weighted):
     assert fit.converged and fit.metric == metric and fit.centers.dtype == np.float64
     if algorithm != "minibatch":
         assert len(fit.history) == fit.n_iter + 1
-        middles = fc.update_centers(X, fit.labels, 7, metric=metric, weights=weights)
-        np.testing.assert_allclose(fit.centers, middles, atol=1e-6)
+        updated = fc.update_centers(X, fit.labels, 7, metric=metric, weights=weights)
+        np.testing.assert_allclose(fit.centers, updated, atol=1e-6)
 
 
 @pytest.mark.parametrize("metric", naive.METRICS)

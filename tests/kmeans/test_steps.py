@@ -60,7 +60,7 @@ def test_update_centers(kind, n, d, metric, form, weighted, seed):
             length = np.linalg.norm(naive.unit(members).mean(axis=0))
             assume(length > 0)
             rounding = 1e-13 / length
-        np.testing.assert_allclose(centers[c], naive.middle(members, metric), rtol=0, atol=rounding)
+        np.testing.assert_allclose(centers[c], naive.center(members, metric), rtol=0, atol=rounding)
 
 
 @given(st.sampled_from(KINDS), row_counts, st.integers(1, 5), seeds)

@@ -35,7 +35,7 @@ def assert_nearest(X, centers, labels, metric="sqeuclidean"):
     np.testing.assert_allclose(chosen, table.min(axis=1), rtol=1e-13, atol=1e-29)
 
 
-def middle(X, metric):
+def center(X, metric):
     """The mean, unit mean or median of some rows."""
     if metric == "manhattan":
         return np.median(X, axis=0)
@@ -56,4 +56,4 @@ def lloyd(X, centers, iterations, metric="sqeuclidean"):
         yield centers, labels
         if len(np.unique(labels)) < len(centers):
             return
-        centers = np.array([middle(X[labels == c], metric) for c in range(len(centers))])
+        centers = np.array([center(X[labels == c], metric) for c in range(len(centers))])

@@ -71,11 +71,11 @@ def _search_tiles(forest: Forest, search: SpaceTiles, pool: ThreadPool, tick: Re
         return rows[forest.reaches[rows] <= limits[labels[rows]]]
 
     rows = doubtful(search.items)
-    doubts = np.bincount(labels[rows], minlength=forest.count)
-    if not doubts.all():
-        forest.rest(np.flatnonzero(doubts))
+    doubtful_counts = np.bincount(labels[rows], minlength=forest.count)
+    if not doubtful_counts.all():
+        forest.rest(np.flatnonzero(doubtful_counts))
         return
-    hardest, limits = doubts.argmax(), forest.shortest()
+    hardest, limits = doubtful_counts.argmax(), forest.shortest()
     rows = rows[labels[rows] != hardest]
     if search.groups:
         for _ in range(2):  # a component first finds some edge, and then meets all that might hold a shorter

@@ -5,16 +5,16 @@ cdef enum:
     NEST_COLUMNS = 4  # at most: the sweep in bench/test_kmeans_sweep.py
 
 
-# BoxNode i of level 0 holds leaves `FAN * i` and on. One of a higher level holds nests of the next lower.
+# Node i of level 0 holds leaves `FAN * i` and on. One of a higher level holds nodes of the next lower.
 cdef struct BoxNode:
     Py_ssize_t level, index
 
 
 cdef class BoxTree:
-    cdef readonly Py_ssize_t parts  # the nests of the top level
+    cdef readonly Py_ssize_t parts  # the nodes of the top level
     cdef Py_ssize_t top, leaves
-    cdef Py_ssize_t[MOST_LEVELS + 1] firsts  # the number of the first nest in each level
-    cdef double[:, :, :, ::1] boxes  # [nest, low or high, column, child]; children that it lacks are empty
+    cdef Py_ssize_t[MOST_LEVELS + 1] firsts  # the number of the first node in each level
+    cdef double[:, :, :, ::1] boxes  # [node, low or high, column, child]; children that it lacks are empty
 
 
 cdef inline Py_ssize_t number_of(BoxTree nests, BoxNode nest) noexcept nogil:

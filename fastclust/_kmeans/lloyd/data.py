@@ -15,7 +15,7 @@ from ..._input.dask_blocks import is_dask
 from ..._input.forms import as_rows, match_columns
 from ..._input.per_row import as_weights
 from ..._input.rows import Rows
-from ..problem.measure import Measure, find_units, survey
+from ..problem.measure import Measure, find_units, summarize
 from ..problem.points import Points
 from ..problem.units import Units
 from .local import LocalPartition
@@ -98,7 +98,7 @@ def open_local(
     def each_block(task: Callable[..., Any], *arguments: Any) -> list[Any]:
         return [task(rows, weights, pool, *arguments)]
 
-    units = find_units(each_block(survey, measure), each_block, measure, centers, pool)
+    units = find_units(each_block(summarize, measure), each_block, measure, centers, pool)
     return LocalData(Points(units.rows_in(rows), units, units.weights_in(weights)), pool)
 
 

@@ -25,7 +25,7 @@ from ..._input.forms import check_shape
 from ..._input.names import is_frame, match_columns, row_names
 from ..._input.per_row import as_weights
 from ..._input.rows import Rows
-from ..problem.measure import Measure, check_centers, find_units, survey
+from ..problem.measure import Measure, check_centers, find_units, summarize
 from ..problem.objective import find_objective
 from ..update.geometric import WeiszfeldSums, add_weiszfeld_sums
 from ..update.medians import add_ranks, bisected_medians
@@ -46,15 +46,15 @@ class DaskData:
         X = X if centers is None else match_columns(X, centers.columns)
         self._blocks, self.chunks = _open_blocks(X, weights, keep)
         self._checksums: Sequence[int | None] = [None] * len(self._blocks)
-        surveys, checksums = dask.compute(
-            self.tasks(Block.on_values, survey, measure),
+        summaries, checksums = dask.compute(
+            self.tasks(Block.on_values, summarize, measure),
             [block.checksum for block in self._blocks],
             optimize_graph=False,
         )
         if keep:  # a single pass is right whatever rows it meets
             self._checksums = checksums
-        self.n, self.d, self.columns, self.pool = sum(self.chunks), surveys[0].d, surveys[0].columns, pool
-        self.units = find_units(surveys, partial(self._each, Block.on_values), measure, centers, pool)
+        self.n, self.d, self.columns, self.pool = sum(self.chunks), summaries[0].d, summaries[0].columns, pool
+        self.units = find_units(summaries, partial(self._each, Block.on_values), measure, centers, pool)
 
     def tasks(self, method: Callable[..., Any], *arguments: Any) -> list[Any]:
         shared = _shared(method, *arguments)

@@ -38,7 +38,7 @@ class Measure(NamedTuple):
         return Measure(name, bool(scale), missing)
 
 
-class Survey(NamedTuple):
+class BlockSummary(NamedTuple):
     """What the first pass finds in a block of rows."""
 
     d: int
@@ -54,9 +54,9 @@ class Survey(NamedTuple):
 EachBlock = Callable[..., list[Any]]
 
 
-def survey(rows: Rows, weights: np.ndarray | None, pool: ThreadPool, measure: Measure) -> Survey:
+def summarize(rows: Rows, weights: np.ndarray | None, pool: ThreadPool, measure: Measure) -> BlockSummary:
     """Refuse values that have no distance."""
-    magnitude, incomplete = rows.survey(pool, allow_missing=measure.missing == "pairwise")
+    magnitude, incomplete = rows.check_values(pool, allow_missing=measure.missing == "pairwise")
     if measure.metric == "cosine":
         rows.refuse_zero_rows(pool)
     if incomplete and rows.sparse:
@@ -66,18 +66,26 @@ def survey(rows: Rows, weights: np.ndarray | None, pool: ThreadPool, measure: Me
         if row < rows.n:
             raise ValueError(f"{rows.label(row)} of {rows.name} has no value at all; drop such rows")
     heaviest = 1.0 if weights is None else weights.max()
-    return Survey(rows.d, rows.columns, rows.sparse, magnitude, incomplete, weights is not None, heaviest)
+    return BlockSummary(
+        rows.d, rows.columns, rows.sparse, magnitude, incomplete, weights is not None, heaviest
+    )
 
 
 def find_units(
-    surveys: Sequence[Survey], each_block: EachBlock, measure: Measure, centers: Rows | None, pool: ThreadPool
+    summaries: Sequence[BlockSummary],
+    each_block: EachBlock,
+    measure: Measure,
+    centers: Rows | None,
+    pool: ThreadPool,
 ) -> Units:
     """Units that hold the rows and any given centres, which are checked against them."""
-    first, objective = surveys[0], find_objective(measure.metric, surveys[0].d)
-    if (heaviest := max(found.heaviest for found in surveys)) == 0:
+    first, objective = summaries[0], find_objective(measure.metric, summaries[0].d)
+    if (heaviest := max(found.heaviest for found in summaries)) == 0:
         raise ValueError("weights are all zero")
-    magnitude = max(check_centers(centers, objective, first.d, pool), *(found.magnitude for found in surveys))
-    incomplete = any(found.incomplete for found in surveys)
+    magnitude = max(
+        check_centers(centers, objective, first.d, pool), *(found.magnitude for found in summaries)
+    )
+    incomplete = any(found.incomplete for found in summaries)
     scaling, stand_ins, bound = measure.scaling, None, None
     if measure.fitted and incomplete and centers is not None:
         stand_ins = centers.dense([0])[0]
@@ -85,8 +93,8 @@ def find_units(
         statistics = (
             parts[0] if len(parts := each_block(_statistics)) == 1 else ColumnStatistics.merged(parts)
         )
-        if not statistics.masses.all():
-            column = int(statistics.masses.argmin())
+        if not statistics.counts.all():
+            column = int(statistics.counts.argmin())
             name = column if first.columns is None else first.columns[column]
             raise ValueError(f"column {name!r} of X has no value in any row that counts; drop it")
         stand_ins = statistics.means if incomplete else None
@@ -97,11 +105,11 @@ def find_units(
             if not (first.weighted or first.sparse or objective.unit):  # the rows need not be read again
                 offset = abs((statistics.means - origin) * inverse(statistics.deviations)).max()
                 bound = [
-                    offset + math.sqrt(statistics.masses.max())
+                    offset + math.sqrt(statistics.counts.max())
                 ]  # no value is more deviations from the mean
     if scaling is not None:
         if any(
-            found.sparse for found in surveys
+            found.sparse for found in summaries
         ):  # which stay sparse, so only constant columns have an origin
             scaling = scaling._replace(origin=scaling.origin * (scaling.deviations == 0))
         magnitudes = bound or each_block(_scaled_magnitude, scaling, objective)
@@ -124,7 +132,7 @@ def _scaled_magnitude(rows: Rows, _: Any, pool: ThreadPool, scaling: Scaling, ob
     rows = replace(scaling.applied(rows), name=f"{rows.name}, once scaled,")
     if objective.unit:
         rows.refuse_zero_rows(pool)
-    return rows.survey(pool)[0]
+    return rows.check_values(pool)[0]
 
 
 def check_centers(centers: Rows | None, objective: Objective, d: int, pool: ThreadPool) -> float:
@@ -134,4 +142,4 @@ def check_centers(centers: Rows | None, objective: Objective, d: int, pool: Thre
     if centers.d != d:
         hint = "; a 1-D array is one column, so give one row as shape (1, d)" if 1 in (d, centers.d) else ""
         raise ValueError(f"X has {d} columns, but {centers.name} has {centers.d}{hint}")
-    return survey(centers, None, pool, Measure(objective.name)).magnitude
+    return summarize(centers, None, pool, Measure(objective.name)).magnitude
