@@ -6,6 +6,8 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -155,3 +157,10 @@ def test_a_palette_a_deep_tree_and_labels_that_look_like_formulas():
     hierarchy.dendrogram(chain(2), labels=pd.Series([r"$\no$", "$5 to $6"]), ax=ax)
     FigureCanvasAgg(ax.figure).draw()
     assert [label.get_text() for label in ax.get_xticklabels()] == [r"$\no$", "$5 to $6"]
+
+
+@pytest.mark.parametrize("column", [pd.Series(list(X)), pl.Series(X), pa.array(X.tolist())])
+def test_a_column_of_vectors_holds_rows_and_not_distances(column):
+    for link in hierarchy.linkage, hierarchy.linkage_vector:
+        np.testing.assert_allclose(link(column, "ward"), scipy.linkage(X, "ward"))
+    assert (hierarchy.fclusterdata(column, 3, "maxclust") == scipy.fclusterdata(X, 3, "maxclust")).all()

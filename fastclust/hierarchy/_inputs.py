@@ -9,10 +9,19 @@ import numpy as np
 from scipy.cluster.hierarchy import ClusterWarning, is_valid_linkage
 
 from .._hierarchy.dendrogram import Dendrogram
+from .._input.forms import is_flat
+from .._input.frames import is_table, table_values
+from .._input.names import is_frame
+
+
+def unpacked(y: Any) -> Any:
+    """A column of vectors as the table that it stands for. Anything else stays as it is."""
+    return table_values(y, "X")[0] if is_table(y) and not is_frame(y) and not is_flat(y) else y
 
 
 def rows_or_distances(y: Any, metric: Any, stacklevel: int) -> tuple[Any, Any]:
     """`y` and the metric that says what it is. Rows that look like distances get a warning, as in SciPy."""
+    y = unpacked(y)
     if not hasattr(y, "shape") or (isinstance(y, np.ndarray) and y.dtype == object):
         y = np.asarray(y, np.float64)
     if len(y.shape) not in (1, 2):

@@ -10,7 +10,7 @@ from scipy.cluster.hierarchy import fcluster
 
 from .._hierarchy import agglomerate
 from .._metrics.pdist import pdist
-from ._inputs import rows_or_distances
+from ._inputs import rows_or_distances, unpacked
 
 # What fastcluster's `extraarg` is to each metric that takes one.
 EXTRA_ARGUMENTS = {"minkowski": "p", "seuclidean": "V", "mahalanobis": "VI"}
@@ -75,7 +75,7 @@ def linkage_vector(
     >>> linkage_vector([[0, 0], [3, 4]], "single", "minkowski", 1)
     array([[0., 1., 7., 2.]])
     """
-    if np.ndim(X) != 2:
+    if np.ndim(X := unpacked(X)) != 2:
         raise ValueError("X must be a table of rows; linkage takes condensed distances")
     if extraarg is not None and metric not in EXTRA_ARGUMENTS:
         raise ValueError(f"extraarg serves only {', '.join(EXTRA_ARGUMENTS)}, not {metric!r}")
@@ -99,7 +99,7 @@ def fclusterdata(
     >>> fclusterdata([[0], [1], [5]], 2, "distance").tolist()
     [1, 1, 2]
     """
-    if np.ndim(X) != 2:
+    if np.ndim(X := unpacked(X)) != 2:
         raise TypeError("X must be a table of rows")
     if method in agglomerate.EUCLIDEAN_METHODS and metric != "euclidean":
         X = pdist(X, metric)  # SciPy takes any distances here for Euclidean ones
