@@ -176,7 +176,13 @@ def test_refusals():
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("metric", "nearness"), ("metric", "gower"), ("medoids", [0, 9]), ("params", [91, 49, 93])],
+    [
+        ("metric", "nearness"),
+        ("metric", "gower"),
+        ("medoids", [0, 9]),
+        ("params", [91, 49, 93]),
+        ("centers", [[0, 1], [np.nan, 1]]),
+    ],
 )
 def test_a_damaged_file_is_refused(name, value, tmp_path):
     fc.kmedoids(clustered(6, 2), 2).save(tmp_path / "fit.npz")

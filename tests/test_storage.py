@@ -272,3 +272,11 @@ def test_names_that_json_or_datetime_would_misread(path):
     names = [{"id": 1}, ({"date": 2},), np.timedelta64(5, "D"), pd.Timestamp("2020-01-02 03:04:05.123456789")]
     fc.Dendrogram(fc.agglomerate(np.arange(len(names))), names).save(path)
     assert fc.load(path).names == ["{'id': 1}", ("{'date': 2}",), "5 days", "2020-01-02 03:04:05.123456789"]
+
+
+def test_a_fit_that_was_pickled_before_it_had_scales_can_be_saved(path):
+    fit = fc.kmeans(FRAME, 2)
+    for name in "scales", "origin", "missing", "dominant_column":
+        del vars(fit)[name]
+    fit.save(path)
+    assert_array_equal(fc.load(path).predict(FRAME), fit.labels)

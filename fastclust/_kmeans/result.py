@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -101,7 +101,8 @@ class KMeansResult:
 
     def save(self, path: File, *, labels: bool = True) -> None:
         """Write the fit for `fastclust.load`, with or without its training labels."""
-        save(path, "kmeans", vars(self) | {"labels": self.labels if labels else None})
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        save(path, "kmeans", values | {"labels": self.labels if labels else None})
 
     def _center_rows(self) -> Rows:
         k, d = self.centers.shape

@@ -73,6 +73,10 @@ class KMedoidsResult:
             name == "gower"
         ):
             raise ValueError(f"the centres or categories do not suit the metric {name!r}")
+        if self.centers is not None:
+            gaps = np.isnan(self.centers) & (self.missing == "pairwise" or name == "gower")
+            if not (np.isfinite(self.centers) | gaps).all():
+                raise ValueError("a centre is not finite")
         if self.medoids.max() >= self.sizes.sum():
             raise ValueError("a medoid names no row")
 
