@@ -44,6 +44,8 @@ def task_length(n: int, item_ns: float, multiple: int = 1, worst_ns: float = 0, 
         (SHORTEST_COMPILED_TASK_NS, COMPILED_TASKS) if compiled else (SHORTEST_TASK_NS, PYTHON_TASKS)
     )
     total_ns = n * item_ns
+    if total_ns < 2 * shortest and n * worst_ns < LONGEST_TASK_NS:
+        return (n // multiple + 1) * multiple
     tasks = max(min(total_ns // shortest, usual), max(total_ns, n * worst_ns / 4) // LONGEST_TASK_NS, 1)
     return max(-(-n // (int(tasks) * multiple)), 1) * multiple
 
