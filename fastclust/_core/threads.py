@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 # Ctrl-C is seen only between tasks.
 LONGEST_TASK_NS = 30e6
 # A compiled task costs a fraction of a microsecond to hand out. Eight for each of 64 threads even out.
-SHORTEST_COMPILED_TASK_NS = 15e3
+SHORTEST_COMPILED_TASK_NS = 25e3
 COMPILED_TASKS = 512
 # A task in Python waits for the GIL, so those are longer and fewer.
 SHORTEST_TASK_NS = 150e3

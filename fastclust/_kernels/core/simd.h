@@ -120,7 +120,6 @@ HELPER f32v hold32(f32v a) { __asm__("" : "+v"(a)); return a; }
 #endif
 #if !defined(BYTE_PRODUCTS) && WIDTH > 16
 #define BYTE_PRODUCTS 2
-#define dot4(sums, a, b) ((sums) + (i32v)X86(madd_epi16)(X86(maddubs_epi16)((i64v)(a), (i64v)(b)), X86(set1_epi16)(1)))
 #endif
 #endif
 

@@ -98,7 +98,9 @@ cdef inline void tile_differences(
         for r in range(TILE_ROWS):
             value = splat64(rows[r][j])
             held[2 * r] = add_differences(norm, held[2 * r], value - load64(panel + j * PANEL64))
-            held[2 * r + 1] = add_differences(norm, held[2 * r + 1], value - load64(panel + j * PANEL64 + LANES64))
+            held[2 * r + 1] = add_differences(
+                norm, held[2 * r + 1], value - load64(panel + j * PANEL64 + LANES64)
+            )
     for r in range(TILE_SUMS):
         sums[r] = held[r]
 

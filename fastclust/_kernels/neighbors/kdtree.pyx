@@ -205,7 +205,9 @@ cdef void group_cells(Grid* grid, const int32_t* counts, Py_ssize_t limit, uint8
     grid.piece_start[grid.n_pieces] = grid.cell_start[grid.n_cells]
 
 
-cdef void halve(Grid* grid, Py_ssize_t first, Py_ssize_t size, Py_ssize_t limit, uint8_t* cuts) noexcept nogil:
+cdef void halve(
+    Grid* grid, Py_ssize_t first, Py_ssize_t size, Py_ssize_t limit, uint8_t* cuts
+) noexcept nogil:
     cdef Py_ssize_t rank, start = grid.cell_start[first], stop = grid.cell_start[first + size]
     cdef Py_ssize_t middle = grid.cell_start[first + size // 2]
     if size == 1 or stop - start <= limit:
