@@ -104,3 +104,10 @@ def test_progress_comes_on_the_calling_thread_and_ends_complete(threads):
     assert reports == sorted(reports)
     assert reports[-1][:2] == (30, 30)
     assert {thread for *_, thread in reports} == {threading.get_ident()}
+
+
+def test_no_thread_starts_where_it_might_run_out_of_memory(monkeypatch):
+    monkeypatch.setattr("fastclust._core.threads.address_space_left", lambda: 9e6)
+    with ThreadPool(4) as pool:
+        assert set(pool.map(lambda _: threading.active_count(), range(8))) == {threading.active_count()}
+        assert not any(thread.name == "fastclust" for thread in threading.enumerate())

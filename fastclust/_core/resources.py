@@ -24,14 +24,8 @@ def memory_left() -> float:
     """The bytes that this process may still allocate: within the machine, its cgroups and its own limits."""
     if sys.platform == "win32":
         return _windows_memory_left()
-    import resource
-
-    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    machine, process = _fields(PROC / "meminfo"), _fields(PROC / "self/status")
-    rooms = [total, machine.get("MemAvailable", total) + machine.get("SwapFree", 0)]
-    for kind, used in (resource.RLIMIT_AS, "VmSize"), (resource.RLIMIT_DATA, "VmData"):
-        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
-            rooms.append(limit - process.get(used, 0))
+    total, machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), _fields(PROC / "meminfo")
+    rooms = [total, machine.get("MemAvailable", total) + machine.get("SwapFree", 0), address_space_left()]
     for folder in _cgroups("memory"):
         for limit_file, usage_file, cache_fields in CGROUP_MEMORY:
             if (limits := _numbers(folder / limit_file)) and limits[0] < total:
@@ -39,6 +33,18 @@ def memory_left() -> float:
                 cached = sum(statistics.get(field, 0) for field in cache_fields)
                 rooms.append(limits[0] - sum(_numbers(folder / usage_file)) + cached)
     return max(min(rooms), 0)
+
+
+def address_space_left() -> float:
+    """The bytes that the process's own limits still allow it to reserve."""
+    rooms = [math.inf]
+    if sys.platform != "win32":
+        import resource
+
+        for kind, used in (resource.RLIMIT_AS, "VmSize"), (resource.RLIMIT_DATA, "VmData"):
+            if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+                rooms.append(limit - _fields(PROC / "self/status").get(used, 0))
+    return min(rooms)
 
 
 def require_memory(size: float, job: str, advice: str, limit: float | None = None) -> None:

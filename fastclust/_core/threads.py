@@ -18,7 +18,7 @@ import numpy as np
 from .._kernels.core.dispatcher import Dispatcher, PythonStep, Step, Tasks
 from .checks import check_int
 from .progress import Report
-from .resources import usable_cpus
+from .resources import address_space_left, usable_cpus
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -33,6 +33,8 @@ SHORTEST_TASK_NS = 150e3
 PYTHON_TASKS = 32
 # A call does this much work alone, since starting and ending a thread takes a quarter of it.
 UNAIDED_NS = 1e6
+# For a stack and more. If a new thread runs out of memory as it starts, `Thread.start` never returns.
+THREAD_BYTES = 24e6
 
 
 def task_length(n: int, item_ns: float, multiple: int = 1, worst_ns: float = 0, compiled: bool = True) -> int:
@@ -181,6 +183,8 @@ class ThreadPool:
     def _start_threads(self, count: int) -> None:
         """Have `count` threads with the calling one, or as many as the system allows."""
         for number in range(len(self._threads) + 1, count):
+            if address_space_left() < THREAD_BYTES:
+                break
             thread = Thread(target=self._dispatcher.serve, args=(number,), name="fastclust", daemon=True)
             try:
                 thread.start()
