@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import decimal
 import numbers
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from .names import column_names, library, places_of, row_names
 from .rows import Rows
 from .values import real_array
 
-# For each column: None if it holds numbers, and else the value that each code stands for.
-Categories = tuple[tuple[Any, ...] | None, ...]
+# For each column: the value that each code stands for; "time" or "duration"; or None for plain numbers.
+Categories = tuple[tuple[Any, ...] | str | None, ...]
 
 # Text identifies rows, and groups none, if this share of this many values or more are different.
 IDENTIFYING_SHARE = 0.9
@@ -32,6 +32,11 @@ class Column(NamedTuple):
     categories: tuple[Any, ...] | None = None
 
 
+def is_coded(own: tuple[Any, ...] | str | None) -> TypeGuard[tuple[Any, ...]]:
+    """Whether the column with this entry of `Categories` holds codes."""
+    return own is not None and not isinstance(own, str)
+
+
 def coded_rows(X: Any, name: str = "X") -> tuple[Rows, Categories, list[str]]:
     """The rows with a code for each category, the categories, and the `Column.kind` of each column."""
     X = in_memory(X)
@@ -41,7 +46,9 @@ def coded_rows(X: Any, name: str = "X") -> tuple[Rows, Categories, list[str]]:
             return rows, ((False, True),) * rows.d, ["category"] * rows.d
         return rows, (None,) * rows.d, ["number"] * rows.d
     columns = _columns(X, name)
-    categories = tuple(column.categories for column in columns)
+    categories = tuple(
+        column.kind if column.kind in ("time", "duration") else column.categories for column in columns
+    )
     return (
         _rows(X, name, [column.values for column in columns]),
         categories,
@@ -57,16 +64,17 @@ def coded_like(X: Any, categories: Categories, name: str) -> Rows:
     rows = _rows(X, name, [column.values for column in columns])
     for j, (column, known) in enumerate(zip(columns, categories, strict=False)):
         present = ~np.isnan(rows.values[:, j])
-        if known is not None:
+        if is_coded(known):
             found, codes = np.unique(column.values[present], return_inverse=True)
             own = found.tolist() if column.categories is None else [column.categories[int(i)] for i in found]
             _refuse_other_type(known, own, f"{rows.column_label(j)} of {name}")
             places = np.array(places_of(known, own), np.int64)
             rows.values[present, j] = np.where(places < 0, len(known) + np.arange(len(own)), places)[codes]
-        elif column.categories is not None and present.any():
+        elif column.kind != (known or "number") and present.any():
+            held = repr(column.categories[0]) if column.categories else f"{column.kind}s"
             raise TypeError(
-                f"{rows.column_label(j)} of {name} must hold numbers, as the fitted one does, "
-                f"but has {column.categories[0]!r}"
+                f"{rows.column_label(j)} of {name} must hold {known or 'number'}s, as the fitted one does, "
+                f"but has {held}; convert it"
             )
     return rows
 

@@ -44,7 +44,7 @@ class KMedoidsResult:
     scales : float64 array of shape (d,), or None
         Each column's standard deviation under ``scale=True``, or its range under Gower.
     categories : tuple or None
-        Under Gower, for each column the medoids' categories, or None if it holds numbers.
+        Under Gower, for each column the medoids' categories; "time" or "duration"; or None for numbers.
     columns : tuple or None
         The column names, if X was a frame.
 

@@ -14,7 +14,7 @@ from .._core.threads import ThreadPool
 from .._input.columns import group_moments
 from .._input.dask_blocks import fetched
 from .._input.forms import as_rows
-from .._input.mixed import Categories, coded_rows
+from .._input.mixed import Categories, coded_rows, is_coded
 from .._input.per_row import NOISE, as_labels, by_cluster
 from .._input.rows import Rows, safe_scale
 from . import Metric, Space, as_space, pool_for
@@ -137,7 +137,7 @@ def _centers(
         x, y, z = _means(points, order, ends, pool).T
         return np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
     centers = _means(rows, order, ends, pool)
-    for j in (j for j, own in enumerate(categories) if own is not None):
+    for j in (j for j, own in enumerate(categories) if is_coded(own)):
         for cluster, codes in enumerate(np.split(rows.values[order, j], ends[1:-1])):
             if len(present := codes[codes == codes]):
                 found, counts = np.unique(present, return_counts=True)
@@ -160,7 +160,7 @@ def _decoded(centers: np.ndarray, categories: Categories, kinds: list[str]) -> n
     for (cluster, j), value in np.ndenumerate(centers):
         if kinds[j] != "number" and np.isnan(value):
             means[cluster, j] = None
-        elif (own := categories[j]) is not None:
+        elif is_coded(own := categories[j]):
             means[cluster, j] = own[int(value)]
         elif kinds[j] != "number":
             ticks = np.timedelta64(round(value * 1e6), "us")

@@ -12,7 +12,7 @@ import numpy as np
 from .._core.threads import ThreadPool
 from .._input.columns import inverse
 from .._input.forms import as_numbers, as_rows, in_memory
-from .._input.mixed import Categories, coded_like
+from .._input.mixed import Categories, coded_like, is_coded
 from .._input.names import match_columns
 from .._input.rows import Rows
 from .catalog import METRICS, callable_space, metric_name
@@ -85,10 +85,10 @@ def _stored(value: Any, name: str) -> Any:
     return as_numbers(value, name).astype(np.float64) if np.ndim(value) else np.asarray(value).item()
 
 
-def _keep_used(categories: tuple[Any, ...] | None, codes: np.ndarray) -> tuple[Any, ...] | None:
+def _keep_used(categories: tuple[Any, ...] | str | None, codes: np.ndarray) -> tuple[Any, ...] | str | None:
     """The categories that these codes use. It numbers the codes anew, in place."""
-    if categories is None:
-        return None
+    if not is_coded(categories):
+        return categories
     present = ~np.isnan(codes)
     used, codes[present] = np.unique(codes[present], return_inverse=True)
     return tuple(categories[int(code)] for code in used)

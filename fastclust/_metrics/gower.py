@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._input.columns import inverse
-from .._input.mixed import Categories
+from .._input.mixed import Categories, is_coded
 from .._kernels.distances.formulas import GowerSource
 from .._kernels.distances.source import Source
 from .space import Items, Space
@@ -20,7 +20,7 @@ def gower(table: Table, categories: Categories, ranges: np.ndarray | None, w: An
     """The table holds codes in the columns that have `categories`. `ranges` are by default those of X."""
     weights = np.ones(table.rows.d) if w is None else table.column_weights(w)
     weights /= weights.max()
-    coded, values = np.array([own is not None for own in categories]), table.dense()
+    coded, values = np.array([is_coded(own) for own in categories]), table.dense()
     if ranges is None:
         ranges = np.where(coded, 1, _ranges(table, values[: table.rows.n]))
     # Differences are taken before they are scaled, so that equal ones stay equal.

@@ -172,3 +172,15 @@ def test_categories_that_come_back_as_another_type_are_refused(fitted, new):
         fc.kmedoids(fitted, 2, metric="gower").predict(new)
     with pytest.raises(TypeError, match=r"'code' of new.*convert it"):
         fc.extend_labels(fitted, [0, 1], new, metric="gower")
+
+
+def test_dates_and_numbers_do_not_pass_for_each_other(tmp_path):
+    dates = pd.DataFrame({"joined": pd.to_datetime(["2021-07-01", "2022-08-01", "2022-09-01"])})
+    numbers = pd.DataFrame({"joined": [20210701, 20220801, 20220901]})
+    for fitted, new in (dates, numbers), (numbers, dates), (dates, dates - dates.min()):
+        fit = fc.kmedoids(fitted, 2, metric="gower")
+        fit.save(tmp_path / "fit.npz")
+        loaded = fc.load(tmp_path / "fit.npz")
+        np.testing.assert_array_equal(loaded.predict(fitted), fit.labels)
+        with pytest.raises(TypeError, match=r"'joined'.*convert it"):
+            loaded.predict(new)

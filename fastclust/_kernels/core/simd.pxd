@@ -12,8 +12,8 @@ cdef extern from "simd.h" nogil:
     enum:
         LANES32
         LANES64
-        BYTE_PRODUCTS  # the speed of dot4 over float32 products; 0 where there is no dot4
-        BYTE_OFFSET    # what dot4 wants added to the signed bytes of its first factor
+        BYTE_PRODUCTS  # the speed of products of bytes (bytes.h) over those of float32; 0 without them
+        BYTE_OFFSET    # what those want added to the signed bytes of their first factor
 
     f32v splat32(float)
     f64v splat64(double)
@@ -52,9 +52,6 @@ cdef extern from "simd.h" nogil:
     # Adds to each lane the products of its two 16-bit halves and those of b. `a` is from `hold_pairs`.
     i32v dot2(i32v sums, i32v a, int32_t b)
     i32v hold_pairs(i32v)
-    # Adds to each lane the products of its four bytes in a and in b.
-    # Where BYTE_PRODUCTS is 2 pairs are summed in 16 bits, so b must stay within +-63.
-    i32v dot4(i32v sums, i32v a, i32v b)
 
     # a * b + c, rounded alike everywhere. A compiler may fuse the plain form in some copies of a loop only.
     double multiply_add(double a, double b, double c)
