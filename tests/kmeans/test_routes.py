@@ -163,7 +163,7 @@ def test_large_fits_follow_the_textbook(kind, n, d, k):
     ],
 )
 def test_far_groups_are_kept_out_of_blocks_that_would_blur_them(kind, k, once, route):
-    X = table(kind, 12_000, 8)
+    X = table(kind, 36_000 if once else 12_000, 8)  # long enough for the probe, at any vector width
     assigner = NearestCenters(open_local(X, "sqeuclidean", None, SERIAL).points, SERIAL, once)
     assigner.assign(X[:k])
     assert type(assigner._search).__name__ == route
