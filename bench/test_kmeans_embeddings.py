@@ -29,7 +29,7 @@ SUPER = Peer("SuperKMeans hierarchical", "superkmeans", _hierarchical)
 RABITQ = Peer("rabitqlib QGKMeans", "rabitqlib", _on_a_graph)
 
 
-def against(peer, algorithm, name, k, target, lower_by=0.0):
+def against(peer, algorithm, name, k, target, lower_by=0.0, headline=False):
     return Case(
         f"{algorithm}, {name}, k={k:,}",
         table="embeddings",
@@ -42,6 +42,7 @@ def against(peer, algorithm, name, k, target, lower_by=0.0):
         rtol=-lower_by,
         quick=0,
         target=without_vnni(target),
+        headline=headline,
     )
 
 
@@ -70,7 +71,7 @@ def beside_one_pass(algorithm, n, k, most_passes, **options):
 
 test_embeddings = suite(
     [
-        against(SUPER, "minibatch", "sentences", 4096, 2, lower_by=0.03),
+        against(SUPER, "minibatch", "sentences", 4096, 2, lower_by=0.03, headline=True),
         against(SUPER, "minibatch", "tokens", 16_384, 2.5, lower_by=0.03),
         against(SUPER, "minibatch", "distilbert", 2048, 2),
         against(RABITQ, "auto", "sentences", 4096, 2, lower_by=0.015),

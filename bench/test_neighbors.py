@@ -138,6 +138,7 @@ test_neighbors = suite(
             rows=50_000,
             rtol=1e-5,
             target=without_vnni(8),
+            headline=True,
         ),
         neighbors(
             "{n} x 3",
