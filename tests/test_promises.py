@@ -172,6 +172,12 @@ def noise(n, d):
     return np.random.default_rng(0).random((n, d), np.float32)
 
 
+def wide_sparse(X, d=100_000):
+    """Rows of 16 values, whose centres are large buffers that take long to touch first."""
+    columns = ((np.arange(16) + X[:, :16].astype(float)) * (d // 16)).astype(np.int32)
+    return sparse.csr_array((X[:, 16:32].ravel(), columns.ravel(), 16 * np.arange(len(X) + 1)), (len(X), d))
+
+
 LONG_CALLS = {
     "kmeans, few columns": ((2_000_000, 2), lambda X: fc.kmeans(X, 3000, tol=0)),
     "single, few columns": ((2_000_000, 2), fc.mst),
@@ -183,6 +189,7 @@ LONG_CALLS = {
     "restarts": ((100_000, 64), lambda X: fc.kmeans(X[:2000], 50, restarts=5000)),
     "minibatch": ((100_000, 64), lambda X: fc.kmeans(X, 20_000, algorithm="minibatch")),
     "manhattan": ((100_000, 64), lambda X: fc.kmeans(X, 3000, metric="manhattan", init="random")),
+    "sparse cosine": ((100_000, 64), lambda X: fc.kmeans(wide_sparse(X), 200, metric="cosine")),
     "seed_centers": ((100_000, 64), lambda X: fc.seed_centers(X, 50_000)),
     "assign": ((100_000, 64), lambda X: fc.assign(X, X)),
     "elbow": ((100_000, 64), lambda X: fc.elbow(X, range(1, 200))),
