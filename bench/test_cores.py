@@ -133,7 +133,7 @@ def test_cores(name, pytestconfig, report):
     def call(threads):
         function(*data, threads=threads)
 
-    function(*(part[:2000] for part in data), threads=2)  # loads the modules
+    function(*(part[:5000] for part in data), threads=2)  # loads the modules
     rounds = [(seconds(call, 1, processes=2), seconds(call, 2), seconds(call, 32)) for _ in range(ROUNDS)]
     alone, (two_calls, on_two, on_32) = seconds(call, 1), np.min(rounds, axis=0)
     share, crowded = two_calls / 2 / on_two, on_32 / on_two
