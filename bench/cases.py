@@ -22,6 +22,7 @@ class Peer:
     approximate: bool = False  # marked as such, and its answer is not held against ours
     sets_target: bool = True  # False if it does less than we do, so that the target is against another peer
     full_only: bool = False  # too slow for a default run
+    share: float = 1  # of the work that `call` does, where the rest is more of the same; its time is scaled
 
     @property
     def checked(self) -> bool:

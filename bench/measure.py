@@ -130,7 +130,7 @@ def _measure(entry: Entry, folder: Path) -> Measurement:
         if not rounds or case.seeds:
             scores.append(np.asarray(case.score(result, *data), np.float64))
         del result
-        rounds.append(seconds)
+        rounds.append(seconds / contender.share)
         if rounds[0] > LONG_SECONDS and not case.seeds:
             break
     seconds = float(np.median(rounds)) if case.seeds else min(rounds)

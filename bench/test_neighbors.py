@@ -4,6 +4,8 @@ No peer builds those trees without hours or a matrix. Their yardstick is the tim
 float32 products of all pairs alone.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 import fastclust as fc
@@ -46,6 +48,12 @@ def all_products(numpy, X):
 
 
 YARDSTICK = Peer("float32 products of all pairs", "numpy", all_products, approximate=True)
+SCALED_YARDSTICK = replace(
+    YARDSTICK,
+    name="float32 products, 100 times those of a tenth of the rows",
+    prepare=lambda numpy, X: X[: len(X) // 10],
+    share=1 / 100,
+)
 OUR_WARD = Peer("our Ward", "fastclust", lambda m, X: m.linkage(X, "ward"))
 
 
@@ -78,9 +86,9 @@ test_trees_of_embeddings = suite(
         tree("median", None, "sentences", 30_000, 1 / 3, OUR_WARD),
         tree("complete", "cosine", "sentences", 30_000, without_vnni(0.3)),
         tree("average", None, "sentences", 30_000, without_vnni(0.3)),
-        tree("single", "cosine", "sentences", MILLION, without_vnni(3)),
-        tree("average", "cosine", "sentences", MILLION, without_vnni(2)),
-        tree("ward", None, "sentences", MILLION, without_vnni(2)),
+        tree("single", "cosine", "sentences", MILLION, without_vnni(3), SCALED_YARDSTICK),
+        tree("average", "cosine", "sentences", MILLION, without_vnni(2), SCALED_YARDSTICK),
+        tree("ward", None, "sentences", MILLION, without_vnni(2), SCALED_YARDSTICK),
         Case(
             "complete, {n} x 2",
             table="trees of embeddings",
