@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from ..problem.labels import count_labels, renumber
 from ..problem.points import Points
 from ..update.geometric import WeiszfeldSums, weiszfeld_sums
 from ..update.means import DenseMeans, SparseMeans
-from ..update.medians import Ranks, Selection, bisected_medians, count_ranks
+from ..update.medians import Ranks, bisected_medians, count_ranks, selected_medians
 from ..update.passes import full_pass
 from .partition import Partition, farthest_of
 
@@ -84,11 +83,7 @@ class LocalPartition(Partition):
         uncached = rows.mapped and rows.values.nbytes > memory_left() / 2
         if routes.choose("medians", counting=None if rows.sparse else uncached, selection=True) == "counting":
             return bisected_medians(self.centers, self.cluster_weights, self.ranks_about)
-        return self._selection.medians(self.labels, self.centers)
-
-    @cached_property
-    def _selection(self) -> Selection:
-        return Selection(self.points, self.k, self.pool)
+        return selected_medians(self.points, self.labels, self.centers, self.pool)
 
     def ranks_about(self, pivots: np.ndarray) -> Ranks:
         return count_ranks(self.points, self.labels, pivots, self.pool)

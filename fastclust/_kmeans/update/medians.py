@@ -22,29 +22,20 @@ WEIGHTED_TASKS = 16
 VALUE_NS = 5
 
 
-class Selection:
-    """Finds medians among the rows of each cluster. It is quicker when they lie near the centres."""
-
-    def __init__(self, points: Points, k: int, pool: ThreadPool) -> None:
-        self._points, self._pool = points, pool
-        self._radii = np.full((0 if points.rows.sparse else k, points.d), np.inf)
-
-    def medians(self, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:
-        points, pool, (k, d) = self._points, self._pool, centers.shape
-        members = list_members(labels, points.weights, k, pool)
-        ns = VALUE_NS * (k * d + points.rows.values.size)
-        if points.rows.sparse:
-            medians = Rows(centers, k, d).dense(pool=pool)
-            pool.over(SparseMedians(points.reader, members, medians), k, ns / k)
-            return medians
-        values = min(TASK_VALUES, points.n * d // (pool.size if ns > UNAIDED_NS else 1))
-        values //= 1 if points.weights is None else WEIGHTED_TASKS
-        width = min(max(values // max(members.largest, 1), 1), d, MOST_COLUMNS)
-        medians, pieces = np.empty((k, d)), k * -(-d // width)
-        pool.over(
-            DenseMedians(points.reader, members, centers, self._radii, medians, width), pieces, ns / pieces
-        )
+def selected_medians(points: Points, labels: np.ndarray, centers: np.ndarray, pool: ThreadPool) -> np.ndarray:
+    k, d = centers.shape
+    members = list_members(labels, points.weights, k, pool)
+    medians = Rows(centers, k, d).dense(pool=pool)
+    ns = VALUE_NS * (k * d + points.rows.values.size)
+    if points.rows.sparse:
+        pool.over(SparseMedians(points.reader, members, medians), k, ns / k)
         return medians
+    values = min(TASK_VALUES, points.n * d // (pool.size if ns > UNAIDED_NS else 1))
+    values //= 1 if points.weights is None else WEIGHTED_TASKS
+    width = min(max(values // max(members.largest, 1), 1), d, MOST_COLUMNS)
+    pieces = k * -(-d // width)
+    pool.over(DenseMedians(points.reader, members, medians, width), pieces, ns / pieces)
+    return medians
 
 
 class Ranks(NamedTuple):

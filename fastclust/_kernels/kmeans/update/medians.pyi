@@ -8,15 +8,7 @@ EVEN: float
 MOST_COLUMNS: int
 
 class DenseMedians(Step):
-    def __init__(
-        self,
-        reader: RowReader,
-        members: Members,
-        centers: ndarray,
-        radii: ndarray,
-        medians: ndarray,
-        width: int,
-    ) -> None: ...
+    def __init__(self, reader: RowReader, members: Members, medians: ndarray, width: int) -> None: ...
 
 class SparseMedians(Step):
     def __init__(self, reader: RowReader, members: Members, medians: ndarray) -> None: ...

@@ -1,9 +1,9 @@
 """Weighted medians by selection."""
 
-from libc.math cimport INFINITY, NAN, fabs, isnan, pow, sqrt
+from libc.math cimport INFINITY, NAN, isnan, pow, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from ...core.dispatcher cimport Step, Task
 from ...core.simd cimport (
@@ -24,7 +24,6 @@ cdef double EVEN_SHARE = 1e-10
 EVEN, MOST_COLUMNS = EVEN_SHARE, WIDEST
 # A window reaches this many standard errors to each side, so about one in 400 misses.
 cdef double WINDOW_ERRORS = 3
-cdef double DRIFT_MARGIN = 1.5
 
 
 cdef inline Py_ssize_t to_front(
@@ -168,12 +167,7 @@ cdef inline Py_ssize_t window_places(Py_ssize_t size, bint weighted) noexcept no
     # Twice what a window usually holds. At a power of two the columns would share cache sets.
     if weighted or size < FEWEST_SAMPLED:
         return size + 2 | 8
-    return max(<Py_ssize_t>(4 * sampled_ranks(size)), <Py_ssize_t>FEWEST_SAMPLED) + 2 | 8
-
-
-cdef inline double sampled_ranks(Py_ssize_t size) noexcept nogil:
-    # How many values lie between the middle of a sampled window and its end.
-    return WINDOW_ERRORS * pow(size, 2.0 / 3) / 2
+    return max(<Py_ssize_t>(2 * WINDOW_ERRORS * pow(size, 2.0 / 3)), <Py_ssize_t>FEWEST_SAMPLED) + 2 | 8
 
 
 cdef void sample_windows(Windows* windows, double* batch) noexcept nogil:
@@ -186,34 +180,11 @@ cdef void sample_windows(Windows* windows, double* batch) noexcept nogil:
         windows.high[j] = select(windows.values + j * windows.stride, NULL, count, count / 2.0 + ranks)
 
 
-cdef void plan_radii(
-    Windows* windows, const double* centers, const double* medians, double* radii
-) noexcept nogil:
-    # The next medians will seldom drift by many more ranks than the farthest of these has.
-    cdef Py_ssize_t j
-    cdef double drift = 0
-    for j in range(windows.table.d):
-        radii[j] = (windows.high[j] - windows.low[j]) / (windows.counts[j] + 1)  # between adjacent values
-        if medians[j] != centers[j]:
-            drift = max(drift, fabs(medians[j] - centers[j]) / radii[j])
-    cdef double ranks = DRIFT_MARGIN * drift + sqrt(windows.size) / 2
-    for j in range(windows.table.d):
-        radii[j] = radii[j] * ranks if ranks < sampled_ranks(windows.size) else INFINITY
-
-
-cdef void find_medians(
-    Windows* windows, const double* centers, double* radii, double* batch, double* medians
-) noexcept nogil:
-    # Without weights. Finite radii give windows about the centres; otherwise they come from a sample.
+cdef void find_medians(Windows* windows, double* batch, double* medians) noexcept nogil:
+    # Without weights.
     cdef Windows whole
     cdef Py_ssize_t j, d = windows.table.d
-    cdef bint large = windows.size >= FEWEST_SAMPLED, planned = large
-    for j in range(d):
-        planned &= radii[j] < INFINITY
-    for j in range(d):
-        windows.low[j] = centers[j] - radii[j] if planned else -INFINITY
-        windows.high[j] = centers[j] + radii[j] if planned else INFINITY
-    if large and not planned:
+    if windows.size >= FEWEST_SAMPLED:
         sample_windows(windows, batch)
     gather(windows, 1, batch)
     for j in range(d):
@@ -225,14 +196,10 @@ cdef void find_medians(
             whole.low[0], whole.high[0] = -INFINITY, INFINITY
             gather(&whole, 1, batch)
             medians[j] = select(whole.values, NULL, whole.size, whole.size / 2.0)
-    if large:
-        plan_radii(windows, centers, medians, radii)
 
 
 cdef void weighted_medians(Windows* windows, double weight, double* batch, double* medians) noexcept nogil:
     cdef Py_ssize_t j, at
-    for j in range(windows.table.d):
-        windows.low[j], windows.high[j] = -INFINITY, INFINITY
     gather(windows, 1, batch)
     for j in range(windows.table.d):
         at = j * windows.stride
@@ -240,26 +207,21 @@ cdef void weighted_medians(Windows* windows, double weight, double* batch, doubl
 
 
 cdef class DenseMedians(Step):
-    """A step over each `width` columns of each cluster in turn. An empty cluster's median is its centre.
-
-    `radii` start as infinity, and carry what one call has learnt of the windows to the next.
-    """
+    """A step over each `width` columns of each cluster in turn. Empty clusters are left as they are."""
 
     cdef RowReader reader
     cdef Members members
-    cdef const double[:, ::1] centers
-    cdef double[:, ::1] radii, medians
+    cdef double[:, ::1] medians
     cdef Py_ssize_t width
 
-    def __init__(self, RowReader reader, Members members, centers, radii, medians, Py_ssize_t width):
-        self.reader, self.members, self.width = reader, members, width
-        self.centers, self.radii, self.medians = centers, radii, medians
+    def __init__(self, RowReader reader, Members members, medians, Py_ssize_t width):
+        self.reader, self.members, self.medians, self.width = reader, members, medians, width
         cdef bint weighted = members.weights is not None
         cdef Py_ssize_t places = width * (window_places(members.largest, weighted) + 8)
         self.scratch_bytes = (2 * places if weighted else max(places, members.largest)) * sizeof(double)
 
     cdef int run(self, Task* task) except -1 nogil:
-        cdef Py_ssize_t item, c, left, d = self.reader.table.d, pieces = (d + self.width - 1) // self.width
+        cdef Py_ssize_t item, c, j, left, d = self.reader.table.d, pieces = (d + self.width - 1) // self.width
         cdef double[BATCH * WIDEST] batch
         cdef double* medians
         cdef Windows windows
@@ -269,16 +231,18 @@ cdef class DenseMedians(Step):
         for item in range(task.start, task.stop):
             c, left = item // pieces, item % pieces * self.width
             windows.size = self.members.starts[c + 1] - self.members.starts[c]
+            if not windows.size:
+                continue
             windows.table = columns_of(self.reader.table, left, min(self.width, d - left))
             windows.rows = &self.members.order[0] + self.members.starts[c]
             windows.stride = window_places(windows.size, windows.row_weights != NULL)
             windows.values = <double*>task.scratch
             windows.weights = windows.values + self.width * windows.stride
             medians = &self.medians[c, left]
-            if not windows.size:
-                memcpy(medians, &self.centers[c, left], windows.table.d * sizeof(double))
-            elif windows.row_weights == NULL:
-                find_medians(&windows, &self.centers[c, left], &self.radii[c, left], batch, medians)
+            for j in range(windows.table.d):
+                windows.low[j], windows.high[j] = -INFINITY, INFINITY
+            if windows.row_weights == NULL:
+                find_medians(&windows, batch, medians)
             else:
                 weighted_medians(&windows, self.members.weight(c), batch, medians)
         return 0
