@@ -92,7 +92,6 @@ test_seeding = suite(
     [
         seeding("kd_tree", "1M x 2", lambda: mixture(1_000_000, 2)),
         seeding("blocks", "1M x 12", lambda: mixture(1_000_000, 12)),
-        seeding("sparse_lanes", "200k x 30k, 8 values a row", lambda: documents(200_000, 30_000, 8)),
     ]
 )
 test_block_order = suite(

@@ -67,9 +67,6 @@ class Seeding:
     """`_kmeans/seeding/kmeanspp.py`, set by the seeding cases of bench/test_routes.py."""
 
     BLOCK_COLUMNS = 24  # with more, reading every row in every round takes longer than finding masks
-    # Times the cube of the values in a row. With more columns, rows seldom share one, and are about equally
-    # far from all candidates, so masks rule out few. Fitted to documents of 3 to 56 words.
-    UNSHARED_COLUMNS = 4
 
 
 class Assignment:

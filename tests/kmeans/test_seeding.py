@@ -52,7 +52,7 @@ def test_every_route_chooses_the_same_rows(kind, shape, k, metric, weighted, hol
     X[np.random.default_rng(seed).random(shape) < holes] = 0
     options = {"metric": metric, "seed": seed, "weights": np.arange(len(X)) % 3 if weighted else None}
     expected = fc.seed_centers(X, k, **options).tolist()
-    forms = [("blocks", X), ("masks", X), ("masks", sp.csr_array(X)), ("sparse_lanes", sp.csr_array(X))]
+    forms = [("blocks", X), ("masks", X), ("masks", sp.csr_array(X))]
     for route, rows in forms + [("kd_tree", X)] * (shape[1] <= 4):
         with routes.forced("seeding", route):
             assert fc.seed_centers(rows, k, **options).tolist() == expected

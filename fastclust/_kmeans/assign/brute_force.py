@@ -23,16 +23,12 @@ def pairwise_ns(points: Points, k: int) -> float:
     return points.n * k * (5 + points.rows.row_size * (0.3 if points.rows.sparse else 0.6 / LANES))
 
 
-def sparse_lanes_ns(points: Points, k: int) -> float:
-    """What a sparse row takes, with the centres in the lanes of a vector."""
-    return (5 + 0.35 * points.rows.row_size) * math.ceil(k / LANES)
-
-
 def vector_ns(points: Points, k: int) -> float:
     """What all rows take in vectors, whose lanes hold the rows if those are dense."""
     n, d = points.n, points.d
     if points.rows.sparse:
-        return n * sparse_lanes_ns(points, k) + d * k * Assignment.CENTER_VALUE_NS
+        row_ns = (5 + 0.35 * points.rows.row_size) * math.ceil(k / LANES)
+        return n * row_ns + d * k * Assignment.CENTER_VALUE_NS
     # A strip holds its rows' columns and their rdists, which must be small beside the centres or the output.
     too_large = d > Assignment.STRIP_COLUMNS or k > Assignment.STRIP_COLUMNS * max(n // STRIP_ROWS, 1)
     if too_large or points.incomplete:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 
@@ -16,9 +15,7 @@ from ..._kernels.filters.filter import PANEL_WIDTH, Codes, Panels
 from ..._kernels.kmeans.assign.block_scores import MOST_COLUMNS
 from ..._kernels.kmeans.seeding.kmeanspp import GROUP_ROWS, MOST_CANDIDATES, MaskEvaluator, Seeder
 from ..._kernels.kmeans.seeding.kmeanspp_blocks import BlockEvaluator, TreeEvaluator
-from ..._kernels.kmeans.seeding.kmeanspp_sparse import SparseEvaluator
 from ..._kernels.neighbors.box_tree import TREE_COLUMNS
-from ..assign.brute_force import sparse_lanes_ns
 from ..assign.choice import tree_pays
 from ..assign.row_blocks import kept_blocks, kept_tree, pair_ns, row_bytes, tree_row_bytes
 from ..assign.yinyang import center_panels, choose_filters, row_codes
@@ -95,13 +92,10 @@ def _first_largest(gains: list[float]) -> int:
     return next(trial for trial, gain in enumerate(gains) if gain >= floor)
 
 
-class _Evaluator(Protocol):
-    def gains(self, chosen: int) -> list[float]:
-        """Tell the rows of the last centre. Give what each trial saves, closely enough to pick one."""
-
-
-def _choose_evaluator(points: Points, k: int, seeder: Seeder, trials: int, pool: ThreadPool) -> _Evaluator:
-    """All routes choose the same rows."""
+def _choose_evaluator(
+    points: Points, k: int, seeder: Seeder, trials: int, pool: ThreadPool
+) -> _ByMasks | _InBlocks:
+    """Its `gains` tells the rows of the last centre, and gives what each trial saves. All choose alike."""
     d, sparse, spare_bytes = points.d, points.rows.sparse, points.spare_row_bytes - 8
     tree_serves = not sparse and d <= TREE_COLUMNS and tree_row_bytes(d) <= spare_bytes
     blocks_serve = not sparse and d <= MOST_COLUMNS and row_bytes(d, 0) <= spare_bytes
@@ -109,7 +103,6 @@ def _choose_evaluator(points: Points, k: int, seeder: Seeder, trials: int, pool:
         "seeding",
         kd_tree=tree_pays(points, seeder.batch.k) if tree_serves else None,
         blocks=(k > 2 and d <= Seeding.BLOCK_COLUMNS) if blocks_serve else None,
-        sparse_lanes=d > Seeding.UNSHARED_COLUMNS * points.rows.row_size**3 if sparse else None,
         masks=True,
     )
     if route == "kd_tree":
@@ -119,7 +112,7 @@ def _choose_evaluator(points: Points, k: int, seeder: Seeder, trials: int, pool:
         return _InBlocks(
             points, seeder, BlockEvaluator(seeder, kept_blocks(points, pool).blocks, trials), pool
         )
-    return (_InSparseLanes if route == "sparse_lanes" else _ByMasks)(points, seeder, trials, pool)
+    return _ByMasks(points, seeder, trials, pool)
 
 
 class _ByMasks:
@@ -165,14 +158,3 @@ class _InBlocks:
         ns = pairs * pair_ns(points.d + 10) + 16 * points.n * points.distance_ns / chosen
         tasks = self._pool.over(self._kernel, items, ns / max(items, 1))
         return np.add.reduce(tasks).reshape(2, -1).tolist()
-
-
-class _InSparseLanes:
-    def __init__(self, points: Points, seeder: Seeder, trials: int, pool: ThreadPool) -> None:
-        self._n, self._pool, self._kernel = points.n, pool, SparseEvaluator(seeder, trials)
-        self._row_ns, self._worst_ns = sparse_lanes_ns(points, trials + 1), (trials + 1) * points.distance_ns
-
-    def gains(self, chosen: int) -> list[float]:
-        self._kernel.pack()
-        tasks = self._pool.over(self._kernel, self._n, self._row_ns, worst_ns=self._worst_ns)
-        return np.add.reduce(tasks).tolist()

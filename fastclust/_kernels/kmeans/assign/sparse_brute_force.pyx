@@ -1,4 +1,8 @@
-"""The nearest centres of sparse rows, or all their rdists, from the estimates of sparse_panel.pxd."""
+"""The nearest centres of sparse rows, or all their rdists, a vector of centres at a time.
+
+An rdist is the centre's size, changed at each stored value. That is only an estimate, to within the rounding
+of that size.
+"""
 
 cimport cython
 from libc.math cimport INFINITY
@@ -9,17 +13,63 @@ from ...core.dispatcher cimport Method, Step, Task, bind
 from ...core.simd cimport (
     LANES64, abs64, count_bits, f64v, first_bit, load64, lowest64, min64, not_above64, splat64, store64,
 )
-from ...core.tile cimport CANCELLING, round_up
+from ...core.tile cimport ABSOLUTES, CANCELLING, SQUARES, Norm, Real, round_up
 from ...distances.centers cimport Centers, SearchStats, closest, sparse_rdist
-from ...rows.row_reader cimport RowReader, Table, read_row, row_size
-from .sparse_panel cimport BATCH, Panel, estimate_rows, no_size
+from ...rows.row_reader cimport RowReader, Table, read_row, row_address, row_size
 from .stats cimport STATS, write_stats
 
 import numpy as np
 
 
 cdef enum:
+    BATCH = 32               # rows that are estimated before any is used, so that their waits overlap
     PADDED_VALUES = 1 << 15  # of the centres: up to here whole vectors for each column stay in the cache
+
+
+cdef struct Panel:
+    double* columns  # at `[column * pitch + centre]`
+    double* sizes    # lanes past the last centre read any finite values, and are too large to be nearest
+    Py_ssize_t pitch, vectors
+
+
+cdef inline f64v add_change(Norm norm, f64v sums, double stored, const double* lanes) noexcept nogil:
+    # The terms' sizes add up to at most five times the rdist and the centre's size.
+    cdef f64v value = splat64(stored), center = load64(lanes)
+    if norm == SQUARES:
+        return sums + value * (value - splat64(2) * center)
+    return sums + (abs64(value - center) - abs64(center))
+
+
+cdef inline void estimate(
+    Norm norm, Panel panel, const Real* values, const int32_t* columns, Py_ssize_t count, double* rdists
+) noexcept nogil:
+    cdef const double* lanes
+    cdef f64v one, other
+    cdef Py_ssize_t j, c = 0
+    while c + LANES64 < panel.vectors * LANES64:
+        one, other = load64(panel.sizes + c), load64(panel.sizes + c + LANES64)
+        for j in range(count):
+            lanes = panel.columns + c + columns[j] * panel.pitch
+            one = add_change(norm, one, values[j], lanes)
+            other = add_change(norm, other, values[j], lanes + LANES64)
+        store64(rdists + c, one)
+        store64(rdists + c + LANES64, other)
+        c += 2 * LANES64
+    if panel.vectors % 2:
+        one, other = load64(panel.sizes + c), splat64(0)
+        for j in range(count):  # in turn, so that neither sum waits
+            one, other = other, add_change(norm, one, values[j], panel.columns + c + columns[j] * panel.pitch)
+        store64(rdists + c, one + other)
+
+
+cdef inline void estimate_row(
+    Norm norm, Panel panel, const Table* table, Py_ssize_t i, double* rdists, double* scratch
+) noexcept nogil:
+    cdef const int32_t* columns = table.columns + table.starts[i]
+    if table.plain_size == 4:
+        estimate(norm, panel, <const float*>row_address(table, i), columns, row_size(table, i), rdists)
+    else:
+        estimate(norm, panel, read_row(table, i, scratch), columns, row_size(table, i), rdists)
 
 
 cdef inline f64v with_error(Panel panel, const double* rdists, Py_ssize_t v, double rounding) noexcept nogil:
@@ -72,7 +122,7 @@ cdef class SparseAllCenters(Step):
         self.room = np.zeros(width + d * pitch + 2 * LANES64)
         cdef double* sizes = &self.room[-<size_t>&self.room[0] % sizeof(f64v) // 8]
         self.panel = Panel(sizes + width, sizes, pitch, width // LANES64)
-        store64(sizes + width - LANES64, splat64(no_size()))
+        store64(sizes + width - LANES64, splat64(1e305))
 
     def pack(self):
         """A step over the columns."""
@@ -90,7 +140,7 @@ cdef class SparseAllCenters(Step):
 
     cdef int run(self, Task* task) except -1 nogil:
         cdef Table table = self.reader.table
-        cdef Panel panel = self.panel, narrow = Panel(panel.columns, panel.sizes, panel.pitch, 1)
+        cdef Panel panel = self.panel
         cdef Py_ssize_t i, end, count, nearest, start = task.start, width = panel.vectors * LANES64
         cdef double* batch = <double*>task.scratch
         cdef int32_t* candidates = <int32_t*>(batch + BATCH * width)
@@ -100,13 +150,14 @@ cdef class SparseAllCenters(Step):
         cdef SearchStats stats = SearchStats(0, 0, 0, 0)
         while start < task.stop:
             end = min(start + BATCH, task.stop)
-            estimate_rows(self.centers.norm, panel, &table, start, end, batch, scratch)
+            for i in range(start, end):
+                if self.centers.norm == SQUARES:
+                    estimate_row(SQUARES, panel, &table, i, batch + (i - start) * width, scratch)
+                else:
+                    estimate_row(ABSOLUTES, panel, &table, i, batch + (i - start) * width, scratch)
             for i in range(start, end):
                 rdists = batch + (i - start) * width
-                if panel.vectors == 1:  # a constant drops the loops
-                    count = list_candidates(narrow, rdists, row_size(&table, i), candidates)
-                else:
-                    count = list_candidates(panel, rdists, row_size(&table, i), candidates)
+                count = list_candidates(panel, rdists, row_size(&table, i), candidates)
                 if self.labels is None:
                     self.write_row(i, rdists, candidates, count, scratch)
                     continue
