@@ -162,7 +162,7 @@ class Side:
         if positions is None and tree.names not in (None, list(range(self.size))):
             self.names = tree.names
 
-    def _fact(self, given: Any) -> tuple[list[Any], list[Any] | None]:
+    def _fact(self, given: Any) -> tuple[list[Any], Any]:
         """One bar's value for each chosen row, None where it is missing, and its list of categories."""
         name = f"{self.what}_colors"
         if isinstance(given, str) or not hasattr(given, "__len__"):
@@ -176,9 +176,7 @@ class Side:
         values: Any = given.to_pylist() if hasattr(given, "to_pylist") else as_names(given, len(given))
         picked = [values[i] for i in (self.chosen if positions is None else positions[self.chosen])]
         picked = [tuple(value) if isinstance(value, (list, np.ndarray)) else value for value in picked]
-        return [
-            None if _is_missing(value) else value for value in picked
-        ], None if categories is None else list(categories)
+        return [None if _is_missing(value) else value for value in picked], categories
 
     def arrange(self, values: np.ndarray, method: str, metric: Any, options: dict[str, Any]) -> np.ndarray:
         """The order in which to draw the chosen rows, whose `values` these are."""
@@ -204,10 +202,8 @@ class Side:
             painter.categories += labels.max() + 1
             outline = Outline(tree, cut, TREE_TIPS, may_grow=True)
             middles = (tree.starts[outline.tips] + tree.sizes[outline.tips] / 2) / tree.n
-            branches, shown_labels = (
-                outline.branches(middles, labels),
-                labels[self.leaves] if is_cut else None,
-            )
+            branches = outline.branches(middles, labels)
+            shown_labels = labels[self.leaves] if is_cut else None
         bars = [painter.bar(title, [values[i] for i in order], kinds) for title, values, kinds in self.facts]
         caption = f"{count:,} of " * (count < self.size) + f"{self.size:,} {self.what}s"
         names = self._names_at(self.chosen[order])
@@ -227,12 +223,10 @@ def _titled(colors: Any) -> list[tuple[str, Any]]:
     """The title and the values of each bar."""
     if colors is None:
         return []
-    if isinstance(colors, Mapping):
+    if isinstance(colors, Mapping) or (is_frame(colors) and hasattr(colors, "items")):
         return [(as_text(title), values) for title, values in colors.items()]
     if is_frame(colors):
-        columns = [values for _, values in colors.items()] if hasattr(colors, "items") else None
-        titles = column_names(colors) or ()
-        return [(as_text(title), columns[j] if columns else colors[title]) for j, title in enumerate(titles)]
+        return [(as_text(title), colors[title]) for title in column_names(colors) or ()]
     title = getattr(colors, "name", None)
     return [("" if title is None else as_text(title), colors)]
 
@@ -257,11 +251,9 @@ def _values(
     rows: Rows, chosen_rows: np.ndarray, chosen_columns: np.ndarray, standardize: str | None, pool: ThreadPool
 ) -> np.ndarray:
     """The part of the table that is shown. Z-scores are those in the whole table."""
-    parts = []
-    for batch in np.array_split(
-        chosen_rows, min(1 + len(chosen_rows) * rows.d // BATCH_VALUES, len(chosen_rows))
-    ):
-        whole = rows.dense(batch)
+    parts, step = [], BATCH_VALUES // rows.d + 1
+    for start in range(0, len(chosen_rows), step):
+        whole = rows.dense(chosen_rows[start : start + step])
         parts.append(whole[:, chosen_columns])
         if standardize == "rows":
             parts[-1] = _z_scores(parts[-1].T, as_rows(whole.T), slice(None), pool).T

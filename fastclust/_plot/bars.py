@@ -24,10 +24,9 @@ class Bar(NamedTuple):
 class Painter:
     """Gives the bars of one picture their colours, so that two bars share as few as can be."""
 
-    def __init__(self) -> None:
-        self.categories = self.scales = 0  # how many are in use
+    categories = scales = 0  # how many are in use
 
-    def bar(self, title: str, values: list[Any], order: list[Any] | None = None) -> Bar:
+    def bar(self, title: str, values: list[Any], order: Any = None) -> Bar:
         """None is a missing value. `order` lists the categories, where the values come with such a list."""
         from matplotlib.colors import to_rgba_array
 
@@ -93,7 +92,7 @@ def add_legend(figure: Any, bars: list[Bar]) -> None:
         shown.set(text=text, weight=weight, **LITERAL)
 
 
-def _in_order(present: list[Any], order: list[Any] | None) -> list[Any]:
+def _in_order(present: list[Any], order: Any) -> list[Any]:
     if order is not None:
         return sorted(present, key={kind: place for place, kind in enumerate(order)}.__getitem__)
     try:

@@ -68,9 +68,7 @@ def _sample(X: Any) -> tuple[Rows, np.ndarray, int]:
         return as_rows(X[chosen].compute(), "the sample of X"), chosen, len(X)
     rows = as_rows(X)
     chosen = choose(rows.n, rows.row_size)
-    if len(chosen) == rows.n:
-        return rows, chosen, rows.n
-    return replace(rows.take(chosen), name="the sample of X"), chosen, rows.n
+    return replace(rows.take(chosen), taken_from=(rows, chosen)), chosen, rows.n
 
 
 def _project(rows: Rows, fit: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -55,13 +55,10 @@ def color_scale(values: np.ndarray, cmap: Any, limits: tuple[float, float] | Non
         low, high = np.nanmin(values), np.nanmax(values)
     if limits is None and low < 0 < high:
         low, high = min(low, -high), max(high, -low)
-    scale = {"vmin": low, "vmax": high}
     if cmap is None and low < 0 < high:  # white stays at zero, also between uneven limits
-        first, last = 0.5 + 0.5 * np.array([low, high]) / max(-low, high)
-        cmap = colormaps["RdBu_r"]
-        if low != -high:
-            cmap = ListedColormap(cmap(np.linspace(first, last, 256)))
-    return {"cmap": colormaps.get_cmap("viridis" if cmap is None else cmap).with_extremes(bad="0.6"), **scale}
+        cmap = ListedColormap(colormaps["RdBu_r"](0.5 + 0.5 * np.linspace(low, high, 256) / max(-low, high)))
+    cmap = colormaps.get_cmap("viridis" if cmap is None else cmap)
+    return {"cmap": cmap.with_extremes(bad="0.6"), "vmin": low, "vmax": high}
 
 
 def plot_heatmap(

@@ -8,26 +8,9 @@ Those that are quicker or work at any depth here are our own. The rest are SciPy
 [1, 1, 2]
 """
 
-from scipy.cluster.hierarchy import (
-    ClusterNode,
-    ClusterWarning,
-    DisjointSet,
-    correspond,
-    fcluster,
-    from_mlab_linkage,
-    inconsistent,
-    is_isomorphic,
-    is_monotonic,
-    is_valid_im,
-    is_valid_linkage,
-    leaders,
-    maxdists,
-    maxinconsts,
-    maxRstat,
-    num_obs_linkage,
-    to_mlab_linkage,
-    to_tree,
-)
+# ruff: noqa: F401, F403
+from scipy.cluster import hierarchy as _scipy
+from scipy.cluster.hierarchy import *
 
 from ._dendrogram import dendrogram, set_link_color_palette
 from ._linkages import (
@@ -44,39 +27,5 @@ from ._linkages import (
 )
 from ._trees import cophenet, cut_tree, leaves_list, optimal_leaf_ordering
 
-__all__ = [
-    "ClusterNode",
-    "ClusterWarning",
-    "DisjointSet",
-    "average",
-    "centroid",
-    "complete",
-    "cophenet",
-    "correspond",
-    "cut_tree",
-    "dendrogram",
-    "fcluster",
-    "fclusterdata",
-    "from_mlab_linkage",
-    "inconsistent",
-    "is_isomorphic",
-    "is_monotonic",
-    "is_valid_im",
-    "is_valid_linkage",
-    "leaders",
-    "leaves_list",
-    "linkage",
-    "linkage_vector",
-    "maxRstat",
-    "maxdists",
-    "maxinconsts",
-    "median",
-    "num_obs_linkage",
-    "optimal_leaf_ordering",
-    "set_link_color_palette",
-    "single",
-    "to_mlab_linkage",
-    "to_tree",
-    "ward",
-    "weighted",
-]
+__all__ = ["linkage_vector"]
+__all__ += _scipy.__all__

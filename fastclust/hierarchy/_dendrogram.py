@@ -101,7 +101,7 @@ def dendrogram(
         "leaves_color_list": [colors[parents[leaf]] if parents else None for leaf in leaves],
     }
     if not no_plot:
-        marks = list(_hidden_merges(tree, leaves)) if show_contracted else []
+        marks = _hidden_merges(tree, leaves, upward) if show_contracted else []
         ax = _draw_links(ax, result, marks, 1.05 * max(heights), orientation, above_threshold_color)
         _draw_labels(ax, [] if no_labels else result["ivl"], orientation, leaf_font_size, leaf_rotation)
     return result
@@ -119,10 +119,8 @@ def _truncation(n: int, mode: str | None, p: Any) -> Callable[[int, int], bool]:
     """Whether a node at a depth is drawn as a leaf."""
     if not isinstance(p, numbers.Real):
         raise TypeError(f"p must be a number, not {p!r}")
-    mode, count = (
-        check_choice("truncate_mode", mode or "none", ("lastp", "level", "mtica", "none")),
-        int(float(p)),
-    )
+    check_choice("truncate_mode", mode or "none", ("lastp", "level", "mtica", "none"))
+    count = int(float(p))
     if mode == "lastp" and count:
         return lambda node, depth: node < max(2 * n - count, n)
     if mode in ("level", "mtica") and count > 0:
@@ -157,14 +155,12 @@ def _link_colors(tree: Layout, links: list[int], threshold: float, above: str) -
         yield link, color or above
 
 
-def _hidden_merges(tree: Layout, leaves: list[int]) -> Iterator[list[float]]:
+def _hidden_merges(tree: Layout, leaves: list[int], links: list[int]) -> list[list[float]]:
     """Where to mark the merges inside each branch that is drawn as a leaf."""
-    for place, leaf in enumerate(leaves):
-        nodes = [leaf] if leaf >= tree.n else []
-        while nodes:
-            inner = [child for child in tree.children[nodes.pop() - tree.n] if child >= tree.n]
-            yield from ([LEAF_WIDTH * (place + 0.5), tree.heights[child]] for child in inner)
-            nodes += inner
+    hidden = np.setdiff1d(np.arange(tree.n, 2 * tree.n - 1), leaves + links)
+    order = tree.starts[leaves].argsort()
+    places = order[tree.starts[leaves].searchsorted(tree.starts[hidden], "right", order) - 1]
+    return np.column_stack([LEAF_WIDTH * (places + 0.5), tree.heights[hidden]]).tolist()
 
 
 def _draw_links(

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from scipy.cluster.hierarchy import ClusterWarning, is_valid_linkage
 
+from .._core.threads import SERIAL
 from .._hierarchy.dendrogram import Dendrogram
-from .._input.forms import is_flat
+from .._input.forms import as_rows, is_flat
 from .._input.frames import is_table, table_values
 from .._input.names import is_frame
+from .._metrics.precomputed import is_distance_matrix
 
 
 def unpacked(y: Any) -> Any:
@@ -19,7 +21,7 @@ def unpacked(y: Any) -> Any:
     return table_values(y, "X")[0] if is_table(y) and not is_frame(y) and not is_flat(y) else y
 
 
-def rows_or_distances(y: Any, metric: Any, stacklevel: int) -> tuple[Any, Any]:
+def rows_or_distances(y: Any, metric: Any) -> tuple[Any, Any]:
     """`y` and the metric that says what it is. Rows that look like distances get a warning, as in SciPy."""
     y = unpacked(y)
     if not hasattr(y, "shape") or (isinstance(y, np.ndarray) and y.dtype == object):
@@ -30,21 +32,15 @@ def rows_or_distances(y: Any, metric: Any, stacklevel: int) -> tuple[Any, Any]:
         raise ValueError("a tree needs at least two observations")
     if len(y.shape) == 1:
         return y, "precomputed"
-    if y.shape[0] == y.shape[1] and metric != "precomputed" and _looks_like_distances(y):
+    is_square = y.shape[0] == y.shape[1] and metric not in ("precomputed", "gower")
+    if is_square and is_distance_matrix(as_rows(y), SERIAL):
         warnings.warn(
             "y is square and symmetric with a zero diagonal, so it may be a distance matrix, but its rows "
             "are clustered as observations; condense it with scipy.spatial.distance.squareform",
             ClusterWarning,
-            stacklevel + 1,
+            stacklevel=3,
         )
     return y, metric
-
-
-def _looks_like_distances(y: Any) -> bool:
-    square = np.asarray(y)
-    if square.dtype.kind not in "biuf" or not np.allclose(square.diagonal(), 0):
-        return False
-    return bool(square.min() >= 0 and np.allclose(square, square.T))
 
 
 def as_tree(Z: Any) -> Dendrogram:

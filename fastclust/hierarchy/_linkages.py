@@ -40,13 +40,13 @@ def linkage(
     array([[0., 1., 1., 2.],
            [2., 3., 5., 3.]])
     """
-    y, metric = rows_or_distances(y, metric, stacklevel=2)
+    y, metric = rows_or_distances(y, metric)
     return agglomerate.linkage(y, method, metric, optimal_ordering, **options)
 
 
 def _linkage_by(method: str) -> Callable[[Any], np.ndarray]:
     def call(y: Any) -> np.ndarray:
-        y, metric = rows_or_distances(y, "euclidean", stacklevel=2)
+        y, metric = rows_or_distances(y, "euclidean")
         return agglomerate.linkage(y, method, metric)
 
     call.__name__ = call.__qualname__ = method

@@ -32,7 +32,7 @@ def optimal_leaf_ordering(Z: Any, y: Any, metric: Any = "euclidean") -> np.ndarr
     >>> leaves_list(optimal_leaf_ordering([[0, 1, 1, 2], [2, 3, 2, 3]], [[0], [1], [3]])).tolist()
     [2, 1, 0]
     """
-    children = as_tree(Z).reorder(*rows_or_distances(y, metric, stacklevel=2)).matrix[:, :2]
+    children = as_tree(Z).reorder(*rows_or_distances(y, metric)).matrix[:, :2]
     Z = np.asarray(Z)
     mirrored = children[-1, 0] != Z[-1, 0]  # SciPy never swaps the two branches at the top
     return np.column_stack([children[:, ::-1] if mirrored else children, Z[:, 2:]])

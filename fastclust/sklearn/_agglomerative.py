@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from ._base import Estimator, as_floats
 from ._connectivity import build_tree
 
 
+@dataclass(eq=False, repr=False)
 class AgglomerativeClustering(Estimator):
     """`fastclust.agglomerate` and a cut, in place of ``sklearn.cluster.AgglomerativeClustering``.
 
@@ -44,29 +46,15 @@ class AgglomerativeClustering(Estimator):
     [0, 0, 1, 0]
     """
 
-    def __init__(
-        self,
-        n_clusters: int | None = 2,
-        *,
-        metric: Any = "euclidean",
-        memory: Any = None,
-        connectivity: Any = None,
-        compute_full_tree: bool | str = "auto",
-        linkage: str = "ward",
-        distance_threshold: float | None = None,
-        compute_distances: bool = False,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.metric = metric
-        self.memory = memory
-        self.connectivity = connectivity
-        self.compute_full_tree, self.linkage = compute_full_tree, linkage
-        self.distance_threshold, self.compute_distances = distance_threshold, compute_distances
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.metric == "precomputed"
-        return tags
+    n_clusters: int | None = 2
+    _: KW_ONLY
+    metric: Any = "euclidean"
+    memory: Any = None
+    connectivity: Any = None
+    compute_full_tree: bool | str = "auto"
+    linkage: str = "ward"
+    distance_threshold: float | None = None
+    compute_distances: bool = False
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> AgglomerativeClustering:
         """Build the tree of the rows of `X`, and cut it. A weight above 0 acts as so many copies of a row."""
@@ -79,17 +67,12 @@ class AgglomerativeClustering(Estimator):
         graph = self.connectivity(X) if callable(self.connectivity) else self.connectivity
         if graph is None and method != "ward" and _takes_a_table(metric):
             X, metric = _upper_triangle(metric(as_floats(as_rows(X))), X.shape[0]), "precomputed"
-        build = build_tree if self.memory is None else check_memory(self.memory).cache(build_tree)
-        tree, components = build(X, method, metric, graph, weights)
+        tree, components = check_memory(self.memory).cache(build_tree)(X, method, metric, graph, weights)
         self.dendrogram_, self.n_connected_components_ = tree, components
         self.labels_ = tree.cut(k or 1 + int((tree.heights >= threshold).sum())).astype(np.intp)
         self.n_clusters_, self.n_leaves_ = int(self.labels_.max()) + 1, len(self.labels_)
         self.children_, self.distances_ = tree.matrix[:, :2].astype(np.intp), tree.heights.copy()
         return self
-
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
-        """Cluster the rows of `X`, and return their labels."""
-        return self.fit(X, sample_weight=sample_weight).labels_
 
 
 def _takes_a_table(metric: Any) -> bool:

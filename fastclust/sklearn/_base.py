@@ -20,17 +20,21 @@ from .._input.rows import Rows
 
 
 class Estimator(ClusterMixin, BaseEstimator):
+    """Subclasses are dataclasses, since scikit-learn wants an `__init__` that only stores its arguments."""
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        """Cluster the rows of `X`, and return their labels."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.metric == "precomputed"
         return tags
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """`X` in a form that fastclust reads, after scikit-learn's checks of its shape and column names."""
-        X = as_table(X, self)
-        if type(X) is np.ndarray and not reset and self._expects_plain(X.shape[1]):
-            return X
-        return validate_data(self, X, reset=reset, skip_check_array=True)
+        return validate_data(self, as_table(X, self), reset=reset, skip_check_array=True)
 
     def _checked_with_weights(self, X: Any, sample_weight: Any, reset: bool) -> tuple[Any, Any]:
         """Weights go by position. Those on Dask stay there with X, or come to memory with it."""
@@ -43,16 +47,13 @@ class Estimator(ClusterMixin, BaseEstimator):
     def _k(self, X: Any) -> int:
         return check_n_clusters(self.n_clusters, X.shape[0])
 
-    def _expects_plain(self, d: int) -> bool:
-        return getattr(self, "n_features_in_", None) == d and not hasattr(self, "feature_names_in_")
-
 
 def as_table(X: Any, estimator: Any = None) -> Any:
     """`X` with a known shape of two axes. As in scikit-learn, a Dask frame comes to memory."""
     X = X if _stays_on_dask(X) else in_memory(X)
     shape = getattr(X, "shape", ())
     is_table = len(shape) == 2 and 0 not in shape
-    # `check_array` would drop a mask, copy a frame, load a Dask array, and take longer than a small call.
+    # `check_array` would drop a mask, copy a frame, and load a Dask array.
     if is_table and (hasattr(X, "columns") or getattr(X.dtype, "kind", "O") in REAL_KINDS):
         return X
     return check_array(X, accept_sparse=True, ensure_all_finite=False, estimator=estimator, input_name="X")

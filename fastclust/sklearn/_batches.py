@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._core.checks import check_number
 from .._core.progress import Report
 from .._core.threads import ThreadPool
 from .._input.columns import column_statistics
@@ -29,6 +30,9 @@ class RunningMeans:
     rng: np.random.Generator
     unchecked_rows: int = 0
     keep_unused: bool = False  # whether a centre that has won no row stays where it is
+
+    def __post_init__(self) -> None:
+        check_number("reassignment_ratio", self.reassignment_ratio)
 
     def learn(self, batch: Points, pool: ThreadPool) -> float:
         """Move each centre to the mean of all the rows that it has won. Returns the cost before that."""
@@ -69,7 +73,10 @@ class Schedule:
 
     def run(self, means: RunningMeans, points: Points, pool: ThreadPool, report: Report) -> tuple[int, bool]:
         """Learn from random batches. Returns how many, and whether a rule ended them before `most_steps`."""
-        least_move = self.tol * _mean_variance(points, pool) if self.tol else -1.0
+        least_move = -1.0
+        if self.tol:
+            deviations = column_statistics(points.rows, pool).deviations * points.units.scale
+            least_move = self.tol * np.mean(deviations**2)
         depths = None if points.weights is None else np.cumsum(points.weights)
         smoothing = min(2 * self.batch_rows / (points.n + 1), 1)  # which averages over about one pass
         smoothed, lowest, lowest_step = 0.0, math.inf, 0
@@ -86,7 +93,3 @@ class Schedule:
             if step - lowest_step >= self.patience or ((means.centers - before) ** 2).sum() <= least_move:
                 return step, True
         return self.most_steps, False
-
-
-def _mean_variance(points: Points, pool: ThreadPool) -> float:
-    return float(np.mean((column_statistics(points.rows, pool).deviations * points.units.scale) ** 2))

@@ -21,11 +21,7 @@ from ._base import Estimator, as_floats
 
 
 class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
-    metric = "sqeuclidean"  # of an estimator that has no such parameter, or was pickled without it
-
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
-        """Cluster the rows of `X`, and return their labels."""
-        return self.fit(X, sample_weight=sample_weight).labels_
+    metric = "sqeuclidean"  # of an estimator that has no such parameter
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Cluster the rows of `X`, and return their distances to the centres."""
@@ -51,8 +47,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
         return len(self.cluster_centers_)
 
     def _centers(self) -> Rows:
-        if not hasattr(self, "cluster_centers_"):
-            check_is_fitted(self, "cluster_centers_")
+        check_is_fitted(self, "cluster_centers_")
         return as_rows(self.cluster_centers_, "cluster_centers_")
 
     def _restarts(self, of_a_function: int) -> int | None:
@@ -61,9 +56,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
             return of_a_function if callable(self.init) else None
         if check_int("n_init", self.n_init, 1) == 1 or isinstance(self.init, str) or callable(self.init):
             return self.n_init
-        warnings.warn(
-            f"init is an array, so it is run once, not n_init={self.n_init} times", RuntimeWarning, 3
-        )
+        warnings.warn(f"init is an array, so it is run once, not {self.n_init} times", RuntimeWarning, 3)
         return 1
 
     def _called_starts(self, samples: Iterable[Rows], k: int) -> list[Any]:

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.utils import check_random_state
+from sklearn.utils import _safe_indexing, check_random_state, indexable
 
 from .._core.checks import check_int
 from .._core.threads import ThreadPool
 from .._input.dask_blocks import fetched
 from .._input.forms import as_rows
 from .._input.per_row import as_labels
-from .._input.rows import Rows
 from .._kmeans.lloyd.data import open_local
 from .._kmeans.seeding.kmeanspp import plus_plus_rows
 from .._metrics.silhouette import silhouette
@@ -120,14 +119,14 @@ def silhouette_score(
         if metric == "precomputed":
             X = np.asanyarray(X)[np.ix_(chosen, chosen)]
         else:
-            X = X.iloc[chosen] if hasattr(X, "iloc") else as_rows(X).take(chosen)
+            X = _safe_indexing(*indexable(X), chosen)
         labels = labels[chosen]
     return float(silhouette_samples(X, labels, metric=metric, **kwds).mean())
 
 
 def _table_and_labels(X: Any, labels: Any, metric: Any) -> tuple[Any, np.ndarray]:
     X, labels = fetched(X, labels)
-    X = X if isinstance(X, Rows) else as_table(X)
+    X = as_table(X)
     if metric == "precomputed" and issparse(X):  # scikit-learn reads its gaps as distances of 0
         X = X.toarray()
-    return X, as_labels(labels, X.n if isinstance(X, Rows) else X.shape[0])
+    return X, as_labels(labels, X.shape[0])

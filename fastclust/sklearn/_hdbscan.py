@@ -3,29 +3,32 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.base import ClusterMixin
 
 from .._core.checks import check_choice, check_int, check_number
-from .._core.threads import ThreadPool
 from .._hierarchy.agglomerate import agglomerate
-from .._hierarchy.cut import by_first_row
+from .._hierarchy.cut import Cut, by_first_row
 from .._hierarchy.dendrogram import Dendrogram
 from .._hierarchy.density import ROOT, CondensedTree, equal_rows_first
 from .._hierarchy.mst.spanning import Density, tree_and_cores
 from .._input.forms import as_rows
-from .._input.rows import Rows
+from .._input.per_row import NOISE, by_cluster
+from .._kmeans.steps import update_centers
 from .._metrics import Space, as_space, pool_for
 from ._base import Estimator
 
-NOISE, INFINITE, MISSING = -1, -2, -3
+INFINITE, MISSING = -2, -3
 # scikit-learn's names. Rows with NaN are set aside, so "nan_euclidean" never meets one.
 METRIC_NAMES = {"p": "minkowski", "infinity": "chebyshev", "nan_euclidean": "euclidean"}
 FAR = 2.0**100  # times the largest given distance, stands for an infinite one
 BLOCK_VALUES = 2**18
 
 
+@dataclass(eq=False, repr=False)
 class HDBSCAN(Estimator):
     """A density tree and its stable clusters, in place of ``sklearn.cluster.HDBSCAN``.
 
@@ -56,33 +59,25 @@ class HDBSCAN(Estimator):
     [0, 0, 0, 1, 1, 1, -1]
     """
 
-    def __init__(
-        self,
-        min_cluster_size: int = 5,
-        min_samples: int | None = None,
-        cluster_selection_epsilon: float = 0.0,
-        max_cluster_size: int | None = None,
-        metric: Any = "euclidean",
-        metric_params: dict[str, Any] | None = None,
-        alpha: float = 1.0,
-        algorithm: str = "auto",
-        leaf_size: int = 40,
-        n_jobs: int | None = None,
-        cluster_selection_method: str = "eom",
-        allow_single_cluster: bool = False,
-        store_centers: str | None = None,
-        copy: bool = True,
-    ) -> None:
-        self.min_cluster_size, self.min_samples = min_cluster_size, min_samples
-        self.cluster_selection_epsilon, self.max_cluster_size = cluster_selection_epsilon, max_cluster_size
-        self.metric, self.metric_params, self.alpha = metric, metric_params, alpha
-        self.algorithm, self.leaf_size, self.n_jobs = algorithm, leaf_size, n_jobs
-        self.cluster_selection_method = cluster_selection_method
-        self.allow_single_cluster, self.store_centers, self.copy = allow_single_cluster, store_centers, copy
+    min_cluster_size: int = 5
+    min_samples: int | None = None
+    cluster_selection_epsilon: float = 0.0
+    max_cluster_size: int | None = None
+    metric: Any = "euclidean"
+    metric_params: dict[str, Any] | None = None
+    alpha: float = 1.0
+    algorithm: str = "auto"
+    leaf_size: int = 40
+    n_jobs: int | None = None
+    cluster_selection_method: str = "eom"
+    allow_single_cluster: bool = False
+    store_centers: str | None = None
+    copy: bool = True
+
+    fit_predict = ClusterMixin.fit_predict  # which takes no weights
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.metric == "precomputed"
         tags.input_tags.allow_nan = self.metric != "precomputed"
         return tags
 
@@ -90,13 +85,7 @@ class HDBSCAN(Estimator):
         """Cluster the rows of `X`. Those with an infinite value get -2, and those with a missing one -3."""
         self._check_parameters()
         X = self._checked(X, reset=True)
-        if self.metric in ("precomputed", "gower"):  # these have their own meaning for what is not finite
-            X, self._faults = (
-                X if self.metric == "gower" else _without_infinity(X),
-                np.zeros(X.shape[0], np.int8),
-            )
-        else:
-            X, self._faults = _finite_rows(as_rows(X))
+        X, self._faults = _finite_rows(X, self.metric)
         n = np.count_nonzero(self._faults == 0)
         min_samples = self.min_cluster_size if self.min_samples is None else self.min_samples
         if n < max(min_samples, 2):
@@ -111,20 +100,23 @@ class HDBSCAN(Estimator):
         self.labels_ = self._of_all_rows(labels)
         self.probabilities_ = np.where(self._faults == MISSING, np.nan, 0)
         self.probabilities_[self._faults == 0] = strengths
-        if self.store_centers is not None:
+        if self.store_centers in ("centroid", "both"):
+            k, self.centroids_ = labels.max() + 1, np.empty((0, X.d))
+            if k:
+                self.centroids_ = update_centers(X, labels, k, weights=strengths, threads=threads)
+        if self.store_centers in ("medoid", "both"):
+            _, order, starts = by_cluster(labels, NOISE)
             with pool_for(metric, threads) as pool:
-                space = None if self.store_centers == "centroid" else as_space(X, metric, params, pool=pool)
-                self._store_centers(X, labels, strengths, space, pool)
+                space, clusters = as_space(X, metric, params, pool=pool), np.split(order, starts)[1:-1]
+                self.medoids_ = X.dense([_medoid(space, rows, strengths[rows]) for rows in clusters])
         return self
 
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> np.ndarray:
         """The labels of DBSCAN at this distance, with its border points as noise."""
-        # scikit-learn makes no merge at the distance itself.
-        height = np.nextafter(check_number("cut_distance", cut_distance), -1)
-        if height < 0:
-            n = len(self.dendrogram_.matrix) + 1
-            return self._of_all_rows(np.arange(n) if min_cluster_size == 1 else np.full(n, NOISE))
-        return self._of_all_rows(self.dendrogram_.cut(height=height, min_size=min_cluster_size))
+        tree, height = self.dendrogram_._layout, check_number("cut_distance", cut_distance)
+        undone = np.flatnonzero(tree.levels >= height)  # scikit-learn makes no merge at the distance itself
+        cut = Cut(undone, height, check_int("min_cluster_size", min_cluster_size, 1))
+        return self._of_all_rows(cut.labels(tree))
 
     def _check_parameters(self) -> None:
         check_int("min_cluster_size", self.min_cluster_size, 2)
@@ -159,19 +151,6 @@ class HDBSCAN(Estimator):
         every[self._faults == 0] = labels
         return every
 
-    def _store_centers(
-        self, rows: Rows, labels: np.ndarray, strengths: np.ndarray, space: Space | None, pool: ThreadPool
-    ) -> None:
-        order = labels.argsort(kind="stable").astype(np.int64)
-        clusters = np.split(order, labels[order].searchsorted(np.arange(labels.max() + 1)))[1:]
-        if self.store_centers != "medoid":
-            means = [_centroid(rows, members, strengths[members]) for members in clusters]
-            self.centroids_ = np.reshape(means, (-1, rows.d))
-        if space is not None:
-            self.medoids_ = rows.dense(
-                [_medoid(space, members, strengths[members], pool) for members in clusters]
-            )
-
 
 def _density_tree(
     X: Any, metric: Any, params: dict[str, Any], min_samples: int, alpha: float, threads: int | None
@@ -188,10 +167,12 @@ def _density_tree(
     return Dendrogram._trusted(edges._replace(heights=edges.heights / alpha).matrix(), space.index)
 
 
-def _finite_rows(rows: Rows) -> tuple[Rows, np.ndarray]:
+def _finite_rows(X: Any, metric: Any) -> tuple[Any, np.ndarray]:
     """Those rows, and for each of all rows 0, `INFINITE` or `MISSING`."""
-    faults = np.zeros(rows.n, np.int8)
-    if np.isfinite(rows.values).all():
+    faults = np.zeros(X.shape[0], np.int8)
+    if metric in ("precomputed", "gower"):  # these have their own meaning for what is not finite
+        return X if metric == "gower" else _without_infinity(X), faults
+    if np.isfinite((rows := as_rows(X)).values).all():
         return rows, faults
     for fault, is_faulty in (INFINITE, np.isinf), (MISSING, np.isnan):
         places = np.nonzero(is_faulty(rows.values))[0]
@@ -206,13 +187,7 @@ def _without_infinity(distances: Any) -> Any:
     return np.where(finite, distances.astype(np.float64), FAR * float(distances.max(where=finite, initial=1)))
 
 
-def _centroid(rows: Rows, members: np.ndarray, strengths: np.ndarray) -> np.ndarray:
-    step = BLOCK_VALUES // rows.d + 1
-    sums = (strengths[i : i + step] @ rows.dense(members[i : i + step]) for i in range(0, len(members), step))
-    return sum(sums, np.zeros(rows.d)) / strengths.sum()
-
-
-def _medoid(space: Space, members: np.ndarray, strengths: np.ndarray, pool: ThreadPool) -> int:
+def _medoid(space: Space, members: np.ndarray, strengths: np.ndarray) -> int:
     """The member with the least weighted sum of distances to the others."""
 
     def sums(block: np.ndarray) -> np.ndarray:
@@ -220,4 +195,4 @@ def _medoid(space: Space, members: np.ndarray, strengths: np.ndarray, pool: Thre
 
     step = BLOCK_VALUES // len(members) + 1
     blocks = [members[i : i + step] for i in range(0, len(members), step)]
-    return members[np.concatenate(pool.map(sums, blocks, len(members) ** 2 * space.pair_ns)).argmin()]
+    return members[np.concatenate(space.pool.map(sums, blocks, len(members) ** 2 * space.pair_ns)).argmin()]

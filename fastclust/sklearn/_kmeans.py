@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from .._core.checks import check_choice
@@ -13,6 +14,7 @@ from ._centers import CenterEstimator
 FUNCTION_STARTS = 10  # scikit-learn's n_init="auto" for a function as init
 
 
+@dataclass(eq=False, repr=False)
 class KMeans(CenterEstimator):
     """`fastclust.kmeans` in place of ``sklearn.cluster.KMeans``.
 
@@ -41,30 +43,17 @@ class KMeans(CenterEstimator):
     [[1.0], [10.0]]
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        init: Any = "k-means++",
-        n_init: int | str = "auto",
-        max_iter: int = 300,
-        tol: float | None = None,
-        verbose: int = 0,
-        random_state: Any = None,
-        copy_x: bool = True,
-        algorithm: str = "auto",
-        metric: str = "sqeuclidean",
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.init = init
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.verbose = verbose
-        self.random_state = random_state
-        self.copy_x = copy_x
-        self.algorithm = algorithm
-        self.metric = metric
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: Any = "k-means++"
+    n_init: int | str = "auto"
+    max_iter: int = 300
+    tol: float | None = None
+    verbose: int = 0
+    random_state: Any = None
+    copy_x: bool = True
+    algorithm: str = "auto"
+    metric: str = "sqeuclidean"
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> KMeans:
         """Cluster the rows of `X`."""

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._kmedoids.api import kmedoids
-from ._base import Estimator, sample_weights, seed_of
+from ._base import Estimator, seed_of
 
 
+@dataclass(eq=False, repr=False)
 class KMedoids(Estimator):
     """`fastclust.kmedoids` as an estimator.
 
@@ -39,32 +41,27 @@ class KMedoids(Estimator):
     [1, 2]
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        metric: Any = "euclidean",
-        metric_params: dict[str, Any] | None = None,
-        scale: bool = False,
-        missing: str = "raise",
-        random_state: Any = None,
-    ) -> None:
-        self.n_clusters, self.metric, self.metric_params = n_clusters, metric, metric_params
-        self.scale, self.missing, self.random_state = scale, missing, random_state
+    n_clusters: int = 8
+    _: KW_ONLY
+    metric: Any = "euclidean"
+    metric_params: dict[str, Any] | None = None
+    scale: bool = False
+    missing: str = "raise"
+    random_state: Any = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.positive_only = self.metric == "precomputed"
         tags.input_tags.sparse = self.metric != "precomputed"
         tags.input_tags.allow_nan = self.missing == "pairwise" or self.metric == "gower"
         return tags
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> KMedoids:
         """Choose the medoids among the rows of `X`."""
-        X = self._checked(X, reset=True)
-        options = {"metric": self.metric, "scale": self.scale, "missing": self.missing}
-        options.update(weights=sample_weights(sample_weight, X.shape[0]), seed=seed_of(self.random_state))
-        fit = self.result_ = kmedoids(X, self._k(X), **options, **(self.metric_params or {}))
+        X, weights = self._checked_with_weights(X, sample_weight, reset=True)
+        options = {"metric": self.metric, "scale": self.scale, "missing": self.missing, "weights": weights}
+        params = self.metric_params or {}
+        fit = self.result_ = kmedoids(X, self._k(X), seed=seed_of(self.random_state), **options, **params)
         self.medoid_indices_, self.cluster_centers_ = fit.medoids, fit.centers
         self.labels_, self.inertia_ = fit.labels, fit.cost
         return self

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from .._input.forms import as_rows, as_start, in_memory
 from .._input.rows import Rows
 from .._kmeans import steps
 from .._kmeans.api import fit_kmeans
-from .._kmeans.lloyd.data import LocalData, open_data, open_local
+from .._kmeans.lloyd.data import open_data, open_local
 from .._kmeans.lloyd.loop import Run
 from .._kmeans.result import KMeansResult, result_of
 from .._kmeans.search.minibatch import usual_batch_rows
@@ -33,6 +33,7 @@ INIT_BATCHES = 3
 FETCHED_ROWS = 1_000_000
 
 
+@dataclass(eq=False, repr=False)
 class MiniBatchKMeans(CenterEstimator):
     """``fastclust.kmeans(algorithm="minibatch")`` in place of ``sklearn.cluster.MiniBatchKMeans``.
 
@@ -62,26 +63,19 @@ class MiniBatchKMeans(CenterEstimator):
 
     _set_by_hand = False  # whether `cluster_centers_` was, in which case no centre is moved for want of rows
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        init: Any = "k-means++",
-        max_iter: int = 100,
-        batch_size: int | None = None,
-        verbose: int = 0,
-        compute_labels: bool = True,
-        random_state: Any = None,
-        tol: float = 0.0,
-        max_no_improvement: int | None = 10,
-        init_size: int | None = None,
-        n_init: int | str = "auto",
-        reassignment_ratio: float = 0.01,
-    ) -> None:
-        self.n_clusters, self.init, self.max_iter, self.batch_size = n_clusters, init, max_iter, batch_size
-        self.verbose, self.compute_labels, self.random_state = verbose, compute_labels, random_state
-        self.tol, self.max_no_improvement, self.init_size = tol, max_no_improvement, init_size
-        self.n_init, self.reassignment_ratio = n_init, reassignment_ratio
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: Any = "k-means++"
+    max_iter: int = 100
+    batch_size: int | None = None
+    verbose: int = 0
+    compute_labels: bool = True
+    random_state: Any = None
+    tol: float = 0.0
+    max_no_improvement: int | None = 10
+    init_size: int | None = None
+    n_init: int | str = "auto"
+    reassignment_ratio: float = 0.01
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> MiniBatchKMeans:
         """Cluster the rows of `X`, from the start."""
@@ -111,14 +105,13 @@ class MiniBatchKMeans(CenterEstimator):
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> MiniBatchKMeans:
         """Move each centre to the mean of all rows that it has won, now with those of `X`."""
         first = not hasattr(self, "cluster_centers_")
-        X, weights = self._checked_with_weights(
-            X, sample_weight, first or not hasattr(self, "n_features_in_")
-        )
+        reset = first or not hasattr(self, "n_features_in_")
+        X, weights = self._checked_with_weights(X, sample_weight, reset)
         if first or not hasattr(self, "_rng"):
             self._rng, self._unchecked_rows = np.random.default_rng(seed_of(self.random_state)), 0
         if first:
             self._restarts(1)  # for its checks
-            given = self._given(self._starts(X, weights, 1, self._rng)[0], X)
+            [given] = self._starts(X, weights, 1, self._rng)
         else:
             given = self._centers()
         if first or len(getattr(self, "_masses", ())) != given.n:
@@ -127,7 +120,8 @@ class MiniBatchKMeans(CenterEstimator):
         with ThreadPool() as pool:
             points = open_local(rows, self.metric, weights, pool, given).points
             units = points.units
-            means = self._running_means(units.centers_in(given), self._masses * units.weight_scale, self._rng)
+            won = self._masses * units.weight_scale
+            means = RunningMeans(units.centers_in(given), won, self.reassignment_ratio, self._rng)
             means.unchecked_rows, means.keep_unused = self._unchecked_rows, self._set_by_hand
             means.learn(points, pool)
         self.cluster_centers_ = units.centers_out(means.centers)
@@ -142,59 +136,47 @@ class MiniBatchKMeans(CenterEstimator):
     def _batch_rows(self, k: int) -> int:
         return usual_batch_rows(k) if self.batch_size is None else check_int("batch_size", self.batch_size, 1)
 
-    def _running_means(
-        self, centers: np.ndarray, weights: np.ndarray, rng: np.random.Generator
-    ) -> RunningMeans:
-        return RunningMeans(
-            centers, weights, check_number("reassignment_ratio", self.reassignment_ratio), rng
-        )
-
     def _scheduled_fit(
-        self, X: Any, weights: Any, start: Any, schedule: Schedule, rng: np.random.Generator
+        self, X: Any, weights: Any, given: Rows, schedule: Schedule, rng: np.random.Generator
     ) -> KMeansResult:
-        given = self._given(start, X)
         with ThreadPool() as pool, reporting(bool(self.verbose), "k-means") as report:
             data = open_data(X, self.metric, weights, pool, given)
-            points = sample_or_all(
-                data, given.n, data.n if isinstance(data, LocalData) else FETCHED_ROWS, rng
-            )
-            means = self._running_means(data.units.centers_in(given), np.zeros(given.n), rng)
+            points = sample_or_all(data, given.n, FETCHED_ROWS if is_dask(X) else data.n, rng)
+            centers = data.units.centers_in(given)
+            means = RunningMeans(centers, np.zeros(given.n), self.reassignment_ratio, rng)
             count, converged = schedule.run(means, points, pool, report)
             partition = data.partition(means.centers, once=True)
             fit = result_of(Run(partition, [partition.cost], converged), data, isinstance(self.init, str))
         return replace(fit, n_iter=count)
 
-    def _given(self, start: Any, X: Any) -> Rows:
-        given = as_start(start, X)
-        if given.n != self.n_clusters:
-            raise ValueError(f"init has {given.n} centres, but n_clusters is {self.n_clusters}")
-        return given
-
-    def _starts(self, X: Any, weights: Any, count: int, rng: np.random.Generator) -> list[Any]:
+    def _starts(self, X: Any, weights: Any, count: int, rng: np.random.Generator) -> list[Rows]:
         """`count` sets of centres, each from its own sample of `init_size` rows. An array `init` is one."""
-        if not (isinstance(self.init, str) or callable(self.init)):
-            return [self.init]
+        k, starts = check_int("n_clusters", self.n_clusters, 1), [self.init]
+        if callable(self.init):
+            starts = self._called_starts((rows for rows, _ in self._samples(X, weights, count, rng)), k)
+        elif isinstance(self.init, str):
+            samples = self._samples(X, weights, count, rng)
+            starts = [steps.seed_centers(rows, k, init=self.init, weights=w, seed=rng) for rows, w in samples]
+        starts = [as_start(start, X) for start in starts]
+        if wrong := [start.n for start in starts if start.n != k]:
+            raise ValueError(f"n_clusters is {k}, but the number of centres in init is {wrong[0]}")
+        return starts
+
+    def _samples(self, X: Any, weights: Any, count: int, rng: np.random.Generator) -> list[tuple[Rows, Any]]:
+        """Rows with their weights. Rows of no weight are drawn only if the others are too few."""
         k, weights = self._k(X), in_memory(weights)
         size = max(INIT_BATCHES * self._batch_rows(k), k) if self.init_size is None else self.init_size
         if check_int("init_size", size, 1) < k:
-            warnings.warn(
-                f"init_size={size} is less than n_clusters={k}, so {3 * k} is used", RuntimeWarning, 3
-            )
+            message = f"init_size={size} is less than n_clusters={k}, so {3 * k} is used"
+            warnings.warn(message, RuntimeWarning, 4)
             size = 3 * k
         enough = weights is not None and np.count_nonzero(weights) >= k
         counted = np.flatnonzero(weights) if enough else np.arange(X.shape[0])
         samples = [np.sort(rng.choice(counted, min(size, len(counted)), replace=False)) for _ in range(count)]
-        if is_dask(X):
-            parts = [as_rows(X[chosen]) for chosen in samples]
-        else:
-            rows = as_rows(X)
-            rows.magnitude()  # so that a fault is named by its row in X
-            parts = [rows.take(chosen) for chosen in samples]
-        if callable(self.init):
-            return self._called_starts(parts, k)
-        return [
-            steps.seed_centers(
-                part, k, init=self.init, weights=None if weights is None else weights[chosen], seed=rng
-            )
-            for part, chosen in zip(parts, samples, strict=True)
-        ]
+        X = X if is_dask(X) else as_rows(X)
+        return [(_rows_at(X, chosen), None if weights is None else weights[chosen]) for chosen in samples]
+
+
+def _rows_at(X: Any, chosen: np.ndarray) -> Rows:
+    """Of `Rows` or a Dask array. A fault among the former is named by its row in X."""
+    return as_rows(X[chosen]) if is_dask(X) else replace(X.take(chosen), taken_from=(X, chosen))
