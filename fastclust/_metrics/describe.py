@@ -148,7 +148,7 @@ def _centers(
 def _means(rows: Rows, order: np.ndarray, ends: np.ndarray, pool: ThreadPool) -> np.ndarray:
     scale = safe_scale(rows.check_values(pool)[0])
     origins = np.nan_to_num(rows.dense(order[ends[:-1]], scale))
-    counts, shifts, _ = group_moments(rows, rows.reader(scale), order, ends, origins, pool)
+    counts, shifts, *_ = group_moments(rows, rows.reader(scale), order, ends, origins, pool)
     return np.where(counts > 0, (origins + shifts) / scale, np.nan)
 
 

@@ -14,7 +14,7 @@ from .._core import routes
 from .._core.resources import require_memory
 from .._core.threads import ThreadPool
 from .._core.tuning import Distances
-from .._input.columns import column_origin
+from .._input.columns import column_statistics
 from .._input.forms import as_numbers
 from .._input.names import column_names, refuse_other_order, row_names
 from .._input.rows import Rows, safe_scale
@@ -78,7 +78,7 @@ class Table:
         if rows.factors is not None:
             factors = factors * rows.factors
         elif centered and not self.stays_sparse:
-            origin = column_origin(rows, self.pool)
+            origin = column_statistics(rows, self.pool).origin
         parts = [rows.rescaled(origin, factors) for rows in table.parts]
         return Table.checked(self.metric, parts, self.incomplete, self.pool)
 

@@ -1,24 +1,21 @@
+from typing import Any, final
+
 from numpy import ndarray
 
 from ..core.dispatcher import Step
 from .row_reader import RowReader
 
-class ColumnPass(Step):
-    def __init__(
-        self, reader: RowReader, order: ndarray | None, cuts: ndarray, weights: ndarray | None, out: ndarray
-    ) -> None: ...
-
-class Extremes(ColumnPass): ...
-
-class Moments(ColumnPass):
+@final
+class Moments(Step):
     def __init__(
         self,
         reader: RowReader,
         order: ndarray | None,
-        cuts: ndarray,
+        starts: ndarray,
+        stops: ndarray,
         weights: ndarray | None,
-        out: ndarray,
         units: ndarray,
         origins: ndarray,
-        groups: ndarray,
     ) -> None: ...
+    @property
+    def out(self) -> Any: ...

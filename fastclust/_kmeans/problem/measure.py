@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ import numpy as np
 
 from ..._core.checks import check_choice
 from ..._core.threads import ThreadPool
-from ..._input.columns import ColumnStatistics, column_statistics, inverse
+from ..._input.columns import ColumnStatistics, column_statistics
 from ..._input.rows import Rows
 from ..._kernels.kmeans.update.cluster_passes import FirstEmptyRow
 from .objective import Objective, find_objective
@@ -48,6 +47,7 @@ class BlockSummary(NamedTuple):
     incomplete: bool
     weighted: bool
     heaviest: float
+    statistics: ColumnStatistics | None  # if the call may need them
 
 
 # Calls `task(rows, weights, pool, *arguments)` for each block of rows.
@@ -56,7 +56,10 @@ EachBlock = Callable[..., list[Any]]
 
 def summarize(rows: Rows, weights: np.ndarray | None, pool: ThreadPool, measure: Measure) -> BlockSummary:
     """Refuse values that have no distance."""
-    magnitude, incomplete = rows.check_values(pool, allow_missing=measure.missing == "pairwise")
+    pairwise = measure.missing == "pairwise"
+    learns = (measure.scale or pairwise) and not measure.fitted
+    statistics = column_statistics(rows, pool, weights) if learns else None
+    magnitude, incomplete = rows.check_values(pool, allow_missing=pairwise)
     if measure.metric == "cosine":
         rows.refuse_zero_rows(pool)
     if incomplete and rows.sparse:
@@ -67,7 +70,7 @@ def summarize(rows: Rows, weights: np.ndarray | None, pool: ThreadPool, measure:
             raise ValueError(f"{rows.label(row)} of {rows.name} has no value at all; drop such rows")
     heaviest = 1.0 if weights is None else weights.max()
     return BlockSummary(
-        rows.d, rows.columns, rows.sparse, magnitude, incomplete, weights is not None, heaviest
+        rows.d, rows.columns, rows.sparse, magnitude, incomplete, weights is not None, heaviest, statistics
     )
 
 
@@ -86,46 +89,31 @@ def find_units(
         check_centers(centers, objective, first.d, pool), *(found.magnitude for found in summaries)
     )
     incomplete = any(found.incomplete for found in summaries)
-    scaling, stand_ins, bound = measure.scaling, None, None
+    scaling, stand_ins, extremes = measure.scaling, None, None
     if measure.fitted and incomplete and centers is not None:
         stand_ins = centers.dense([0])[0]
-    elif incomplete or (measure.scale and not measure.fitted):
-        statistics = (
-            parts[0] if len(parts := each_block(_statistics)) == 1 else ColumnStatistics.merged(parts)
-        )
+    elif parts := [found.statistics for found in summaries if found.statistics]:
+        statistics = ColumnStatistics.merged(parts)
         if not statistics.counts.all():
             column = int(statistics.counts.argmin())
             name = column if first.columns is None else first.columns[column]
             raise ValueError(f"column {name!r} of X has no value in any row that counts; drop it")
         stand_ins = statistics.means if incomplete else None
         if measure.scale:  # under cosine another origin would change the angles
-            origin = statistics.means if incomplete else statistics.origin
-            origin = np.where(statistics.deviations > 0, origin, statistics.means) * (not objective.unit)
-            scaling = Scaling(origin, statistics.deviations)
-            if not (first.weighted or first.sparse or objective.unit):  # the rows need not be read again
-                offset = abs((statistics.means - origin) * inverse(statistics.deviations)).max()
-                bound = [
-                    offset + math.sqrt(statistics.counts.max())
-                ]  # no value is more deviations from the mean
+            origin = np.where(incomplete | (statistics.deviations == 0), statistics.means, statistics.origin)
+            scaling = Scaling(origin * (not objective.unit), statistics.deviations)
+        if not (first.weighted or objective.unit):  # These bound all rows, which need not be read again.
+            extremes = Rows(np.stack([statistics.lows, statistics.highs]), 2, first.d, name="the range of X")
     if scaling is not None:
-        if any(
-            found.sparse for found in summaries
-        ):  # which stay sparse, so only constant columns have an origin
+        if any(found.sparse for found in summaries):  # They stay sparse, so only constants have an origin.
             scaling = scaling._replace(origin=scaling.origin * (scaling.deviations == 0))
-        magnitudes = bound or each_block(_scaled_magnitude, scaling, objective)
-        given = (
-            []
-            if centers is None
-            else [_scaled_magnitude(dense_rows(centers), None, pool, scaling, objective)]
-        )
-        magnitude = max(magnitudes + given)
+        magnitudes = [] if extremes else each_block(_scaled_magnitude, scaling, objective)
+        for rows in filter(None, (extremes, centers)):
+            magnitudes.append(_scaled_magnitude(dense_rows(rows), None, pool, scaling, objective))
+        magnitude = max(magnitudes)
     units = Units.covering(objective, magnitude, heaviest)
     units.scaling, units.missing, units.stand_ins = scaling, measure.missing, stand_ins
     return units
-
-
-def _statistics(rows: Rows, weights: np.ndarray | None, pool: ThreadPool) -> ColumnStatistics:
-    return column_statistics(rows, pool, weights)
 
 
 def _scaled_magnitude(rows: Rows, _: Any, pool: ThreadPool, scaling: Scaling, objective: Objective) -> float:
