@@ -9,9 +9,11 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from ...core.atomics cimport compare_and_swap, load_shared
-from ...core.bitmask cimport list_few_bits
+from ...core.bitmask cimport first_bits, list_few_bits
 from ...core.dispatcher cimport Step, Task
-from ...core.simd cimport LANES32, f32v, load32, lowest32, max32, min32, not_above32, splat32, sqrt32, store32
+from ...core.simd cimport (
+    LANES32, f32v, first_bit, load32, lowest32, max32, min32, not_above32, splat32, sqrt32, store32,
+)
 from ...core.tile cimport PANEL32, TILE_ROWS, round_up
 from ...distances.centers cimport Centers, open_row, rdist
 from ...filters.filter cimport SLICE, Codes, Panels, Tile, code_of
@@ -25,27 +27,17 @@ cdef struct Scratch:
     int32_t* listed
 
 
-# Of one row, over all clusters but its own.
-cdef struct Least:
-    float priced      # cost plus price
-    float over_bound  # cost less the bound of the arc to there
-
-
 cdef inline double below(double value) noexcept nogil:
     # By more than two roundings to float32 can add, on the way to a value or from it.
     return min(value, 1e38) - (2.0 ** -22 * fabs(min(value, 1e38)) + 1e-37)
 
 
-cdef inline Least least_of(
-    const float* costs, const float* prices, const float* bounds, Py_ssize_t width
-) noexcept nogil:
-    cdef f32v priced = splat32(INFINITY), over_bound = priced
-    cdef Py_ssize_t v, c
-    for v in range(width // LANES32):  # Each minimum drops a NaN from infinities that cancel.
-        c = v * LANES32
-        priced = min32(load32(costs + c) + load32(prices + c), priced)
-        over_bound = min32(load32(costs + c) - load32(bounds + c), over_bound)
-    return Least(lowest32(priced), lowest32(over_bound))
+cdef inline float least_of(const float* costs, const float* prices, Py_ssize_t width) noexcept nogil:
+    cdef f32v least = splat32(INFINITY)
+    cdef Py_ssize_t v
+    for v in range(width // LANES32):  # In this order the minimum drops a NaN from infinities that cancel.
+        least = min32(load32(costs + v * LANES32) + load32(prices + v * LANES32), least)
+    return lowest32(least)
 
 
 cdef inline Py_ssize_t list_within(
@@ -66,14 +58,21 @@ cdef inline uint8_t tier_of(double lead) noexcept nogil:
     return (<uint32_t*>&rounded)[0] >> 23
 
 
-cdef inline void lower_pair(float* bounds, float first, float second) noexcept nogil:
-    # Two share the word of an atomic exchange. The least values win, in whatever order threads come.
+cdef inline void lower_bounds(float* bounds, const float* costs, float own, Py_ssize_t width) noexcept nogil:
+    # The least values win, in whatever order threads come. Two share the word of an atomic exchange.
+    cdef Py_ssize_t v, c
+    cdef f32v extras
+    cdef unsigned lower
     cdef int64_t old, new
-    while True:
-        old = new = load_shared(<int64_t*>bounds)
-        (<float*>&new)[0], (<float*>&new)[1] = min((<float*>&old)[0], first), min((<float*>&old)[1], second)
-        if new == old or compare_and_swap(<int64_t*>bounds, old, new) == old:
-            return
+    for v in range(width // LANES32):
+        extras = load32(costs + v * LANES32) - splat32(own)
+        lower = not_above32(load32(bounds + v * LANES32), extras) ^ first_bits(LANES32)
+        while lower:
+            c = v * LANES32 + first_bit(lower)
+            old = new = load_shared(<int64_t*>bounds + c // 2)
+            (<float*>&new)[c % 2] = min((<float*>&old)[c % 2], costs[c] - own)
+            if compare_and_swap(<int64_t*>bounds + c // 2, old, new) == old:
+                lower &= lower - 1
 
 
 @cython.final
@@ -173,9 +172,9 @@ cdef class PricedSearch(Step):
         cdef float own_score = costs[label]
         costs[label] = INFINITY
         cdef double other, limit, own = self.cost(label, i, values)
-        cdef Least others = least_of(costs, scaled_prices, &self.scaled_bounds[label, 0], width)
-        if below(others.priced) <= (own + prices[label]) * self.unit:
-            list_within(costs, scaled_prices, others.priced, width, scratch.listed)
+        cdef float others = least_of(costs, scaled_prices, width)
+        if below(others) <= (own + prices[label]) * self.unit:
+            list_within(costs, scaled_prices, others, width, scratch.listed)
             c, costs[label] = min(scratch.listed[0], self.centers.k - 1), own_score
             limit = min(self.cost(c, i, values) + prices[c], own + prices[label]) * self.unit
             for place in range(list_within(costs, scaled_prices, -below(-limit), width, scratch.listed)):
@@ -186,21 +185,12 @@ cdef class PricedSearch(Step):
                     if place == 0 or other + prices[c] < own + prices[label]:
                         label, own = c, other
             costs[label] = INFINITY
-            others = least_of(costs, scaled_prices, &self.scaled_bounds[label, 0], width)
+            others = least_of(costs, scaled_prices, width)
         self.labels[i] = label
-        self.tiers[i] = tier_of(below(others.priced) - (own + prices[label]) * self.unit)
+        self.tiers[i] = tier_of(below(others) - (own + prices[label]) * self.unit)
         loads[label] += amount
-        cdef float upper = -below(-own * self.unit)
-        if amount > 0 and below(others.over_bound) <= upper:
-            self.lower_bounds(&self.scaled_bounds[label, 0], costs, upper)
-
-    cdef inline void lower_bounds(self, float* bounds, const float* costs, float own) noexcept nogil:
-        # Bounds only fall, so a stale one that is read here costs no more than a needless try.
-        cdef Py_ssize_t c, pair
-        for pair in range((self.centers.k + 1) // 2):
-            c = 2 * pair
-            if (costs[c] - own < bounds[c]) | (costs[c + 1] - own < bounds[c + 1]):
-                lower_pair(bounds + c, costs[c] - own, costs[c + 1] - own)
+        if amount > 0:
+            lower_bounds(&self.scaled_bounds[label, 0], costs, -below(-own * self.unit), width)
 
     cdef inline double cost(self, Py_ssize_t c, Py_ssize_t i, const double* values) noexcept nogil:
         cdef double apart = rdist(self.centers, c, self.codes.table, i, values)
