@@ -58,7 +58,7 @@ def test_the_bound_holds_where_all_roundings_pull_one_way(name, d):
     columns = np.arange(d)
     shapes = [np.ones(d), columns % 4 < 2, columns < 64, (-1.0) ** columns, columns % 64 < 4, columns == 0]
     rows = [sign * shape for shape in shapes for sign in (1.0, -1.0)]
-    for largest in 63, 127, 32000:
+    for largest in 90, 127, 32000:
         for fraction in 0.499, 0.501:
             rows.append(np.where(columns == 0, 1, (largest // 9 + fraction) / largest))
             rows.append(np.where(columns == 0, 1, fraction / largest))

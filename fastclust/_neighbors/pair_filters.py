@@ -26,7 +26,7 @@ from .principal import PrincipalAxes, axes_ns, has_axes
 Uncertain = Callable[[np.ndarray], np.ndarray]
 
 # From the coarsest, with the bytes that each keeps for a value. int8 confirms what passes it in int16.
-VALUE_BYTES = {"int8": 5, "int16": 2, "float32": 4}
+VALUE_BYTES = {"int8": 4, "int16": 2, "float32": 4}
 PROBES = 32
 PROBED_QUERIES = 64 * PROBES  # with fewer, a probe would cost too large a share
 SAMPLED_ITEMS = 4096
@@ -37,7 +37,7 @@ class PairFilters:
 
     def __init__(self, points: Points, pool: ThreadPool) -> None:
         self.points, self.pool, d = points, pool, points.d
-        room = memory_left() / 2 if points.n * (5 * d + 100) > ALWAYS_FITS else math.inf
+        room = memory_left() / 2 if points.n * (4 * d + 100) > ALWAYS_FITS else math.inf
         self.names = [
             name
             for name, size in VALUE_BYTES.items()

@@ -3,6 +3,7 @@
 #
 # Each row is first encoded. Queries are read by pointer. References lie in the slots of panels: PANEL32 codes
 # side by side, one 32-bit word after another, so that a vector load gives one word of LANES32 slots.
+# For complete dense rows, the code of a reference also serves as that of a query.
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 
@@ -44,7 +45,6 @@ cdef class Filter:
     cdef readonly Py_ssize_t stride        # bytes in a code
     cdef readonly Py_ssize_t slot_bytes    # of a panel: the stride, unless the queries are sparse
     cdef readonly Py_ssize_t scratch_size  # doubles that encoding may use
-    cdef readonly bint symmetric           # whether a query's code can serve as a reference's
     cdef readonly bint one_sided           # whether a score has no `ceiling` until it is refined
     cdef readonly double scale
     cdef bint squared
@@ -83,7 +83,7 @@ cdef class Codes(Step):
     cdef RowReader reader
     cdef const Table* table
     cdef char* kept  # the codes of all rows, or NULL if each is encoded on each visit
-    cdef object room
+    cdef char[::1] room
 
 
 # Some rows of a table as references. The slots from `count` to `width` are blank.
@@ -94,7 +94,7 @@ cdef class Panels(Step):
     cdef const int32_t[::1] rows  # the one in each slot
     cdef const double[::1] shifts
     cdef char* values
-    cdef object room
+    cdef char[::1] room
 
 
 cdef inline const Code* code_of(Codes codes, Py_ssize_t i, char* room, double* scratch) noexcept nogil:
@@ -145,5 +145,5 @@ cdef inline float underflow() noexcept nogil:
 cdef inline void split_size(float size, bint clamp, double slack, Code* code) noexcept nogil:
     # For a score that is within `slack` times the sum of the two sizes of the truth. Each row takes its own
     # share of that from its scores, so a huge row loosens no other pair's bound.
-    code.offset = size * <float>(1 - slack) - underflow()
+    code.size, code.offset = size, size * <float>(1 - slack) - underflow()
     code.error = INFINITY if clamp else 2 * (size * <float>slack + underflow())

@@ -12,7 +12,6 @@ class Filter:
     stride: int
     slot_bytes: int
     scratch_size: int
-    symmetric: bool
     one_sided: bool
     scale: float
     def __init__(self, origin: ndarray, scale: float, manhattan: bool = False) -> None: ...

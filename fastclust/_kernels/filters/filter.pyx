@@ -5,7 +5,6 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from ..core.arrays cimport address_of
 from ..core.dispatcher cimport Step, Task
 from ..core.simd cimport LANES32, LANES64, f32v, f64v, load32, min32, narrow, splat32, splat64, store32
 from ..core.tile cimport (
@@ -38,7 +37,7 @@ cdef class Filter:
     def __init__(self, const double[::1] origin, double scale, bint manhattan=False):
         cdef Py_ssize_t j
         self.origin, self.scale, self.d = origin, scale, origin.shape[0]
-        self.norm, self.squared, self.symmetric = ABSOLUTES if manhattan else SQUARES, not manhattan, True
+        self.norm, self.squared = ABSOLUTES if manhattan else SQUARES, not manhattan
         self.padded_d = round_up(self.d, max(LANES32, 4))
         self.scratch_size = 2 * self.padded_d
         # Float32 rows are framed in float32, still with one rounding, if the frame is exact in it.
@@ -133,8 +132,8 @@ cdef class Codes(Step):
         self.filter, self.reader, self.table = filter, reader, &reader.table
         self.scratch_bytes = 8 * filter.scratch_size
         if kept:
-            self.room = np.empty(self.table.n * filter.stride, np.uint8)
-            self.kept = <char*>address_of(self.room)
+            self.room = np.empty(self.table.n * filter.stride, np.int8)
+            self.kept = &self.room[0]
 
     cdef int run(self, Task* task) except -1 nogil:
         cdef int32_t[LISTED] rows
@@ -166,9 +165,8 @@ cdef class Panels(Step):
         self.count, self.width = rows.shape[0], round_up(rows.shape[0], PANEL32)
         self.scratch_bytes = 8 * fill_scratch_size(filter)
         # Aligned, so that no vector straddles two cache lines.
-        self.room = np.zeros(self.width * filter.slot_bytes + 64, np.uint8)
-        self.values = <char*>address_of(self.room)
-        self.values += -<size_t>self.values % 64
+        self.room = np.zeros(self.width * filter.slot_bytes + 64, np.int8)
+        self.values = &self.room[-<size_t>&self.room[0] % 64]
 
     def moved(self, const double[::1] shifts):
         """The same step, for those panels alone that hold a row with a shift. None stands for all."""

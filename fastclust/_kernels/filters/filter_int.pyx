@@ -17,27 +17,32 @@ from .row_blocks cimport STEPS, in_steps, pair_of, product_loss, step_for
 
 
 cdef extern from "bytes.h" nogil:
-    # Adds to each lane the products of its four bytes in a, which have BYTE_OFFSET added, and in b.
+    # Adds to each lane the products of its four bytes in a and in b. Those of a are unsigned on x86.
     i32v add_products(i32v sums, i32v a, i32v b)
     # On x86 without VNNI, each half of a lane keeps its own sum of two bytes' products, modulo 2^16.
     enum:
         HALF_LANE_SUMS
     i32v whole_lanes(i32v sums)  # adds those halves
+    ctypedef uint32_t u32v
 
 HAS_INT8 = BYTE_PRODUCTS > 0
-NARROW_INT8 = bool(HALF_LANE_SUMS)  # references then get one bit less
+NARROW_INT8 = bool(HALF_LANE_SUMS)  # bytes then get half a bit less
 MOST_COLUMNS = 2**15  # so that the sums fit 32 bits
 
 # Under HALF_LANE_SUMS, columns are taken in chunks, and half of a chunk's columns meet in one 16-bit sum.
 # By Cauchy-Schwarz that sum fits if the lengths of the query and the reference in those columns multiply to
-# under 2^15. Rounding 32 values adds under 3 to a length, and (237 + 3) (133 + 3) = 32,640.
+# under 2^15. Rounding 32 values adds under 3 to a length, and (178 + 3)^2 = 32,761.
 cdef enum:
     CHUNK = 64 << 9 * (1 - HALF_LANE_SUMS)  # otherwise one holds all columns
     CHUNK_WORDS = CHUNK // 4
-    QUERY_LENGTH = 237
-    REFERENCE_LENGTH = 133
-    # The instruction saturates unless two products with bytes up to 255 fit 16 bits.
-    LARGEST_IN_REFERENCE = 127 - 64 * HALF_LANE_SUMS
+    HALF_CHUNK_LENGTH = 178
+    # The instruction also saturates unless two products fit 16 bits: 2 x 180 x 90 = 32,400.
+    LARGEST = 127 - 37 * HALF_LANE_SUMS
+    # Codes have this added to each byte, where the CPU wants one factor unsigned. Panels do not.
+    OFFSET = LARGEST * BYTE_OFFSET // 128
+    # `(word + TO_128) ^ SIGNS` takes it from four bytes at once, none of which carries into the next.
+    TO_128 = (BYTE_OFFSET - OFFSET) * 0x01010101
+    SIGNS = BYTE_OFFSET // 128 * -0x7F7F7F80  # 0x80808080
 
 
 cdef inline float longest_half_chunk(const float* values, Py_ssize_t padded_d) noexcept nogil:
@@ -58,14 +63,14 @@ cdef inline float longest_half_chunk(const float* values, Py_ssize_t padded_d) n
     return sqrtf(longest)
 
 
-cdef inline int32_t chunk_start(const int8_t* values, Py_ssize_t words) noexcept nogil:
-    # What a lane starts from, so that the queries' BYTE_OFFSET cancels in its products with these values.
+cdef inline int32_t chunk_start(const float* values, Py_ssize_t words) noexcept nogil:
+    # What a lane starts from, so that the queries' OFFSET cancels in its products with these whole numbers.
     cdef int32_t low = 0, high = 0
     cdef Py_ssize_t j
     for j in range(words):
-        low += values[4 * j] + values[4 * j + 1]
-        high += values[4 * j + 2] + values[4 * j + 3]
-    return pair_of(-BYTE_OFFSET * low, -BYTE_OFFSET * high) if HALF_LANE_SUMS else -BYTE_OFFSET * (low + high)
+        low += <int32_t>(values[4 * j] + values[4 * j + 1])
+        high += <int32_t>(values[4 * j + 2] + values[4 * j + 3])
+    return pair_of(-OFFSET * low, -OFFSET * high) if HALF_LANE_SUMS else -OFFSET * (low + high)
 
 
 cdef inline void tile_bytes(
@@ -138,7 +143,7 @@ cdef class Int8Filter(Filter):
 
     def __init__(self, origin, scale):
         super().__init__(origin, scale)
-        self.squared, self.symmetric, self.words = False, False, round_up(self.d, 4) // 4
+        self.squared, self.words = False, round_up(self.d, 4) // 4
         self.chunks = round_up(self.d, CHUNK) // CHUNK
         self.set_stride(4 * (self.words + self.chunks + 1))
 
@@ -147,12 +152,9 @@ cdef class Int8Filter(Filter):
         cdef Py_ssize_t v, j, words = self.words
         for v in range(self.padded_d // LANES32):
             sizes = max32(sizes, abs32(load32(values + v * LANES32)))
-        cdef float largest = highest32(sizes), step = largest / (LARGEST_IN_REFERENCE if reference else 127)
+        cdef float largest = highest32(sizes), step = largest / LARGEST
         if HALF_LANE_SUMS:
-            step = max(
-                step,
-                longest_half_chunk(values, self.padded_d) / (REFERENCE_LENGTH if reference else QUERY_LENGTH),
-            )
+            step = max(step, longest_half_chunk(values, self.padded_d) / HALF_CHUNK_LENGTH)
 
         cdef f32v steps_per_unit = splat32(1 / step), rounder = splat32(3 << 22)  # leaves no fraction
         for v in range(self.padded_d // LANES32):
@@ -162,22 +164,29 @@ cdef class Int8Filter(Filter):
             losses += some * some
             store32(values + v * LANES32, whole)
         cdef uint8_t* out = <uint8_t*>(code + 1)
-        cdef int32_t byte, squares = 0, total = 0, offset = 0 if reference else BYTE_OFFSET
+        cdef int32_t byte, squares = 0, total = 0
         for j in range(4 * words):
             byte = <int32_t>values[j]
-            out[j] = <uint8_t>(byte + offset)
+            out[j] = <uint8_t>(byte + OFFSET)
             squares += byte * byte
             total += byte
         if reference:
-            (<int32_t*>out)[words + self.chunks] = -BYTE_OFFSET * total
+            (<int32_t*>out)[words + self.chunks] = -OFFSET * total
             for j in range(self.chunks):
                 (<int32_t*>out)[words + j] = chunk_start(
-                    <const int8_t*>out + j * CHUNK, min(words - j * CHUNK_WORDS, <Py_ssize_t>CHUNK_WORDS)
+                    values + j * CHUNK, min(words - j * CHUNK_WORDS, <Py_ssize_t>CHUNK_WORDS)
                 )
 
         code.step, code.size = step, <float>(<double>step * step * squares)
         cdef float loss = <float>1.01 * sqrtf(total32(losses)) + <float>1e-3 * sqrtf(code.size) + <float>1e-14
         code.offset, code.error = -loss, INFINITY if is_clamped(largest * largest) else 2 * loss
+
+    cdef void lay(self, const Code* code, char* panels, Py_ssize_t slot) noexcept nogil:
+        cdef uint32_t* lane = <uint32_t*>panel_of(self, panels, slot) + slot % PANEL32
+        cdef const uint32_t* words = <const uint32_t*>code
+        cdef size_t word, head = sizeof(Code) // 4, values = self.words
+        for word in range(<size_t>self.stride // 4):
+            lane[word * PANEL32] = (words[word] + TO_128) ^ SIGNS if word - head < values else words[word]
 
     cdef void scan(self, Tile* tile, const char* panels, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
         if tile.count == 1:
@@ -190,16 +199,17 @@ cdef class Int8Filter(Filter):
     cdef float score_pair(self, const Code* query, const Code* reference) noexcept nogil:
         cdef const i32v* left = <const i32v*>(query + 1)
         cdef const i32v* right = <const i32v*>(reference + 1)
-        cdef i32v sums = splat_int(0)
+        cdef i32v signed_right, sums = splat_int(0)
         cdef Py_ssize_t j, vectors = self.words // LANES32
         cdef int32_t byte, product = (<const int32_t*>right)[self.words + self.chunks]
         for j in range(vectors):
-            sums += whole_lanes(add_products(splat_int(0), left[j], right[j]))
+            signed_right = <i32v>((<u32v>right[j] + <u32v>splat_int(TO_128)) ^ <u32v>splat_int(SIGNS))
+            sums += whole_lanes(add_products(splat_int(0), left[j], signed_right))
         for j in range(LANES32):
             product += (<const int32_t*>&sums)[j]
         for j in range(vectors * <Py_ssize_t>sizeof(i32v), 4 * self.words):
-            byte = <int8_t>((<const uint8_t*>left)[j] - BYTE_OFFSET) + <int32_t>BYTE_OFFSET
-            product += byte * (<const int8_t*>right)[j]
+            byte = <int8_t>((<const uint8_t*>left)[j] - OFFSET) + <int32_t>OFFSET
+            product += byte * <int8_t>((<const uint8_t*>right)[j] - OFFSET)
         cdef float square = query.size + reference.size + product * (<float>-2 * query.step * reference.step)
         return sqrtf(max(square, <float>0)) + (query.offset + reference.offset)
 

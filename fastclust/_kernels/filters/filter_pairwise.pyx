@@ -26,7 +26,7 @@ cdef class PairwiseFilter(Filter):
 
     def __init__(self, origin, scale):
         super().__init__(origin, scale)
-        self.words, self.symmetric = (self.d + 31) // 32, False
+        self.words = (self.d + 31) // 32
         self.set_stride((self.d + self.words) * sizeof(float))
         self.complete = Float32Filter(origin, scale)
         self.complete.slot_bytes = self.slot_bytes

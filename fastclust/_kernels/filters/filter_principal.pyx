@@ -51,7 +51,7 @@ cdef class PrincipalFilter(Filter):
         super().__init__(origin, scale)
         self.count, self.usual_remainder = len(axes), usual_remainder
         self.leading, self.whole = Int8Filter(np.zeros(self.count + REMAINDER), 1), Int8Filter(origin, scale)
-        self.squared, self.symmetric, self.one_sided = False, False, True
+        self.squared, self.one_sided = False, True
         self.width = round_up(self.leading.padded_d, PANEL32)
         self.slack = 1.01 * sqrt(self.count) * (self.d + 8) * 2.0 ** -24
         padded = np.zeros((self.width, self.d), np.float32)

@@ -83,7 +83,7 @@ cdef class SparseFilter(Filter):
             longest = max(longest, row_size(&reader.table, i))
         self.reader, self.slack = reader, 2 * product_slack(longest)
         self.pitch = min(count, <Py_ssize_t>PANEL32)
-        self.stride, self.symmetric, self.scratch_size = sizeof(SparseCode), False, 2 * longest + 1
+        self.stride, self.scratch_size = sizeof(SparseCode), 2 * longest + 1
         self.slot_bytes = sizeof(Code) + (self.d * self.pitch // PANEL32 + 2) * sizeof(float)
 
     cdef inline const float* frame_stored(self, Py_ssize_t i, double* scratch) noexcept nogil:

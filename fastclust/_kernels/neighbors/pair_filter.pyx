@@ -67,7 +67,7 @@ cdef class PairFilter(Comparer):
     cdef Filter filter
     cdef Points points
     cdef const double[::1] origin
-    cdef char[:, :, ::1] codes  # of each point as the filter's query, and as its reference if they differ
+    cdef char[:, ::1] codes
     cdef double[:, ::1] terms
     cdef int32_t[::1] versions  # of the points when they were encoded, plus 1
     cdef const int64_t[::1] chosen
@@ -80,7 +80,7 @@ cdef class PairFilter(Comparer):
         """A pair that passes is scored again by the `finer` filter, if there is one."""
         self.finer = finer
         self.filter, self.points, self.origin, self.pair_ns = filter, points, origin, pair_ns
-        self.codes = np.empty((2 - filter.symmetric, points.n, filter.stride), np.int8)
+        self.codes = np.empty((points.n, filter.stride), np.int8)
         self.terms, self.versions = np.empty((points.n, 2)), np.zeros(points.n, np.int32)
         self.unit = filter.scale ** -2
         self.lanes = min(round_up(PANEL_BYTES // filter.slot_bytes + 1, PANEL32), SLICE)
@@ -97,7 +97,7 @@ cdef class PairFilter(Comparer):
 
     cdef int encode_points(self, Task* task) except -1 nogil:
         # Some filters are quicker on a tile's rows at once.
-        cdef Py_ssize_t r, i, at, role, count = 0, d = self.points.d, stride = self.filter.stride
+        cdef Py_ssize_t r, i, at, count = 0, d = self.points.d, stride = self.filter.stride
         cdef double* values = <double*>task.scratch
         cdef double* scratch = values + TILE_ROWS * d
         cdef char* codes = <char*>(scratch + self.filter.scratch_size)
@@ -116,15 +116,14 @@ cdef class PairFilter(Comparer):
                 lines[count], items[count] = count, i
                 count += 1
             if count == TILE_ROWS or (count and r + 1 == task.stop):
-                for role in range(self.codes.shape[0]):
-                    self.filter.encode_rows(&table, lines, count, role, codes, scratch)
-                    for at in range(count):
-                        memcpy(&self.codes[role, items[at], 0], codes + at * stride, stride)
+                self.filter.encode_rows(&table, lines, count, True, codes, scratch)
+                for at in range(count):
+                    memcpy(&self.codes[items[at], 0], codes + at * stride, stride)
                 count = 0
         return 0
 
-    cdef inline const Code* code(self, Py_ssize_t i, bint reference) noexcept nogil:
-        return <const Code*>&self.codes[self.codes.shape[0] - 1 if reference else 0, i, 0]
+    cdef inline const Code* code(self, Py_ssize_t i) noexcept nogil:
+        return <const Code*>&self.codes[i, 0]
 
     cdef Py_ssize_t compare(self, const Pairs* pairs, void* scratch) except -1 nogil:
         # The queries are the filter's references, so that a few of them cost no packing of all others.
@@ -137,7 +136,7 @@ cdef class PairFilter(Comparer):
                 self.fetch(pairs, pairs.queries[first + min(lane + AHEAD, count - 1)], True)
                 i = pairs.queries[first + min(lane, count - 1)]
                 self.describe(pairs, &room.lanes, lane, i, True)
-                self.filter.lay(self.code(i, True) if lane < count else self.filter.blank, room.panels, lane)
+                self.filter.lay(self.code(i) if lane < count else self.filter.blank, room.panels, lane)
                 room.lowest[lane] = INFINITY
             room.n_waiting = 0
             self.pass_others(pairs, room)
@@ -164,19 +163,19 @@ cdef class PairFilter(Comparer):
             if count == TILE_ROWS or (count and ends_group):
                 room.rows.count = room.tile.count = count
                 for r in range(TILE_ROWS):
-                    room.tile.codes[r] = self.code(room.rows.items[min(r, count - 1)], False)
+                    room.tile.codes[r] = self.code(room.rows.items[min(r, count - 1)])
                 self.filter.scan(&room.tile, room.panels, 0, width)
                 self.sift(pairs, room, width)
                 count = 0
             if ends_group and pairs.floors != NULL:
                 self.lower_floors(pairs, room, pairs.groups[j])
 
-    cdef inline void fetch(self, const Pairs* pairs, Py_ssize_t i, bint reference) noexcept nogil:
+    cdef inline void fetch(self, const Pairs* pairs, Py_ssize_t i, bint listing) noexcept nogil:
         cdef Py_ssize_t line
         for line in range(min(self.filter.stride, 1024) // 64 + 1):
-            prefetch(<const char*>self.code(i, reference) + 64 * line)
+            prefetch(<const char*>self.code(i) + 64 * line)
         prefetch(pairs.labels + i)
-        if reference or pairs.mutual:
+        if listing or pairs.mutual:
             prefetch(pairs.lists.radius + i)
 
     cdef inline void describe(
@@ -292,7 +291,7 @@ cdef class PairFilter(Comparer):
 
     cdef void confirm(self, const Pairs* pairs, Room* room, Hit hit) noexcept nogil:
         cdef Py_ssize_t i = room.lanes.items[hit.lane], j = hit.other
-        cdef float score = self.finer.filter.score_pair(self.finer.code(j, False), self.finer.code(i, True))
+        cdef float score = self.finer.filter.score_pair(self.finer.code(j), self.finer.code(i))
         hit.key = max(hit.key, self.finer.key_of(score, i, j))
         self.list_hit(pairs, room, hit)
 
