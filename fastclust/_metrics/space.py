@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -110,14 +109,9 @@ class Space:
     def has_points(self) -> bool:
         return self.norm is not None
 
-    @cached_property
-    def points(self) -> np.ndarray | None:
-        """The rows that the `norm` applies to. Unless X is C-ordered float64, they are a copy."""
-        return self.items.dense(self.pool) if self.has_points else None
-
     @property
     def linear(self) -> bool:
-        """Whether distances are proportional to squared distances of `points`, so means give averages."""
+        """Whether distances are proportional to squared distances of the rows, so means give averages."""
         return self.norm == SQUARES and self.shape in (Shape.SUM, Shape.HALF)
 
     @property

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ..._core.progress import Report
 from ..._core.resources import require_memory
 from ..._core.routes import choose
-from ..._core.threads import SERIAL, ThreadPool
-from ..._kernels.linkage.graph.constrained import CenterLinkage, EdgeLinkage, GraphLinkage
-from ..._kernels.linkage.graph.constrained_pairs import EdgeLengths, Kruskal, PairLinkage
+from ..._core.threads import ThreadPool
+from ..._input.rows import Rows
+from ..._kernels.dendrogram.labeling import closes_cycle
+from ..._kernels.linkage.clusters import Clusters, Method, row_moments
+from ..._kernels.linkage.graph.constrained import EdgeLinkage, GraphLinkage, WholeLinkage
+from ..._kernels.linkage.graph.constrained_pairs import EdgeLengths, RowLists
+from ..._kernels.linkage.means.centroids import DenseMeans
 from ..._metrics import Space
 from ..merges import Merges
 from .edges import DistanceGraph, distinct_edges
 
-CENTER_METHODS = ("ward", "centroid", "median")
-SECONDS_BETWEEN_REPORTS = 0.03
+SQUARED_METHODS = ("ward", "centroid", "median")
 # Components are all adjacent to each other if that takes no more edges than this.
 MOST_LINKS = 500_000
 
@@ -37,10 +38,23 @@ def constrained_merges(
         links = _links(roots)
         joins, _ = spanning_forest(DistanceGraph(space.n, links, edge_lengths(space, links, pool)), pool)
         return _above(forest, joins, lengths.max(initial=0))
-    linkage, finish = _linkage(space, method, np.ones(space.n) if weights is None else weights, pool)
-    within = _merge_along(linkage, edges, None, report)
-    _merge_along(linkage, _links(_survivors(linkage)), None, report)
-    pairs, heights = linkage.pairs, finish(linkage.heights)
+    kind, squared = Method[method.upper()], method in SQUARED_METHODS
+    moments = row_moments(kind, space.n, weights, pool)
+    has_means = space.has_points and (squared or (method != "complete" and space.linear))
+    by_means = choose("constrained linkage", centers=has_means or None, pairs=True) == "centers"
+    if by_means:
+        require_memory(8 * space.n * space.d, f"{method} linkage along a graph", "use fewer columns")
+        reader = Rows(space.items.dense(pool), space.n, space.d).reader()
+        clusters: Clusters = DenseMeans(kind, moments, reader, own_slots=True)
+    else:
+        clusters = RowLists(kind, moments, space.source, pool)
+    linkage = WholeLinkage(clusters, report, by_recurrence=not by_means)
+    linkage.merge_along(edges)
+    within = linkage.merged
+    linkage.merge_along(_links(_survivors(linkage)))
+    report(space.n - 1, space.n - 1)
+    pairs, costs = linkage.pairs, linkage.heights
+    heights = space.finish(costs) if by_means else space.restore(np.sqrt(costs) if squared else costs)
     return _above(Merges(pairs[:within], heights[:within]), Merges(pairs[within:], heights[within:]))
 
 
@@ -52,9 +66,13 @@ def graph_merges(
     if method == "single":
         merges, roots = spanning_forest(graph, pool)
     else:
-        linkage = EdgeLinkage(method, np.ones(n) if weights is None else weights)
-        within = _merge_along(linkage, graph.edges, graph.lengths, report)
-        merges, roots = Merges(linkage.pairs[:within], linkage.heights[:within]), _survivors(linkage)
+        kind = Method[method.upper()]
+        linkage = EdgeLinkage(
+            Clusters(kind, row_moments(kind, n, weights, pool), pair_ns=1, scratch_size=0), report
+        )
+        linkage.merge_along(graph.edges, graph.lengths)
+        merges = Merges(linkage.pairs[: linkage.merged], linkage.heights[: linkage.merged])
+        roots = _survivors(linkage)
     report(n - 1, n - 1)
     joins = Merges(np.column_stack([roots[:-1], roots[1:]]), np.zeros(len(roots) - 1))
     return _above(merges, joins, graph.lengths.max(initial=0))
@@ -63,42 +81,19 @@ def graph_merges(
 def spanning_forest(graph: DistanceGraph, pool: ThreadPool) -> tuple[Merges, np.ndarray]:
     """The shortest edges that span each component, ascending, and the first row of each component."""
     edges, lengths = Merges(graph.edges, graph.lengths).by_height(pool)
-    parents, joins = np.arange(graph.n, dtype=np.int32), np.empty(len(edges), bool)
-    SERIAL.over(Kruskal(edges, parents, joins.view(np.uint8)), len(joins), 30)
-    return Merges(edges[joins], lengths[joins]), np.flatnonzero(parents == np.arange(graph.n))
+    # Of further edges from row 0 to each row, only those to the first of another component close no cycle.
+    star = np.column_stack([np.zeros(graph.n, np.int64), np.arange(graph.n)])
+    kept, is_first = np.split(~closes_cycle(np.concatenate([edges, star]), graph.n), [len(edges)])
+    return Merges(edges[kept], lengths[kept]), np.append(0, np.flatnonzero(is_first))
 
 
 def edge_lengths(
     space: Space, edges: np.ndarray, pool: ThreadPool, report: Report | None = None
 ) -> np.ndarray:
     lengths = np.empty(len(edges))
-    pool.over(EdgeLengths(space.source, edges, lengths), len(edges), 20 + 10 * space.pair_ns, report=report)
+    step = EdgeLengths(space.source, edges[:, 0].copy(), edges[:, 1].copy(), lengths)
+    pool.over(step, len(edges), 20 + 10 * space.pair_ns, report=report)
     return space.restore(lengths)
-
-
-def _linkage(
-    space: Space, method: str, weights: np.ndarray, pool: ThreadPool
-) -> tuple[GraphLinkage, Callable[[np.ndarray], np.ndarray]]:
-    """The kernel, and what turns its heights into true ones."""
-    from_centers = method in CENTER_METHODS or (method != "complete" and space.linear)
-    if (
-        choose("constrained linkage", centers=(from_centers and space.norm is not None) or None, pairs=True)
-        == "centers"
-    ):
-        assert space.points is not None
-        require_memory(space.points.nbytes, f"{method} linkage along a graph", "use fewer columns")
-        return CenterLinkage(method, weights, space.points), space.finish
-    linkage = PairLinkage(method, weights, space.source, pool)
-    return linkage, lambda heights: space.restore(np.sqrt(heights) if method in CENTER_METHODS else heights)
-
-
-def _merge_along(linkage: GraphLinkage, edges: np.ndarray, lengths: np.ndarray | None, report: Report) -> int:
-    """Merge until no edge is left, and return the number of merges so far."""
-    SERIAL.over(linkage.connect(edges, lengths), len(edges), 100)
-    while linkage.run(SECONDS_BETWEEN_REPORTS):
-        report(linkage.merged, linkage.n - 1)
-    report(linkage.merged, linkage.n - 1)
-    return linkage.merged
 
 
 def _survivors(linkage: GraphLinkage) -> np.ndarray:

@@ -11,7 +11,7 @@ cdef enum:
 
 # The lists link half-edges: 2e + s stands for edge e as seen from `ends[s]`.
 cdef struct Edge:
-    double value      # NaN while unknown
+    double cost       # NaN while unknown
     int32_t ends[2]   # the first is NONE once the edge is dead
     int32_t next[2]
     int32_t in_bucket
@@ -29,8 +29,8 @@ cdef struct Graph:
 
 # What `contract` reports of a neighbour of the absorbed cluster.
 cdef struct Inherited:
-    int32_t edge      # which now joins it to the survivor, with the survivor's old value
-    double value      # that it had to the absorbed cluster
+    int32_t edge      # which now joins it to the survivor, with the survivor's old cost
+    double cost       # that it had to the absorbed cluster
 
 
 cdef inline int32_t far_end(const Edge* edge, int32_t slot) noexcept nogil:
@@ -57,8 +57,8 @@ cdef inline void attach(Graph* graph, int32_t half, int32_t slot) noexcept nogil
     graph.vertices[slot].degree += 1
 
 
-cdef inline void add_edge(Graph* graph, int32_t number, int32_t a, int32_t b, double value) noexcept nogil:
-    graph.edges[number].value, graph.edges[number].in_bucket = value, NONE
+cdef inline void add_edge(Graph* graph, int32_t number, int32_t a, int32_t b) noexcept nogil:
+    graph.edges[number].cost, graph.edges[number].in_bucket = NAN, NONE
     place_of(graph, a, b)[0] = number
     attach(graph, 2 * number, a)
     attach(graph, 2 * number + 1, b)
@@ -94,10 +94,10 @@ cdef inline Py_ssize_t contract(Graph* graph, int32_t kept, int32_t absorbed, In
         place_of(graph, absorbed, other)[0] = edge.in_bucket
         if other != kept:
             twin = place_of(graph, kept, other)
-            out[count] = Inherited(half >> 1 if twin[0] == NONE else twin[0], edge.value)
+            out[count] = Inherited(half >> 1 if twin[0] == NONE else twin[0], edge.cost)
             count += 1
             if twin[0] == NONE:
-                twin[0], edge.in_bucket, edge.value = half >> 1, NONE, NAN
+                twin[0], edge.in_bucket, edge.cost = half >> 1, NONE, NAN
                 attach(graph, half, kept)
                 continue
         edge.ends[0] = NONE

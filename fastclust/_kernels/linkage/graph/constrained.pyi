@@ -1,28 +1,22 @@
 from typing import final
 
-import numpy as np
+from numpy import ndarray
 
-from ...core.dispatcher import Step
+from ...._core.progress import Report
+from ..clusters import Clusters
 
 class GraphLinkage:
     n: int
     merged: int
-    pairs: np.ndarray
-    heights: np.ndarray
-    def __init__(self, method: str, weights: np.ndarray) -> None: ...
-    def connect(self, ends: np.ndarray, values: np.ndarray | None = None) -> Step: ...
-    def run(self, seconds: float) -> bool: ...
+    pairs: ndarray
+    heights: ndarray
+    def __init__(self, clusters: Clusters, report: Report) -> None: ...
 
 @final
-class Connecting(Step):
-    def __init__(self, linkage: GraphLinkage, ends: np.ndarray, values: np.ndarray | None) -> None: ...
+class EdgeLinkage(GraphLinkage):
+    def merge_along(self, ends: ndarray, lengths: ndarray) -> None: ...
 
 @final
-class EdgeLinkage(GraphLinkage): ...
-
 class WholeLinkage(GraphLinkage):
-    def __init__(self, method: str, weights: np.ndarray, centers: bool) -> None: ...
-
-@final
-class CenterLinkage(WholeLinkage):
-    def __init__(self, method: str, weights: np.ndarray, points: np.ndarray) -> None: ...
+    def __init__(self, clusters: Clusters, report: Report, by_recurrence: bool) -> None: ...
+    def merge_along(self, ends: ndarray) -> None: ...

@@ -1,20 +1,16 @@
 from typing import final
 
-import numpy as np
+from numpy import ndarray
 
 from ...._core.threads import ThreadPool
 from ...core.dispatcher import Step
 from ...distances.source import Source
-from .constrained import WholeLinkage
+from ..clusters import Clusters, Method
 
 @final
-class PairLinkage(WholeLinkage):
-    def __init__(self, method: str, weights: np.ndarray, source: Source, pool: ThreadPool) -> None: ...
+class RowLists(Clusters):
+    def __init__(self, method: Method, moments: ndarray, source: Source, pool: ThreadPool) -> None: ...
 
 @final
 class EdgeLengths(Step):
-    def __init__(self, source: Source, ends: np.ndarray, lengths: np.ndarray) -> None: ...
-
-@final
-class Kruskal(Step):
-    def __init__(self, ends: np.ndarray, parents: np.ndarray, joins: np.ndarray) -> None: ...
+    def __init__(self, source: Source, firsts: ndarray, seconds: ndarray, lengths: ndarray) -> None: ...
