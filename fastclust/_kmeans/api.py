@@ -17,7 +17,7 @@ from .lloyd.loop import SMALL_WORK, lloyd, stop_rule
 from .problem.measure import Measure
 from .result import KMeansResult, result_of, warn_if_short
 from .search.auto import default_fit, finish
-from .search.minibatch import minibatch, usual_batch_rows
+from .search.minibatch import minibatch
 from .search.runs import each_run
 from .seeding.starts import INITS, Seed, check_k, make_rng, start_centers
 
@@ -70,7 +70,7 @@ def kmeans(
         Independent runs, of which the cheapest is kept. By default one, or under ``"lloyd"`` up to 10 on
         small data. An array `init` is run once.
     max_iter : int
-        The most centre updates in a run, or the most batches. A last assignment follows.
+        The most centre updates in a run. A last assignment follows.
     tol : float, optional
         Stop when an iteration saves no more than this share of the cost; 0 runs until no label changes. By
         default 0, 1e-6 or 1e-4, as ``n * k * d`` passes 2e6 and 1e10. With many centres ``"auto"`` then also
@@ -116,11 +116,10 @@ def fit_kmeans(
     seed: Seed = 0,
     threads: int | None = None,
     progress: Progress = False,
-    batch_size: int | None = None,
     min_size: float | None = None,
     max_size: float | None = None,
 ) -> KMeansResult:
-    """`kmeans`, with the size of a batch as well, and without its warning."""
+    """`kmeans`, without its warning."""
     check_choice("algorithm", algorithm, ALGORITHMS)
     given = None if isinstance(init, str) and check_choice("init", init, INITS) else as_start(init, X)
     restarts = None if restarts is None else check_int("restarts", restarts, 1)
@@ -135,7 +134,7 @@ def fit_kmeans(
         if given is not None and given.n != k:
             raise ValueError(f"init has {given.n} centres, but k is {k}")
         start = init if given is None else data.units.centers_in(given)
-        plan = Plan(k, algorithm, start, max_iter, tol, batch_size or usual_batch_rows(k))
+        plan = Plan(k, algorithm, start, max_iter, tol)
         count = 1 if given is not None else restarts or _usual_restarts(data, plan)
         whole = portion(report, 0, 1)
         fit = plan.fit(data, rng, whole) if count == 1 else _best_of(count, plan, data, rng, whole)
@@ -150,13 +149,12 @@ class Plan:
     start: str | np.ndarray
     max_iter: int
     tol: float | None
-    batch_rows: int
 
     def fit(self, data: Data, rng: np.random.Generator, report: Report) -> KMeansResult:
         k, start = self.k, self.start
         stop = stop_rule(data.n * k * data.d, self.max_iter, self.tol)
         if self.algorithm == "minibatch":
-            run = minibatch(data, k, start, self.batch_rows, stop, rng, report)
+            run = minibatch(data, k, start, stop, rng, report)
         elif not isinstance(start, str):
             run = lloyd(data.partition(start), stop, report)
         elif self.algorithm == "auto" and isinstance(data, LimitedData):

@@ -44,12 +44,11 @@ class KMeansResult:
     sizes : int64 array of shape (k,)
         The rows in each cluster.
     n_iter : int
-        Centre updates in the last run of Lloyd's loop, or the batches of ``"minibatch"``. Where the search
-        for many centres is followed by neither, its last passes.
+        Centre updates in the last run of Lloyd's loop, or where none follows the search, its last passes.
     converged : bool
-        Whether that loop met `tol`, or the batches all ran.
+        Whether that loop met `tol`, or ``"minibatch"`` with few centres made all its passes.
     history : float64 array of shape (n_iter + 1,)
-        Its cost at the start and after each update. After batches or passes it holds only the final cost.
+        Its cost at the start and after each update. After a search alone it holds only the final cost.
     restart_costs : float64 array
         The cost that each restart reached.
     metric : str

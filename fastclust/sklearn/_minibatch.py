@@ -20,7 +20,6 @@ from .._kmeans.api import fit_kmeans
 from .._kmeans.lloyd.data import open_data, open_local
 from .._kmeans.lloyd.loop import Run
 from .._kmeans.result import KMeansResult, result_of
-from .._kmeans.search.minibatch import usual_batch_rows
 from .._kmeans.seeding.sampling import sample_or_all
 from ._base import seed_of
 from ._batches import RunningMeans, Schedule
@@ -41,10 +40,9 @@ class MiniBatchKMeans(CenterEstimator):
     ----------
     n_clusters, init, max_iter, verbose, compute_labels, random_state, init_size, n_init
         As in scikit-learn.
-    batch_size : int, optional
-        By default three rows for each centre, and at least 1,024.
-    tol, max_no_improvement, reassignment_ratio
-        As in scikit-learn. While all three have their defaults, `fit` follows a quicker schedule of its own.
+    batch_size, tol, max_no_improvement, reassignment_ratio
+        As in scikit-learn, but a batch is by default three rows for each centre, and at least 1,024. While
+        all four have their defaults, `fit` takes a quicker way: a few passes over one sample.
 
     Attributes
     ----------
@@ -84,9 +82,14 @@ class MiniBatchKMeans(CenterEstimator):
         batch = self._batch_rows(k)
         most_steps = check_int("max_iter", self.max_iter, 1) * n // min(batch, n)
         restarts = self._restarts(FUNCTION_STARTS)
-        if (self.tol, self.max_no_improvement, self.reassignment_ratio) == (0, 10, 0.01):
+        if (self.batch_size, self.tol, self.max_no_improvement, self.reassignment_ratio) == (
+            None,
+            0,
+            10,
+            0.01,
+        ):
             options = {"weights": weights, "restarts": restarts, "seed": rng, "progress": bool(self.verbose)}
-            options |= {"algorithm": "minibatch", "max_iter": most_steps, "batch_size": batch}
+            options |= {"algorithm": "minibatch", "max_iter": most_steps}
             drawn = callable(self.init) or self.init_size is not None
             starts = self._starts(X, weights, restarts or 1, rng) if drawn else [self.init]
             self._keep_best(fit_kmeans(X, k, init=start, **options) for start in starts)
@@ -134,7 +137,7 @@ class MiniBatchKMeans(CenterEstimator):
         return self
 
     def _batch_rows(self, k: int) -> int:
-        return usual_batch_rows(k) if self.batch_size is None else check_int("batch_size", self.batch_size, 1)
+        return max(3 * k, 1024) if self.batch_size is None else check_int("batch_size", self.batch_size, 1)
 
     def _scheduled_fit(
         self, X: Any, weights: Any, given: Rows, schedule: Schedule, rng: np.random.Generator

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -48,7 +47,7 @@ def default_fit(
         effort = Effort(thorough=True, passes=passes, once=not iterations)
         if not iterations:
             partition = grown_partition(data, sample, k, init, effort, rng, searching)
-            return replace(refilled(partition, stop.max_iter - passes), rough_updates=passes)
+            return refilled(partition, passes, stop.max_iter)
         stop = stop._replace(max_iter=iterations)
         if not can_move_rows(sample.points, k):
             return finish(grown_partition(data, sample, k, init, effort, rng, searching), stop, finishing)

@@ -64,7 +64,7 @@ def seed_and_merge(
     """Seed a quarter too many centres from a few rows, let them settle, and merge the cheapest pairs."""
     few_rows = LocalData(sample_or_all(sample, k, SEED_ROWS_A_CENTER * k, rng), sample.pool)
     seeds = seed_rows(
-        few_rows.points, k + int(SPARE_SHARE * k), init, rng, sample.pool, portion(report, 0, 0.4)
+        few_rows.points, k + math.ceil(SPARE_SHARE * k), init, rng, sample.pool, portion(report, 0, 0.4)
     )
     seeds = lloyd(few_rows.partition(seeds), StopRule(2, 0)).partition.centers
     centers = merge(lloyd(sample.partition(seeds), DESCENT._replace(max_iter=4)).partition, k)

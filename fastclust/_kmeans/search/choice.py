@@ -21,9 +21,8 @@ def choose_search(data: Data, sample: Points, k: int, thorough: bool) -> str:
         "search",
         optimal_1d=True if thorough and is_sortable_column(data) else None,
         growing=_growing_pays(data, sample, k, thorough) if can_grow else None,
-        merging=k * min(sample.d, MOST_COLUMNS) >= DefaultSearch.MERGING_WORK if thorough else None,
+        merging=k * min(sample.d, MOST_COLUMNS) >= DefaultSearch.MERGING_WORK or not thorough,
         breathing=True if thorough else None,
-        batches=None if thorough else True,
     )
 
 
