@@ -13,7 +13,7 @@ LAYERS = {
     ".": "_kmedoids _hierarchy _kmeans _plot _storage _neighbors _metrics _input _core _kernels",
     "_kmeans": "search limits seeding lloyd update assign problem",
     "_kernels": "dendrogram linkage mst kmedoids kmeans neighbors filters distances rows core",
-    "_kernels/kmeans": "refine update seeding assign",
+    "_kernels/kmeans": "limits refine update seeding assign",
 }
 
 

@@ -217,5 +217,12 @@ class Linkage:
 class SizeLimits:
     """`_kmeans/limits/assigner.py`, set by bench/test_size_limits.py."""
 
-    MOVE_NS = 8e3  # to move a row out of a cluster that has too many
+    MOVE_NS = 6e3  # to move a row out of a cluster that has too many
     SAMPLED_MOVES = 20  # for each cluster, when a sample corrects the prices
+    LEAST_STRIDE = 5
+    STRIDE_STEP = 5  # from one sample to the next
+    PRESEARCH_SHARE = 0.4  # what a search of samples and their moves cost, in searches of all rows
+    MOMENTUM = 0.5  # the share of their last change by which the prices go ahead
+    # A guess at how far the prices will move apart, over how far they last did.
+    REACH = 1.5
+    REACH_AFTER_A_SAMPLE = 0.6

@@ -9,13 +9,15 @@ Dijkstra's search finds the cheapest chain of moves from a cluster that has too 
 Raising the prices by the distances keeps that so. When none has too much, the same search runs backward from
 those that have too little. Amounts are whole numbers, so all sums are exact, and a row may move in part.
 
-Arcs are lazy. Each starts as a lower bound, and reads rows only when a search is about to use it.
+Arcs are lazy. Each starts as a lower bound, and reads rows only when a search is about to use it. It
+reads its cluster's members by rising tier: at first only those whose masks name its end, and all of them once
+it has passed the reach of the masks.
 """
 
 cimport cython
 from cpython.mem cimport PyMem_RawFree, PyMem_RawRealloc
 from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 from ...core.dispatcher cimport Step, Task
 from ...core.simd cimport (
@@ -23,6 +25,7 @@ from ...core.simd cimport (
 )
 from ...distances.centers cimport Centers, open_row, rdist
 from ...rows.row_reader cimport RowReader, Table, prefetch_row, row_size
+from ..update.members cimport Members
 
 import numpy as np
 
@@ -30,6 +33,7 @@ import numpy as np
 cdef enum:
     TIERS = 256
     BATCH = 32  # members that an arc reads at a time
+    MASKED_BATCH = 128  # and those whose masks it looks at
     FORWARD = 1
     BACKWARD = -1
     TASK_WORK = 20_000_000  # values that one run of the step reads, roughly
@@ -45,6 +49,7 @@ cdef struct Arc:
     Py_ssize_t size
     int32_t next_member, tier  # the first member that it has not read
     int32_t last_arrival
+    bint past_reach
 
 
 # Some or all of a row that has moved. Pieces are numbered from 1, and 0 ends a list.
@@ -93,17 +98,22 @@ cdef inline double least_extra(const Arc* arc) noexcept nogil:
 
 
 @cython.final
-cdef class Arcs:
-    """Where the rows are, and the cheapest move from each cluster to each other."""
+cdef class Arcs(Step):
+    """Where the rows are, and the cheapest move from each cluster to each other.
+
+    First run it as a step over the clusters, which sorts their members.
+    """
 
     cdef RowReader reader
     cdef Centers centers
     cdef bint root
     cdef const double[::1] amounts, tier_floors, first_prices
     cdef Py_ssize_t stride
-    cdef const int32_t[::1] labels   # before any move
     cdef const uint8_t[::1] tiers
-    cdef int32_t[::1] members, ends  # the rows by those labels and then by tier, and the end of each tier
+    cdef const uint32_t[::1] masks
+    cdef double reach
+    cdef Members unsorted
+    cdef int32_t[::1] members, ends  # the rows by their first labels and then by tier, and each tier's end
     cdef double[:, :] bounds         # on each arc, from below
     cdef double[:, ::1] first_bounds
     cdef int32_t[:, ::1] numbers     # of the arcs that have been used, from 1
@@ -114,19 +124,21 @@ cdef class Arcs:
     cdef Py_ssize_t arc_count, piece_count, work
     cdef double[::1] scratch
 
-    def __init__(self, RowReader reader, Centers centers, bint root, amounts, labels, search, prices, stride):
-        """From a `PricedSearch` at these prices. Only each `stride`-th row moves, and counts as that many."""
+    def __init__(self, reader, Centers centers, root, amounts, search, prices, members, stride):
+        """From a `PricedSearch` at these prices.
+
+        Only each `stride`-th row moves, and counts as that many. `members` lists them.
+        """
         cdef Py_ssize_t k = centers.k
         self.reader, self.centers, self.root, self.amounts = reader, centers, root, amounts
-        self.labels, self.first_prices, self.stride = labels, prices.copy(), stride
+        self.first_prices, self.stride = prices.copy(), stride
         self.tiers, self.tier_floors, self.first_bounds = search.tiers, search.tier_floors(), search.bounds()
         self.bounds = self.first_bounds.copy()
-        self.members, self.ends = np.empty(len(labels) // stride + 1, np.int32), np.zeros(k * TIERS, np.int32)
+        self.masks, self.reach, self.unsorted = search.masks, search.reach, members
+        self.members, self.ends = np.empty_like(self.unsorted.order), np.zeros(k * TIERS, np.int32)
         self.numbers, self.last_arrival = np.zeros((k, k), np.int32), np.zeros(k, np.int32)
-        self.first_piece, self.scratch = np.zeros(len(labels), np.int32), np.empty(centers.d)
+        self.first_piece, self.scratch = np.zeros(len(self.tiers), np.int32), np.empty(centers.d)
         self.arc_count = self.piece_count = 1
-        with nogil:
-            self.sort_members()
 
     def __dealloc__(self):
         for number in range(1, self.arc_count):
@@ -148,17 +160,21 @@ cdef class Arcs:
                     count += 1
         return found.base[:count]
 
-    cdef void sort_members(self) noexcept nogil:
-        cdef Py_ssize_t j, i, key, total = 0, count = (self.labels.shape[0] - 1) // self.stride + 1
-        for j in range(count):
-            self.ends[self.labels[j * self.stride] * TIERS + self.tiers[j * self.stride]] += 1
-        for key in range(self.ends.shape[0]):
-            self.ends[key], total = total, total + self.ends[key]
-        for j in range(count):
-            i = j * self.stride
-            key = self.labels[i] * TIERS + self.tiers[i]
-            self.members[self.ends[key]] = i
-            self.ends[key] += 1
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef const int32_t* order = &self.unsorted.order[0]
+        cdef int32_t* ends
+        cdef Py_ssize_t c, place, i, tier, total
+        for c in range(task.start, task.stop):
+            ends, total = &self.ends[c * TIERS], self.unsorted.starts[c]
+            for place in range(self.unsorted.starts[c], self.unsorted.starts[c + 1]):
+                ends[self.tiers[order[place] * self.stride]] += 1
+            for tier in range(TIERS):
+                ends[tier], total = total, total + ends[tier]
+            for place in range(self.unsorted.starts[c], self.unsorted.starts[c + 1]):
+                i = order[place] * self.stride
+                self.members[ends[self.tiers[i]]] = i
+                ends[self.tiers[i]] += 1
+        return 0
 
     cdef inline double cost(self, Py_ssize_t i, Py_ssize_t c) noexcept nogil:
         cdef const Table* table = &self.reader.table
@@ -195,7 +211,7 @@ cdef class Arcs:
         # Raises the bound of an arc and returns True, or else finds the move that attains it.
         if not self.numbers[a, b]:
             self.arcs = <Arc*>with_room(self.arcs, self.arc_count, sizeof(Arc))
-            self.arcs[self.arc_count] = Arc(NULL, 0, self.ends[a * TIERS - 1] if a else 0, 0, 0)
+            self.arcs[self.arc_count] = Arc(NULL, 0, self.unsorted.starts[a], 0, 0, False)
             self.numbers[a, b] = self.arc_count
             self.arc_count += 1
         cdef Arc* arc = &self.arcs[self.numbers[a, b]]
@@ -213,24 +229,36 @@ cdef class Arcs:
         self.bounds[a, b] = min(least_extra(arc), unread)
         return self.bounds[a, b] > old
 
-    cdef inline double bound_unread(self, Arc* arc, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-        # The least that a move adds, among the first members of a that the arc has not read.
+    cdef inline double next_floor(self, Arc* arc, Py_ssize_t a) noexcept nogil:
         cdef const int32_t* ends = &self.ends[a * TIERS]
         if arc.next_member == ends[TIERS - 1]:
             return INFINITY
         while ends[arc.tier] <= arc.next_member:
             arc.tier += 1
-        cdef double price_gap = self.first_prices[a] - self.first_prices[b]
-        return max(self.tier_floors[arc.tier] + price_gap, self.first_bounds[a, b])
+        return self.tier_floors[arc.tier]
+
+    cdef inline double bound_unread(self, Arc* arc, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        # The least that a move adds, among the first members of a that the arc has not read.
+        cdef double floor = self.next_floor(arc, a)
+        floor = max(floor, self.reach) if arc.past_reach else min(floor, self.reach)
+        return max(floor + (self.first_prices[a] - self.first_prices[b]), self.first_bounds[a, b])
 
     cdef int read_members(self, Arc* arc, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
-        cdef Py_ssize_t place, stop = min(arc.next_member + BATCH, self.ends[(a + 1) * TIERS - 1])
+        if not arc.past_reach and self.next_floor(arc, a) >= self.reach:
+            arc.past_reach, arc.next_member, arc.tier = True, self.unsorted.starts[a], 0
+        cdef int32_t[MASKED_BATCH] rows
+        cdef Py_ssize_t place, count = 0, size = BATCH if arc.past_reach else MASKED_BATCH
+        cdef Py_ssize_t stop = min(arc.next_member + size, self.unsorted.starts[a + 1])
         for place in range(arc.next_member, stop):
-            prefetch_row(&self.reader.table, self.members[place])
-            prefetch(&self.first_piece[self.members[place]])
-        for place in range(arc.next_member, stop):
-            self.read(arc, self.members[place], a, b)
+            rows[count] = self.members[place]
+            count += arc.past_reach | self.masks[rows[count]] >> b % 32 & 1
+        for place in range(count):
+            prefetch_row(&self.reader.table, rows[place])
+            prefetch(&self.first_piece[rows[place]])
+        for place in range(count):
+            self.read(arc, rows[place], a, b)
         arc.next_member = stop
+        self.work += size
         return 0
 
     cdef inline Move cheapest(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:

@@ -5,19 +5,20 @@ from numpy import ndarray
 from ...core.dispatcher import Step
 from ...distances.centers import Centers
 from ...rows.row_reader import RowReader
+from ..update.members import Members
 from .priced_search import PricedSearch
 
 @final
-class Arcs:
+class Arcs(Step):
     def __init__(
         self,
         reader: RowReader,
         centers: Centers,
         root: bool,
         amounts: ndarray | None,
-        labels: ndarray,
         search: PricedSearch,
         prices: ndarray,
+        members: Members,
         stride: int,
     ) -> None: ...
     def moved_pieces(self) -> ndarray: ...

@@ -1,0 +1,1 @@
+"""The cheapest labels within limits on the size of each cluster."""
