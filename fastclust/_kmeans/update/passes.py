@@ -32,7 +32,7 @@ def add_rows(kernel: ClusterPass, n: int, row_ns: float, pool: ThreadPool) -> in
 
 def merge_shards(kernel: ClusterPass, pool: ThreadPool) -> float:
     k, size = kernel.totals.shape
-    return pool.over(kernel.merge(), k, kernel.shards * (10 + size / 2)).sum()
+    return sum(pool.over(kernel.merge(), k, kernel.shards * (10 + size / 2)).ravel().tolist())
 
 
 def full_pass(

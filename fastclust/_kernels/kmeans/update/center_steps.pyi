@@ -12,13 +12,4 @@ class Weiszfeld(Step):
     centers: ndarray
     pivots: ndarray
     def __init__(self, starts: ndarray, precision: float) -> None: ...
-    def step(
-        self,
-        weights: ndarray,
-        costs: ndarray,
-        denominators: ndarray,
-        pinned: ndarray,
-        nearest: ndarray,
-        numerators: ndarray,
-        nearest_rows: ndarray,
-    ) -> Step: ...
+    def step(self, sums: tuple[ndarray, ...]) -> Step: ...

@@ -95,10 +95,10 @@ cdef class Weiszfeld(Step):
         self.progress = np.empty((k, sizeof(Progress) // sizeof(double)))
         self.scratch_bytes, self.results = 2 * d * sizeof(double), 2
 
-    def step(self, weights, costs, denominators, pinned, nearest, numerators, nearest_rows):
+    def step(self, sums):
         """A step over the clusters, given their `geometric.WeiszfeldSums`."""
-        self.costs, self.denominators, self.pinned = costs, denominators, pinned
-        self.numerators, self.nearest_rows = numerators, nearest_rows
+        self.costs, self.denominators, self.pinned = sums.costs, sums.denominator, sums.pinned
+        self.numerators, self.nearest_rows = sums.numerator, sums.nearest_rows
         self.steps += 1
         return self
 

@@ -50,7 +50,7 @@ cdef class ClusterPass(Step):
     def merge(self):
         """A step over the clusters."""
         self.fresh = False
-        return bind(self, <Method>merge_of, self.centers.d * sizeof(double), 1)
+        return bind(self, <Method>merge_of, self.scratch_bytes, 1)
 
     cdef int run(self, Task* task) except -1 nogil:
         cdef Py_ssize_t item, c

@@ -1,8 +1,4 @@
-"""Sums of each cluster's dense rows, kept up to date from the rows that change cluster.
-
-A record sums its rows as offsets from an anchor, the first row to join. That keeps the digits at any
-offset, is exact on integers, and gives the cost without a pass over the rows.
-"""
+"""Sums of each cluster's dense rows, kept up to date from the rows that change cluster: see sums.pxd."""
 
 cimport cython
 from libc.math cimport NAN
@@ -11,105 +7,39 @@ from libc.string cimport memcpy, memset
 
 from ...core.bitmask cimport SPARE_PLACES, list_bits
 from ...core.dispatcher cimport Method, Task, bind
-from ...core.simd cimport (
-    LANES32, LANES64, equal_lanes, f64v, i32v, load64, multiply_add, prefetch, splat64, store64, total64,
-)
-from ...core.tile cimport Real, load_wide, round_up
+from ...core.simd cimport LANES32, LANES64, equal_lanes, i32v, prefetch
+from ...core.tile cimport Real, round_up
 from ...distances.centers cimport Centers
 from ...rows.row_reader cimport Table, prefetch_row, read_row, row_address, rows_ahead
-from .cluster_passes cimport BLOCK, MOST_TURNOVER, ClusterPass, Part, anchored_mean, serves
-from .sums cimport Sums, add_present_sums, anchor_of, enter_present, write_present
+from .cluster_passes cimport BLOCK, ClusterPass, Part, serves
+from .sums cimport Layout, Sums, add_sums, columns_of, enter, enter_present, move_to_mean
 
 import numpy as np
 
 SUMS_HEAD = sizeof(Sums) // sizeof(double)
 
 
-cdef inline void clear(Sums* sums, Py_ssize_t d) noexcept nogil:
-    memset(sums, 0, sizeof(Sums) + 2 * d * sizeof(double))
-
-
-cdef inline void enter(
-    Sums* sums, const Real* values, double weight, Py_ssize_t d, const Real* upcoming
-) noexcept nogil:
-    # A negative weight takes the row out. The `upcoming` row is fetched meanwhile.
-    cdef double* anchor = anchor_of(sums)
-    cdef double* offset_sums = anchor + d
-    cdef f64v offsets, lanes = splat64(0), more_lanes = splat64(0)
-    cdef double offset, squares = 0
-    cdef Py_ssize_t j = 0
-    if not sums.anchored:
-        for j in range(d):
-            anchor[j] = values[j]
-        j = 0
-        sums.anchored = True
-    if d >= LANES64:
-        while j + LANES64 <= d:
-            prefetch(upcoming + j)
-            offsets = load_wide(values + j) - load64(anchor + j)
-            store64(offset_sums + j, load64(offset_sums + j) + offsets * splat64(weight))
-            lanes, more_lanes = more_lanes, lanes + offsets * offsets  # in turn, so that neither waits
-            j += LANES64
-        squares = total64(lanes + more_lanes)
-    while j < d:
-        offset = values[j] - anchor[j]
-        squares = multiply_add(offset, offset, squares)
-        offset_sums[j] = multiply_add(offset, weight, offset_sums[j])
-        j += 1
-    sums.weight += weight
-    sums.squares = multiply_add(weight, squares, sums.squares)
-    sums.weight_turnover += abs(weight)
-    sums.squares_turnover = multiply_add(abs(weight), squares, sums.squares_turnover)
-    sums.count += 1 if weight > 0 else -1
-    if sums.count == 0:
-        clear(sums, d)
-
-
 cdef inline void transfer(
-    Sums* source, Sums* target, const Real* values, double weight, Py_ssize_t d, const char* upcoming
+    Sums* source, Sums* target, Layout layout, const Real* values, double weight, const char* upcoming
 ) noexcept nogil:
     if source != NULL:
-        enter(source, values, -weight, d, <const Real*>upcoming)
+        enter(source, layout, values, -weight, <const Real*>upcoming)
     if target != NULL:
-        enter(target, values, weight, d, <const Real*>upcoming)
+        enter(target, layout, values, weight, <const Real*>upcoming)
 
 
-cdef inline void add_sums(Sums* total, Sums* more, Py_ssize_t d) noexcept nogil:
-    if total.count == 0:
-        memcpy(total, more, sizeof(Sums) + 2 * d * sizeof(double))
-        return
-    cdef const double* source = anchor_of(more)
-    cdef double* target = anchor_of(total)
-    cdef double shift, apart = 0, cross = 0
+cdef inline void transfer_incomplete(
+    Sums* source, Sums* target, Layout layout, const double* values, double weight, double* padded
+) noexcept nogil:
     cdef Py_ssize_t j
-    for j in range(d):
-        shift = source[j] - target[j]
-        apart += shift * shift
-        cross += shift * source[d + j]
-        target[d + j] += source[d + j] + more.weight * shift
-    total.squares += more.squares + 2 * cross + more.weight * apart
-    total.squares_turnover += more.squares_turnover + more.weight_turnover * apart
-    total.weight += more.weight
-    total.weight_turnover += more.weight_turnover
-    total.count += more.count
-
-
-cdef inline double excess_cost(Sums* sums, const double* point, Py_ssize_t d) noexcept nogil:
-    # What it costs that `point` is not the mean, which is not rounded here.
-    cdef const double* anchor = anchor_of(sums)
-    cdef double offset, squares, inverse_weight = 1 / sums.weight
-    cdef f64v offsets, lanes = splat64(0)
-    cdef Py_ssize_t j = 0
-    while j + LANES64 <= d:
-        offsets = (load64(point + j) - load64(anchor + j)) - load64(anchor + d + j) * splat64(inverse_weight)
-        lanes += offsets * offsets
-        j += LANES64
-    squares = total64(lanes)
-    while j < d:
-        offset = (point[j] - anchor[j]) - anchor[d + j] * inverse_weight
-        squares += offset * offset
-        j += 1
-    return sums.weight * squares
+    if values != padded:
+        memcpy(padded, values, layout.d * sizeof(double))
+    for j in range(layout.d, layout.padded_d):
+        padded[j] = NAN
+    if source != NULL:
+        enter_present(source, layout, padded, -weight)
+    if target != NULL:
+        enter_present(target, layout, padded, weight)
 
 
 cdef inline uint64_t differing(const int32_t* a, const int32_t* b, Py_ssize_t count) noexcept nogil:
@@ -146,14 +76,15 @@ cdef class RunningSums(ClusterPass):
     cdef int32_t[::1] counted
     cdef double[:, ::1] mean_view, weights_and_costs
     cdef unsigned char[::1] spoilt
-    cdef Py_ssize_t padded_d  # of the sums of incomplete rows; 0 for whole ones
+    cdef Layout layout
     cdef readonly object means, cluster_weights, costs  # an empty cluster's mean is its centre
 
     def __init__(self, reader, weights, labels, counted, Centers centers, bint incomplete):
         """`counted` is room for as many labels, all -1. `incomplete` says that some values are NaN."""
-        self.padded_d = round_up(centers.d, LANES64) if incomplete else 0
-        super().__init__(reader, weights, labels, centers, SUMS_HEAD + (4 * self.padded_d or 2 * centers.d))
-        self.scratch_bytes += LANES64 * sizeof(double)
+        padded_d = round_up(centers.d, LANES64)
+        record_size = SUMS_HEAD + (4 if incomplete else 2) * padded_d
+        super().__init__(reader, weights, labels, centers, record_size)
+        self.layout, self.scratch_bytes = Layout(centers.d, padded_d, 8 * record_size, incomplete), 8 * padded_d
         self.counted, self.spoilt = counted, np.zeros(centers.k, np.uint8)
         self.mean_view = self.means = np.empty((centers.k, centers.d))
         self.weights_and_costs = self.cluster_weights, self.costs = np.empty((2, centers.k))
@@ -181,6 +112,7 @@ cdef class RunningSums(ClusterPass):
     cdef void move_rows(self, Part part, int32_t* movers, Py_ssize_t count, double* scratch) noexcept nogil:
         cdef Table table = self.reader.table
         table.starts = NULL  # as it is, but now the compiler knows
+        cdef Layout layout = self.layout
         cdef const int32_t* labels = &self.labels[0]
         cdef int32_t* counted = &self.counted[0]
         cdef bint weighted = self.weights is not None, alone = self.groups == 1
@@ -202,87 +134,52 @@ cdef class RunningSums(ClusterPass):
                 source = <Sums*>(records + counted[i] * stride) if serves(part, counted[i]) else NULL
                 target = <Sums*>(records + labels[i] * stride) if serves(part, labels[i]) else NULL
                 upcoming = row_address(&table, movers[min(place + 2, count - 1)])
-                if self.padded_d:
-                    self.transfer_incomplete(source, target, read_row(&table, i, scratch), weight, scratch)
+                if layout.incomplete:
+                    transfer_incomplete(source, target, layout, read_row(&table, i, scratch), weight, scratch)
                 elif table.plain32:
-                    transfer(source, target, <const float*>row_address(&table, i), weight, table.d, upcoming)
+                    transfer(source, target, layout, <const float*>row_address(&table, i), weight, upcoming)
                 else:
-                    transfer(source, target, read_row(&table, i, scratch), weight, table.d, upcoming)
+                    transfer(source, target, layout, read_row(&table, i, scratch), weight, upcoming)
             if alone:
                 counted[i] = labels[i]
 
-    cdef void transfer_incomplete(
-        self, Sums* source, Sums* target, const double* values, double weight, double* padded
-    ) noexcept nogil:
-        cdef Py_ssize_t j
-        if values != padded:
-            memcpy(padded, values, self.centers.d * sizeof(double))
-        for j in range(self.centers.d, self.padded_d):
-            padded[j] = NAN
-        if source != NULL:
-            enter_present(source, padded, -weight, self.padded_d)
-        if target != NULL:
-            enter_present(target, padded, weight, self.padded_d)
-
-    def commit(self):
-        """A step over the rows, which notes each as counted under its label."""
-        return bind(self, <Method>RunningSums.commit_rows)
-
-    cdef int commit_rows(self, Task* task) except -1 nogil:
-        cdef Py_ssize_t size = (task.stop - task.start) * sizeof(int32_t)
-        memcpy(&self.counted[task.start], &self.labels[task.start], size)
-        return 0
-
     cdef int merge_clusters(self, Task* task) except -1 nogil:
         cdef Sums* total
-        cdef Py_ssize_t c, shard, d = self.centers.d
+        cdef double* point = <double*>task.scratch
+        cdef Py_ssize_t c, shard, d = self.layout.d
+        memset(point, 0, self.scratch_bytes)
         for c in range(task.start, task.stop):
             total = self.sums_at(self.records.shape[0] - 1, c)
             if self.shards > 1:
                 self.begin(<double*>total, c)
                 for shard in range(self.shards):
-                    if self.padded_d:
-                        add_present_sums(total, self.sums_at(shard, c), self.padded_d)
-                    elif self.sums_at(shard, c).count:
-                        add_sums(total, self.sums_at(shard, c), d)
-            self.spoilt[c] = not self.write_cluster(c, total)
-            if self.spoilt[c]:
-                task.result[0] += total.count
+                    if self.sums_at(shard, c).count:
+                        add_sums(total, self.sums_at(shard, c), self.layout)
+            memcpy(point, self.centers.values + c * d, d * sizeof(double))
+            self.spoilt[c] = not move_to_mean(total, self.layout, point, &self.weights_and_costs[1, c])
+            memcpy(&self.mean_view[c, 0], point, d * sizeof(double))
+            self.weights_and_costs[0, c] = total.weight
+            task.result[0] += self.spoilt[c] * total.count
         return 0
 
-    cdef bint write_cluster(self, Py_ssize_t c, Sums* total) noexcept nogil:
-        # Returns whether the sums are sound.
-        cdef Py_ssize_t j, d = self.centers.d
-        cdef const double* anchor = anchor_of(total)
-        cdef const double* center = self.centers.values + c * d
-        cdef double* mean = &self.mean_view[c, 0]
-        cdef double weight = total.weight
-        self.weights_and_costs[0, c], self.weights_and_costs[1, c] = weight, 0
-        if total.count == 0:
-            memcpy(mean, center, d * sizeof(double))
-            return True
-        if self.padded_d:
-            return write_present(total, center, d, self.padded_d, mean, &self.weights_and_costs[1, c])
-        for j in range(d):
-            mean[j] = anchored_mean(anchor[j], anchor[d + j], weight, weight)
-        cdef double scatter = max(total.squares - excess_cost(total, anchor, d), 0.0)
-        self.weights_and_costs[1, c] = scatter + excess_cost(total, center, d)
-        cdef bint weight_is_sound = total.weight_turnover <= MOST_TURNOVER * weight
-        return weight_is_sound and total.squares_turnover <= MOST_TURNOVER * scatter
+    def commit(self):
+        """A step over the rows, which notes each as counted under its label."""
+        self.spoilt[:] = False
+        return bind(self, <Method>RunningSums.note_counted)
 
     def reopen(self, bint about_mean):
         """Empty the spoilt sums, to be anchored at a row or at the mean. Returns a step over the rows."""
         cdef Sums* sums
-        cdef Py_ssize_t c, shard, d = self.centers.d
+        cdef Py_ssize_t c, shard, d = self.layout.d
         for c in np.flatnonzero(self.spoilt):
             for shard in range(self.shards):
                 sums = self.sums_at(shard, c)
                 self.begin(<double*>sums, c)
-                memcpy(anchor_of(sums), &self.mean_view[c, 0], d * sizeof(double))
+                memcpy(columns_of(sums, self.layout).anchors, &self.mean_view[c, 0], d * sizeof(double))
                 sums.anchored = about_mean
-        return bind(self, <Method>RunningSums.uncount_rows)
+        return bind(self, <Method>RunningSums.note_counted)
 
-    cdef int uncount_rows(self, Task* task) except -1 nogil:
+    cdef int note_counted(self, Task* task) except -1 nogil:
         cdef Py_ssize_t i
         for i in range(task.start, task.stop):
             self.counted[i] = -1 if self.spoilt[self.labels[i]] else self.labels[i]
