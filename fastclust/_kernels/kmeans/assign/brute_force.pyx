@@ -6,16 +6,15 @@ An rdist is a distance before any root: a sum of squared or of absolute differen
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
-from libc.string cimport memset
 
 from ...core.bitmask cimport first_bits
 from ...core.dispatcher cimport Step, Task
 from ...core.simd cimport (
     LANES64, f64v, first_bit, load64, max64, min64, not_above64, pick64, splat64, store64,
 )
-from ...core.tile cimport ABSOLUTES, SQUARES, Norm, Real, add_differences, with_rounding
+from ...core.tile cimport ABSOLUTES, SQUARES, Norm, add_differences, with_rounding
 from ...distances.centers cimport Centers, SearchStats, closest, open_row
-from ...rows.row_reader cimport RowReader, Table, read_row, row_address
+from ...rows.row_reader cimport RowReader, Table, read_row
 from .stats cimport STATS, write_stats
 
 LANES = LANES64
@@ -34,37 +33,13 @@ cdef struct Scratch:
     double* rdists     # at `[centre * STRIP + row]`, with room for one more centre
 
 
-cdef inline void lay_rows(const Real* rows, Py_ssize_t step, Py_ssize_t d, double* strip) noexcept nogil:
-    # Four columns move together, since the compiler then shuffles whole vectors.
-    cdef double[4 * STRIP] quads
-    cdef Py_ssize_t q, r, j
-    for q in range(d // 4):
-        for r in range(STRIP):
-            for j in range(4):
-                quads[4 * r + j] = rows[r * step + 4 * q + j]
-        for r in range(STRIP):
-            for j in range(4):
-                strip[(4 * q + j) * STRIP + r] = quads[4 * r + j]
-    for j in range(d - d % 4, d):
-        for r in range(STRIP):
-            strip[j * STRIP + r] = rows[r * step + j]
-
-
 cdef inline void lay_strip(const Table* table, Py_ssize_t start, Py_ssize_t size, Scratch to) noexcept nogil:
-    cdef const char* first = row_address(table, start)
     cdef const double* row
     cdef Py_ssize_t r, j, d = table.d
-    if size == STRIP and table.plain32:
-        lay_rows(<const float*>first, table.row_step // 4, d, to.strip)
-    elif size == STRIP and table.plain64:
-        lay_rows(<const double*>first, table.row_step // 8, d, to.strip)
-    else:
-        if size < STRIP:
-            memset(to.strip, 0, d * STRIP * sizeof(double))
-        for r in range(size):
-            row = read_row(table, start + r, to.row)
-            for j in range(d):
-                to.strip[j * STRIP + r] = row[j]
+    for r in range(STRIP):
+        row = read_row(table, start + min(r, size - 1), to.row)
+        for j in range(d):
+            to.strip[j * STRIP + r] = row[j]
 
 
 cdef inline void measure(Norm norm, Centers centers, const double* strip, double* rdists) noexcept nogil:
