@@ -17,7 +17,7 @@ from .._input.forms import as_rows
 from .._input.per_row import NOISE, as_labels
 from .._input.rows import Rows
 from .._kernels.distances.centers import Centers
-from .assign.assigner import Moves
+from .assign.assigner import Assigner
 from .assign.single_pass import all_rdists, label_once, row_rdists, total_cost
 from .lloyd.data import open_data, open_local
 from .lloyd.local import LocalPartition
@@ -161,19 +161,8 @@ def update_centers(
         if points.objective.name != "sqeuclidean":  # start from a row of each cluster
             rows = np.arange(points.n) if points.weights is None else np.flatnonzero(points.weights)
             starts[labels[rows]] = rows
-        partition = LocalPartition(points, points.pick(starts), pool, True, GivenLabels(points, labels))
+        partition = LocalPartition(points, points.pick(starts), pool, True, Assigner(points, pool, labels))
         return data.units.centers_out(partition.next_centers())
-
-
-class GivenLabels:
-    """The `Assigner` whose labels never change."""
-
-    def __init__(self, points: Points, labels: np.ndarray) -> None:
-        self._points, self.labels = points, labels
-
-    def assign(self, centers: np.ndarray) -> Moves:
-        self.centers = self._points.centers_at(centers)
-        return Moves(0, False, np.zeros(len(centers)))
 
 
 def predict(X: Any, centers: Rows, metric: str | Measure, threads: int | None) -> Any:

@@ -98,6 +98,10 @@ cdef class RowBlocks:
         # For a block in float32, and then a row in float64.
         self.staging_bytes = (self.d + 3) // 4 * QUAD * sizeof(float) + self.d * sizeof(double)
 
+    @property
+    def is_sorted(self):
+        return self.order is not None
+
     def keep(self):
         """A step over the blocks, which packs them once for all uses."""
         cdef Py_ssize_t n = self.reader.table.n

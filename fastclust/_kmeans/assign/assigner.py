@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol
-
 import numpy as np
 
+from ..._core.threads import ThreadPool
 from ..._kernels.distances.centers import Centers
+from ..problem.labels import no_labels
+from ..problem.points import Points
 
 
-class Moves(NamedTuple):
-    """What changed since the last assignment."""
+class Assigner:
+    """This one keeps the `labels` that it is given. `choice.NearestCenters` is the usual subclass."""
 
-    rows: int  # how many have another label
-    tied: bool  # False if no row is equally near to two nearest centres
-    shifts: np.ndarray  # how far each centre went: 0 if it has the same bits, and at first
+    centers: Centers  # one object, from the first `assign` on
+    tied = False  # False if no row is equally near to two nearest centres
 
+    def __init__(self, points: Points, pool: ThreadPool, labels: np.ndarray | None = None) -> None:
+        self._points, self._pool = points, pool
+        self.labels = no_labels(points.n, pool) if labels is None else labels
 
-class Assigner(Protocol):
-    """`choice.NearestCenters` is the usual one. From the first `assign` on, each attribute is one object."""
+    def assign(self, centers: np.ndarray) -> float:
+        """Copy these centres, update the labels in place, and return how many of those may have changed."""
+        self._place(centers)
+        return 0
 
-    labels: np.ndarray  # int32
-    centers: Centers
-
-    def assign(self, centers: np.ndarray) -> Moves:
-        """Copy these centres, and update the labels in place."""
+    def _place(self, centers: np.ndarray) -> np.ndarray:
+        """Copy the centres, and return how far each went: 0 if it has the same bits, and at first."""
+        shifts = np.zeros(len(centers))
+        if hasattr(self, "centers"):
+            self._pool.over(self.centers.move(centers, shifts), len(centers), self._points.d)
+        else:
+            self.centers = self._points.centers_at(centers)
+        return shifts

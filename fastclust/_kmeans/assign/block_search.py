@@ -8,7 +8,7 @@ from ..._core import routes
 from ..._core.threads import SERIAL, ThreadPool
 from ..._core.tuning import Blocks
 from ..._kernels.distances.centers import Centers
-from ..._kernels.filters.row_blocks import BLOCK_ROWS
+from ..._kernels.filters.row_blocks import BLOCK_ROWS, RowBlocks
 from ..._kernels.kmeans.assign.block_search import (
     BlockSearch,
     ClusterSort,
@@ -19,7 +19,7 @@ from ..._kernels.kmeans.assign.block_search import (
 from ..problem.labels import no_labels
 from ..problem.points import Points
 from .grouping import grouped
-from .row_blocks import Packing, kept_blocks, kept_tree, pair_ns, row_blocks, sorted_blocks
+from .row_blocks import kept_blocks, kept_tree, pair_ns, row_blocks, sorted_blocks
 from .stats import SearchStats, total_stats
 
 
@@ -37,9 +37,6 @@ class KdTreeFilter:
         self._ns = stats.filtered * self._pair_ns + 10 * (stats.decided + stats.moved)
         return stats
 
-    def is_loose(self) -> bool:
-        return False  # a leaf has few candidates, even if all are decided in float64
-
 
 class StreamedBlocks:
     """Packs each block as it comes and keeps nothing, for a single search."""
@@ -53,9 +50,6 @@ class StreamedBlocks:
     def run(self, shifts: np.ndarray, pool: ThreadPool) -> SearchStats:
         count = self._blocks.count
         return total_stats(pool.over(self._kernel, count, self._block_ns, Blocks.EACH_TASK, self._worst_ns))
-
-    def is_loose(self) -> bool:
-        return False
 
 
 def near_ties_in_blocks(points: Points, centers: Centers) -> float:
@@ -76,15 +70,15 @@ class KeptBlocks:
         self._all_pairs = points.n * centers.k
         self._patience = points.n * (Blocks.PATIENCE * centers.k + Blocks.SORTING_PAIRS)
         self._patience += Blocks.SET_UP_NS / pair_ns(points.d)
-        packing = kept_blocks(points, pool)
-        self._use(packing, no_labels(points.n, pool) if packing.is_sorted else None)
+        blocks = kept_blocks(points, pool)
+        self._use(blocks, no_labels(points.n, pool) if blocks.is_sorted else None)
 
-    def _use(self, packing: Packing, place_labels: np.ndarray | None) -> None:
-        kind = MarginSearch if packing.is_sorted else SortingSearch
-        self._kernel = kind(packing.blocks, self._centers, self._labels, place_labels)
-        self._count, self._sorted = packing.blocks.count, packing.is_sorted
+    def _use(self, blocks: RowBlocks, place_labels: np.ndarray | None) -> None:
+        kind = MarginSearch if blocks.is_sorted else SortingSearch
+        self._kernel = kind(blocks, self._centers, self._labels, place_labels)
+        self._count, self._sorted = blocks.count, blocks.is_sorted
         self._last = SearchStats(moved=0, filtered=self._all_pairs, decided=0, ties=0)
-        self._filtered = self._moved = 0  # with this packing
+        self._filtered = self._moved = 0.0  # with this packing
 
     def run(self, shifts: np.ndarray, pool: ThreadPool) -> SearchStats:
         if self._filtered and self._should_sort():
@@ -101,6 +95,7 @@ class KeptBlocks:
         return self._last
 
     def is_loose(self) -> bool:
+        """Whether it leaves so much to float64 that `Yinyang` should take over."""
         return self._sorted and self._leaves_many_near_ties()
 
     def _leaves_many_near_ties(self) -> bool:
@@ -117,11 +112,11 @@ class KeptBlocks:
 
     def _sort(self, pool: ThreadPool) -> None:
         points, centers = self._points, self._centers
-        order, place_labels = np.empty((2, points.n), np.int32)
+        order, place_labels = both = np.empty((2, points.n), np.int32)
         ranks = grouped(centers, 8, pool, chained=True).argsort().astype(np.int32)
         sort = ClusterSort(self._kernel, ranks, Blocks.SORTED_ROWS * centers.k)
         pool.over(sort.count(), sort.pieces, 1.5 * points.n / sort.pieces)
-        pool.over(sort.scatter(order, place_labels), sort.pieces, 4 * points.n / sort.pieces)
+        pool.over(sort.scatter(both), sort.pieces, 4 * points.n / sort.pieces)
         del self._kernel, sort
         self._use(sorted_blocks(points, order, place_labels, centers.array, pool), place_labels)
         self._patience *= 2

@@ -55,6 +55,3 @@ class BruteForce:
         worst_ns = self._k * points.distance_ns
         multiple = STRIP_ROWS if points.d <= Assignment.STRIP_COLUMNS else 1
         return total_stats(pool.over(self._kernel, points.n, self._row_ns, multiple, worst_ns))
-
-    def is_loose(self) -> bool:
-        return False

@@ -35,15 +35,11 @@ class ByPattern:
         self._assigners = [new_assigner(pattern.points) for pattern in self._patterns]
 
     def run(self, shifts: np.ndarray, pool: ThreadPool) -> SearchStats:
-        moved = ties = 0
+        moved = 0.0
         for pattern, assigner in zip(self._patterns, self._assigners, strict=True):
-            moves = assigner.assign(self._centers.array.compress(pattern.columns, axis=1))
+            moved += assigner.assign(self._centers.array.compress(pattern.columns, axis=1))
             pool.over(Scatter(assigner.labels, pattern.rows, self._labels), len(pattern.rows), 1)
-            moved, ties = moved + moves.rows, ties + moves.tied
-        return SearchStats(moved=moved, filtered=0, decided=0, ties=ties)
-
-    def is_loose(self) -> bool:
-        return False
+        return SearchStats(moved, filtered=0, decided=0, ties=sum(each.tied for each in self._assigners))
 
 
 def _find_patterns(points: Points) -> list[Pattern]:

@@ -14,9 +14,8 @@ from ..._kernels.filters.row_blocks import BLOCK_ROWS
 from ..._kernels.kmeans.assign.block_scores import MOST_COLUMNS
 from ..._kernels.kmeans.assign.brute_force import LANES
 from ..._kernels.neighbors.box_tree import TREE_COLUMNS
-from ..problem.labels import no_labels
 from ..problem.points import Points
-from .assigner import Moves
+from .assigner import Assigner
 from .block_search import KdTreeFilter, KeptBlocks, StreamedBlocks, near_ties_in_blocks
 from .brute_force import BruteForce, pairwise_ns, vector_ns
 from .by_pattern import ByPattern
@@ -31,38 +30,31 @@ class Search(Protocol):
     def run(self, shifts: np.ndarray, pool: ThreadPool) -> SearchStats:
         """Bring the labels up to date with the centres, which have gone so far since the last run."""
 
-    def is_loose(self) -> bool:
-        """Whether it leaves so much to float64 that `Yinyang` should take over."""
 
-
-class NearestCenters:
-    """The `Assigner` that gives each row its nearest centre.
+class NearestCenters(Assigner):
+    """Gives each row its nearest centre.
 
     `once` says that one `assign` is all. `hints` are labels that are mostly right, which can save time.
     """
 
-    centers: Centers
-
     def __init__(
         self, points: Points, pool: ThreadPool, once: bool = False, hints: np.ndarray | None = None
     ) -> None:
-        self._points, self._pool, self._once, self._hints = points, pool, once, hints
+        super().__init__(points, pool)
+        self._once, self._hints = once, hints
         self._search: Search | None = None
-        self.labels = no_labels(points.n, pool)
 
-    def assign(self, centers: np.ndarray) -> Moves:
-        points, pool, shifts = self._points, self._pool, np.zeros(len(centers))
+    def assign(self, centers: np.ndarray) -> float:
+        points, pool, shifts, first = self._points, self._pool, self._place(centers), self._search is None
         if self._search is None:
-            self.centers = points.centers_at(centers)
             self._search = choose_search(points, self.centers, self.labels, pool, self._once, self._hints)
-            return Moves(points.n, self._search.run(shifts, pool).ties > 0, shifts)
-        pool.over(self.centers.move(centers, shifts), len(centers), points.d)
-        if self._search.is_loose():
+        elif isinstance(self._search, KeptBlocks) and self._search.is_loose():
             self._search = None  # it and its blocks are freed before the next is made
             points.packing.take()
             self._search = Yinyang(points, self.centers, self.labels, pool, once=False)
         stats = self._search.run(shifts, pool)
-        return Moves(stats.moved, stats.ties > 0, shifts)
+        self.tied = stats.ties > 0
+        return points.n if first else stats.moved
 
 
 def choose_search(
@@ -73,7 +65,7 @@ def choose_search(
     once: bool,
     hints: np.ndarray | None = None,
 ) -> Search:
-    """The quickest route for this shape. `labels` start as -1, and `once` says that one search is all."""
+    """The quickest route for this shape. `once` says that one search is all."""
     k, direct = centers.k, _brute_force_pays(points, centers.k, once)
     packable = (
         not (points.rows.sparse or points.incomplete) and k < BLOCK_CENTERS and points.d <= MOST_COLUMNS

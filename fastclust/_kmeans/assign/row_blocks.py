@@ -20,11 +20,6 @@ class Tree(NamedTuple):
     boxes: BoxTree
 
 
-class Packing(NamedTuple):
-    blocks: RowBlocks
-    is_sorted: bool
-
-
 def row_bytes(d: int, k: int) -> float:
     """What a search in blocks keeps for each row."""
     return 2 * d + 16 + (d / 2 + 4 * k) / BLOCK_ROWS
@@ -47,21 +42,21 @@ def kept_tree(points: Points, pool: ThreadPool) -> Tree:
     return points.tree.get(Tree, build)
 
 
-def kept_blocks(points: Points, pool: ThreadPool) -> Packing:
+def kept_blocks(points: Points, pool: ThreadPool) -> RowBlocks:
     """The rows as last packed, or else in their own order."""
-    return points.packing.get(Packing, lambda: Packing(_keep(row_blocks(points), points, pool), False))
+    return points.packing.get(RowBlocks, lambda: _keep(row_blocks(points), points, pool))
 
 
 def sorted_blocks(
     points: Points, order: np.ndarray, labels: np.ndarray, centers: np.ndarray, pool: ThreadPool
-) -> Packing:
+) -> RowBlocks:
     """The rows in this order, which has these labels. A block's origin is the centre of its middle row."""
     starts = _even_starts(points.n)
     origin_of = labels[starts[:-1] + np.diff(starts) // 2]
     points.packing.take()  # freed before the next is made
     blocks = RowBlocks(points.reader, order, starts, centers.copy(), origin_of, _scale(points))
-    points.packing.put(packing := Packing(_keep(blocks, points, pool), True))
-    return packing
+    points.packing.put(_keep(blocks, points, pool))
+    return blocks
 
 
 def row_blocks(

@@ -146,9 +146,6 @@ class Yinyang:
             self._keep_codes(pool)
         return self._last
 
-    def is_loose(self) -> bool:
-        return False  # it has finer filters of its own
-
     def _search(self, start: int, count: int, pairs: float, pool: ThreadPool) -> np.ndarray:
         """`pairs` is how many centres a row met in the last search. This one can take many times as long."""
         points, k = self._points, self._centers.k

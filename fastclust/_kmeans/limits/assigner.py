@@ -9,11 +9,10 @@ import numpy as np
 from ..._core import routes
 from ..._core.threads import ThreadPool
 from ..._core.tuning import SizeLimits
-from ..._kernels.distances.centers import Centers
 from ..._kernels.kmeans.limits.priced_search import PricedSearch
 from ..._kernels.kmeans.limits.transport import Arcs, Transport
 from ..._neighbors.filters import fill_panels, serving_filters
-from ..assign.assigner import Moves
+from ..assign.assigner import Assigner
 from ..assign.single_pass import total_cost
 from ..assign.yinyang import center_panels, row_codes
 from ..problem.labels import list_members, no_labels
@@ -22,40 +21,35 @@ from .limits import Limits
 from .split_rows import round_split_rows
 
 
-class LimitedAssigner:
-    """An `Assigner` that keeps a price for each cluster. The last prices are a close start for the next."""
+class LimitedAssigner(Assigner):
+    """Keeps a price for each cluster. The last prices are a close start for the next."""
 
-    centers: Centers
     _reach: float  # a guess at how far the next transport will move the prices apart
 
     def __init__(self, points: Points, limits: Limits, pool: ThreadPool) -> None:
-        self._points, self._limits, self._pool = points, limits, pool
-        self.labels, self._proposed = no_labels(points.n, pool), no_labels(points.n, pool)
-        self._prices = np.empty(0)
+        super().__init__(points, pool)
+        self._limits, self._proposed, self._prices = limits, no_labels(points.n, pool), np.empty(0)
 
-    def assign(self, centers: np.ndarray) -> Moves:
-        points, k, is_first = self._points, len(centers), not len(self._prices)
-        shifts = np.zeros(k)
-        if is_first:
-            self._start(centers)
-        else:
-            self._pool.over(self.centers.move(centers, shifts), k, points.d)
+    def assign(self, centers: np.ndarray) -> float:
+        self._place(centers)
+        if is_first := not len(self._prices):
+            self._start()
         fill_panels(self._panels, self._pool)
         self._propose()
         if is_first:
             self.labels[:] = self._proposed
-            return Moves(points.n, False, shifts)
+            return self._points.n
         rows = np.flatnonzero(self._proposed != self.labels)
         # Neither ties nor the rounding of split rows may keep the loop from settling.
         if len(rows) and self._prices.any() and not self._saves(rows):
             amounts = self._limits.amounts
             rows = rows[:0] if amounts is None else rows[amounts[rows] == 0]
         self.labels[rows] = self._proposed[rows]
-        return Moves(len(rows), False, shifts)
+        return len(rows)
 
-    def _start(self, centers: np.ndarray) -> None:
-        points, k = self._points, len(centers)
-        self.centers, self._prices = points.centers_at(centers), np.zeros(k)
+    def _start(self) -> None:
+        points, k = self._points, self.centers.k
+        self._prices = np.zeros(k)
         # Of the last assignment: the change in the prices, the excess that it began with, and its loads.
         self._trend, self._first_excess, self._loads = np.zeros(k), 0.0, np.zeros(k)
         name = "sparse" if points.rows.sparse else _filter_for(points)

@@ -123,7 +123,7 @@ class Totals(NamedTuple):
 
 
 def block_totals(partition: LocalPartition) -> Totals:
-    sums = partition.anchored_sums() if partition.objective.center_kind == "mean" else None
+    sums = partition.running.anchored() if partition.objective.center_kind == "mean" else None
     weiszfeld = partition.weiszfeld if partition.objective.root else None
     checksum = zlib.crc32(partition.labels.data)
     return Totals(partition.cluster_weights, partition.costs, partition.tied, checksum, sums, weiszfeld)

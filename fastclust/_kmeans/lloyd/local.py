@@ -10,6 +10,7 @@ import numpy as np
 from ..._core import routes
 from ..._core.resources import memory_left
 from ..._core.threads import ThreadPool
+from ..._kernels.distances.centers import Centers
 from ..._kernels.kmeans.update.cluster_passes import CostPass, Farthest
 from ..assign.assigner import Assigner
 from ..assign.choice import NearestCenters
@@ -40,28 +41,25 @@ class LocalPartition(Partition):
         self.points, self.pool, self.objective = points, pool, points.objective
         self.size, self.k = points.n * points.d, len(centers)
         self.assigner = assigner = assigner or NearestCenters(points, pool, once)
-        self._assign(centers)
+        moved = assigner.assign(centers)
         self.labels, self.centers = assigner.labels, assigner.centers.array
         if self.objective.center_kind == "mean":
             given = points, self.labels, assigner.centers, pool
-            self._means = SparseMeans(*given, once) if points.rows.sparse else DenseMeans(*given)
+            self.running = SparseMeans(*given, once) if points.rows.sparse else DenseMeans(*given)
         self._measure(points.n)
+        self.changed = moved > 0
 
     def reassign(self, centers: np.ndarray) -> None:
-        self._measure(self._assign(centers))
+        self._measure(self.assigner.assign(centers))
 
-    def _assign(self, centers: np.ndarray) -> int:
-        moves = self.assigner.assign(centers)
-        self.changed, self.tied = moves.rows > 0, moves.tied
-        return moves.rows
-
-    def _measure(self, moved: int) -> None:
+    def _measure(self, moved: float) -> None:
         """Find the weight and the cost of each cluster, now that so many rows have another label."""
+        self.changed, self.tied = moved > 0, self.assigner.tied
         points, centers = self.points, self.assigner.centers
         match self.objective.center_kind:
             case "mean":
-                self._means.update(moved)
-                self.cluster_weights, self.costs = self._means.sums.cluster_weights, self._means.sums.costs
+                self.running.update(moved)
+                self.cluster_weights, self.costs = self.running.sums.cluster_weights, self.running.sums.costs
             case "median":
                 self.cluster_weights, self.costs = full_pass(
                     CostPass, points, self.labels, self.pool, centers
@@ -69,13 +67,10 @@ class LocalPartition(Partition):
             case "geometric median":
                 self.weiszfeld = weiszfeld_sums(points, self.labels, centers, centers, self.pool)
                 self.cluster_weights, self.costs = self.weiszfeld.cluster_weights, self.weiszfeld.costs
-        self.cost = float(self.costs.sum())
+        self.cost = sum(self.costs.tolist())
 
     def means(self) -> np.ndarray:
-        return self._means.sums.means
-
-    def anchored_sums(self) -> list[np.ndarray]:
-        return self._means.anchored()
+        return self.running.sums.means
 
     def medians(self) -> np.ndarray:
         rows = self.points.rows
@@ -93,13 +88,8 @@ class LocalPartition(Partition):
         return weiszfeld_sums(self.points, self.labels, placed, placed_pivots, self.pool)
 
     def farthest(self, centers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        points = self.points
-        step = Farthest(
-            points.exact_reader, points.weights, self.labels, points.centers_at(centers, fixed=True), count
-        )
-        found = self.pool.over(step, points.n, points.distance_ns, FARTHEST_ROWS * count)
-        rdists, rows = farthest_of(count, [(found[:, :count].ravel(), found[:, count:].ravel())])
-        return rdists, points.pick(rows)
+        placed = self.points.centers_at(centers, fixed=True)
+        return farthest_rows(self.points, placed, self.labels, count, self.pool)
 
     def each_block(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
         return [task(self, *arguments)]
@@ -113,3 +103,13 @@ class LocalPartition(Partition):
         if order is not None:
             renumber(self.labels, order, self.pool)
         return self.labels
+
+
+def farthest_rows(
+    points: Points, centers: Centers, labels: np.ndarray, count: int, pool: ThreadPool
+) -> tuple[np.ndarray, np.ndarray]:
+    """See `Partition.farthest`."""
+    step = Farthest(points.exact_reader, points.weights, labels, centers, count)
+    found = pool.over(step, points.n, points.distance_ns, FARTHEST_ROWS * count)
+    rdists, rows = farthest_of(count, [(found[:, :count].ravel(), found[:, count:].ravel())])
+    return rdists, points.pick(rows)

@@ -72,7 +72,7 @@ class Partition(ABC):
 
     @property
     def has_empty(self) -> bool:
-        return not self.cluster_weights.all()
+        return np.count_nonzero(self.cluster_weights) < len(self.centers)
 
     def cheapest_centers(self, rough: bool = False) -> np.ndarray:
         """The centres that cost least for these labels. An empty cluster's stays where it is.

@@ -109,9 +109,7 @@ def _choose_evaluator(
         leaves, boxes = kept_tree(points, pool)
         return _InBlocks(points, seeder, TreeEvaluator(seeder, leaves, trials, boxes), pool)
     if route == "blocks":
-        return _InBlocks(
-            points, seeder, BlockEvaluator(seeder, kept_blocks(points, pool).blocks, trials), pool
-        )
+        return _InBlocks(points, seeder, BlockEvaluator(seeder, kept_blocks(points, pool), trials), pool)
     return _ByMasks(points, seeder, trials, pool)
 
 

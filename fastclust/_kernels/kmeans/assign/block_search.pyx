@@ -113,59 +113,41 @@ cdef class ClusterSort:
     cdef Py_ssize_t piece_rows
     cdef int shallowest
     cdef const int32_t[::1] ranks  # of each cluster in the new order
-    cdef int32_t[:, ::1] counts    # [piece, key]
-    cdef int32_t[::1] rows, labels
+    cdef int32_t[:, ::1] ends      # [piece, key]: first the number of its rows, and then where the next goes
+    cdef int32_t[:, ::1] out
 
     def __init__(self, SortingSearch search, ranks, Py_ssize_t segment_rows):
         cdef Py_ssize_t n = search.depths.shape[0]
         sample = np.sort(search.depths[::n // 64 + 1])
         self.shallowest = int(sample[len(sample) * 9 // 10]) - DEPTHS + 1
-        self.search, self.ranks, self.piece_rows = search, ranks, segment_rows // PIECES
+        self.search, self.ranks, self.piece_rows, self.out = search, ranks, segment_rows // PIECES, None
         self.pieces = (n + self.piece_rows - 1) // self.piece_rows
-        self.counts = np.zeros((self.pieces, len(ranks) * DEPTHS), np.int32)
+        self.ends = np.zeros((round_up(self.pieces, PIECES), len(ranks) * DEPTHS), np.int32)
 
     def count(self):
-        return bind(self, <Method>ClusterSort.count_keys)
+        return bind(self, <Method>ClusterSort.visit)
 
-    def scatter(self, rows, labels):
-        """Writes the row and the label at each new place."""
-        self.rows, self.labels = rows, labels
-        return bind(self, <Method>ClusterSort.scatter_rows, self.counts.shape[1] * sizeof(int32_t))
+    def scatter(self, out):
+        """Writes the row at each new place to `out[0]`, and its label to `out[1]`."""
+        counts = np.asarray(self.ends).reshape(-1, PIECES, self.ends.shape[1]).swapaxes(1, 2)
+        counts[:], self.out = counts.cumsum().reshape(counts.shape) - counts, out
+        return bind(self, <Method>ClusterSort.visit)
 
-    cdef int count_keys(self, Task* task) except -1 nogil:
-        cdef Py_ssize_t piece, place
+    cdef int visit(self, Task* task) except -1 nogil:
+        cdef const uint16_t* depths = &self.search.depths[0]
+        cdef const int32_t* labels = &self.search.place_labels[0]
+        cdef Py_ssize_t piece, place, n = self.search.depths.shape[0]
+        cdef int32_t* end
+        cdef int depth
         for piece in range(task.start, task.stop):
-            for place in range(self.start_of(piece), self.start_of(piece + 1)):
-                self.counts[piece, self.key_at(place)] += 1
+            for place in range(piece * self.piece_rows, min((piece + 1) * self.piece_rows, n)):
+                depth = min(max(depths[place] - self.shallowest, 0), DEPTHS - 1)
+                end = &self.ends[piece, self.ranks[labels[place]] * DEPTHS + depth]
+                end[0] += 1
+                if self.out is not None:
+                    self.out[0, end[0] - 1] = row_at(self.search.blocks, place)
+                    self.out[1, end[0] - 1] = labels[place]
         return 0
-
-    cdef int scatter_rows(self, Task* task) except -1 nogil:
-        cdef int32_t* ends = <int32_t*>task.scratch
-        cdef Py_ssize_t piece, place, key
-        for piece in range(task.start, task.stop):
-            self.find_starts(piece, ends)
-            for place in range(self.start_of(piece), self.start_of(piece + 1)):
-                key = self.key_at(place)
-                self.rows[ends[key]] = row_at(self.search.blocks, place)
-                self.labels[ends[key]] = self.search.place_labels[place]
-                ends[key] += 1
-        return 0
-
-    cdef void find_starts(self, Py_ssize_t piece, int32_t* starts) noexcept nogil:
-        # The new place of this piece's first row with each key.
-        cdef Py_ssize_t key, other, first = piece - piece % PIECES, place = self.start_of(first)
-        for key in range(self.counts.shape[1]):
-            for other in range(first, min(first + PIECES, self.pieces)):
-                if other == piece:
-                    starts[key] = place
-                place += self.counts[other, key]
-
-    cdef inline Py_ssize_t start_of(self, Py_ssize_t piece) noexcept nogil:
-        return min(piece * self.piece_rows, self.search.depths.shape[0])
-
-    cdef inline Py_ssize_t key_at(self, Py_ssize_t place) noexcept nogil:
-        cdef int depth = min(max(self.search.depths[place] - self.shallowest, 0), DEPTHS - 1)
-        return self.ranks[self.search.place_labels[place]] * DEPTHS + depth
 
 
 @cython.final
@@ -263,7 +245,7 @@ cdef inline void filter_boxes(
 
 @cython.final
 cdef class TreeSearch(BlockSearch):
-    """A step over the nodes of the tree's top level. All labels must start as -1."""
+    """A step over the nodes of the tree's top level. All `place_labels` must start as -1."""
 
     cdef BoxTree tree
     cdef int32_t[::1] owners  # the label of all a leaf's rows, or MIXED
