@@ -154,7 +154,6 @@ def of_sentences(job, name, n, k):
 
 test_neighbors = suite(
     [
-        spanning("mst", "prim", 100, 8),
         spanning("neighbors", "kdtree", 100_000, 6),
         spanning("tile_order", "groups", 30_000, 64),
         spanning("pair_filter", "int16", 50_000, 90),

@@ -39,7 +39,6 @@ class Blocks:
 class Neighbors:
     """`_neighbors/` and `_hierarchy/mst/`, set by the sweep of bench/test_trees.py."""
 
-    PRIM_WORK = 1.5e5  # rows squared, times the time of a pair
     KDTREE_COLUMNS = 9  # with more, a probe must show that a search reads less than a share of the rows
     KDTREE_SHARE = 0.1
     KDTREE_SHARE_UNFILTERED = 0.4  # under the norms that have no filter

@@ -263,13 +263,13 @@ def mst(
             graph = DistanceGraph.checked(X, scale, params)
             graph, _ = graph.mutually_reachable(Density.checked(min_samples, None, graph.n))
             edges, lengths = spanning_forest(graph, pool)[0]
-            return edges, lengths
-        if _stays_on_dask(X, metric, scale, min_samples):
+        elif _stays_on_dask(X, metric, scale, min_samples):
             edges, lengths = _dask_merges(X, metric, params, missing, threads, report)
-            return edges, lengths
-        space = as_space(X, metric, params, scale=scale, missing=missing, pool=pool)
-        refuse_lost_distances(space, squared=False)
-        edges, lengths = tree_and_cores(space, Density.checked(min_samples, None, space.n), pool, report)[0]
+        else:
+            space = as_space(X, metric, params, scale=scale, missing=missing, pool=pool)
+            refuse_lost_distances(space, squared=False)
+            density = Density.checked(min_samples, None, space.n)
+            edges, lengths = tree_and_cores(space, density, pool, report)[0]
         return edges, lengths
 
 

@@ -11,7 +11,6 @@ from .._kernels.dendrogram.condensing import condense, outlast_descendants, topm
 from .._metrics import Space
 from .layout import Layout
 from .merges import Merges, originals
-from .mst.sorting import sort_edges
 
 ROOT = 0
 
@@ -27,9 +26,7 @@ def equal_rows_first(edges: Merges, space: Space, pool: ThreadPool) -> Merges:
     ends = edges.pairs[:, 1]
     is_copy = firsts[ends] != ends
     copies = np.column_stack([firsts[ends[is_copy]], ends[is_copy]]), edges.heights[is_copy]
-    return Merges(
-        *sort_edges(*Merges.joined([copies, (edges.pairs[~is_copy], edges.heights[~is_copy])]), pool)
-    )
+    return Merges.joined([copies, (edges.pairs[~is_copy], edges.heights[~is_copy])]).by_height(pool)
 
 
 class CondensedTree:

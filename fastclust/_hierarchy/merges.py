@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from .._core.threads import SERIAL, ThreadPool
-from .._kernels.dendrogram.labeling import Numbering
+from .._kernels.dendrogram.labeling import linkage_matrix
+from .._kernels.mst.edge_sort import sort_edges
 from .._kernels.rows.duplicates import RowSet
 from .._metrics import Space
-from .mst.sorting import sort_edges
+
+STRETCH = 2**15  # merges whose roots are looked up side by side
 
 # Among fewer, equal rows cost little, and ties then go as they do among given distances.
 FEWEST_ROWS_FOR_COPIES = 250
-LARGE_TABLE = 20_000_000  # values
-
-STRETCH = 2**15  # merges whose roots are looked up side by side
+SAMPLED_ROWS, SAMPLED_COPIES = 20_000, 4  # from so many rows on, a sample must first show so many copies
 
 
 class Merges(NamedTuple):
@@ -27,23 +27,31 @@ class Merges(NamedTuple):
     heights: np.ndarray
 
     @staticmethod
+    def none() -> Merges:
+        return Merges(np.empty((0, 2), np.int64), np.empty(0))
+
+    @staticmethod
     def joined(parts: Iterable[tuple[np.ndarray, np.ndarray]]) -> Merges:
         return Merges(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def by_height(self, pool: ThreadPool) -> Merges:
-        """Sorted by height, with ties left in their order."""
-        return Merges(*sort_edges(self.pairs, self.heights, pool))
+    def by_height(self, pool: ThreadPool, ties_by_row: bool = False) -> Merges:
+        """Sorted by height. Ties stay in their order, or else go by their first row, then their second."""
+        return Merges(*sort_edges(self.pairs, self.heights, pool, ties_by_row))
 
     def matrix(self, pool: ThreadPool = SERIAL) -> np.ndarray:
-        n = len(self.heights)
-        numbering = Numbering(np.ascontiguousarray(self.pairs), self.heights, STRETCH)
-        pool.over(numbering.start(), n + 1, 10)
-        for first in range(0, n, STRETCH):
-            count = min(n - first, STRETCH)
-            pool.over(numbering.look_up(first), count, 20)
-            numbering.merge(count)
-            pool.over(numbering.write(), count, 5)
-        return numbering.matrix
+        return linkage_matrix(self.pairs, self.heights, STRETCH, pool)
+
+
+class Copies(NamedTuple):
+    """The rows that equal an earlier one. A tree is built on the others, since ties cost quadratic time."""
+
+    rows: np.ndarray
+    distinct: np.ndarray
+    firsts: np.ndarray  # the first row that equals each row of the table
+
+    def totals(self, weights: np.ndarray | None) -> np.ndarray:
+        """The weight of each distinct row with its copies."""
+        return np.bincount(self.firsts, weights)[self.distinct].astype(float)
 
 
 def originals(space: Space, pool: ThreadPool) -> np.ndarray | None:
@@ -51,24 +59,21 @@ def originals(space: Space, pool: ThreadPool) -> np.ndarray | None:
     return RowSet(space.readers[0]).originals(pool) if space.equal_rows_coincide else None
 
 
-def merge_copies_first(
-    space: Space,
-    weights: np.ndarray | None,
-    merge_distinct: Callable[[Space, np.ndarray | None], Merges],
-    pool: ThreadPool,
-) -> Merges:
-    """Join equal rows at height 0, and leave two or more others to `merge_distinct(space, weights)`."""
-    firsts = originals(space, pool) if space.n >= FEWEST_ROWS_FOR_COPIES else None
-    if firsts is None:
-        return merge_distinct(space, weights)
-    counts = np.bincount(firsts)
-    if space.parts[0].values.size >= LARGE_TABLE and np.square(counts[counts > 1]).sum() <= space.n:
-        return merge_distinct(space, weights)  # so few ties cost less than a copy of the distinct rows
-    is_copy = firsts != np.arange(space.n, dtype=np.int32)
-    copies, distinct = np.flatnonzero(is_copy), np.flatnonzero(~is_copy)
-    zeros = Merges(np.column_stack([firsts[copies], copies]), np.zeros(len(copies)))
-    if len(distinct) == 1:
-        return zeros
-    totals = counts if weights is None else np.bincount(firsts, weights)
-    rest = merge_distinct(space.take(distinct), totals[distinct].astype(float))
-    return Merges.joined([zeros, (distinct[rest.pairs], rest.heights)])
+def find_copies(space: Space, pool: ThreadPool) -> Copies | None:
+    """None if their ties would cost less than hashing all rows and copying the distinct ones.
+
+    If the usual row occurs m times, a sample of 8 sqrt(n) rows holds about 32 (m - 1) equal pairs. So what
+    passes unseen has fewer tied pairs than rows.
+    """
+    n = space.n
+    if n < FEWEST_ROWS_FOR_COPIES or not space.equal_rows_coincide:
+        return None
+    if n >= SAMPLED_ROWS:
+        sample = np.unique(np.random.default_rng(0).integers(n, size=int(8 * n**0.5)))
+        firsts = originals(space.take(sample), pool)
+        if firsts is None or len(sample) - len(np.unique(firsts)) < SAMPLED_COPIES:
+            return None
+    if (firsts := originals(space, pool)) is None:
+        return None
+    is_copy = firsts != np.arange(n, dtype=np.int32)
+    return Copies(np.flatnonzero(is_copy), np.flatnonzero(~is_copy), firsts)

@@ -75,7 +75,4 @@ def _divide(reader: RowReader, order: np.ndarray, cuts: np.ndarray, pool: Thread
         if not sorter.cover(np.array([boxes.min(axis=(0, 1)), boxes.max(axis=(0, 1))])):
             cuts[PIECE_ROWS:-1:PIECE_ROWS] = KdTree.DEEPEST
             return np.append(np.arange(0, n, PIECE_ROWS), n)
-    pool.over(sorter.count(), parts, 4 * n / parts)
-    pieces = sorter.plan(cuts)
-    pool.over(sorter.scatter(), parts, 2 * n / parts)
-    return pieces
+    return sorter.sort(cuts, pool)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +13,8 @@ from .._core.tuning import Neighbors
 from .._kernels.distances.source import Shape
 from .._kernels.neighbors.kdtree import KdTree
 from .._kernels.neighbors.knn_lists import NeighborLists
-from .._kernels.neighbors.tree_search import COLUMN_LIMIT, SHORT_WIDTH, LeafLists, Nearest, TreeSearch
+from .._kernels.neighbors.knn_tree import LeafLists, Nearest
+from .._kernels.neighbors.tree_search import COLUMN_LIMIT, SHORT_WIDTH, TreeSearch
 from .._kernels.rows.row_reader import RowReader
 from .kdtree import build_kdtree
 
@@ -21,21 +23,17 @@ __all__ = ["COLUMN_LIMIT", "KdTreeSearch"]
 PROBES = 32
 
 
+@dataclass
 class KdTreeSearch:
     """Searches the `n` rows of `reader`. Items from n on are the rows of `further`, which only ask."""
 
-    def __init__(
-        self,
-        reader: RowReader,
-        n: int,
-        norm: int,
-        leaf_size: int,
-        pool: ThreadPool,
-        shape: Shape = Shape.SUM,
-        further: RowReader | None = None,
-    ) -> None:
-        self.reader, self.n, self.norm, self.shape, self.further = reader, n, norm, shape, further
-        self.leaf_size, self.pool = leaf_size, pool
+    reader: RowReader
+    n: int
+    norm: int
+    leaf_size: int
+    pool: ThreadPool
+    shape: Shape = Shape.SUM
+    further: RowReader | None = None
 
     @cached_property
     def tree(self) -> KdTree:
@@ -43,9 +41,7 @@ class KdTreeSearch:
 
     @cached_property
     def kernel(self) -> TreeSearch:
-        kernel, leaves = TreeSearch(self.tree, self.reader, self.norm, self.shape), len(self.tree.leaves)
-        self.pool.over(kernel.pack(), leaves, (3 + self.tree.d) * self.n / leaves)
-        return kernel
+        return TreeSearch(self.tree, self.reader, self.norm, self.shape, self.pool)
 
     def row_ns(self, k: int) -> float:
         """About what the search for one row's `k` nearest takes."""
@@ -54,7 +50,8 @@ class KdTreeSearch:
     def prunes(self, most_share: float, k: int = 1) -> bool:
         """Whether a search for the `k` nearest reads less than this share of the rows, on average."""
         probes = np.arange(PROBES, dtype=np.int64) * self.n // PROBES
-        rows_read = self._search(min(k + 1, self.n), self.reader, probes, silent)[2]
+        nearest = Nearest(self.kernel, min(k + 1, self.n), self.reader, probes)
+        rows_read = nearest.find(self.row_ns(k), silent)[2]
         return rows_read / PROBES < most_share * self.n + Neighbors.FREE_ROWS
 
     def all_lists(self, k: int, report: Report) -> NeighborLists:
@@ -72,23 +69,12 @@ class KdTreeSearch:
         self, k: int, queries: np.ndarray | None = None, report: Report = silent
     ) -> tuple[np.ndarray, np.ndarray]:
         """The numbers and distances of the `k` nearest other rows, for these items or for all rows."""
+        kernel, row_ns = self.kernel, self.row_ns(k)
         if queries is None:
-            return self._search(k, None, None, report)[:2]
+            return Nearest(kernel, k).find(row_ns, report)[:2]
         if queries[0] >= self.n:
-            return self._search(k, self.further, queries - self.n, report)[:2]
-        indices, distances, _ = self._search(k + 1, self.reader, queries, report)
+            return Nearest(kernel, k, self.further, queries - self.n).find(row_ns, report)[:2]
+        indices, distances, _ = Nearest(kernel, k + 1, self.reader, queries).find(row_ns, report)
         others = indices != queries[:, None]
         others[:, -1] &= ~others.all(axis=1)  # earlier equal rows have left the query no place
         return indices[others].reshape(-1, k), distances[others].reshape(-1, k)
-
-    def _search(
-        self, k: int, reader: RowReader | None, chosen: np.ndarray | None, report: Report
-    ) -> tuple[np.ndarray, np.ndarray, float]:
-        count = self.n if chosen is None else len(chosen)
-        indices, distances = np.empty((count, k), np.int64), np.empty((count, k))
-        nearest = Nearest(self.kernel, indices, distances, reader, chosen)
-        if chosen is not None:
-            self.pool.over(nearest.locate(), count, 100 + 20 * self.tree.d)
-        items = len(self.tree.leaves) if chosen is None else count
-        rows_read = self.pool.over(nearest.find(), items, self.row_ns(k) * count / items, report=report)
-        return indices, distances, float(rows_read.sum())

@@ -44,7 +44,7 @@ def test_equal_rows_are_merged_first_by_every_call(metric, taken):
     assert np.count_nonzero(fc.linkage(X, "single", metric)[:, 2]) == 255
     assert np.count_nonzero(fc.mst(X, metric)[1]) == 255
     assert len(set(AgglomerativeClustering(256, metric=metric, linkage="complete").fit_predict(X))) == 256
-    assert taken == [256] * 4
+    assert taken[1::2] == [256] * 4  # each after a sample
 
 
 @pytest.mark.parametrize("metric", naive.METRICS)
@@ -57,9 +57,10 @@ def test_a_large_table_is_not_copied_for_a_few_equal_rows(taken, monkeypatch):
     X = blobs(2100, 30)
     X[:40] = X[40:80]
     expected = [fc.linkage(X, method)[40:, 2:] for method in ("ward", "centroid")]
-    monkeypatch.setattr(merges, "LARGE_TABLE", 0)
+    monkeypatch.setattr(merges, "SAMPLED_ROWS", 0)
     assert_allclose([fc.linkage(X, method)[40:, 2:] for method in ("ward", "centroid")], expected)
-    assert taken == [2060] * 2
+    assert taken[:2] == [2060] * 2
+    assert max(taken[2:]) < 400  # the samples
 
 
 def test_equal_rows_may_be_sparse_or_have_gaps_and_signed_zeros(taken):

@@ -13,8 +13,9 @@ from fastclust._neighbors import cores
 from ..naive.linkage import kruskal
 from ..naive.neighbors import core_distances, mutual_reachability
 from .tables import TIED, UNTIED, blobs
-from .test_spanning import ROUTES, assert_spans, forced
+from .test_spanning import assert_spans, forced
 
+ROUTES = "kdtree", "tile"
 KINDS = {kind: rows for kind, rows in (UNTIED | TIED).items() if kind != "all equal"}
 
 
@@ -33,7 +34,7 @@ def test_edges_equal_kruskals(kind, route):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_many_columns_in_groups(kind):
-    with routes.forced("tile_order", "groups"), routes.forced("mst", "boruvka"):
+    with routes.forced("tile_order", "groups"):
         check(KINDS[kind](500, 100), 6)
 
 
@@ -49,7 +50,7 @@ def test_given_distances_sparse_rows_and_functions():
     check(blobs(40, 2), 5, lambda a, b: np.abs(a - b).sum())
 
 
-@pytest.mark.parametrize("route", ["kdtree", "tile"])
+@pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("min_samples", [1, 40, 250])
 def test_long_lists_are_made_in_batches(min_samples, route, monkeypatch):
     monkeypatch.setattr(cores, "MOST_ENTRIES", 1000)

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fastclust._core.threads import ThreadPool
-from fastclust._hierarchy.mst.sorting import sort_edges
+from fastclust._hierarchy.merges import Merges
 
 LENGTHS = {
     "lognormal": lambda rng, n: rng.lognormal(0, 20, n),
@@ -21,6 +21,6 @@ def test_edges_go_by_length_and_then_by_place_or_by_rows(kind, n):
     for by_row in False, True:
         order = np.lexsort([*pairs.T[::-1], lengths] if by_row else [lengths])
         with ThreadPool(3) as pool:
-            found = sort_edges(pairs, lengths, pool, by_row)
+            found = Merges(pairs, lengths).by_height(pool, by_row)
         assert_array_equal(found[0], pairs[order])
         assert_array_equal(found[1], lengths[order])

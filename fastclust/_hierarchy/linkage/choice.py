@@ -15,7 +15,7 @@ from ..._kernels.distances.sparse_source import SparseSource
 from ..._kernels.linkage.clusters import Method
 from ..._metrics import SQUARES, Space
 from ..._neighbors.tree_search import COLUMN_LIMIT, KdTreeSearch
-from ..merges import Merges, merge_copies_first
+from ..merges import Merges, find_copies
 from .by_kdtree import leaf_size, merge_by_kdtree
 from .by_lists import merge_by_lists
 from .by_matrix import merge_by_matrix
@@ -32,11 +32,13 @@ def linkage_merges(
 ) -> Merges:
     """The merges of two rows or more, by height unless the method lets heights fall."""
     linkage, stages = Method[method.upper()], Stages(report)
-
-    def merge_distinct(space: Space, weights: np.ndarray | None) -> Merges:
-        return _merge(Job(space, linkage, weights, max_memory, pool, stages))
-
-    merges = merge_copies_first(space, weights, merge_distinct, pool)
+    if copies := find_copies(space, pool):
+        zeros = np.column_stack([copies.firsts[copies.rows], copies.rows]), np.zeros(len(copies.rows))
+        job = Job(space.take(copies.distinct), linkage, copies.totals(weights), max_memory, pool, stages)
+        pairs, heights = _merge(job) if job.space.n > 1 else Merges.none()
+        merges = Merges.joined([zeros, (copies.distinct[pairs], heights)])
+    else:
+        merges = _merge(Job(space, linkage, weights, max_memory, pool, stages))
     stages.until(1)(1, 1)
     return merges if linkage in (Method.CENTROID, Method.MEDIAN) else merges.by_height(pool)
 

@@ -10,30 +10,31 @@ from ..._kernels.linkage.matrix.member_clusters import MemberClusters
 from ..._kernels.linkage.matrix.nn_matrix import MatrixLoop
 
 FEWEST_ROWS = 24
-# Rows are computed for this many members at once: more fill the tile better, but may never be read.
-BATCH_MEMBERS = 6, 48
+# Rows are computed for at least this many members at once: more fill the tile better, but may never be read.
+FEWEST_MEMBERS = 12
+BLOCK_COLUMNS = 128
 
 
 class RowCache:
     def __init__(self, loop: MatrixLoop, clusters: MemberClusters, pool: ThreadPool) -> None:
         self.loop, self.clusters, self.pool = loop, clusters, pool
-        self.loaded = np.zeros(len(loop.rows), np.int64)  # what `last_read` was when each slot was filled
-        self.batch_members = BATCH_MEMBERS[1]
 
     def load(self, report: Report) -> None:
         """Compute the row that the loop wants, and some that it is likely to want next."""
         loop, clusters = self.loop, self.clusters
-        batch = np.append(loop.wanted, self._likely())
+        batch = np.sort(np.append(loop.wanted, self._likely()))
         slots, everyone = self._vacate(len(batch)), np.arange(loop.n)
 
         def compute(start: int, stop: int) -> None:
-            loop.rows[slots, start:stop] = clusters.block(batch, everyone[start:stop])
+            for left in range(start, stop, BLOCK_COLUMNS):
+                columns = slice(left, min(left + BLOCK_COLUMNS, stop))
+                loop.rows[slots, columns] = clusters.block(batch, everyone[columns])
 
         member_ns = clusters.base.pair_ns * clusters.base.n / loop.n
         self.pool.over(compute, loop.n, (clusters.sizes[batch].sum() + 6) * member_ns, report=report)
         loop.rows[slots, batch] = np.inf
         loop.slots[batch], loop.replayed[slots] = slots, loop.now
-        loop.last_read[slots] = self.loaded[slots] = loop.last_read.max()
+        loop.last_read[slots] = loop.last_read.max()
 
     def _likely(self) -> np.ndarray:
         """A chain goes on near the cluster last read, and the closest pair is among the lowest keys."""
@@ -42,12 +43,14 @@ class RowCache:
         urgency = loop.rows[slot] if self.clusters.reducible and slot >= 0 else loop.keys
         absent = np.flatnonzero((loop.slots < 0) & (sizes > 0))
         absent = absent[absent != loop.wanted]
-        count = min(self.batch_members, len(loop.rows) // 4) - 1
+        free = len(loop.rows) - np.count_nonzero(loop.slots >= 0)
+        members = max(free // 4, min(FEWEST_MEMBERS, len(loop.rows) // 4))
+        count = members - 1
         if count < len(absent):
             keys = urgency[absent]
             absent = absent[keys <= np.partition(keys, count)[count]]
         likely = absent[np.argsort(urgency[absent], kind="stable")[:count]]
-        return likely[np.cumsum(sizes[likely]) < self.batch_members]
+        return likely[np.cumsum(sizes[likely]) < members]
 
     def _vacate(self, count: int) -> np.ndarray:
         """Free slots, or else those read longest ago. The largest clusters, which cost most, keep half."""
@@ -59,9 +62,6 @@ class RowCache:
             largest = holders[np.argsort(-sizes[holders], kind="stable")[: capacity // 2]]
             claims[loop.slots[largest[sizes[largest] > 1]]] += claims.max()
         slots = np.argsort(claims, kind="stable")[:count]
-        unread = np.count_nonzero((claims[slots] >= 0) & (loop.last_read[slots] == self.loaded[slots]))
-        step = -2 if unread > count / 2 else 1
-        self.batch_members = min(max(self.batch_members + step, BATCH_MEMBERS[0]), BATCH_MEMBERS[1])
         taken = np.zeros(capacity, bool)
         taken[slots] = True
         loop.slots[holders[taken[loop.slots[holders]]]] = -1

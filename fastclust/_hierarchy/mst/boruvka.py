@@ -17,60 +17,42 @@ SAMPLED_ROWS = 256
 
 def boruvka(search: Search, lists: NeighborLists, pool: ThreadPool, report: Report) -> Merges:
     """The tree in no order, from the exact `lists` that the search has made."""
-    forest = Forest(lists)
+    forest = Forest(lists, pool)
     n = forest.n
-    pool.over(forest.plant(), n, 2)
 
     def tick(done: int = 0, total: int = 0) -> None:
         report(n.bit_length() - (forest.count - 1).bit_length(), n.bit_length())
 
     while forest.count > 1:
-        if pool.over(forest.update(), n, 8).any():
+        if forest.update():
             if isinstance(search, KdTreeSearch):
-                _search_tree(forest, search, pool, tick)
+                _search_tree(forest, search, tick)
             else:
                 _search_tiles(forest, search, pool, tick)
-        _join(forest, pool)
+        forest.join()
         tick()
     return Merges(*forest.tree())
 
 
-def _join(forest: Forest, pool: ThreadPool) -> None:
-    count = forest.count
-    roots = pool.over(forest.point(), count, 6)[:, 0].astype(np.int64)
-    pool.over(forest.record(roots.cumsum() - roots), count, 6)
-    while pool.over(forest.climb(), count, 4).any():
-        pass
-    pool.over(forest.relabel(roots.sum()), forest.n, 1)
-
-
-def _search_tree(forest: Forest, search: KdTreeSearch, pool: ThreadPool, tick: Report) -> None:
+def _search_tree(forest: Forest, search: KdTreeSearch, tick: Report) -> None:
     """All components but the largest make certain of their edges."""
     sample = np.sort(forest.labels[:: forest.n // SAMPLED_ROWS + 1])
     forest.rest(sample[(sample.searchsorted(sample, "right") - sample.searchsorted(sample)).argmax()])
-    kernel, leaves = search.kernel, len(search.tree.leaves)
-    pool.over(kernel.label(forest.labels), leaves, 15)
-    kernel.label_branches()
-    leaf_ns = search.row_ns(1) * forest.n / leaves
-    pool.over(forest.search_tree(kernel), leaves, leaf_ns / 4, worst_ns=4 * leaf_ns, report=tick)
+    forest.search_tree(search.kernel, search.row_ns(1), tick)
 
 
 def _search_tiles(forest: Forest, search: SpaceTiles, pool: ThreadPool, tick: Report) -> None:
     """Components join as far as the lists make certain. Only when none can do doubtful rows search again."""
-    labels, flags = forest.labels, np.empty(forest.n, bool)
-
-    def doubtful(rows: np.ndarray) -> np.ndarray:
-        pool.over(forest.flag_doubtful(flags.view(np.uint8)), forest.n, 2)
-        return rows[flags[rows]]
+    labels = forest.labels
 
     def adopt(rows: np.ndarray, exact: bool) -> np.ndarray:
         if not exact:
             np.minimum.at(limits, labels[rows], search.refine(rows, search.lists.keys.shape[1]))
-        pool.over(forest.update(rows), len(rows), 20)
-        rows = doubtful(rows)
+        forest.update(rows)
+        rows = forest.doubtful(rows)
         return rows[forest.reaches[rows] <= limits[labels[rows]]]
 
-    rows = doubtful(search.items)
+    rows = forest.doubtful(search.items)
     doubtful_counts = np.bincount(labels[rows], minlength=forest.count)
     if not doubtful_counts.all():
         forest.rest(np.flatnonzero(doubtful_counts))

@@ -21,8 +21,7 @@ from ..._kernels.dendrogram.labeling import closes_cycle
 from ..._metrics import Metric, Space, as_space, pool_for
 from ..._metrics.catalog import ALIASES
 from ..merges import Merges
-from .sorting import sort_edges
-from .spanning import spanning_tree
+from .spanning import tree_and_cores
 
 # Each block meets every other, so many small chunks are joined into about this many, of up to this size.
 USUAL_BLOCKS = 8
@@ -53,7 +52,7 @@ class Job:
         ranges = [range(rows.first_row, rows.first_row + rows.n) for rows in blocks]
         with pool_for(self.metric, self.threads) as pool:
             try:
-                edges, lengths = spanning_tree(self.space(_joined(blocks), pool), pool)
+                edges, lengths = tree_and_cores(self.space(_joined(blocks), pool), None, pool)[0]
             except ValueError as error:
                 parts = " and then ".join(f"X[{part.start}:{part.stop}]" for part in ranges)
                 raise ValueError(f"{error} (counting the rows of {parts})") from error
@@ -62,7 +61,7 @@ class Job:
 
     def unite(self, forests: list[Merges]) -> Merges:
         """Kruskal's algorithm on their edges."""
-        pairs, lengths = sort_edges(*Merges.joined(forests), SERIAL, ties_by_row=True)
+        pairs, lengths = Merges.joined(forests).by_height(SERIAL, ties_by_row=True)
         kept = ~closes_cycle(pairs, self.n)
         return Merges(pairs[kept], lengths[kept])
 
@@ -83,7 +82,7 @@ def _joined(blocks: Sequence[Rows]) -> Rows:
 def dask_spanning_tree(
     X: da.Array, metric: Metric, params: Mapping[str, Any], missing: str, threads: int, report: Report
 ) -> Merges:
-    """`spanning_tree` on the active scheduler, with `threads` in each task."""
+    """The spanning tree, built on the active scheduler, with `threads` in each task."""
     X = in_row_blocks(X, lambda n, d: min(n / USUAL_BLOCKS, LARGEST_JOINED_BYTES / (8 * d)))
     check_shape(X.shape, "X")
     job = Job(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,20 +10,14 @@ from ..._core import routes
 from ..._core.checks import check_int
 from ..._core.progress import Report, portion, silent
 from ..._core.resources import require_memory
-from ..._core.threads import SERIAL, ThreadPool
-from ..._core.tuning import Neighbors
-from ..._kernels.mst.prim import Prim
+from ..._core.threads import ThreadPool
 from ..._metrics import Space
 from ..._neighbors.cores import ROUNDING, core_distances, listed_neighbors, usual_neighbors
-from ..._neighbors.groups import GOLDEN_RATIO
 from ..._neighbors.search import neighbor_search, search_bytes
-from ..merges import Merges, originals
+from ..merges import Copies, Merges, find_copies
 from .boruvka import boruvka
-from .sorting import sort_edges
 
 FOREST_BYTES = 70  # for each row
-SAMPLED_ROWS = 20_000
-FEW_COPIES = 1 / 32  # of the rows, which cost the searches less than a copy of the others would
 
 
 class Density(NamedTuple):
@@ -45,45 +38,24 @@ class Density(NamedTuple):
         return Density(int(min_samples), weights)
 
 
-def spanning_tree(space: Space, pool: ThreadPool, report: Report = silent) -> Merges:
-    """The edges by length, then by lower row, then by higher. That order also decides between tied trees."""
-    return tree_and_cores(space, None, pool, report)[0]
-
-
 def tree_and_cores(
     space: Space, density: Density | None, pool: ThreadPool, report: Report = silent
 ) -> tuple[Merges, np.ndarray | None]:
-    """`spanning_tree`, and under a `density` the core distance of each row."""
+    """The spanning tree, and under a `density` the core distance of each row.
+
+    Edges go by length, then by lower row, then by higher. That order also decides between tied trees.
+    """
     n = space.n
     size = search_bytes(space, _listed(density, n)) + FOREST_BYTES * n
     advice = "cluster a sample of them" if density else "pass a Dask array, which is taken in blocks"
     require_memory(size, f"a spanning tree of {n} rows", advice)
-    firsts = originals(space, pool) if _may_have_copies(space, pool) else None
-    copies = None if firsts is None else np.flatnonzero(firsts != np.arange(n, dtype=np.int32))
-    if firsts is None or copies is None or len(copies) < FEW_COPIES * n:
-        del firsts
-        edges, cores = _span(space, density, pool, report)
+    if copies := find_copies(space, pool):
+        edges, cores = _span_distinct(space, copies, density, pool, report)
     else:
-        edges, cores = _span_distinct(space, firsts, copies, density, pool, report)
-    pairs, lengths = sort_edges(*edges, pool, ties_by_row=True)
+        edges, cores = _span(space, density, pool, report)
+    pairs, lengths = edges.by_height(pool, ties_by_row=True)
     report(1000, 1000)
     return Merges(pairs, space.restore(lengths)), None if cores is None else space.restore(cores)
-
-
-def _is_tiny(space: Space) -> bool:
-    return space.n**2 * space.pair_ns < Neighbors.PRIM_WORK
-
-
-def _may_have_copies(space: Space, pool: ThreadPool) -> bool:
-    """In few columns, hashing all rows takes a twentieth of the time, so a sample must first show a copy.
-
-    Of s rows out of n, about s^2 (m - 1) / 2n pairs are equal if the usual row occurs m times.
-    """
-    n = space.n
-    if n < SAMPLED_ROWS or not space.has_points or space.d > Neighbors.KDTREE_COLUMNS:
-        return not _is_tiny(space)
-    scattered = np.arange(8 * math.isqrt(n)) ** 2 * GOLDEN_RATIO % 1
-    return originals(space.take(np.unique((scattered * n).astype(np.int64))), pool) is not None
 
 
 def _listed(density: Density | None, n: int) -> int:
@@ -91,28 +63,24 @@ def _listed(density: Density | None, n: int) -> int:
 
 
 def _span_distinct(
-    space: Space,
-    firsts: np.ndarray,
-    copies: np.ndarray,
-    density: Density | None,
-    pool: ThreadPool,
-    report: Report,
+    space: Space, copies: Copies, density: Density | None, pool: ThreadPool, report: Report
 ) -> tuple[Merges, np.ndarray | None]:
     """Each copy is a leaf, since any edge of its own comes after the same edge of the first row it equals.
 
     No edge of a row is shorter than its core distance, so a copy hangs on the lowest row that is so near.
     """
-    distinct, hosts, cores = np.delete(np.arange(space.n), copies), np.arange(space.n), np.zeros(space.n)
+    rows, distinct, firsts = copies
+    hosts, cores = np.arange(space.n), np.zeros(space.n)
     if density:
-        density = density._replace(weights=np.bincount(firsts, density.weights)[distinct].astype(float))
+        density = density._replace(weights=copies.totals(density.weights))
     (pairs, lengths), found = _span(space.take(distinct), density, pool, report)
     pairs = distinct[pairs]
     if found is not None:
         cores[distinct] = found
-    cores[copies] = cores[firsts[copies]]
+    cores[rows] = cores[firsts[rows]]
     lower, higher = pairs[lengths == cores[pairs[:, 1]]].T
     np.minimum.at(hosts, higher, lower)
-    leaves = np.column_stack([hosts[firsts[copies]], copies]), cores[copies]
+    leaves = np.column_stack([hosts[firsts[rows]], rows]), cores[rows]
     return Merges.joined([leaves, (pairs, lengths)]), cores if density else None
 
 
@@ -121,10 +89,9 @@ def _span(
 ) -> tuple[Merges, np.ndarray | None]:
     n = space.n
     if n == 1:
-        return Merges(np.empty((0, 2), np.int64), np.empty(0)), np.zeros(1) if density else None
-    by_prim = routes.choose("mst", prim=space.metric == "callable" or _is_tiny(space), boruvka=True) == "prim"
-    if by_prim and not density:
-        return _prim(space, None, portion(report, 0, 0.99)), None
+        return Merges.none(), np.zeros(1) if density else None
+    if routes.choose("mst", prim=None if density else space.metric == "callable", boruvka=True) == "prim":
+        return _prim(space, portion(report, 0, 0.99)), None
     k, cores = _listed(density, n), None
     listed = 0.2 if density and k == 1 < density.min_samples - 1 else 0.7  # the share of the time
     search = neighbor_search(space, k, pool)
@@ -136,11 +103,20 @@ def _span(
         search.set_cores(lists, in_order)
         cores = np.empty(n)
         cores[lists.rank] = in_order
-    rest = portion(report, 0.7, 0.99)
-    return _prim(space, cores, rest) if by_prim else boruvka(search, lists, pool, rest), cores
+    return boruvka(search, lists, pool, portion(report, 0.7, 0.99)), cores
 
 
-def _prim(space: Space, cores: np.ndarray | None, report: Report) -> Merges:
-    prim = Prim(space.source, cores)
-    SERIAL.over(prim, space.n - 1, space.n * space.pair_ns, report=report)
-    return Merges(*prim.tree())
+def _prim(space: Space, report: Report) -> Merges:
+    """Prim's algorithm, which asks for each distance once."""
+    rows, last = np.arange(space.n, dtype=np.int64), 0
+    # Each row outside the tree has its shortest edge into it, and keeps that edge when it enters.
+    outside, ends, lengths = rows[1:], np.zeros_like(rows), np.full(space.n, np.inf)
+    while len(outside):
+        line, known = space.source.block(rows[last : last + 1], outside)[0], lengths[outside]
+        shorter = (line < known) | ((line == known) & (last < ends[outside]))
+        ends[outside[shorter]], lengths[outside[shorter]] = last, line[shorter]
+        tied = outside[lengths[outside] == lengths[outside].min()]
+        last = tied[(np.minimum(tied, ends[tied]) * space.n + np.maximum(tied, ends[tied])).argmin()]
+        outside = outside[outside != last]
+        report(space.n**2 - len(outside) ** 2, space.n**2)
+    return Merges(np.sort(np.column_stack([rows, ends])[1:]), lengths[1:])

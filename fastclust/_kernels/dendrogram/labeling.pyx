@@ -34,10 +34,20 @@ def closes_cycle(const int64_t[:, ::1] pairs, Py_ssize_t n):
     return closes.base.view(bool)
 
 
+def linkage_matrix(pairs, heights, Py_ssize_t stretch, pool):
+    """Merge r joins the clusters that hold the two rows `pairs[r]`. They go a `stretch` at a time."""
+    cdef Numbering numbering = Numbering(np.ascontiguousarray(pairs), heights, stretch)
+    pool.over(bind(numbering, <Method>Numbering.start_rows), len(heights) + 1, 10)
+    for numbering.first in range(0, len(heights), stretch):
+        count = min(len(heights) - numbering.first, stretch)
+        pool.over(bind(numbering, <Method>Numbering.find_ends), count, 20)
+        numbering.merge(count)
+        pool.over(bind(numbering, <Method>Numbering.write_rows), count, 5)
+    return numbering.rows.base
+
+
 @cython.final
 cdef class Numbering:
-    """Merge r joins the clusters that hold the two rows `pairs[r]`. They go a `stretch` at a time."""
-
     cdef const int64_t[:, ::1] pairs
     cdef const double[::1] heights
     cdef int32_t[:, ::1] members
@@ -45,31 +55,16 @@ cdef class Numbering:
     cdef int32_t[::1] sizes
     cdef double[:, ::1] rows
     cdef Py_ssize_t first
-    cdef readonly object matrix
 
     def __init__(self, const int64_t[:, ::1] pairs, const double[::1] heights, Py_ssize_t stretch):
         cdef Py_ssize_t n = heights.shape[0] + 1
         self.pairs, self.heights = pairs, heights
-        self.matrix = self.rows = np.empty((n - 1, 4))
+        self.rows = np.empty((n - 1, 4))
         self.members = np.empty((n, FIELDS), np.int32)
         self.ends = np.empty(2 * min(stretch, n), np.uint32)
         self.sizes = np.empty(min(stretch, n), np.int32)
 
-    def start(self):
-        """The step over all rows that does what needs no order, such as the first touch of all memory."""
-        return bind(self, <Method>Numbering.start_rows)
-
-    def look_up(self, Py_ssize_t first):
-        """The step over the stretch from this merge on that finds roots, which is most of the work."""
-        self.first = first
-        return bind(self, <Method>Numbering.find_ends)
-
-    def write(self):
-        """The step over that stretch that follows `merge`."""
-        return bind(self, <Method>Numbering.write_rows)
-
-    def merge(self, Py_ssize_t count):
-        """Make the merges of that stretch."""
+    cdef merge(self, Py_ssize_t count):
         cdef Member* members = <Member*>&self.members[0, 0]
         cdef uint32_t* ends = &self.ends[0]
         cdef int32_t* sizes = &self.sizes[0]
@@ -89,6 +84,7 @@ cdef class Numbering:
                 members[a] = members[b] = Member(root, size, number + r)
 
     cdef int start_rows(self, Task* task) except -1 nogil:
+        # Does what needs no order, such as the first touch of all memory.
         cdef Py_ssize_t i
         for i in range(task.start, task.stop):
             (<Member*>&self.members[i, 0])[0] = Member(i, 1, i)

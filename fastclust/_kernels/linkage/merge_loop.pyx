@@ -6,7 +6,7 @@ nearest: all such pairs at once in a round, or those at the end of a chain of ne
 
 from libc.math cimport INFINITY
 
-from ..core.dispatcher cimport Method as StepMethod, Step, bind
+from ..core.dispatcher cimport Method as StepMethod, bind
 from .clusters cimport is_reducible, merge_of
 
 import numpy as np
@@ -20,41 +20,8 @@ cdef enum Role:
 
 cdef enum:
     SAMPLED_KEYS = 256
-    ARITY = 4   # of the heap
-    STAGES = 4  # of `expect`,
-    AHEAD = 3   # and the entries between two
-
-
-cdef class Selection(Step):
-    """Finds the clusters whose roles lie in a range: first each task counts its own, and then lists them."""
-
-    cdef const uint8_t[::1] roles
-    cdef uint8_t first, last
-    cdef int64_t[::1] ends, out
-
-    def __init__(self, roles, first, last):
-        self.roles, self.first, self.last, self.results, self.ends = roles, first, last, 1, None
-
-    def items(self, pool):
-        self.ends = pool.over(self, len(self.roles), 0.7).cumsum(dtype=np.int64)
-        self.out = out = np.empty(self.ends[len(self.ends) - 1], np.int64)
-        pool.over(self, len(self.roles), 0.7)
-        return out
-
-    cdef int run(self, Task* task) except -1 nogil:
-        cdef const uint8_t* roles = &self.roles[0]
-        cdef Py_ssize_t i = task.start, count = 0
-        if self.ends is None:
-            for i in range(task.start, task.stop):
-                count += (self.first <= roles[i]) & (roles[i] <= self.last)
-            task.result[0] = count
-            return 0
-        count = self.ends[task.index - 1] if task.index else 0
-        while count < self.ends[task.index]:
-            self.out[count] = i
-            count += (self.first <= roles[i]) & (roles[i] <= self.last)
-            i += 1
-        return 0
+    ARITY = 4  # of the heap
+    AHEAD = 4  # entries between the two stages of `expect`
 
 
 cdef class MergeLoop:
@@ -84,7 +51,7 @@ cdef class MergeLoop:
 
     def items(self):
         """The numbers of the clusters that are left."""
-        return Selection(self.roles, FREE, FOLLOWS).items(self.pool)
+        return np.flatnonzero(self.roles != ABSORBED)
 
     def key_above(self, double share):
         """One that about this share of the keys are within."""
@@ -105,7 +72,7 @@ cdef class MergeLoop:
         matched, tied = self.pool.over(match, self.n, 6).sum(axis=0)
         if matched < enough <= matched + tied:
             self.pool.over(match, self.n, 6, self.n)  # as one task
-        self.chosen = Selection(self.roles, LEADS, LEADS).items(self.pool)
+        self.chosen = np.flatnonzero(self.roles == LEADS)
         cdef Py_ssize_t merges = len(self.chosen)
         step = bind(self, <StepMethod>MergeLoop.merge_matched, 8 * self.clusters.scratch_size)
         self.in_round = True
@@ -160,7 +127,7 @@ cdef class MergeLoop:
         pass
 
     cdef void expect(self, Py_ssize_t i, int stage) noexcept nogil:
-        # Cluster i nears the top of the heap, in STAGES stages, so its data may be fetched from memory.
+        # Cluster i nears the top of the heap, in stages 0 and 1, so its data may be fetched from memory.
         pass
 
     cdef int number(self, Task* task) except -1 nogil:
@@ -315,8 +282,8 @@ cdef inline Py_ssize_t feed(MergeLoop loop) noexcept nogil:
     cdef Entry entry
     cdef Py_ssize_t stage
     while loop.next < loop.end and not (loop.heaped and entries[0].key < entries[loop.next].key):
-        for stage in range(STAGES):
-            loop.expect(entries[min(loop.next + (STAGES - stage) * AHEAD, loop.end - 1)].item, stage)
+        for stage in range(2):
+            loop.expect(entries[min(loop.next + (2 - stage) * AHEAD, loop.end - 1)].item, stage)
         entry = entries[loop.next]
         loop.next += 1
         if is_current(loop, entry):

@@ -6,7 +6,7 @@ may tell each other of edges in any order.
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t
 
 from ..core.atomics cimport compare_and_swap, load_shared
 from ..core.dispatcher cimport Method, Task, bind
@@ -24,10 +24,11 @@ cdef enum:
 
 @cython.final
 cdef class Forest:
-    """Rows with an exact list of neighbours each. The items of steps are rows, unless they say otherwise."""
+    """Rows with an exact list of neighbours each. At first each is a component."""
 
     cdef readonly Py_ssize_t n, count
     cdef NeighborLists lists
+    cdef object pool
     # For each row: its component, and its nearest row outside with their distance, or -1 and a lower bound.
     cdef int32_t[::1] label, nearest
     cdef double[::1] reach
@@ -39,17 +40,17 @@ cdef class Forest:
     cdef double[::1] lengths
     # What the current step works with.
     cdef const int64_t[::1] chosen, first_roots
-    cdef uint8_t[::1] flags
     cdef TreeSearch search
 
-    def __init__(self, NeighborLists lists):
+    def __init__(self, NeighborLists lists, pool):
         cdef Py_ssize_t n = len(lists.rank)
-        self.n, self.count, self.lists = n, n, lists
+        self.n, self.count, self.lists, self.pool = n, n, lists, pool
         self.label = np.zeros(n + LABEL_PADDING, np.int32)[:n]
         self.nearest, self.parent, self.old_parent = np.empty((3, n), np.int32)
         self.reach, self.exit_row = np.zeros(n + 2), np.empty(n, np.int64)
         self.reach[n], self.reach[n + 1] = INFINITY, -1
         self.edges, self.lengths = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
+        pool.over(bind(self, <Method>Forest.plant_rows), n, 2)
 
     @property
     def labels(self):
@@ -71,46 +72,40 @@ cdef class Forest:
         """These components add no edge in this round, though others may join them."""
         self.exit_row.base[components] = self.n + 1
 
-    def plant(self):
-        """The first step, which makes each row a component."""
-        return bind(self, <Method>Forest.plant_rows)
-
     def update(self, chosen=None):
-        """The step in which rows offer their edges: all at the start of a round, or those with fresh lists.
+        """Rows offer their edges: all at the start of a round, or those with fresh lists.
 
-        Its result counts the rows that know none.
+        Returns whether any knows none.
         """
+        count, row_ns = (self.n, 8) if chosen is None else (len(chosen), 20)
         self.chosen = chosen
-        return bind(self, <Method>Forest.update_rows, 0, 1)
+        return self.pool.over(bind(self, <Method>Forest.update_rows, 0, 1), count, row_ns).any()
 
-    def flag_doubtful(self, flags):
-        """The step that flags the rows which may have an unknown edge as short as their component's."""
-        self.flags = flags
-        return bind(self, <Method>Forest.flag_rows)
+    def doubtful(self, rows):
+        """Those that may have an unknown edge as short as their component's."""
+        rows = rows[self.nearest.base[rows] < 0]
+        return rows[self.reach.base[rows] <= self.reach.base[self.exit_row.base[self.label.base[rows]]]]
 
-    def search_tree(self, TreeSearch search):
-        """The step over leaves in which the doubtful rows search."""
+    def search_tree(self, TreeSearch search, double row_ns, report):
+        """The doubtful rows search."""
+        cdef Py_ssize_t leaves = len(search.tree.leaves)
+        cdef double leaf_ns = row_ns * self.n / leaves
         self.search = search
-        return bind(self, <Method>Forest.search_leaves)
+        search.set_labels(self.label)
+        self.pool.over(bind(self, <Method>Forest.search_leaves), leaves, leaf_ns / 4, 1, 4 * leaf_ns, report)
 
-    def point(self):
-        """The step over components in which each takes the end of its edge as its parent. It counts roots."""
-        return bind(self, <Method>Forest.point_components, 0, 1)
-
-    def record(self, first_roots):
-        """The step after `point`, in the same tasks, which numbers the roots and writes the others' edges."""
-        self.first_roots = first_roots
-        return bind(self, <Method>Forest.record_edges)
-
-    def climb(self):
-        """A step over components, each toward its root. It counts those that are not there yet."""
-        self.parent, self.old_parent = self.old_parent, self.parent
-        return bind(self, <Method>Forest.climb_components, 0, 1)
-
-    def relabel(self, Py_ssize_t count):
-        """The step that ends a round."""
-        self.count = count
-        return bind(self, <Method>Forest.relabel_rows)
+    def join(self):
+        """End a round: components join along their edges, and are numbered anew."""
+        pool, count = self.pool, self.count
+        roots = pool.over(bind(self, <Method>Forest.point_components, 0, 1), count, 6)[:, 0].astype(np.int64)
+        self.first_roots = roots.cumsum() - roots
+        pool.over(bind(self, <Method>Forest.record_edges), count, 6)  # in the same tasks
+        climbing = True
+        while climbing:
+            self.parent, self.old_parent = self.old_parent, self.parent
+            climbing = pool.over(bind(self, <Method>Forest.climb_components, 0, 1), count, 4).any()
+        self.count = roots.sum()
+        pool.over(bind(self, <Method>Forest.relabel_rows), self.n, 1)
 
     cdef int plant_rows(self, Task* task) except -1 nogil:
         cdef Py_ssize_t i
@@ -165,21 +160,12 @@ cdef class Forest:
     cdef inline void propose(self, Py_ssize_t i) noexcept nogil:
         # The edge of a row does not change for the rest of the round, once others can see it.
         cdef int64_t* exit_row = &self.exit_row[self.label[i]]
-        cdef int64_t seen, rival = load_shared(exit_row)
-        while self.reach[i] < self.reach[rival] or (
-            self.reach[i] == self.reach[rival] and self.ends_of(i) < self.ends_of(rival)
+        cdef int64_t seen, held = load_shared(exit_row)
+        while self.reach[i] < self.reach[held] or (
+            self.reach[i] == self.reach[held] and self.ends_of(i) < self.ends_of(held)
         ):
-            seen = compare_and_swap(exit_row, rival, i)
-            rival = i if seen == rival else seen
-
-    cdef inline double shortest_of(self, Py_ssize_t i) noexcept nogil:
-        return self.reach[load_shared(&self.exit_row[self.label[i]])]
-
-    cdef int flag_rows(self, Task* task) except -1 nogil:
-        cdef Py_ssize_t i
-        for i in range(task.start, task.stop):
-            self.flags[i] = (self.nearest[i] < 0) & (self.reach[i] <= self.shortest_of(i))
-        return 0
+            seen = compare_and_swap(exit_row, held, i)
+            held = i if seen == held else seen
 
     cdef int search_leaves(self, Task* task) except -1 nogil:
         cdef const Node* node
@@ -190,7 +176,7 @@ cdef class Forest:
         for leaf in range(task.start, task.stop):
             node, walk.count = &walk.nodes[self.search.tree.leaf_at[leaf]], 0
             for i in range(node.start, node.stop):
-                shortest = self.shortest_of(i)
+                shortest = self.reach[load_shared(&self.exit_row[self.label[i]])]
                 if (self.nearest[i] < 0) & (self.reach[i] <= shortest):
                     self.search.enlist(&walk, node, i, shortest)
             if walk.count:
@@ -206,6 +192,7 @@ cdef class Forest:
         return c if self.exit_row[c] >= self.n else self.label[self.nearest[self.exit_row[c]]]
 
     cdef int point_components(self, Task* task) except -1 nogil:
+        # Each takes the end of its edge as its parent, and the roots are counted.
         # The only cycles are of two components that chose the same edge, and the lower becomes the root.
         cdef Py_ssize_t c, target, roots = 0
         cdef bint is_root
@@ -218,7 +205,7 @@ cdef class Forest:
         return 0
 
     cdef int record_edges(self, Task* task) except -1 nogil:
-        # From here on, the parent of a root is the complement of its new number.
+        # Those of all but the roots. From here on, the parent of a root is the complement of its new number.
         cdef Py_ssize_t c, at, roots = self.first_roots[task.index]
         cdef int64_t ends
         for c in range(task.start, task.stop):

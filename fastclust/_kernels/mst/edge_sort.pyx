@@ -10,6 +10,8 @@ import numpy as np
 
 
 cdef enum:
+    PART_EDGES = 16384
+    MOST_PARTS = 256
     BUCKETS = 256
     SAMPLE = 16 * BUCKETS
     MOST_DIGIT_BITS = 12
@@ -75,10 +77,23 @@ cdef void sort_keys(Key* keys, Py_ssize_t count, Key* spare) noexcept nogil:
         keys[at] = key
 
 
+def sort_edges(pairs, lengths, pool, bint ties_by_row):
+    """Sorted copies. Equal lengths stay in their order, or else go by their first row, then their second."""
+    cdef Py_ssize_t n = len(lengths), parts = min(n // PART_EDGES + 1, MOST_PARTS)
+    if n == 0:
+        return pairs, lengths
+    pairs, lengths = np.ascontiguousarray(pairs), np.ascontiguousarray(lengths)
+    cdef EdgeSort sort = EdgeSort(pairs, lengths, ties_by_row, parts)
+    pool.over(bind(sort, <Method>EdgeSort.count_parts), parts, 8 * n / parts)
+    counts = sort.cursors.base.T
+    counts[:] = counts.cumsum().reshape(counts.shape) - counts
+    pool.over(bind(sort, <Method>EdgeSort.scatter_parts), parts, 5 * n / parts)
+    pool.over(bind(sort, <Method>EdgeSort.sort_buckets), len(counts), 15 * n / len(counts))
+    return sort.pairs_out.base, sort.lengths_out.base.view(np.float64)
+
+
 @cython.final
 cdef class EdgeSort:
-    """The items of `count` and `scatter` are `parts` of the edges, and those of `finish` are buckets."""
-
     cdef const int64_t[:, ::1] pairs
     cdef const uint64_t[::1] lengths
     cdef int64_t[:, ::1] pairs_out, cursors  # of each part in each bucket
@@ -97,24 +112,6 @@ cdef class EdgeSort:
         self.cursors = np.zeros((parts, BUCKETS if parts > 1 else 1), np.int64)
         if parts > 1:
             self.draw_bounds()
-
-    @property
-    def buckets(self):
-        return self.cursors.shape[1]
-
-    def count(self):
-        return bind(self, <Method>EdgeSort.count_parts)
-
-    def scatter(self):
-        counts = self.cursors.base.T
-        counts[:] = counts.cumsum().reshape(counts.shape) - counts
-        return bind(self, <Method>EdgeSort.scatter_parts)
-
-    def finish(self):
-        return bind(self, <Method>EdgeSort.sort_buckets)
-
-    def edges(self):
-        return self.pairs_out.base, self.lengths_out.base.view(np.float64)
 
     cdef draw_bounds(self):
         cdef uint64_t[:, ::1] room = np.empty((2 * SAMPLE, 2), np.uint64)

@@ -3,6 +3,9 @@ from libc.stdint cimport int32_t
 
 cdef enum:
     MAX_DEPTH = 96  # no path from the root holds more nodes, so a stack of this size serves any walk
+    # The limits of searches.
+    MOST_LEAF_ROWS = 64  # one bit each
+    MOST_COLUMNS = 24
 
 
 # Nodes lie in preorder: the root is node 0, and the left child of node i is node i + 1.

@@ -255,11 +255,11 @@ cdef class LongRange:
         """Lay the grid over `box`. False if the box is a point."""
         return lay_grid(&self.grid, &box[0, 0], box.shape[1], GRID_BITS)
 
-    def count(self):
-        return bind(self, <Method>LongRange.count_parts, columns_bytes(BATCH_ROWS, self.reader.table.d))
-
-    def plan(self, uint8_t[::1] cuts):
-        """Group the cells into pieces. Returns where each starts, and the end."""
+    def sort(self, uint8_t[::1] cuts, pool):
+        """Returns where each piece starts, and the end."""
+        parts, n = len(self.counts), len(self.order)
+        scratch = columns_bytes(BATCH_ROWS, self.reader.table.d)
+        pool.over(bind(self, <Method>LongRange.count_parts, scratch), parts, 4 * n / parts)
         cdef const int32_t[::1] totals = np.add.reduce(self.counts.base, axis=0, dtype=np.int32)
         cdef Py_ssize_t part, cell
         group_cells(&self.grid, &totals[0], PIECE, &cuts[0])
@@ -271,10 +271,9 @@ cdef class LongRange:
             for cell in range(GRID_CELLS):
                 if self.counts[part - 1, cell]:
                     self.cursors[part, self.grid.piece_of[cell]] += self.counts[part - 1, cell]
-        return self.cursors.base[0].copy()
-
-    def scatter(self):
-        return bind(self, <Method>LongRange.scatter_parts)
+        starts = self.cursors.base[0].copy()
+        pool.over(bind(self, <Method>LongRange.scatter_parts), parts, 2 * n / parts)
+        return starts
 
     cdef int count_parts(self, Task* task) except -1 nogil:
         cdef Py_ssize_t part, count, first = self.starts[task.start], last = self.starts[task.stop]

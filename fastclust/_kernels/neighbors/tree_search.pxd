@@ -1,12 +1,12 @@
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from ..core.dispatcher cimport Task
-from ..core.tile cimport Norm
+from ..core.tile cimport Norm, add_difference
 from ..distances.source cimport Shape
 from ..rows.row_reader cimport RowReader
-from .kdtree cimport KdTree, Node
+from .kdtree cimport MOST_COLUMNS, MOST_LEAF_ROWS, KdTree, Node
 from .knn_lists cimport Lists
-from .leaf_rows cimport MOST_COLUMNS, MOST_LEAF_ROWS
 
 
 # A tree, and queries near one of its leaves that walk it together, each in a lane.
@@ -16,6 +16,8 @@ cdef struct Walk:
     Py_ssize_t d, rows_read
     const Node* nodes
     const double* boxes
+    # Each leaf's rows lie column after column, so that a vector holds several: value j of row r of a leaf of
+    # `count` rows is at `j * count + r`. Reads may run a panel past the end.
     const double* blocks
     const int32_t* least_ranks  # of each node's rows
     const double* least_cores   # likewise, as sums; or NULL
@@ -33,8 +35,9 @@ cdef struct Walk:
 
 
 cdef class TreeSearch:
-    cdef readonly KdTree tree
+    cdef KdTree tree
     cdef RowReader reader
+    cdef object pool
     cdef Norm norm
     cdef Shape shape
     cdef double[::1] blocks, least_cores
@@ -44,9 +47,36 @@ cdef class TreeSearch:
 
     cdef int pack_leaves(self, Task* task) except -1 nogil
     cdef int label_leaves(self, Task* task) except -1 nogil
+    # For walks by label, which read up to a vector past their end.
+    cdef set_labels(self, const int32_t[::1] row_labels)
     cdef void prepare(self, Walk* walk, bint by_label) noexcept nogil
+    cdef void fill_lists(self, Walk* walk, Py_ssize_t leaf) noexcept nogil
     # Adds row i of this leaf to a walk by label.
     cdef void enlist(self, Walk* walk, const Node* leaf, Py_ssize_t i, double bound) noexcept nogil
     # A lane whose `length` then equals its `bound` holds its nearest, and no lane of its label has a nearer.
     # For any other lane, `length` is a lower bound, and `nearest` is -1.
     cdef void seek(self, Walk* walk, Py_ssize_t leaf) noexcept nogil
+
+
+cdef inline Py_ssize_t add_lane(Walk* walk, int32_t row, const double* first, Py_ssize_t step) noexcept nogil:
+    cdef Py_ssize_t j, lane = walk.count, d = walk.d
+    walk.count += 1
+    walk.row[lane] = row
+    walk.limit[lane] = walk.tied[lane] = walk.rank[lane] = INFINITY
+    for j in range(d):
+        walk.columns[j * MOST_LEAF_ROWS + lane] = walk.points[lane * d + j] = first[j * step]
+    return lane
+
+
+cdef inline Py_ssize_t add_row(Walk* walk, const Node* leaf, Py_ssize_t i) noexcept nogil:
+    return add_lane(walk, i, walk.blocks + leaf.start * walk.d + i - leaf.start, leaf.stop - leaf.start)
+
+
+cdef inline double box_sum(Norm norm, const double* box, const double* point, Py_ssize_t d) noexcept nogil:
+    cdef double total = 0, inside
+    cdef Py_ssize_t j
+    for j in range(d):
+        inside = point[j] if point[j] > box[j] else box[j]
+        inside = inside if inside < box[d + j] else box[d + j]
+        total = add_difference(norm, total, point[j] - inside)
+    return total

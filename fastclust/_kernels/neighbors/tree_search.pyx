@@ -6,11 +6,11 @@ operations that measure a row, so rounding cannot put it beyond a row that it ho
 
 cimport cython
 from libc.math cimport INFINITY, sin
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
 from ..core.bitmask cimport first_bits
-from ..core.dispatcher cimport Method, Step, Task, bind
+from ..core.dispatcher cimport Method, Task, bind
 from ..core.simd cimport (
     LANES32, LANES64, equal_lanes, f64v, first_bit, i32v, load64, max64, min64, not_above64, outside64,
     pick64, splat64, splat_int, store64,
@@ -18,8 +18,7 @@ from ..core.simd cimport (
 from ..core.tile cimport PANEL64, SQUARES, add_differences, column_sums
 from ..distances.source cimport ARC, HALF, ROOT, SUM
 from ..rows.row_reader cimport prefetch_row, read_row
-from .knn_lists cimport NeighborLists, clear, distance_of, offer, sum_above
-from .leaf_rows cimport box_sum, sibling_of
+from .knn_lists cimport clear, distance_of, offer, sum_above
 
 import numpy as np
 
@@ -191,14 +190,16 @@ cdef inline void limit_lists(
 cdef void climb(Norm norm, Py_ssize_t d, Walk* walk, Py_ssize_t node) noexcept nogil:
     cdef uint64_t lanes = first_bits(walk.count)
     cdef const Node* leaf = &walk.nodes[node]
+    cdef Py_ssize_t parent
     if walk.lists.width == SHORT_LIST:
         limit_lists(norm, d, SHORT_LIST, walk, leaf)
     elif 0 < walk.lists.width < min(leaf.stop - leaf.start, MOST_BOUNDED):
         limit_lists(norm, d, walk.lists.width, walk, leaf)
     visit(norm, d, walk, node, lanes)
     while node:
-        visit(norm, d, walk, sibling_of(walk.nodes, node), lanes)
-        node = walk.nodes[node].parent
+        parent = walk.nodes[node].parent
+        visit(norm, d, walk, parent + 1 + walk.nodes[parent].right - node, lanes)  # the other child
+        node = parent
 
 
 cdef void walk_from(Walk* walk, Py_ssize_t leaf) noexcept nogil:
@@ -213,27 +214,6 @@ cdef void walk_from(Walk* walk, Py_ssize_t leaf) noexcept nogil:
         climb(SQUARES, walk.d, walk, leaf)
 
 
-cdef inline Py_ssize_t add_lane(Walk* walk, int32_t row, const double* first, Py_ssize_t step) noexcept nogil:
-    cdef Py_ssize_t j, lane = walk.count, d = walk.d
-    walk.count += 1
-    walk.row[lane] = row
-    walk.limit[lane] = walk.tied[lane] = walk.rank[lane] = INFINITY
-    for j in range(d):
-        walk.columns[j * MOST_LEAF_ROWS + lane] = walk.points[lane * d + j] = first[j * step]
-    return lane
-
-
-cdef inline Py_ssize_t add_row(Walk* walk, const Node* leaf, Py_ssize_t i) noexcept nogil:
-    return add_lane(walk, i, walk.blocks + leaf.start * walk.d + i - leaf.start, leaf.stop - leaf.start)
-
-
-cdef inline void fill_lists(Walk* walk, Py_ssize_t leaf) noexcept nogil:
-    cdef Py_ssize_t lane
-    for lane in range(walk.count):
-        clear(&walk.lists, lane)
-    walk_from(walk, leaf)
-
-
 cdef inline double sum_below(Shape shape, double distance) noexcept nogil:
     # A sum that gives this distance or less.
     cdef double root = 2 * sin(distance / 2) if shape == ARC else distance
@@ -242,10 +222,10 @@ cdef inline double sum_below(Shape shape, double distance) noexcept nogil:
 
 @cython.final
 cdef class TreeSearch:
-    """The rows of `reader` in their tree. The items of its steps are leaves: `pack` them first."""
+    """The rows of `reader` in their tree, copied in float64."""
 
-    def __init__(self, KdTree tree, RowReader reader, int norm, Shape shape):
-        self.tree, self.reader, self.norm, self.shape = tree, reader, <Norm>norm, shape
+    def __init__(self, KdTree tree, RowReader reader, int norm, Shape shape, pool):
+        self.tree, self.reader, self.norm, self.shape, self.pool = tree, reader, <Norm>norm, shape, pool
         self.blocks = np.zeros(tree.n * tree.d + PANEL64)
         self.node_labels, self.least_ranks = np.empty((2, tree.n_nodes), np.int32)
         self.cores = self.least_cores = self.row_labels = None
@@ -256,9 +236,8 @@ cdef class TreeSearch:
                 self.least_ranks[node] = min(self.least_ranks[node + 1], self.least_ranks[right])
             else:  # the rows of a leaf rise in rank
                 self.least_ranks[node] = tree.row_at[tree.node_at[node].start]
-
-    def pack(self):
-        return bind(self, <Method>TreeSearch.pack_leaves, self.tree.d * sizeof(double))
+        pack = bind(self, <Method>TreeSearch.pack_leaves, tree.d * sizeof(double))
+        pool.over(pack, len(tree.leaves), (3 + tree.d) * tree.n / len(tree.leaves))
 
     def set_cores(self, const double[::1] cores):
         """From now on, searches by label measure mutual reachability."""
@@ -277,12 +256,9 @@ cdef class TreeSearch:
                     least = sum_below(self.shape, least)
                 self.least_cores[node] = least
 
-    def label(self, labels):
-        """The step that reads `labels`, up to a vector past their end. Follow it with `label_branches`."""
-        self.row_labels = labels
-        return bind(self, <Method>TreeSearch.label_leaves)
-
-    def label_branches(self):
+    cdef set_labels(self, const int32_t[::1] row_labels):
+        self.row_labels = row_labels
+        self.pool.over(bind(self, <Method>TreeSearch.label_leaves), len(self.tree.leaves), 15)
         cdef int32_t* labels = &self.node_labels[0]
         cdef Py_ssize_t node, right
         for node in reversed(range(self.tree.n_nodes)):
@@ -324,6 +300,12 @@ cdef class TreeSearch:
         if by_label and self.cores is not None:
             walk.lists.cores, walk.least_cores = &self.cores[0], &self.least_cores[0]
 
+    cdef void fill_lists(self, Walk* walk, Py_ssize_t leaf) noexcept nogil:
+        cdef Py_ssize_t lane
+        for lane in range(walk.count):
+            clear(&walk.lists, lane)
+        walk_from(walk, leaf)
+
     cdef void enlist(self, Walk* walk, const Node* leaf, Py_ssize_t i, double bound) noexcept nogil:
         cdef Py_ssize_t lane = add_row(walk, leaf, i)
         walk.label[lane], walk.bound[lane] = walk.row_labels[i], bound
@@ -338,120 +320,3 @@ cdef class TreeSearch:
             if walk.length[lane] != walk.bound[lane] or walk.length[lane] == INFINITY:
                 walk.nearest[lane] = -1
                 walk.length[lane] = max(walk.bound[lane], distance_of(below, walk.floor[lane]))
-
-
-@cython.final
-cdef class LeafLists(Step):
-    """Fills the lists of the rows of each leaf. Lists and their items are in the tree's order."""
-
-    cdef TreeSearch search
-    cdef NeighborLists lists
-
-    def __init__(self, TreeSearch search, NeighborLists lists):
-        self.search, self.lists = search, lists
-
-    cdef int run(self, Task* task) except -1 nogil:
-        cdef const Lists* lists = &self.lists.lists
-        cdef const Node* node
-        cdef Py_ssize_t leaf, i
-        cdef Walk walk
-        self.search.prepare(&walk, False)
-        for leaf in range(task.start, task.stop):
-            node, walk.count = &walk.nodes[self.search.tree.leaf_at[leaf]], 0
-            for i in range(node.start, node.stop):
-                add_row(&walk, node, i)
-            i = node.start * lists.width
-            walk.lists = Lists(
-                lists.width, lists.keys + i, lists.items + i, lists.radius + node.start, lists.rank, NULL
-            )
-            fill_lists(&walk, node - walk.nodes)
-        return 0
-
-
-@cython.final
-cdef class Nearest:
-    """Writes the nearest rows of the tree, and their distances, in a line for each query.
-
-    The queries are the tree's rows, which do not find themselves, or the `chosen` rows of `reader`.
-    """
-
-    cdef TreeSearch search
-    cdef RowReader reader
-    cdef const int64_t[::1] chosen
-    cdef int64_t[::1] homes  # for each chosen row, the leaf near it << 32 | its line
-    cdef int64_t[:, ::1] indices
-    cdef double[:, ::1] distances
-
-    def __init__(self, TreeSearch search, indices, distances, RowReader reader=None, chosen=None):
-        self.search, self.indices, self.distances = search, indices, distances
-        self.reader, self.chosen = reader, chosen
-        self.homes = None if chosen is None else np.empty(len(chosen), np.int64)
-
-    def locate(self):
-        """The step over chosen rows that comes before `find`."""
-        return bind(self, <Method>Nearest.locate_rows)
-
-    def find(self):
-        """The step over leaves, or over chosen rows. Its result is the number of rows read."""
-        cdef Py_ssize_t size = MOST_LEAF_ROWS * (12 * self.indices.shape[1] + 8)
-        if self.chosen is None:
-            return bind(self, <Method>Nearest.find_for_leaves, size, 1)
-        self.homes.base.sort()
-        return bind(self, <Method>Nearest.find_for_rows, size, 1)
-
-    cdef int locate_rows(self, Task* task) except -1 nogil:
-        cdef const Node* nodes = self.search.tree.node_at
-        cdef const double* boxes = self.search.tree.box_at
-        cdef const double* point
-        cdef double[MOST_COLUMNS] scratch
-        cdef Py_ssize_t line, node, right, d = self.search.tree.d
-        cdef double to_left
-        for line in range(task.start, task.stop):
-            point, node = read_row(&self.reader.table, self.chosen[line], scratch), 0
-            while right := nodes[node].right:
-                to_left = box_sum(SQUARES, boxes + 2 * d * (node + 1), point, d)
-                node = right if box_sum(SQUARES, boxes + 2 * d * right, point, d) < to_left else node + 1
-            self.homes[line] = <int64_t>node << 32 | line
-        return 0
-
-    cdef int find_for_leaves(self, Task* task) except -1 nogil:
-        cdef const Node* node
-        cdef Py_ssize_t leaf, i
-        cdef Walk walk
-        self.prepare(&walk, task.scratch)
-        for leaf in range(task.start, task.stop):
-            node = &walk.nodes[self.search.tree.leaf_at[leaf]]
-            for i in range(node.start, node.stop):
-                add_row(&walk, node, i)
-            self.answer(&walk, node - walk.nodes, walk.lists.rank + node.start)
-        task.result[0] = walk.rows_read
-        return 0
-
-    cdef int find_for_rows(self, Task* task) except -1 nogil:
-        cdef int32_t[MOST_LEAF_ROWS] lines
-        cdef double[MOST_COLUMNS] scratch
-        cdef Py_ssize_t at, line, node
-        cdef Walk walk
-        self.prepare(&walk, task.scratch)
-        for at in range(task.start, task.stop):
-            node, line = self.homes[at] >> 32, self.homes[at] & 0xFFFFFFFFU
-            lines[add_lane(&walk, -1, read_row(&self.reader.table, self.chosen[line], scratch), 1)] = line
-            if walk.count == MOST_LEAF_ROWS or at + 1 == task.stop or self.homes[at + 1] >> 32 != node:
-                self.answer(&walk, node, lines)
-        task.result[0] = walk.rows_read
-        return 0
-
-    cdef void prepare(self, Walk* walk, void* scratch) noexcept nogil:
-        self.search.prepare(walk, False)
-        walk.lists.width, walk.lists.radius = self.indices.shape[1], <double*>scratch
-        walk.lists.keys = walk.lists.radius + MOST_LEAF_ROWS
-        walk.lists.items = <int32_t*>(walk.lists.keys + MOST_LEAF_ROWS * walk.lists.width)
-
-    cdef void answer(self, Walk* walk, Py_ssize_t leaf, const int32_t* lines) noexcept nogil:
-        cdef Py_ssize_t lane, k, width = walk.lists.width
-        fill_lists(walk, leaf)
-        for lane in range(walk.count):
-            for k in range(width):
-                self.indices[lines[lane], k] = walk.lists.rank[walk.lists.items[lane * width + k]]
-                self.distances[lines[lane], k] = walk.lists.keys[lane * width + k]
-        walk.count = 0

@@ -6,7 +6,7 @@ read. So memory is never written down a column, and each row can be brought up t
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from ...core.simd cimport LANES64, f64v, first_bit, load64, lowest64, min64, not_above64, splat64
 from ..clusters cimport AVERAGE, CENTROID, COMPLETE, MEDIAN, WARD, Merge, Method, lance_williams
@@ -17,8 +17,6 @@ import numpy as np
 
 cdef enum:
     STRETCH = 4 * LANES64
-    CACHED_SIDE = 1200   # a smaller matrix stays in the cache
-    MISS_IN_UPDATES = 6  # what a read down a column of a larger one costs
 
 
 @cython.final
@@ -37,9 +35,6 @@ cdef class MatrixLoop(MergeLoop):
     cdef object storage
     cdef Merge* log                  # from the time `began`
     cdef Py_ssize_t began, noted, reads
-    cdef uint8_t[::1] is_young       # made in this matrix,
-    cdef uint8_t[::1] is_newborn     # and with a row that has yet to replay the merges of its own round
-    cdef Py_ssize_t young            # those that are left
 
     def __init__(self, clusters, rows, pool, earlier, chosen):
         """If there is a row for each cluster, the caller fills them all."""
@@ -51,7 +46,6 @@ cdef class MatrixLoop(MergeLoop):
         self.replayed = self.replayed_at = np.full(len(rows), self.now)
         self.last_read = self.last_read_at = np.zeros(len(rows), np.int64)
         self.weights, self.keeps_later = clusters.moments[:, 0].copy(), True
-        self.is_young, self.is_newborn = np.zeros((2, self.n), np.uint8)
         self.search_ns, self.merge_ns = 20 + self.n, 50 + 2 * self.n
 
     def end_round(self):
@@ -90,7 +84,6 @@ cdef class MatrixLoop(MergeLoop):
             combine(CENTROID, merge[0], row, other, &self.weights[first], count)
         else:
             combine(AVERAGE, merge[0], row, other, &self.weights[first], count)
-        self.is_newborn[merge.kept] = True
         self.log[self.state[merge.kept].born - 1 - self.began] = merge[0]
         if not self.in_round:
             self.note_log()
@@ -100,8 +93,7 @@ cdef class MatrixLoop(MergeLoop):
         cdef const Merge* merge
         while self.noted < self.now:
             merge = &self.log[self.noted - self.began]
-            self.young += 1 - self.is_young[merge.kept] - self.is_young[merge.gone]
-            self.is_young[merge.kept], self.slot_of[merge.gone] = True, -1
+            self.slot_of[merge.gone] = -1
             self.weights[merge.kept] = self.clusters.moments_of[merge.kept].weight
             self.noted += 1
         while self.state[self.first_left].born == NEVER:
@@ -112,27 +104,6 @@ cdef class MatrixLoop(MergeLoop):
         cdef Py_ssize_t count = self.noted - replayed
         cdef const Merge* merges = self.log + (replayed - self.began)
         cdef double* row = &self.row_at[slot, 0]
-        # A younger cluster's row has the cost already, unless a round made both or is rewriting that row.
-        cdef bint others_know = self.row_at.shape[0] == self.n and not (self.is_newborn[i] or self.in_round)
-        if others_know and (self.n <= CACHED_SIDE or self.young * MISS_IN_UPDATES < count):
-            self.look_up(merges, count, i)
-        else:
-            self.replay(merges, count, row, self.weights[i])
-        self.replayed_at[slot], self.is_newborn[i] = self.noted, False
-        return row
-
-    cdef void look_up(self, const Merge* merges, Py_ssize_t count, Py_ssize_t i) noexcept nogil:
-        # For a cluster that has since been absorbed, the diagonal is read instead.
-        cdef double* row = &self.row_at[i, 0]
-        cdef const double* column = &self.row_at[0, i]
-        cdef const int64_t* slot_of = &self.slot_of[0]
-        cdef Py_ssize_t e, kept, n = self.n
-        for e in range(count):
-            kept = merges[e].kept
-            row[kept] = column[(kept if slot_of[kept] >= 0 else i) * n]
-            row[merges[e].gone] = INFINITY
-
-    cdef void replay(self, const Merge* merges, Py_ssize_t count, double* row, double weight) noexcept nogil:
         cdef Method method = self.clusters.method
         cdef volatile double _fetched
         cdef Py_ssize_t line
@@ -140,13 +111,15 @@ cdef class MatrixLoop(MergeLoop):
             for line in range(self.first_left // 8, self.n // 8):
                 _fetched = row[8 * line]
         if method == COMPLETE:
-            replay_as(COMPLETE, merges, count, row, weight)
+            replay(COMPLETE, merges, count, row, self.weights[i])
         elif method == WARD:
-            replay_as(WARD, merges, count, row, weight)
+            replay(WARD, merges, count, row, self.weights[i])
         elif method == CENTROID or method == MEDIAN:
-            replay_as(CENTROID, merges, count, row, weight)
+            replay(CENTROID, merges, count, row, self.weights[i])
         else:
-            replay_as(AVERAGE, merges, count, row, weight)
+            replay(AVERAGE, merges, count, row, self.weights[i])
+        self.replayed_at[slot] = self.noted
+        return row
 
 
 cdef inline void combine(
@@ -158,7 +131,7 @@ cdef inline void combine(
         row[j] = lance_williams(method, merge, row[j], other[j], weights[j])
 
 
-cdef inline void replay_as(
+cdef inline void replay(
     Method method, const Merge* merges, Py_ssize_t count, double* row, double weight
 ) noexcept nogil:
     # Brings the costs of a cluster of this weight up to date with the merges of others.

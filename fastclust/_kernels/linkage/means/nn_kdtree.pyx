@@ -15,8 +15,7 @@ from ...core.simd cimport (
     LANES64, f64v, first_bit, load64, lowest64, max64, min64, not_above64, outside64, prefetch, splat64,
     store64,
 )
-from ...neighbors.kdtree cimport KdTree, Node
-from ...neighbors.leaf_rows cimport MOST_COLUMNS, MOST_LEAF_ROWS
+from ...neighbors.kdtree cimport MOST_COLUMNS, MOST_LEAF_ROWS, KdTree, Node
 from ..clusters cimport WARD, Merge
 from ..merge_loop cimport NEVER, MergeLoop, is_nearer, set_nearest
 from .centroids cimport DenseMeans, cost_of, offset_of, squared_distance
@@ -130,7 +129,7 @@ cdef class KdTreeLoop(MergeLoop):
     cdef void widen(
         self, const Node* binary, Py_ssize_t n_binary, int32_t* roots, int32_t* leaves, double* blocks
     ) noexcept nogil:
-        # WideNode node w stands for the binary node roots[w], which has `leaves` under it.
+        # Wide node w stands for the binary node roots[w], which has `leaves` under it.
         cdef Py_ssize_t at, node, w = 0, n_wide = 1, d = self.d
         cdef double* boxes = blocks + self.means.n * (d + 2)
         cdef WideNode* wide
@@ -184,49 +183,21 @@ cdef class KdTreeLoop(MergeLoop):
             self.grow_boxes(merge.kept)
 
     cdef void expect(self, Py_ssize_t i, int stage) noexcept nogil:
-        # Each stage reads only what the one before has fetched.
-        cdef Py_ssize_t item = i, _, d = self.d
-        cdef const WideNode* leaf
-        cdef const WideNode* parent
-        cdef double[MOST_LEAF_ROWS] lows
-        cdef uint64_t near
-        cdef Query query
+        # The second stage reads only what the first has fetched.
+        cdef Py_ssize_t item = i, _
         if stage == 0:
             prefetch(&self.state[i])
             prefetch(&self.leaf_of[i])
-        elif self.state[i].born == NEVER:
-            return
-        elif stage == 1:
+        elif self.state[i].born != NEVER:
             prefetch(&self.nodes[self.leaf_of[i]])
             for _ in range(2):
                 prefetch(&self.state[item])
                 prefetch(&self.leaf_of[item])
                 prefetch(&self.means.slot[item])
-                prefetch_values(<const double*>&self.means.moments_of[item], 3)
-                prefetch_values(anchor_of(self.means, item), d)
-                prefetch_values(self.means.offsets + (item + 1) * d, d)
+                prefetch(&self.means.moments_of[item])
+                prefetch(anchor_of(self.means, item))
+                prefetch(self.means.offsets + (item + 1) * self.d)
                 item = max(self.state[i].nearest, 0)
-        elif not 0 <= self.state[i].nearest < i or self.state[self.state[i].nearest].nearest != i:
-            leaf = &self.nodes[self.leaf_of[i]]  # once for the two of a pair
-            if leaf.parent < 0:
-                return
-            parent = &self.nodes[leaf.parent]
-            if stage == 2:
-                self.fetch(parent)
-                prefetch_values(<double*>&self.nodes[parent.first], parent.count * sizeof(WideNode) // 8)
-                return
-            query.variance, query.divisor, query.weighted = 0, 1, False
-            for item in range(d):
-                query.point[item] = anchor_of(self.means, i)[item] + offset_of(self.means, i)[item]
-            bound_children(d, &query, parent, -1, lows)
-            near = lanes_within(lows, parent.count, 1.5 * self.state[i].key)
-            while near:
-                self.fetch(&self.nodes[parent.first + first_bit(near)])
-                near &= near - 1
-
-    cdef inline void fetch(self, const WideNode* node) noexcept nogil:
-        prefetch_values(node.block, node.count)
-        prefetch_values(node.block + 2 * node.count, node.count * self.d * (1 if node.is_leaf else 2))
 
     cdef void write(self, Py_ssize_t i) noexcept nogil:
         cdef const WideNode* leaf = &self.nodes[self.leaf_of[i]]
@@ -384,10 +355,3 @@ cdef inline bint lift(double* bound, double value) noexcept nogil:
     cdef bint moves = value > bound[0]
     bound[0] = max(bound[0], value)
     return moves
-
-
-cdef inline void prefetch_values(const double* values, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t at
-    for at in range(0, count - 1, 8):
-        prefetch(values + at)
-    prefetch(values + count - 1)
