@@ -195,7 +195,8 @@ class Linkage:
     # With more columns a kd-tree is taken if a search reads at most this share of the rows.
     KDTREE_COLUMNS = 6
     KDTREE_SHARE = 0.01
-    KDTREE_SHARE_OF_SCANS = 0.15
+    KDTREE_SHARE_OF_SCANS = 0.04
+    FREE_VALUES = 6500  # keeping a cluster's list takes as long as reading so many more in a tree
     # Complete linkage takes a kd-tree from so many rows, by the number of columns.
     COMPLETE_KDTREE_ROWS = (0, 700, 700, 1000, 1500, 2500, 5000, 25_000, 100_000)
     INT8_COLUMNS = 160  # from which a scan of one cluster against all reads bytes

@@ -47,12 +47,12 @@ class KdTreeSearch:
         """About what the search for one row's `k` nearest takes."""
         return min(50 * 1.8**self.tree.d, self.n * self.tree.d) * (1 + k / 16) + k * (20 + k / 4)
 
-    def prunes(self, most_share: float, k: int = 1) -> bool:
-        """Whether a search for the `k` nearest reads less than this share of the rows, on average."""
+    def prunes(self, most_share: float, k: int = 1, free_rows: float = Neighbors.FREE_ROWS) -> bool:
+        """Whether a search for the `k` nearest reads on average less than this share beside `free_rows`."""
         probes = np.arange(PROBES, dtype=np.int64) * self.n // PROBES
         nearest = Nearest(self.kernel, min(k + 1, self.n), self.reader, probes)
         rows_read = nearest.find(self.row_ns(k), silent)[2]
-        return rows_read / PROBES < most_share * self.n + Neighbors.FREE_ROWS
+        return rows_read / PROBES < most_share * self.n + free_rows
 
     def all_lists(self, k: int, report: Report) -> NeighborLists:
         """Exact lists of more than `k` for all rows, which are numbered in the tree's order."""

@@ -64,7 +64,8 @@ def _kdtree_pays(job: Job) -> bool:
     if space.n <= Linkage.KDTREE_ROWS or space.d <= Linkage.KDTREE_COLUMNS:
         return space.n > Linkage.KDTREE_ROWS
     search = KdTreeSearch(space.readers[0], space.n, SQUARES, leaf_size(space.d), job.pool)
-    return search.prunes(Linkage.KDTREE_SHARE if job.reducible else Linkage.KDTREE_SHARE_OF_SCANS)
+    share = Linkage.KDTREE_SHARE if job.reducible else Linkage.KDTREE_SHARE_OF_SCANS
+    return search.prunes(share, free_rows=Linkage.FREE_VALUES / space.d)
 
 
 def _has_means(job: Job) -> bool:
