@@ -33,5 +33,9 @@ class Float32Filter(Filter):
     def __init__(self, origin: ndarray, scale: float) -> None: ...
 
 @final
+class DifferenceFilter(Filter):
+    def __init__(self, origin: ndarray, scale: float) -> None: ...
+
+@final
 class Float64Filter(Filter):
     def __init__(self, origin: ndarray, scale: float, manhattan: bool = False) -> None: ...

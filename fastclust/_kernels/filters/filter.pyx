@@ -241,6 +241,63 @@ cdef class Float32Filter(Filter):
 
 
 @cython.final
+cdef class DifferenceFilter(Filter):
+    """Direct differences in float32, which stay sharp far from the origin. Its scores have no `ceiling`.
+
+    Let x and y be two rows in the frame, g their distance, S = |x|^2 + |y|^2 and u = 2^-24.
+
+    1. Rounding to float32 moves each by at most u times its length, and so g by an e with e^2 <= 2 u^2 S.
+    2. (g + e)^2 <= (1 + t) g^2 + (1 + 1/t) e^2 for any t. With t = 2^-10 the last term is just over 2^-37 S.
+       The offsets take off nearly twice that.
+    3. A term is rounded at most d + 5 times: as a difference, which counts twice, as a square, in d sums, and
+       twice at the end. That is a factor of at most 1 + 2 (d + 5) u, which `shrinkage` takes back with 1 + t.
+    """
+
+    cdef float shrinkage
+
+    def __init__(self, origin, scale):
+        super().__init__(origin, scale)
+        self.shrinkage = 1 - 2.0 ** -9 - self.d * 2.0 ** -23
+        self.set_stride(self.d * sizeof(float))
+
+    cdef void encode_framed(self, float* values, bint reference, Code* code) noexcept nogil:
+        cdef float size = squared_length(values, self.padded_d)
+        split_size(size, is_clamped(size), 2.0 ** -36, code)
+        code.offset = -(size * <float>2.0 ** -36 + underflow())
+        memcpy(code + 1, values, self.d * sizeof(float))
+
+    cdef void scan(self, Tile* tile, const char* panels, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+        if tile.count == 1:
+            scan_differences(1, self, tile, panels, first, last)
+        else:
+            scan_differences(TILE_ROWS, self, tile, panels, first, last)
+
+
+cdef inline void scan_differences(
+    Py_ssize_t height, DifferenceFilter filter, Tile* tile, const char* panels, Py_ssize_t first,
+    Py_ssize_t last,
+) noexcept nogil:
+    cdef const Heads* panel
+    cdef f32v[TILE_SUMS] sums
+    cdef f32v value
+    cdef Py_ssize_t r, j, at, slot = first
+    while slot < last:
+        panel = panel_of(filter, panels, slot)
+        for r in range(2 * height):
+            sums[r] = splat32(0)
+        for j in range(filter.d):
+            for r in range(2 * height):
+                value = splat32((<const float*>(tile.codes[r // 2] + 1))[j])
+                value -= load32(<const float*>(panel + 1) + j * PANEL32 + r % 2 * LANES32)
+                sums[r] += value * value
+        for r in range(2 * height):
+            at = r % 2 * LANES32
+            value = load32(&panel.offsets[at]) + splat32(tile.codes[r // 2].offset)
+            store32(&tile.scores[r // 2][slot - first + at], sums[r] * splat32(filter.shrinkage) + value)
+        slot += PANEL32
+
+
+@cython.final
 cdef class Float64Filter(Filter):
     """Direct differences in float64, for either norm. No distance from the origin loosens its bound.
 
