@@ -47,19 +47,18 @@ class Neighbors:
     GROUPED_ROWS = 8000
     SPARE_NEIGHBORS = 7  # in Boruvka's lists by tile
     INT8_COLUMNS = 160
-    COLUMN_NS = MappingProxyType({"int8": 0.008, "int16": 0.014, "float32": 0.02})
+    COLUMN_NS = MappingProxyType({"int8": 0.008, "int16": 0.014, "float32": 0.02, "differences": 0.03})
     # A filter is taken if it leaves less than this share of the queries to exact distances.
-    MOST_UNCERTAIN = MappingProxyType({"int8": 0.1, "int16": 0.1, "float32": 0.33})
-    MOST_CONFIRMED = 0.03  # of the pairs
+    MOST_UNCERTAIN = MappingProxyType({"int8": 0.1, "int16": 0.1, "float32": 0.1, "differences": 0.33})
+    MOST_RESCORED = 0.03  # of the pairs, which a finer filter or float64 must score again
     AXES_COLUMNS = 192
     AXES_GAIN = 100  # the search must take so many times as long as finding principal axes on one thread
-    AXES_SPEEDUP = 1.2
+    AXES_SHARES = (1 / 6, 1 / 3, 1 / 2, 3 / 5)  # of the columns
+    AXES_SPEEDUP = 1.3
     # A pair that passes within the final radius costs as much as scanning so many, with dot products and
     # without. That allows for the wider radii of the search so far.
-    REFINED_PAIRS = (150, 85)
-    # Encoding all items takes as long as the exact search of this many queries, and so does packing them.
-    ENCODING_QUERIES = 40
-    PACKING_QUERIES = 8
+    REFINED_PAIRS = (130, 70)
+    ENCODING_QUERIES = 32  # the exact search of so many takes as long as encoding all items
 
 
 class Seeding:

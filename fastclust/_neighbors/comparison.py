@@ -40,7 +40,7 @@ class Comparison:
         floors: tuple[np.ndarray, np.ndarray] | tuple[()] = (),
         afresh: bool = True,
     ) -> float:
-        """All queries are among the items, or none. Returns the share of the pairs that passed a filter."""
+        """All queries are among the items, or none. Returns the share of the pairs that were scored again."""
         others, pool = self.items, self.pool
         pair_ns = comparer.pair_ns + self.lists.keys.shape[1] // 100 * 10  # long lists take many insertions
         if len(queries) > MUTUAL_SHARE * len(others):
@@ -52,7 +52,7 @@ class Comparison:
         tiles = Tiles(comparer, self.lists, self.labels, queries, *floors)
         pool.expect(all_pairs * pair_ns)
         if afresh:
-            pool.over(tiles.clear(), len(queries), 20)
+            pool.over(tiles.clear(), len(queries), 10 * self.lists.keys.shape[1])
 
         def from_pair(first: int, pairs: int) -> Report:
             return lambda done, total: report(first + pairs * done // total, all_pairs)
@@ -63,10 +63,10 @@ class Comparison:
             progress = from_pair(round * inner_pairs // blocks, inner_pairs // blocks)
             step, tasks = tiles.among(starts, round), blocks // 2 if round else blocks
             passed += pool.over(step, tasks, starts[1] ** 2 * pair_ns, report=progress).sum()
-        # Unlike the blocks, the runs cannot change a key, so they may go by the number of threads.
+        # Unlike blocks and stretches, runs cannot change a key, so they may go by the number of threads.
         runs = pool.size * math.ceil(len(queries) / LONGEST_RUN / pool.size)
         run = PANEL_WIDTH * math.ceil(len(queries) / PANEL_WIDTH / runs)
-        stretch = min(math.ceil(LONGEST_TASK_NS / pair_ns / min(run, len(queries))), LONGEST_STRETCH)
+        stretch = min(math.ceil(LONGEST_TASK_NS / pair_ns / min(LONGEST_RUN, len(queries))), LONGEST_STRETCH)
         for start in range(0, len(others), stretch):
             some = others[start : start + stretch]
             progress = from_pair(inner_pairs + start * len(queries), len(some) * len(queries))

@@ -13,6 +13,7 @@ import numpy as np
 
 from .._core.progress import Report
 from .._core.threads import ThreadPool
+from .._kernels.distances.source import Source
 from .._kernels.neighbors.knn_lists import NeighborLists
 from .._kernels.neighbors.knn_tiles import GROUP_LIMIT, Comparer, Tiles
 from .comparison import Comparison
@@ -27,10 +28,19 @@ def by_label(items: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return items[labels[items].astype(np.uint16).argsort(kind="stable")]
 
 
+def _tour(distances: np.ndarray) -> list[int]:
+    """Always on to the nearest that is left, so that near groups meet in the first rounds."""
+    order = [0]
+    while len(order) < len(distances):
+        distances[:, order[-1]] = np.inf
+        order.append(int(distances[order[-1]].argmin()))
+    return order
+
+
 class Groups:
     """All items by the pivot that `filter` puts nearest. Its search of all for all sets the floors."""
 
-    def __init__(self, filter: Comparer, comparison: Comparison, report: Report) -> None:
+    def __init__(self, source: Source, filter: Comparer, comparison: Comparison, report: Report) -> None:
         n, self.filter = len(comparison.items), filter
         count = min(n // ITEMS_IN_A_GROUP + 1, GROUP_LIMIT)
         pivots = np.unique((np.arange(count) * GOLDEN_RATIO % 1 * n).astype(np.int64))
@@ -41,7 +51,7 @@ class Groups:
         replace(comparison, lists=lists, items=pivots).run(filter, others, report)
         lists.items[pivots, 0] = pivots
         numbers = np.empty(n, np.uint8)
-        numbers[pivots] = np.arange(len(pivots))
+        numbers[pivots[_tour(source.block(pivots, pivots))]] = np.arange(len(pivots))
         groups = numbers[lists.items[:, 0]]
         self.members = groups.argsort(kind="stable").astype(np.int64, copy=False)
         self.group_of = groups.astype(np.int32)

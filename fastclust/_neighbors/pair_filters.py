@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -14,19 +14,20 @@ from .._core.progress import Report, silent
 from .._core.resources import ALWAYS_FITS, memory_left
 from .._core.threads import ThreadPool
 from .._core.tuning import Neighbors
+from .._kernels.filters.filter import DifferenceFilter, Filter
 from .._kernels.filters.filter_int import NARROW_INT8
 from .._kernels.neighbors.knn_lists import NeighborLists
 from .._kernels.neighbors.pair_filter import PairFilter
 from .._kernels.neighbors.points import Points
 from .comparison import Comparison
 from .filters import Frame, find_frame, new_filter, serving_filters
-from .principal import PrincipalAxes, axes_ns, has_axes
+from .principal import WIDTH_STEP, PrincipalAxes, axes_ns, has_axes
 
 # Reads the fresh lists of some queries, and returns those that they leave uncertain.
 Uncertain = Callable[[np.ndarray], np.ndarray]
 
 # From the coarsest, with the bytes that each keeps for a value. int8 confirms what passes it in int16.
-VALUE_BYTES = {"int8": 4, "int16": 2, "float32": 4}
+VALUE_BYTES = {"int8": 5, "int16": 2, "float32": 4, "differences": 4}
 PROBES = 32
 PROBED_QUERIES = 64 * PROBES  # with fewer, a probe would cost too large a share
 SAMPLED_ITEMS = 4096
@@ -37,86 +38,102 @@ class PairFilters:
 
     def __init__(self, points: Points, pool: ThreadPool) -> None:
         self.points, self.pool, d = points, pool, points.d
-        room = memory_left() / 2 if points.n * (4 * d + 100) > ALWAYS_FITS else math.inf
+        room = memory_left() / 2 if points.n * (5 * d + 100) > ALWAYS_FITS else math.inf
+        serving = serving_filters(d)
+        serving += ["differences"] if "float32" in serving else []
         self.names = [
-            name
-            for name, size in VALUE_BYTES.items()
-            if name in serving_filters(d) and points.n * (size * d + 100) <= room
+            name for name in serving if points.n * (VALUE_BYTES.get(name, math.inf) * d + 100) < room
         ]
-        self._origin, scale = find_frame(points.take, points.n, 2.0**30)
+        self.origin, scale = find_frame(points.take, points.n, 2.0**30)
         self._frame = Frame(np.zeros(d), scale)  # since the filters are given points less the origin
         self._made: dict[str, PairFilter] = {}
-        self._unfiltered = 0  # queries, while no filter was worth its encoding
-        self._tried_axes = False
+        self._latest = next((name for name in self.names if name != "int8"), "exact")
 
     def choose(
         self, queries: np.ndarray, comparison: Comparison, uncertain: Uncertain, report: Report
     ) -> str:
-        """The coarsest that decides most of a sample, or "exact", as when groups lie far apart."""
-        self._unfiltered += min(len(queries), len(comparison.items)) + Neighbors.PACKING_QUERIES
+        """The coarsest that decides most of a sample, or "exact". A small search goes as the last one did."""
 
         def pays(name: str) -> bool:
-            if self._unfiltered < Neighbors.ENCODING_QUERIES:
+            if not self._made and min(len(queries), len(comparison.items)) < Neighbors.ENCODING_QUERIES:
                 return False
             if len(queries) < PROBED_QUERIES:
-                return name != "int8" or name in self._made
+                return name == self._latest
             if name == "int8" and self.points.d < Neighbors.INT8_COLUMNS:
                 return False
             probes = _spread(queries, PROBES)
-            passed = comparison.run(self.get(name, probes, comparison.items, report=report), probes)
-            decides = len(uncertain(probes)) < Neighbors.MOST_UNCERTAIN[name] * PROBES
-            if decides and (name != "int8" or passed < Neighbors.MOST_CONFIRMED):
+            filter = self.get(name, probes, comparison.items, report=report)
+            filter.allow_measuring()
+            is_quick = comparison.run(filter, probes) < Neighbors.MOST_RESCORED
+            if is_quick and len(uncertain(probes)) < Neighbors.MOST_UNCERTAIN[name] * PROBES:
                 return True
             if name != self.names[-1]:
                 self.names = [other for other in self.names if other != name]
                 del self._made[name]
             return False
 
-        return routes.choose("pair_filter", **{name: partial(pays, name) for name in self.names}, exact=True)
+        self._latest = routes.choose(
+            "pair_filter", **{name: partial(pays, name) for name in self.names}, exact=True
+        )
+        return self._latest
+
+    def new(self, name: str) -> Filter:
+        return DifferenceFilter(*self._frame) if name == "differences" else new_filter(name, self._frame)
 
     def get(self, name: str, *chosen: np.ndarray, report: Report = silent) -> PairFilter:
         """The filter of this name, with the codes of the chosen items up to date."""
         finer = self.get("int16", *chosen, report=report) if name == "int8" else None
         if name not in self._made:
-            codec, pair_ns = new_filter(name, self._frame), _pair_ns(name, self.points.d)
-            self._made[name] = PairFilter(codec, self.points, self._origin, pair_ns, finer)
+            pair_ns = _pair_ns(name, self.points.d)
+            self._made[name] = PairFilter(self.new(name), self.points, self.origin, pair_ns, finer)
         return self._encoded(self._made[name], *chosen, report=report)
 
-    def try_axes(self, queries: np.ndarray, comparison: Comparison) -> None:
-        """From now on scan only leading principal coordinates, if few enough pairs pass for a sample."""
-        d, whole_ns = self.points.d, _pair_ns("int8", self.points.d)
-        if self._tried_axes or not has_axes(d):
-            return
-        self._tried_axes, best = True, cache(partial(self._best_axes, queries, comparison))
-        search_ns = len(queries) * (len(comparison.items) - len(queries) / 2) * whole_ns
+    def for_search(
+        self, name: str, queries: np.ndarray, comparison: Comparison, report: Report
+    ) -> PairFilter:
+        """That filter, or for int8 one on leading principal coordinates, if it is quicker on a sample."""
+        whole, d = self.get(name, queries, comparison.items, report=report), self.points.d
+        if name != "int8" or not has_axes(d):
+            return whole
+        best = cache(partial(self._best_width, whole, queries, comparison))
+        search_ns = len(queries) * (len(comparison.items) - len(queries) / 2) * whole.pair_ns
         large = d >= Neighbors.AXES_COLUMNS and search_ns > Neighbors.AXES_GAIN * axes_ns(d)
-        pays = large and (lambda: best()[0] < whole_ns / Neighbors.AXES_SPEEDUP)
-        if routes.choose("pair_scan", axes=pays, whole=True) == "axes":
-            self._made["int8"] = best()[1]
+        pays = large and (lambda: best()[0] < whole.pair_ns / Neighbors.AXES_SPEEDUP)
+        if routes.choose("pair_scan", axes=pays, whole=True) == "whole":
+            return whole
+        return self._encoded(self._by_axes(best()[1]), queries, comparison.items, report=report)
 
-    def _best_axes(self, queries: np.ndarray, comparison: Comparison) -> tuple[float, PairFilter]:
-        """The filter that would take least for a pair, with those that pass it, and that time."""
-        points, best = self.points, self.get("int8", queries, comparison.items)
+    @cached_property
+    def _axes(self) -> PrincipalAxes:
+        return PrincipalAxes(lambda rows: self.points.take(rows) - self.origin, self.points.n, self._frame)
+
+    def _by_axes(self, width: int) -> PairFilter:
+        pair_ns = _pair_ns("int8", width)
+        return PairFilter(self._axes.filter(width), self.points, self.origin, pair_ns, self._made["int16"])
+
+    def _best_width(
+        self, whole: PairFilter, queries: np.ndarray, comparison: Comparison
+    ) -> tuple[float, int]:
+        """The least time for a pair, with those that pass, and the number of coordinates that takes it."""
         probes, sample = _spread(queries, PROBES), _spread(comparison.items, SAMPLED_ITEMS)
-        comparison.run(best, probes)
+        comparison.run(whole, probes)
         frozen = NeighborLists(comparison.lists.rank, 1)  # take nothing, so that their radii stay
         frozen.keys[probes], frozen.radius[probes] = -1, comparison.lists.radii(probes)
-        trial, least_ns = replace(comparison, lists=frozen, items=sample), math.inf
-        passing_ns = Neighbors.REFINED_PAIRS[NARROW_INT8] * _pair_ns("int8", points.d)
-        axes = PrincipalAxes(lambda rows: points.take(rows) - self._origin, points.n, self._frame)
-        for width in axes.widths():
-            pair_ns = _pair_ns("int8", width)
-            filter = PairFilter(axes.filter(width), points, self._origin, pair_ns, self._made["int16"])
-            passed = trial.run(self._encoded(filter, probes, sample), probes, afresh=False)
-            if (ns := filter.pair_ns + passed * passing_ns) < least_ns:
-                least_ns, best = ns, filter
-        return least_ns, best
+        trial = replace(comparison, lists=frozen, items=sample)
+        passing_ns = Neighbors.REFINED_PAIRS[NARROW_INT8] * whole.pair_ns
+
+        def pair_ns(width: int) -> float:
+            filter = self._encoded(self._by_axes(width), probes, sample)
+            return filter.pair_ns + trial.run(filter, probes, afresh=False) * passing_ns
+
+        widths = self._axes.widths(Neighbors.AXES_SHARES)
+        return min(((pair_ns(width), width) for width in widths), default=(math.inf, WIDTH_STEP))
 
     def _encoded(self, filter: PairFilter, *chosen: np.ndarray, report: Report = silent) -> PairFilter:
         d = self.points.d
         for items in chosen:
             if self.pool.over(
-                filter.encode(items), len(items), 20 + 2 * d, worst_ns=d * d / 20, report=report
+                filter.encode(items), len(items), 100 + 5 * d, worst_ns=d * d / 20, report=report
             ).any():
                 filter.use_terms()
         return filter

@@ -44,10 +44,10 @@ class PrincipalAxes:
         self._axes = axes.T[::-1]
         self._left_out = np.cumsum(variances.clip(0))[::-1]  # by each number of axes
 
-    def widths(self) -> list[int]:
+    def widths(self, shares: tuple[float, ...] = Principal.WIDTH_SHARES) -> list[int]:
         """The lengths of short rows that hold enough of the variance to be worth a try, shortest first."""
         d = len(self._axes)
-        widths = {max(round(d * share / WIDTH_STEP), 1) * WIDTH_STEP for share in Principal.WIDTH_SHARES}
+        widths = {max(round(d * share / WIDTH_STEP), 1) * WIDTH_STEP for share in shares}
         most = Principal.MOST_LEFT_OUT * self._left_out[0]
         return [width for width in sorted(widths) if self._left_out[width - REMAINDER_COLUMNS] <= most]
 

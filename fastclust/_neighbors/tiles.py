@@ -84,16 +84,14 @@ class TileSearch:
     def _filter(
         self, filters: PairFilters, name: str, queries: np.ndarray, comparison: Comparison, report: Report
     ) -> None:
-        if name == "int8":
-            filters.try_axes(queries, comparison)
         waiting = _holding(report, 0)
-        filter = filters.get(name, queries, comparison.items, report=waiting)
+        filter = filters.for_search(name, queries, comparison, waiting)
         is_first = len(queries) == self.source.n and self.groups is None
         groups_pay = len(queries) >= Neighbors.GROUPED_ROWS if is_first else None
         if routes.choose("tile_order", groups=groups_pay, rows=True) == "rows":
             comparison.run(filter, queries, report)
         else:
-            groups = self.groups = Groups(filter, comparison, waiting)
+            groups = self.groups = Groups(self.source, filters.get(name), comparison, waiting)
             comparison.run(filter, groups.members, report, (groups.group_of, groups.floors))
 
 

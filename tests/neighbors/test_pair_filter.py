@@ -1,9 +1,12 @@
 """The bound that pair_filter.pyx derives."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
 from fastclust._core import routes
+from fastclust._core.progress import silent
 from fastclust._core.threads import SERIAL
 from fastclust._kernels.filters.filter_int import HAS_INT8
 from fastclust._metrics import as_space
@@ -14,7 +17,7 @@ from ..hierarchy.tables import TIED, UNTIED, blobs
 
 N = 130
 KINDS = UNTIED | TIED | {"near copies": lambda n, d: blobs(2, d)[np.arange(n) % 2] + 1e-5 * blobs(n, d)}
-LOOSEST = {"axes": 1e-2, "int8": 1e-2, "int16": 1e-2, "float32": 1e-3}
+LOOSEST = {"axes": 1e-2, "int8": 1e-2, "int16": 1e-2, "float32": 1e-3, "differences": 2e-3}
 FILTERS = [*LOOSEST][0 if HAS_INT8 else 2 :]
 
 
@@ -22,10 +25,10 @@ def bounds_and_truths(X, metric, name, width):
     space, items = as_space(X, metric, {}), np.arange(N)
     search = TileSearch(space.source, width, SERIAL, points_of(space))
     comparison = Comparison(search.lists, items, search.lists.rank, SERIAL)
-    if name == "axes" and X.shape[1] >= 64:
-        with routes.forced("pair_scan", "axes"):
-            search.filters.try_axes(items, comparison)
-    comparison.run(search.filters.get("int8" if name == "axes" else name, items), items)
+    search.filters.get("int8" if name == "axes" else name).allow_measuring()
+    with routes.forced("pair_scan", "axes") if name == "axes" and X.shape[1] >= 64 else nullcontext():
+        filter = search.filters.for_search("int8" if name == "axes" else name, items, comparison, silent)
+    comparison.run(filter, items)
     return search.lists, space.source.block(items, items)
 
 
@@ -41,6 +44,11 @@ def test_no_key_is_above_its_distance_and_no_nearer_item_is_left_out(kind, name)
 
 
 @pytest.mark.parametrize("name", FILTERS)
-def test_keys_are_near_their_distances(name):
-    lists, truths = bounds_and_truths(blobs(N, 100, gap=1), "euclidean", name, N - 1)
-    assert (lists.keys > (1 - LOOSEST[name]) * np.take_along_axis(truths, lists.items, axis=1)).all()
+@pytest.mark.parametrize("noise", [0, 1e-8])
+def test_keys_are_near_their_distances_even_among_near_copies(name, noise):
+    X = blobs(N, 100, gap=1)
+    lists, truths = bounds_and_truths(
+        X[np.arange(N) % 9] + noise * X if noise else X, "euclidean", name, N - 1
+    )
+    listed = np.take_along_axis(truths, lists.items, axis=1)
+    assert ((lists.keys > (1 - LOOSEST[name]) * listed) & (lists.keys < listed)).all()

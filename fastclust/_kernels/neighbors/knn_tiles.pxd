@@ -24,5 +24,5 @@ cdef class Comparer:
     cdef readonly double pair_ns
     cdef Py_ssize_t scratch_bytes
 
-    # Returns how many pairs passed a filter.
+    # Returns how many pairs a filter had to score again.
     cdef Py_ssize_t compare(self, const Pairs* pairs, void* scratch) except -1 nogil

@@ -8,9 +8,15 @@ after its distance. Taking off 2^-40 allows for them, and puts any bound above 0
 Most pairs are dismissed before that, in float32, where t + both addends > limit * (both divisors). Addends
 are lowered, and limits and divisors raised, by 2^-20, while the test can lose no more than 6 x 2^-24.
 So the key of a dismissed pair lies strictly beyond the radius of both lists.
+
+Near copies score no more than the filter's error, so their bounds cannot order them. They are measured in
+float64 instead. Two roundings move each point by 2^-52 of its length, and so their distance g by an e with
+e^2 <= 2^-103 S, where S is the sum of their squared lengths. As (g + e)^2 <= (1 + 2^-20) g^2 + 2^-82 S, it is
+enough to take off 2^-19 of the sum, which also covers its own rounding, and 2^-80 S.
 """
 
 cimport cython
+from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
@@ -22,7 +28,7 @@ from ..core.simd cimport (
     LANES32, equal_lanes, f32v, first_bit, i32v, load32, max32, min32, not_above32, prefetch, splat32,
     splat_int, store32,
 )
-from ..core.tile cimport PANEL32, TILE_ROWS, round_up
+from ..core.tile cimport PANEL32, SQUARES, TILE_ROWS, direct, round_up
 from ..filters.filter cimport SLICE, Code, Filter, Tile
 from ..rows.row_reader cimport Table
 from .knn_lists cimport Lists, distance_of, offer, sum_above, with_cores
@@ -34,7 +40,8 @@ import numpy as np
 
 cdef enum:
     PANEL_BYTES = 160_000  # of queries, which stay in the cache while the others pass
-    WAITING = 4
+    NEAR_COPY = 4          # scores under so many times the error
+    MOST_MEASURED = 256    # for a query in one comparison, which keeps its task short
     AHEAD = 8              # items are fetched so early
 
 
@@ -45,19 +52,15 @@ cdef struct Side:
     float[SLICE] limits, addends, divisors
     int32_t[SLICE] labels
 
-# A pair that has passed: the query in a lane, and an other that was in a row of the tile.
-cdef struct Hit:
-    double key
-    int32_t other, lane, row
-
 # A thread's scratch.
 cdef struct Room:
     char* panels
-    Py_ssize_t passed, n_waiting
-    Hit[WAITING] waiting  # for the codes of the finer filter to come from memory
+    double* points  # two
+    Py_ssize_t rescored
     Side lanes, rows
     Tile tile
-    float[SLICE] lowest  # score of each lane, among the others of one group
+    float[SLICE] lowest      # score of each lane, among the others of one group
+    int32_t[SLICE] measured  # pairs of each lane
 
 
 @cython.final
@@ -72,7 +75,7 @@ cdef class PairFilter(Comparer):
     cdef int32_t[::1] versions  # of the points when they were encoded, plus 1
     cdef const int64_t[::1] chosen
     cdef Py_ssize_t lanes
-    cdef bint has_terms
+    cdef bint has_terms, measures
     cdef PairFilter finer
     cdef double unit  # of a squared score
 
@@ -84,7 +87,7 @@ cdef class PairFilter(Comparer):
         self.terms, self.versions = np.empty((points.n, 2)), np.zeros(points.n, np.int32)
         self.unit = filter.scale ** -2
         self.lanes = min(round_up(PANEL_BYTES // filter.slot_bytes + 1, PANEL32), SLICE)
-        self.scratch_bytes = round_up(sizeof(Room), 64) + self.lanes * filter.slot_bytes
+        self.scratch_bytes = round_up(sizeof(Room), 64) + self.lanes * filter.slot_bytes + 16 * points.d
 
     def encode(self, chosen):
         """The step that brings the chosen points up to date. Its result counts those that are not plain."""
@@ -94,6 +97,10 @@ cdef class PairFilter(Comparer):
 
     def use_terms(self):
         self.has_terms = True
+
+    def allow_measuring(self):
+        """Until then near copies are only counted."""
+        (self.finer or self).measures = True
 
     cdef int encode_points(self, Task* task) except -1 nogil:
         # Some filters are quicker on a tile's rows at once.
@@ -129,7 +136,8 @@ cdef class PairFilter(Comparer):
         # The queries are the filter's references, so that a few of them cost no packing of all others.
         cdef Room* room = <Room*>scratch
         cdef Py_ssize_t lane, i, first = 0, count
-        room.panels, room.passed = <char*>scratch + round_up(sizeof(Room), 64), 0
+        room.panels, room.rescored = <char*>scratch + round_up(sizeof(Room), 64), 0
+        room.points = <double*>(room.panels + self.lanes * self.filter.slot_bytes)
         while first < pairs.n_queries:
             count = room.lanes.count = min(self.lanes, pairs.n_queries - first)
             for lane in range(round_up(count, PANEL32)):
@@ -137,13 +145,10 @@ cdef class PairFilter(Comparer):
                 i = pairs.queries[first + min(lane, count - 1)]
                 self.describe(pairs, &room.lanes, lane, i, True)
                 self.filter.lay(self.code(i) if lane < count else self.filter.blank, room.panels, lane)
-                room.lowest[lane] = INFINITY
-            room.n_waiting = 0
+                room.lowest[lane], room.measured[lane] = INFINITY, 0
             self.pass_others(pairs, room)
-            for lane in range(min(room.n_waiting, <Py_ssize_t>WAITING)):
-                self.confirm(pairs, room, room.waiting[lane])
             first += count
-        return room.passed
+        return room.rescored
 
     cdef void pass_others(self, const Pairs* pairs, Room* room) noexcept nogil:
         cdef Py_ssize_t at, r, j, count = 0, width = round_up(room.lanes.count, PANEL32)
@@ -194,9 +199,11 @@ cdef class PairFilter(Comparer):
             return raised(limit)
         return raised(min(limit if self.filter.squared else sqrt(limit), 1e36))
 
-    cdef inline double key_of(self, float score, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
-        cdef double total = max(score, 0)
-        total = (total if self.filter.squared else total * total) * self.unit
+    cdef inline double square_of(self, float score) noexcept nogil:
+        cdef double positive = max(score, 0)
+        return (positive if self.filter.squared else positive * positive) * self.unit
+
+    cdef inline double key_of(self, double total, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
         if self.has_terms:
             total = (total + (self.terms[i, 0] + self.terms[j, 0])) / (self.terms[i, 1] + self.terms[j, 1])
         return distance_of(self.points.shape, total * (1 - 2.0 ** -40))
@@ -272,49 +279,55 @@ cdef class PairFilter(Comparer):
         # A key is the highest of the pair's bounds, so a list does not depend on when a pair is dismissed.
         cdef Py_ssize_t i = room.lanes.items[lane], j = room.rows.items[r]
         cdef float score = room.tile.scores[r][lane]
-        cdef const double* radius = pairs.lists.radius
-        room.passed += 1
+        cdef const Lists* lists = pairs.lists
+        room.rescored += self.finer is not None
         if self.filter.one_sided:
             score = max(score, self.filter.refine(room.tile.codes[r], room.panels, lane))
         if not self.has_terms and score > max(room.lanes.limits[lane], room.rows.limits[r]):
             return
-        cdef Hit hit = Hit(with_cores(pairs.lists, self.key_of(score, i, j), i, j), j, lane, r)
+        cdef double key = with_cores(lists, self.key_of(self.square_of(score), i, j), i, j)
+        if key > lists.radius[i] and not (pairs.mutual and key <= lists.radius[j]):
+            return
         if self.finer is None:
-            self.list_hit(pairs, room, hit)
-        elif hit.key <= radius[i] or (pairs.mutual and hit.key <= radius[j]):
-            self.finer.fetch(pairs, i, True)
-            self.finer.fetch(pairs, j, False)
-            if room.n_waiting >= WAITING:
-                self.confirm(pairs, room, room.waiting[room.n_waiting % WAITING])
-            room.waiting[room.n_waiting % WAITING] = hit
-            room.n_waiting += 1
+            key = max(key, self.sharpest_key(room, score, lane, j))
+        else:
+            score = self.finer.filter.score_pair(self.finer.code(j), self.finer.code(i))
+            key = max(key, self.finer.sharpest_key(room, score, lane, j))
+        if key <= lists.radius[i]:
+            offer(lists, i, key, j)
+            room.lanes.limits[lane] = self.limit_of(lists.radius[i])
+        if pairs.mutual and key <= lists.radius[j]:
+            offer(lists, j, key, i)
+            room.rows.limits[r] = self.limit_of(lists.radius[j])
 
-    cdef void confirm(self, const Pairs* pairs, Room* room, Hit hit) noexcept nogil:
-        cdef Py_ssize_t i = room.lanes.items[hit.lane], j = hit.other
-        cdef float score = self.finer.filter.score_pair(self.finer.code(j), self.finer.code(i))
-        hit.key = max(hit.key, self.finer.key_of(score, i, j))
-        self.list_hit(pairs, room, hit)
-
-    cdef inline void list_hit(self, const Pairs* pairs, Room* room, Hit hit) noexcept nogil:
-        cdef const Lists* lists = pairs.lists
-        cdef Py_ssize_t i = room.lanes.items[hit.lane], j = hit.other
-        if hit.key <= lists.radius[i]:
-            offer(lists, i, hit.key, j)
-            room.lanes.limits[hit.lane] = self.limit_of(lists.radius[i])
-        if pairs.mutual and hit.key <= lists.radius[j]:
-            offer(lists, j, hit.key, i)
-            if room.rows.items[hit.row] == j:
-                room.rows.limits[hit.row] = self.limit_of(lists.radius[j])
+    cdef inline double sharpest_key(
+        self, Room* room, float score, Py_ssize_t lane, Py_ssize_t j
+    ) noexcept nogil:
+        cdef Py_ssize_t i = room.lanes.items[lane]
+        cdef double total = self.square_of(score), error = self.code(i).error + self.code(j).error
+        cdef double* x = room.points
+        cdef double* y = x + self.points.d
+        if score < NEAR_COPY * error < INFINITY:
+            room.rescored += 1
+            if self.measures and room.measured[lane] < MOST_MEASURED:
+                room.measured[lane] += 1
+                self.points.read(i, &self.origin[0], x)
+                self.points.read(j, &self.origin[0], y)
+                error = 2.0 ** -80 * (self.code(i).size + self.code(j).size) * self.unit + DBL_MIN
+                total = max(total, direct(SQUARES, x, y, self.points.d) * (1 - 2.0 ** -19) - error)
+        return self.key_of(total, i, j)
 
     cdef void lower_floors(self, const Pairs* pairs, Room* room, int32_t other) noexcept nogil:
         # Floors mean nothing for points with terms.
         cdef Py_ssize_t lane, group
         cdef float lowest = INFINITY
+        cdef double floor
         for lane in range(room.lanes.count):
             group, lowest = pairs.groups[room.lanes.items[lane]], min(lowest, room.lowest[lane])
             room.lowest[lane] = INFINITY
             if lane + 1 == room.lanes.count or pairs.groups[room.lanes.items[lane + 1]] != group:
-                lower_shared(pairs.floors + group * pairs.n_groups + other, self.key_of(lowest, 0, 0))
+                floor = self.key_of(self.square_of(lowest), 0, 0)
+                lower_shared(pairs.floors + group * pairs.n_groups + other, floor)
                 lowest = INFINITY
 
 
