@@ -15,10 +15,12 @@ from fastclust._core import routes
 from fastclust._core.threads import SERIAL, ThreadPool
 from fastclust._hierarchy.linkage import by_lists
 from fastclust._input.rows import Rows
+from fastclust._kernels.filters.filter import DifferenceFilter
+from fastclust._kernels.filters.filter_int import HAS_INT8, Int8Filter
 from fastclust._kernels.linkage.clusters import Method, row_moments
 from fastclust._kernels.linkage.means.centroids import DenseMeans, MeanPoints
-from fastclust._kernels.linkage.scan_filter import CodeScan, DifferenceScan
-from fastclust._neighbors.filters import Frame, new_filter, serving_filters
+from fastclust._kernels.linkage.scan_filter import ScanFilter
+from fastclust._neighbors.filters import inverse_power_of_two
 from fastclust._neighbors.tiles import TileSearch
 
 from ..naive.linkage import replay
@@ -127,7 +129,8 @@ def test_the_bound_of_a_scan_is_never_above_the_cost_and_seldom_far_below(method
     moments = row_moments(method, 150, 10 ** rng.uniform(-30, 0, 150), SERIAL)
     means = DenseMeans(method, moments, Rows(X, *X.shape).reader())
     costs = squareform(pdist(X, "sqeuclidean")) / np.add.outer(moments[:, 2], moments[:, 2])
-    scan = DifferenceScan(MeanPoints(means), X[-1], method == Method.WARD)
+    filter = DifferenceFilter(np.zeros(d), inverse_power_of_two(unit))
+    scan = ScanFilter(MeanPoints(means), X[-1], filter, SERIAL)
     bounds = np.array([scan.lower_bounds(i) for i in range(150)])
     others = ~np.eye(150, dtype=bool)
     assert (bounds <= costs)[others].all()
@@ -135,12 +138,14 @@ def test_the_bound_of_a_scan_is_never_above_the_cost_and_seldom_far_below(method
         assert np.median(bounds[others] / np.maximum(costs[others], 1e-300)) > 0.99
 
 
+@pytest.mark.skipif(not HAS_INT8, reason="this CPU variant has no int8 filter")
 @pytest.mark.parametrize("far", [0, 1e3, 1e15])
 def test_the_bound_of_a_scan_of_codes_is_never_above_the_cost(far):
     X = embeddings(300, 100) + far * (np.arange(300) < 30)[:, None]
     moments = row_moments(Method.MEDIAN, 300, None, SERIAL)
     points = MeanPoints(DenseMeans(Method.MEDIAN, moments, Rows(X, *X.shape).reader()))
-    scan = CodeScan(points, X[-1], new_filter(serving_filters(100)[0], Frame(np.zeros(100), 4.0)), SERIAL)
+    filter = Int8Filter(np.zeros(100), 4.0)
+    scan = ScanFilter(points, X[-1], filter, SERIAL)
     bounds = np.array([scan.lower_bounds(i) for i in range(300)])[~np.eye(300, dtype=bool)]
     costs = squareform(pdist(X, "sqeuclidean"))[~np.eye(300, dtype=bool)]
     assert (bounds <= costs).all()
@@ -182,7 +187,6 @@ def test_lists_that_hubs_spoil_are_filled_only_when_their_turn_nears(monkeypatch
     assert pairs[0] < 0.75 * pairs[1]
 
 
-@pytest.mark.skipif("int8" not in serving_filters(100), reason="only scans of bytes go through the pool")
 @pytest.mark.parametrize(("method", "most_scans"), [("centroid", 0.6), ("median", 1.1)])
 def test_a_cluster_that_swallows_the_rest_takes_at_most_a_scan_for_each_merge(
     method, most_scans, monkeypatch

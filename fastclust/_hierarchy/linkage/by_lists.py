@@ -14,14 +14,14 @@ from ..._core.threads import LONGEST_TASK_NS
 from ..._core.tuning import Linkage
 from ..._kernels.distances.source import Shape
 from ..._kernels.distances.sparse_source import SparseSource
-from ..._kernels.linkage.clusters import Clusters, Method
+from ..._kernels.linkage.clusters import Clusters
 from ..._kernels.linkage.means.centroids import DenseMeans, MeanPoints
 from ..._kernels.linkage.means.sparse_centroids import SparseMeans
 from ..._kernels.linkage.merge_loop import Outcome
 from ..._kernels.linkage.nn_lists import ListLoop
-from ..._kernels.linkage.scan_filter import CodeScan, DifferenceScan, ScanFilter
+from ..._kernels.linkage.scan_filter import ScanFilter
 from ..._kernels.neighbors.points import Points
-from ..._neighbors.filters import Frame, find_frame, new_filter, serving_filters
+from ..._neighbors.pair_filters import PairFilters
 from ..._neighbors.tiles import TileSearch
 from ..merges import Merges
 from .job import Job
@@ -54,7 +54,7 @@ def merge_by_lists(job: Job) -> Merges:
 def _merge(means: Clusters, points: Points | None, job: Job) -> tuple[np.ndarray, np.ndarray]:
     search = TileSearch(means, LIST_WIDTH, job.pool, points)
     loop = ListLoop(means, search.lists, points, job.pool)
-    loop.allow_scans(_scan_filters(points, job) if points and _filters_scans(job) else [])
+    loop.allow_scans(_scan_filters(search.filters, job) if search.filters and _filters_scans(job) else [])
     first_pass = 0.55 if job.reducible else 0.3
     search.find(loop.items(), loop.items(), loop.adopt, report=job.stages.until(first_pass))
 
@@ -93,14 +93,10 @@ def _filters_scans(job: Job) -> bool:
     return not job.reducible or job.space.n * job.space.d <= MOST_SCANNED_VALUES
 
 
-def _scan_filters(points: Points, job: Job) -> list[Callable[[], ScanFilter]]:
-    frame = find_frame(lambda rows: points.take(np.array(rows, np.int64)), points.n, 2.0**30)
-    differences = partial(DifferenceScan, points, frame.origin, job.method == Method.WARD)
-    serves = not job.reducible and "int8" in serving_filters(points.d)
-    if (
-        routes.choose("scan", int8=points.d >= Linkage.INT8_COLUMNS if serves else None, float32=True)
-        != "int8"
-    ):
-        return [differences]
-    int8 = new_filter("int8", Frame(np.zeros(points.d), frame.scale))
-    return [partial(CodeScan, points, frame.origin, int8, job.pool), differences]
+def _scan_filters(filters: PairFilters, job: Job) -> list[Callable[[], ScanFilter]]:
+    int8_pays = job.space.d >= Linkage.INT8_COLUMNS if "int8" in filters.names else None
+    route = routes.choose("scan", int8=int8_pays, differences=True)
+    names = ["int8", "differences"] if route == "int8" else [route]
+    return [
+        partial(ScanFilter, filters.points, filters.origin, filters.new(name), job.pool) for name in names
+    ]
