@@ -8,14 +8,17 @@ import fastclust as fc
 
 
 def segment(customers):
-    fits = [fc.kmedoids(customers, k, metric="gower") for k in range(2, 9)]
-    scores = [fc.silhouette(customers, fit.labels, metric="gower").mean() for fit in fits]
-    fit = fits[np.argmax(scores)]
+    present = customers.notna().sum(axis=1)
+    full = present >= present.median()  # a row with gaps is near to many, so it must not lead a segment
+    fits = {k: fc.kmedoids(customers, k, metric="gower", weights=full) for k in range(2, 11)}
+    scores = {k: fc.silhouette(customers, fit.labels, metric="gower").mean() for k, fit in fits.items()}
+    fit = fits[next(k for k in scores if scores[k] >= scores.get(k + 1, -1))]  # the first peak
     print(fc.describe(customers, fit.labels, metric="gower", examples=2))
     fit.save("segments.npz", labels=False)
 
     figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.6), layout="constrained")
-    left.plot(range(2, 9), scores, "o-")
+    left.plot(list(scores), list(scores.values()), "o-")
+    left.axvline(len(fit.medoids), color="grey", linestyle=":")
     left.set(xlabel="segments", ylabel="mean silhouette")
     x, y = customers.select_dtypes("number").columns[:2]
     for label, rows in customers.groupby(fit.labels):

@@ -156,7 +156,7 @@ cdef class PricedSearch(Step):
         return bounds.base
 
     cdef int run(self, Task* task) except -1 nogil:
-        cdef Py_ssize_t r, i, start = task.start, width = self.scaled_prices.shape[1]
+        cdef Py_ssize_t r, i, label, start = task.start, width = self.scaled_prices.shape[1]
         cdef float* costs = <float*>task.scratch
         cdef int32_t* listed = <int32_t*>(costs + TILE_ROWS * width)
         cdef Scratch scratch = Scratch(<double*>(listed + width), listed)
@@ -171,8 +171,8 @@ cdef class PricedSearch(Step):
                 i = (start + min(r, tile.count - 1)) * self.stride
                 prefetch_row(self.codes.table, min(start + r + TILE_ROWS, task.stop - 1) * self.stride)
                 tile.codes[r] = code_of(self.codes, i, staging + r * self.panels.filter.stride, tile.scratch)
-                counts = self.amounts is None or self.amounts[i] > 0
-                queries[r] = Query(i, max(self.labels[i], 0), counts, 0, costs + r * width, INFINITY, INFINITY)
+                label, counts = max(self.labels[i], 0), self.amounts is None or self.amounts[i] > 0
+                queries[r] = Query(i, label, counts, 0, costs + r * width, INFINITY, INFINITY)
             self.scan(&tile, queries)
             for r in range(tile.count):
                 self.label(&queries[r], scratch, task.result)
