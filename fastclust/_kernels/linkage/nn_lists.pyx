@@ -56,7 +56,7 @@ cdef class ListLoop(MergeLoop):
         self.neighbors, self.lists, self.points = neighbors, neighbors.lists, points
         self.partner, self.sizes = np.full(self.n, -1, np.int32), None
         self.lightest = clusters.moments[:, 0].min()
-        self.merge_ns = 50 + 4 * clusters.pair_ns
+        self.merge_ns = 300 + 60 * clusters.pair_ns  # mostly to fetch the means from memory
         self.expect_costs(clusters.pair_ns)
 
     def allow_scans(self, filters):
