@@ -143,6 +143,14 @@ def spanning(job, name, n, d, kind=mixture):
     return route(job, name, shape, lambda: kind(n, d), fc.mst, lambda tree, X: tree[1].sum())
 
 
+def dense_spanning(n, d, min_samples):
+    def call(X):
+        return fc.mst(X, min_samples=min_samples)
+
+    shape = f"mst {n:,} x {d}, min_samples={min_samples:,}"
+    return route("cores", "selection", shape, lambda: mixture(n, d), call, lambda tree, X: tree[1].sum())
+
+
 def of_sentences(job, name, n, k):
     def call(X):
         return fc.neighbors(X, k, metric="cosine")[1]
@@ -155,6 +163,8 @@ def of_sentences(job, name, n, k):
 test_neighbors = suite(
     [
         spanning("neighbors", "kdtree", 100_000, 6),
+        dense_spanning(20_000, 2, 500),
+        dense_spanning(4000, 32, 500),
         spanning("tile_order", "groups", 30_000, 64),
         spanning("pair_filter", "int16", 50_000, 90),
         spanning("pair_filter", "float32", 20_000, 64, separated),

@@ -61,6 +61,17 @@ class Neighbors:
     ENCODING_QUERIES = 32  # the exact search of so many takes as long as encoding all items
 
 
+class CoreSelection:
+    """`_neighbors/selection.py`, set by the cases of `min_samples` in bench/test_routes.py."""
+
+    LEAST_NEIGHBORS = 128
+    INSERTION_NS = 80  # into a sorted list, apart from moving its entries
+    TREE_INSERTIONS = 2.4  # for each entry of a list that a kd-tree fills
+    PAIR_NS = 2  # to select among distances, apart from computing them
+    LEAF_ROWS = 256
+    MOST_CANDIDATES = 2**17  # of a usual row, which keeps tasks short and blocks small
+
+
 class Seeding:
     """`_kmeans/seeding/kmeanspp.py`, set by the seeding cases of bench/test_routes.py."""
 

@@ -9,7 +9,9 @@ import numpy as np
 from .._core.progress import Report, portion
 from .._core.threads import ThreadPool
 from .._kernels.neighbors.knn_lists import CoreDistances, NeighborLists
+from .._metrics import Space
 from .search import Search
+from .selection import Selection, selects
 
 # Lists for all rows are this short, or else hold this many entries in all. Longer ones are made in batches.
 ALWAYS_LISTED = 32
@@ -24,12 +26,13 @@ def usual_neighbors(min_samples: int, weights: np.ndarray | None, n: int) -> int
     return max(math.ceil(min(min_samples / weight, n)) - 1, 1)
 
 
-def listed_neighbors(k: int, n: int) -> int:
+def listed_neighbors(space: Space, k: int) -> int:
     """How many to list for all rows at once, if `k` are needed."""
-    return k if k <= ALWAYS_LISTED or k * n <= MOST_ENTRIES else 1
+    return k if (k <= ALWAYS_LISTED or k * space.n <= MOST_ENTRIES) and not selects(space, k) else 1
 
 
 def core_distances(
+    space: Space,
     search: Search,
     lists: NeighborLists,
     min_samples: int,
@@ -42,8 +45,11 @@ def core_distances(
     enough, cores = min_samples * (1 - ROUNDING), np.empty(n)
     own = None if weights is None else weights[rows]
     pool.over(CoreDistances(lists.keys, lists.items, own, own, enough, cores), n, 2 * lists.keys.shape[1])
+    if selects(space, k := usual_neighbors(min_samples, weights, n)):
+        cores = Selection(space, k, enough, weights).cores(pool, portion(report, 0, 0.9))[rows]
+        report = portion(report, 0.9, 1)
     short = np.flatnonzero(np.isnan(cores))  # of lists that were too short
-    short, k = short[rows[short].argsort()], usual_neighbors(min_samples, weights, n)
+    short = short[rows[short].argsort()]
     k, done = 4 * k if k <= lists.keys.shape[1] else k, 0.0
     while len(short):
         k = min(k, n - 1)

@@ -8,6 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import fastclust as fc
 from fastclust._core import routes
+from fastclust._core.tuning import CoreSelection
 from fastclust._neighbors import cores
 
 from ..naive.linkage import kruskal
@@ -54,8 +55,34 @@ def test_given_distances_sparse_rows_and_functions():
 @pytest.mark.parametrize("min_samples", [1, 40, 250])
 def test_long_lists_are_made_in_batches(min_samples, route, monkeypatch):
     monkeypatch.setattr(cores, "MOST_ENTRIES", 1000)
-    with forced(route):
+    with forced(route), routes.forced("cores", "lists"):
         check(blobs(250, 2).round(1), min_samples)
+
+
+@pytest.mark.parametrize(
+    ("metric", "min_samples"),
+    [("euclidean", 1), ("euclidean", 300)]
+    + [
+        (metric, 20)
+        for metric in ("euclidean", "manhattan", "chebyshev", "cosine", "haversine", "russellrao")
+    ],
+)
+def test_selected_cores(metric, min_samples, monkeypatch):
+    monkeypatch.setattr(CoreSelection, "LEAF_ROWS", 8)
+    X = np.random.default_rng(0).standard_t(2, (300, 2)).round(2).clip(-30, 30) / 20 + 1e-3
+    weights = np.random.default_rng(0).choice([0.01, 1, 1, 3], 300)
+    with routes.forced("cores", "selection"):
+        check(X, min_samples, metric)
+        cores = fc.agglomerate(X, "single", metric, min_samples=min_samples, weights=weights).core_distances
+    assert_array_equal(cores, core_distances(fc.pdist(X, metric), min_samples, weights))
+
+
+def test_cores_are_selected_among_all_rows_in_many_columns():
+    X = sparse.random(200, 300, 0.05, "csr", random_state=0)
+    with routes.forced("cores", "selection"):
+        check(X.toarray(), 30)
+        check(X, 30, "cosine")
+        check(fc.pdist(X), 30, "precomputed")
 
 
 @pytest.mark.parametrize("route", ROUTES)

@@ -46,7 +46,7 @@ def tree_and_cores(
     Edges go by length, then by lower row, then by higher. That order also decides between tied trees.
     """
     n = space.n
-    size = search_bytes(space, _listed(density, n)) + FOREST_BYTES * n
+    size = search_bytes(space, _listed(space, density)) + FOREST_BYTES * n
     advice = "cluster a sample of them" if density else "pass a Dask array, which is taken in blocks"
     require_memory(size, f"a spanning tree of {n} rows", advice)
     if copies := find_copies(space, pool):
@@ -58,8 +58,8 @@ def tree_and_cores(
     return Merges(pairs, space.restore(lengths)), None if cores is None else space.restore(cores)
 
 
-def _listed(density: Density | None, n: int) -> int:
-    return listed_neighbors(usual_neighbors(density.min_samples, density.weights, n), n) if density else 1
+def _listed(space: Space, density: Density | None) -> int:
+    return listed_neighbors(space, usual_neighbors(*density[:2], space.n)) if density else 1
 
 
 def _span_distinct(
@@ -92,12 +92,12 @@ def _span(
         return Merges.none(), np.zeros(1) if density else None
     if routes.choose("mst", prim=None if density else space.metric == "callable", boruvka=True) == "prim":
         return _prim(space, portion(report, 0, 0.99)), None
-    k, cores = _listed(density, n), None
+    k, cores = _listed(space, density), None
     listed = 0.2 if density and k == 1 < density.min_samples - 1 else 0.7  # the share of the time
     search = neighbor_search(space, k, pool)
     lists = search.all_lists(k, portion(report, 0, listed))
     if density:
-        in_order = core_distances(search, lists, *density[:2], pool, portion(report, listed, 0.7))
+        in_order = core_distances(space, search, lists, *density[:2], pool, portion(report, listed, 0.7))
         if density.factor != 1:
             in_order *= density.factor
         search.set_cores(lists, in_order)
