@@ -85,6 +85,7 @@ def test_an_epsilon_above_every_split_reaches_the_root_only_if_allowed():
         {"alpha": 1.5},
         {"metric": "infinity"},
         {"metric": "minkowski", "metric_params": {"p": 3}},
+        {"metric": "mahalanobis", "metric_params": {"V": np.diag([1.0, 1.5])}, "algorithm": "ball_tree"},
     ],
 )
 def test_under_density_only_tied_rows_differ(options):

@@ -301,6 +301,12 @@ def test_heatmap_of_a_large_table_says_that_it_shows_a_sample():
     assert table.images[0].get_array().shape == (8000, 3)
 
 
+def test_a_vector_file_holds_every_cell_of_a_wide_table():
+    file = io.BytesIO()
+    fc.heatmap(blobs(3, 1234, 2), column_tree=False).savefig(file, format="pdf")
+    assert b"/Width 1234" in file.getvalue()
+
+
 def test_refusals_open_no_figure():
     X = np.array([[1, 2, 5], [1, 3, 2], [1, 7, 4]])
     with pytest.raises(ValueError, match=r"tree of the columns.*row 0"):

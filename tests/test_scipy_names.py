@@ -60,6 +60,7 @@ def test_linkages_and_what_is_read_from_them(method):
     ours, theirs = hierarchy.optimal_leaf_ordering(Z, X), scipy.optimal_leaf_ordering(Z, X)
     assert path(ours) <= path(theirs) + 1e-12
     np.testing.assert_array_equal(ours[-1], theirs[-1])
+    np.testing.assert_allclose(hierarchy.linkage(X, method, optimal_ordering=True), ours)
 
 
 @pytest.mark.parametrize(

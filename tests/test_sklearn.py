@@ -88,7 +88,16 @@ def test_kmeans_from_given_centres_is_scikit_learns(form, algorithm):
     assert_allclose(ours.cluster_centers_, theirs.cluster_centers_)
     assert_allclose(ours.transform(rows), theirs.transform(rows))
     assert ours.inertia_ == pytest.approx(theirs.inertia_)
+    assert ours.n_iter_ == theirs.n_iter_
     assert ours.score(rows, sample_weight=2.0) == pytest.approx(theirs.score(rows, sample_weight=2.0))
+
+
+@pytest.mark.parametrize("max_iter", [1, 2, 300])
+@pytest.mark.parametrize("start", [[[0], [1]], [[0.5], [8.5]], [[0], [9]]])
+def test_iterations_are_counted_as_in_scikit_learn(start, max_iter):
+    options = {"init": np.array(start), "n_init": 1, "max_iter": max_iter}
+    ours, theirs = (kind(2, **options).fit([[0], [1], [8], [9]]) for kind in (KMeans, cluster.KMeans))
+    assert ours.n_iter_ == theirs.n_iter_
 
 
 def test_default_kmeans_is_the_plain_call():

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 # In inches, for a figure that we open. Another has the same proportions.
 TABLE, ROW_TREE, COLUMN_TREE, BAR, CLUSTER_BAR, COLOR_BAR = 6.0, 1.3, 0.95, 0.17, 0.22, 0.13
 NAMES, LEGEND = 1.0, 1.4
+FINE_CELLS = 200  # along a side
 
 
 class Margin(NamedTuple):
@@ -110,7 +111,9 @@ def plot_heatmap(
 
 def _show(ax: Axes, values: np.ndarray, **scale: Any) -> Any:
     ax.spines[:].set_linewidth(0.5)
-    return ax.imshow(values, aspect="auto", interpolation="nearest", extent=(0, 1, 1, 0), **scale)
+    # "none" puts every cell into a PDF or SVG, not one for each pixel. But some viewers blur large cells.
+    interpolation = "none" if max(values.shape) > FINE_CELLS else "nearest"
+    return ax.imshow(values, aspect="auto", interpolation=interpolation, extent=(0, 1, 1, 0), **scale)
 
 
 def _write_names(axis: Any, margin: Margin) -> None:

@@ -75,8 +75,8 @@ def dendrogram(
             return f"({tree.sizes[node]})" if show_leaf_counts else ""
         return str(node) if labels is None else labels[node]
 
-    children = _sorted_children(tree, count_sort, distance_sort)
-    leaves, between, upward = _walk(children, _truncation(tree.n, truncate_mode, p))
+    lefts, rights = _sorted_children(tree, count_sort, distance_sort).T.tolist()
+    leaves, between, upward = _walk(lefts, rights, _truncation(tree.n, truncate_mode, p))
     colors = dict(_link_colors(tree, between, float(color_threshold), above_threshold_color))
     if link_color_func is not None:
         colors = {node: link_color_func(node) for node in upward}
@@ -86,7 +86,7 @@ def dendrogram(
     points = {leaf: (LEAF_WIDTH * (place + 0.5), 0.0) for place, leaf in enumerate(leaves)}
     heights, parents, across, up = tree.heights.tolist(), {}, [], []
     for node in upward:
-        left, right = children[node - tree.n]
+        left, right = lefts[node - tree.n], rights[node - tree.n]
         (left_x, left_y), (right_x, right_y) = points[left], points[right]
         points[node] = (left_x + right_x) / 2, heights[node]
         parents[left] = parents[right] = node
@@ -107,12 +107,12 @@ def dendrogram(
     return result
 
 
-def _sorted_children(tree: Layout, count_sort: str | bool, distance_sort: str | bool) -> list[list[int]]:
+def _sorted_children(tree: Layout, count_sort: str | bool, distance_sort: str | bool) -> np.ndarray:
     for order, keys in (count_sort, tree.sizes), (distance_sort, tree.heights):
         if order is True or order in ("ascending", "descending"):
             swapped = (keys[tree.children[:, 0]] > keys[tree.children[:, 1]]) != (order == "descending")
-            return np.where(swapped[:, None], tree.children[:, ::-1], tree.children).tolist()
-    return tree.children.tolist()
+            return np.where(swapped[:, None], tree.children[:, ::-1], tree.children)
+    return tree.children
 
 
 def _truncation(n: int, mode: str | None, p: Any) -> Callable[[int, int], bool]:
@@ -129,10 +129,10 @@ def _truncation(n: int, mode: str | None, p: Any) -> Callable[[int, int], bool]:
 
 
 def _walk(
-    children: list[list[int]], is_leaf: Callable[[int, int], bool]
+    lefts: list[int], rights: list[int], is_leaf: Callable[[int, int], bool]
 ) -> tuple[list[int], list[int], list[int]]:
     """The leaves from left to right, the links between them, and the links with each after those under it."""
-    n = len(children) + 1
+    n = len(lefts) + 1
     leaves: list[int] = []
     between: list[int] = []
     upward: list[int] = []
@@ -142,7 +142,7 @@ def _walk(
         if listing is not leaves or is_leaf(node, depth):
             listing.append(node)
             continue
-        left, right = children[node - n]
+        left, right = lefts[node - n], rights[node - n]
         stack += (upward, node, 0), (leaves, right, depth + 1), (between, node, 0), (leaves, left, depth + 1)
     return leaves, between, upward
 

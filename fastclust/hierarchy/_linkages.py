@@ -41,7 +41,10 @@ def linkage(
            [2., 3., 5., 3.]])
     """
     y, metric = rows_or_distances(y, metric)
-    return agglomerate.linkage(y, method, metric, optimal_ordering, **options)
+    Z = agglomerate.linkage(y, method, metric, optimal_ordering, **options)
+    if Z[-1, 0] > Z[-1, 1]:  # SciPy never swaps the two branches at the top
+        Z[:, :2] = Z[:, 1::-1].copy()
+    return Z
 
 
 def _linkage_by(method: str) -> Callable[[Any], np.ndarray]:

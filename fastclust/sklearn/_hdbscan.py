@@ -93,6 +93,8 @@ class HDBSCAN(Estimator):
 
         metric = METRIC_NAMES.get(self.metric, self.metric) if isinstance(self.metric, str) else self.metric
         params, threads = self.metric_params or {}, self.n_jobs if (self.n_jobs or 0) > 0 else None
+        if metric == "mahalanobis" and "V" in params:  # scikit-learn's trees also take the covariance
+            params = {"VI": np.linalg.inv(params["V"])}
         self.dendrogram_ = _density_tree(X, metric, params, min_samples, self.alpha, threads)
         condensed = CondensedTree(self.dendrogram_._layout, self.min_cluster_size)
         members = self._members(condensed)

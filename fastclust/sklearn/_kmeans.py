@@ -73,4 +73,7 @@ class KMeans(CenterEstimator):
             "progress": bool(self.verbose),
         }
         self._keep_best(fit_kmeans(X, k, init=start, **options) for start in starts)
+        # scikit-learn also counts the pass which shows that the last update changed no label.
+        *earlier, last = self.result_.history
+        self.n_iter_ = min(self.n_iter_ + (not earlier or bool(last < earlier[-1])), self.max_iter)
         return self

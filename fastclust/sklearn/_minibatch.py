@@ -82,12 +82,8 @@ class MiniBatchKMeans(CenterEstimator):
         batch = self._batch_rows(k)
         most_steps = check_int("max_iter", self.max_iter, 1) * n // min(batch, n)
         restarts = self._restarts(FUNCTION_STARTS)
-        if (self.batch_size, self.tol, self.max_no_improvement, self.reassignment_ratio) == (
-            None,
-            0,
-            10,
-            0.01,
-        ):
+        rules = self.tol, self.max_no_improvement, self.reassignment_ratio
+        if self.batch_size is None and rules == (0, 10, 0.01):
             options = {"weights": weights, "restarts": restarts, "seed": rng, "progress": bool(self.verbose)}
             options |= {"algorithm": "minibatch", "max_iter": most_steps}
             drawn = callable(self.init) or self.init_size is not None
