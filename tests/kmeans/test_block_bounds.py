@@ -55,3 +55,21 @@ def test_the_bounds_hold_for_any_kind_of_rows(d, kind, metric):
     scale = 2.0 ** (30 - np.frexp(np.abs(X).max())[1])
     for origin in X[0], X[30], 0:
         checked_bounds(X, centers, metric, origin, scale)
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "worst"])
+@pytest.mark.parametrize("d", [2, 5, 33, 400])
+def test_the_bounds_hold_with_missing_values(d, kind):
+    rng = np.random.default_rng(d)
+    if kind == "worst":  # Odd integers are the farthest from the even ones that stand for them.
+        vectors = [sign * worst_rounded(d, part) for part in (0, 0.49, 0.99, 1.01) for sign in (1, -1)]
+        X = np.concatenate([length * np.array(vectors) for length in (0, 1e-24, 1e-6, 0.3, 1, 2, 1e3)])
+    else:
+        X = table(kind, 56, d)
+    scale, origins = 2.0 ** (30 - np.frexp(np.abs(X).max())[1]), X[:1]
+    rows = np.where(rng.random(X.shape) < rng.choice([0, 0.1, 0.9], (56, 1)), np.nan, X)
+    blocks = RowBlocks(as_rows(rows).reader(), None, np.int32([0, 56]), origins, np.int32([0]), scale, True)
+    lower, upper = BlockScorer(blocks, Centers(X.copy(), False, False)).bounds(0)
+    truth = np.nansum((rows * scale - X[:, None] * scale) ** 2, axis=2)
+    assert (lower <= truth).all() and (truth <= upper).all()
+    assert kind != "worst" or d < 33 or ((truth - lower) / (upper - lower)).max() > 0.4

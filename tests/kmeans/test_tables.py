@@ -96,6 +96,8 @@ def test_scales_of_hashed_features_cover_the_empty_columns():
     ("route", "d", "k", "dtype"),
     [
         ("patterns", 4, 40, "f4"),
+        ("blocks", 3, 40, "f8"),
+        ("blocks", 33, 7, "f4"),
         ("yinyang", 2, 40, "f8"),
         ("yinyang", 9, 5, "f4"),
         ("yinyang", 67, 20, "f8"),

@@ -2,6 +2,9 @@
 #
 # Rounding to an integer moves a value by half a step. The three float32 roundings before it (of x, of 1 / s
 # and of their product) move it by 3 * 2^-24 * STEPS < 0.006 steps. So q = x / s - e, with all |e_j| < 0.52.
+#
+# Incomplete rows keep the lowest bit to mark a missing value, which is packed as 1 and stands for 0. All
+# other values are rounded to even integers, so there |e_j| < 1.02.
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint32_t
 
@@ -29,6 +32,7 @@ cdef class RowBlocks:
     cdef readonly Py_ssize_t count
     cdef Py_ssize_t d, pairs
     cdef double scale
+    cdef bint incomplete               # whether the reader gives NaN for some values
     cdef const int32_t[::1] order      # the row at each place, or None for the rows' own order
     cdef const int32_t[::1] starts     # the first place of each block, and n
     cdef const double[:, ::1] origins

@@ -14,6 +14,7 @@ class RowBlocks:
         origins: ndarray,
         origin_of: ndarray,
         scale: float,
+        incomplete: bool = False,
     ) -> None: ...
     @property
     def count(self) -> int: ...

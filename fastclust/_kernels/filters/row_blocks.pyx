@@ -1,10 +1,11 @@
 """Rows packed side by side, so that one centre can be tried on many at once."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from ..core.dispatcher cimport Method, Task, bind
-from ..core.simd cimport LANES32, f32v, load32, splat32, store32
+from ..core.simd cimport LANES32, f32v, load32, max32, pick32, splat32, store32
 from ..core.tile cimport Real
 from ..rows.row_reader cimport RowReader, Table, prefetch_row, read_row, row_address, rows_ahead
 
@@ -46,7 +47,7 @@ cdef inline void find_steps(const float* quads, Py_ssize_t d, float* steps) noex
         total = splat32(0)
         for q in range((d + 3) // 4):
             some = load32(quads + q * QUAD + v * LANES32)
-            total += some * some
+            total += max32(some * some, splat32(0))  # in this order NaN is passed over
         store32(squares + v * LANES32, total)
     split_columns(squares, columns)
     for v in range(BLOCK_VECTORS):
@@ -56,12 +57,19 @@ cdef inline void find_steps(const float* quads, Py_ssize_t d, float* steps) noex
         store32(steps + v * LANES32, step_for(total))
 
 
+cdef inline f32v in_marked_steps(f32v values, f32v steps_per_unit) noexcept nogil:
+    # As `in_steps`, for incomplete rows. Floats of this size are 2 apart, and only NaN is not above -inf.
+    cdef f32v even = (values * steps_per_unit + splat32(3 << 23)) - splat32(3 << 23)
+    return pick32(splat32(-INFINITY), even, even, splat32(1)) + splat32(3 << 22)
+
+
 cdef inline void write_pairs(
-    const float* quads, Py_ssize_t pairs, const float* steps, PackedBlock out
+    const float* quads, Py_ssize_t pairs, const float* steps, bint incomplete, PackedBlock out
 ) noexcept nogil:
     cdef float[4 * BLOCK] columns
     cdef f32v[BLOCK_VECTORS] per_unit
     cdef const uint32_t* bits
+    cdef f32v some, factor
     cdef Py_ssize_t pair, r, v
     for v in range(BLOCK_VECTORS):
         per_unit[v] = splat32(1) / load32(steps + v * LANES32)
@@ -70,7 +78,8 @@ cdef inline void write_pairs(
             split_columns(quads + pair // 2 * QUAD, columns)
             for v in range(4 * BLOCK_VECTORS):
                 r = v * LANES32
-                store32(columns + r, in_steps(load32(columns + r), per_unit[v % BLOCK_VECTORS]))
+                some, factor = load32(columns + r), per_unit[v % BLOCK_VECTORS]
+                store32(columns + r, in_marked_steps(some, factor) if incomplete else in_steps(some, factor))
         bits = <const uint32_t*>columns + pair % 2 * 2 * BLOCK
         for r in range(out.size):
             out.pairs[pair * out.size + r] = pair_of(bits[r], bits[BLOCK + r])
@@ -90,9 +99,9 @@ cdef class RowBlocks:
     Blocks that share an origin should follow each other.
     """
 
-    def __init__(self, RowReader reader, order, starts, origins, origin_of, double scale):
+    def __init__(self, RowReader reader, order, starts, origins, origin_of, double scale, incomplete=False):
         self.reader, self.order, self.starts, self.scale = reader, order, starts, scale
-        self.origins, self.origin_of = origins, origin_of
+        self.origins, self.origin_of, self.incomplete = origins, origin_of, incomplete
         self.d, self.pairs, self.count = reader.table.d, (reader.table.d + 1) // 2, len(starts) - 1
         self.kept_pairs = self.kept_steps = None
         # For a block in float32, and then a row in float64.
@@ -139,4 +148,4 @@ cdef class RowBlocks:
             else:
                 stage_row(read_row(&table, i, row), origin, scale, d, quads + 4 * r)
         find_steps(quads, d, steps)
-        write_pairs(quads, self.pairs, steps, out)
+        write_pairs(quads, self.pairs, steps, self.incomplete, out)

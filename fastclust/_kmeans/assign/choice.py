@@ -67,9 +67,7 @@ def choose_search(
 ) -> Search:
     """The quickest route for this shape. `once` says that one search is all."""
     k, direct = centers.k, _brute_force_pays(points, centers.k, once)
-    packable = (
-        not (points.rows.sparse or points.incomplete) and k < BLOCK_CENTERS and points.d <= MOST_COLUMNS
-    )
+    packable = not points.rows.sparse and k < BLOCK_CENTERS and points.d <= MOST_COLUMNS
     tree = tree_pays(points, k) and tree_row_bytes(points.d) <= points.spare_row_bytes
     tree = tree and not direct and (k > Assignment.TREE_CENTERS_ONCE or not once)
     blocks = packable and not direct and _suits_blocks(points, k, once)
@@ -77,9 +75,9 @@ def choose_search(
     route = routes.choose(
         "assignment",
         patterns=many_patterned if points.incomplete and points.d <= TREE_COLUMNS else None,
-        kdtree=tree if packable and points.d <= TREE_COLUMNS else None,
+        kdtree=tree if packable and not points.incomplete and points.d <= TREE_COLUMNS else None,
         blocks=(lambda: blocks and not _blocks_are_loose(points, centers, once)) if packable else None,
-        brute_force=direct or (blocks and once),
+        brute_force=direct or (blocks and once and not points.incomplete),
         yinyang=True,
     )
     if route == "patterns":
@@ -119,6 +117,8 @@ def _suits_blocks(points: Points, k: int, once: bool) -> bool:
 def _blocks_are_loose(points: Points, centers: Centers, once: bool) -> bool:
     """Whether blocks span groups so far apart that their scores leave too much to float64."""
     n, k = points.n, centers.k
+    if points.incomplete:  # A far centre loosens the scores of all rows that lack its far columns.
+        return n >= Assignment.PROBED_ROWS and near_ties_in_blocks(points, centers) > max(k / 8, 1)
     if once:
         direct_ns, near_tie_ns = vector_ns(points, k), 20 + k / 2 + points.d / 8
         probed = direct_ns > Assignment.PROBED_NS

@@ -54,7 +54,7 @@ def sorted_blocks(
     starts = _even_starts(points.n)
     origin_of = labels[starts[:-1] + np.diff(starts) // 2]
     points.packing.take()  # freed before the next is made
-    blocks = RowBlocks(points.reader, order, starts, centers.copy(), origin_of, _scale(points))
+    blocks = _blocks(points, order, starts, centers.copy(), origin_of)
     points.packing.put(_keep(blocks, points, pool))
     return blocks
 
@@ -70,15 +70,18 @@ def row_blocks(
     else:
         places = starts[: -1 : Blocks.EACH_ORIGIN]
         origins = points.pick(places if order is None else order[places])
-    return RowBlocks(points.reader, order, starts, origins, origin_of, _scale(points))
+    return _blocks(points, order, starts, origins, origin_of)
 
 
 def _even_starts(n: int) -> np.ndarray:
     return np.minimum(np.arange(0, n + BLOCK_ROWS, BLOCK_ROWS), n).astype(np.int32)
 
 
-def _scale(points: Points) -> float:
-    return inverse_power_of_two(points.units.magnitude / 2**30)
+def _blocks(
+    points: Points, order: np.ndarray | None, starts: np.ndarray, origins: np.ndarray, origin_of: np.ndarray
+) -> RowBlocks:
+    scale = inverse_power_of_two(points.units.magnitude / 2**30)
+    return RowBlocks(points.exact_reader, order, starts, origins, origin_of, scale, points.incomplete)
 
 
 def _keep(blocks: RowBlocks, points: Points, pool: ThreadPool) -> RowBlocks:

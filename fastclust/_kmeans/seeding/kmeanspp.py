@@ -97,8 +97,9 @@ def _choose_evaluator(
 ) -> _ByMasks | _InBlocks:
     """Its `gains` tells the rows of the last centre, and gives what each trial saves. All choose alike."""
     d, sparse, spare_bytes = points.d, points.rows.sparse, points.spare_row_bytes - 8
-    tree_serves = not sparse and d <= TREE_COLUMNS and tree_row_bytes(d) <= spare_bytes
-    blocks_serve = not sparse and d <= MOST_COLUMNS and row_bytes(d, 0) <= spare_bytes
+    packable = not (sparse or points.incomplete)  # Blocks mark missing values, but seeding reads stand-ins.
+    tree_serves = packable and d <= TREE_COLUMNS and tree_row_bytes(d) <= spare_bytes
+    blocks_serve = packable and d <= MOST_COLUMNS and row_bytes(d, 0) <= spare_bytes
     route = routes.choose(
         "seeding",
         kd_tree=tree_pays(points, seeder.batch.k) if tree_serves else None,

@@ -11,7 +11,7 @@ from ...core.tile cimport SQUARES
 from ...distances.centers cimport SearchStats, closest, open_row
 from ...filters.row_blocks cimport BLOCK, BLOCK_VECTORS, RowBlocks, row_at
 from ...rows.row_reader cimport Table, prefetch_row
-from .block_scores cimport BlockScorer, Scores, upper_bounds
+from .block_scores cimport BlockScorer, Scores, incomplete_upper_bounds, upper_bounds
 
 
 cdef enum:
@@ -36,7 +36,7 @@ cdef struct Argmin:
 
 
 cdef inline void rank(
-    Argmin* state, Py_ssize_t first, const int32_t* candidates, Py_ssize_t count
+    Argmin* state, Py_ssize_t first, const int32_t* candidates, Py_ssize_t count, bint incomplete
 ) noexcept nogil:
     # For RANKED vectors of rows.
     cdef f32v[RANKED] best, second, winners
@@ -53,9 +53,12 @@ cdef inline void rank(
             best[v] = min32(best[v], some)
     for v in range(RANKED):
         r = first + v * LANES32
-        upper = upper_bounds(&state.scores, r, best[v])
-        store32(&state.uppers[r], upper)
         store32(&state.winners[r], winners[v])
+        if incomplete:
+            upper = incomplete_upper_bounds(&state.scores, r, best[v], &state.winners[r])
+        else:
+            upper = upper_bounds(&state.scores, r, best[v])
+        store32(&state.uppers[r], upper)
         store32(&state.leads[r], second[v] - best[v])
         state.near_ties[r // LANES32] = not_above32(second[v], upper)
 
@@ -145,7 +148,7 @@ cdef inline void label_block(
         prefetch(state.place_labels + start + 16 * r)
     scorer.score(&state.scores, block, candidates, count)
     for r in range((state.scores.size + RANKED * LANES32 - 1) // (RANKED * LANES32)):
-        rank(state, r * RANKED * LANES32, candidates, count)
+        rank(state, r * RANKED * LANES32, candidates, count, scorer.blocks.incomplete)
     store_labels(scorer, state, start, candidates, count)
     state.stats.filtered += state.scores.size * count
 

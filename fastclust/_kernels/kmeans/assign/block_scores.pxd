@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t
 
-from ...core.simd cimport f32v, load32, min32, splat32
+from ...core.simd cimport LANES32, f32v, load32, min32, splat32
 from ...distances.centers cimport Centers
 from ...filters.row_blocks cimport BLOCK, PackedBlock, RowBlocks
 
@@ -17,6 +17,7 @@ cdef struct Scores:
     int32_t* visit_of    # each centre's last packing
     Py_ssize_t unpacked  # centres, in this visit
     void* packed         # pairs of integers under SQUARES, else floats
+    int32_t* squares     # of those integers, for incomplete rows
     float* steps
     float* terms         # each centre's own part in its scores
     float largest_step   # in this visit
@@ -55,3 +56,14 @@ cdef inline f32v upper_bounds(const Scores* scores, Py_ssize_t r, f32v lower) no
         (lower + load32(scores.errors[0] + r)) * splat32(scores.growths[0]),
         (lower + load32(scores.errors[1] + r)) * splat32(scores.growths[1]),
     )
+
+
+cdef inline f32v incomplete_upper_bounds(
+    const Scores* scores, Py_ssize_t r, f32v lower, const float* centers
+) noexcept nogil:
+    # The same for incomplete rows, whose bounds depend on the centre that each score belongs to.
+    cdef float[LANES32] terms
+    cdef Py_ssize_t lane
+    for lane in range(LANES32):
+        terms[lane] = scores.terms[<int32_t>centers[lane]]
+    return lower + load32(scores.errors[0] + r) + load32(scores.errors[1] + r) * load32(terms)

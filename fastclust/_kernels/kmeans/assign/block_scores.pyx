@@ -23,6 +23,15 @@ STEPS^2 s t = |x| |c| <= 1.5 A + 0.5 g. With T no less than any candidate's step
 The second is the closer where all candidates lie near the origin. The triangle inequality holds for |x| and
 |c|, not quite for A and B, so every error term is multiplied by MARGIN > (1 + slack) / (1 - slack).
 
+Squares of incomplete rows. With 0 in its m missing columns, a row is too far from c by the sum of c_j^2 over
+those. The centre holds an integer h_j for each, which exceeds c_j^2 / (STEPS t^2) by 0 to 1.06. The row's
+marks are 0 or 1, so a second product of integers gives the sum H of these h_j, and the score loses
+STEPS t^2 H. That takes 8 u more slack, and even integers double the loss. As STEPS^2 s t <= (A + B) / 2,
+
+    0 <= g - score <= (2 slack + 2 loss / STEPS^2 + 1.06 m / STEPS) (A + B).
+
+Here g does not bound B, since c may be far away in a missing column. So this bound is used as it stands.
+
 Absolute differences. The row is unpacked to float32, to within 0.53 s in each column, and |x - c| is taken as
 2 max(x, c) - x - c. With |.| the sum of magnitudes, the three sums and the rounding of c lose at most
 (3 d + 6) u (|x| + |c|). The score is lowered by 2 slack |c|, and by E = 2 slack |x| + 0.53 d s. It is then
@@ -31,7 +40,7 @@ within twice those of g, and |c| <= |x| + g gives
     g <= (score + 4 E) / (1 - 4 slack).
 """
 
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int16_t, int32_t, uint32_t
 from libc.string cimport memset
 
 from ...core.simd cimport (
@@ -55,12 +64,14 @@ cdef enum:
     # Each vector of rows that is loaded serves two centres, and the sums hide each other's latency.
     VECTORS = 4
     STRIP = VECTORS * LANES32
+    MARKS = 0x10001  # of the missing values in a pair
 
 # The rows of a block from `first` on, with the parts of their scores that do not depend on the centre.
 cdef struct Strip:
     PackedBlock block
     Py_ssize_t first
     f32v[VECTORS] terms, factors
+    bint incomplete
 
 
 cdef inline void write_offset(
@@ -76,6 +87,15 @@ cdef inline void write_offset(
         narrow(out + j * LANES64, some * splat64(scale))
     for j in range(d - d % LANES64, d):
         out[j] = <float>((center[j] - origin[j]) * scale)
+
+
+cdef inline void pack_squares(const float* offset, float per_unit, Py_ssize_t pairs, int32_t* out) noexcept nogil:
+    # Rounding moves each by under 0.02 before it is cut to an integer.
+    cdef Py_ssize_t j
+    cdef float in_units
+    for j in range(2 * pairs):
+        in_units = offset[j] * per_unit
+        (<int16_t*>out)[j] = <int32_t>(in_units * in_units * <float>(1.0 / STEPS) + <float>1.03)
 
 
 cdef inline void pack_for_squares(
@@ -99,6 +119,8 @@ cdef inline void pack_for_squares(
         scores.steps[scores.listed[c]] = steps[c]
         scores.terms[scores.listed[c]] = steps[c] * (STEPS * STEPS) * steps[c] * kept_share
         largest = max(largest, steps[c])
+        if scorer.blocks.incomplete:
+            pack_squares(offsets, 1 / steps[c], pairs, scores.squares + scores.listed[c] * pairs)
         for v in range(stride // LANES32):
             store32(offsets + v * LANES32, in_steps(load32(offsets + v * LANES32), per_unit))
     scores.largest_step = largest
@@ -161,25 +183,53 @@ cdef inline void open_squares(BlockScorer scorer, Scores* scores, Strip* strip) 
         store32(scores.errors[1] + r, rounding + loss * splat32(4 * scores.largest_step))
 
 
+cdef inline void open_incomplete(BlockScorer scorer, Scores* scores, Strip* strip) noexcept nogil:
+    # After `open_squares`, whose errors it replaces.
+    cdef Py_ssize_t j, v, r
+    cdef i32v marks, missing
+    cdef f32v step, share, any_missing = splat32(0)
+    cdef float least_share = MARGIN * (2 * scorer.slack + 2.0 * scorer.loss / (STEPS * STEPS))
+    for v in range(VECTORS):
+        r, missing = strip.first + v * LANES32, splat_int(0)
+        for j in range(scorer.blocks.pairs):
+            marks = (<const i32v*>(strip.block.pairs + j * strip.block.size + r))[0] & splat_int(MARKS)
+            missing = dot2(missing, hold_pairs(marks), MARKS)
+        any_missing += to_float(missing)
+        step = load32(strip.block.steps + r)
+        share = splat32(least_share) + to_float(missing) * splat32(MARGIN * 1.06 / STEPS)
+        store32(scores.errors[0] + r, share * (step * splat32(STEPS * STEPS) * step) + splat32(10 * UNDERFLOW))
+        store32(scores.errors[1] + r, share)
+    strip.incomplete = total32(any_missing) > 0
+
+
+cdef inline void add_products(
+    Py_ssize_t width, bint of_marks, BlockScorer scorer, const Strip* strip, const int32_t* packed,
+    const int32_t* ids, i32v[2][VECTORS] sums,
+) noexcept nogil:
+    cdef const int32_t* centers[2]
+    cdef const int32_t* pairs = strip.block.pairs + strip.first
+    cdef i32v rows
+    cdef Py_ssize_t c, j, v
+    for c in range(width):
+        centers[c] = packed + ids[c] * scorer.blocks.pairs
+        for v in range(VECTORS):
+            sums[c][v] = splat_int(0 if of_marks else scorer.loss)
+    for j in range(scorer.blocks.pairs):
+        for v in range(VECTORS):
+            rows = (<const i32v*>pairs)[v]
+            rows = hold_pairs(rows & splat_int(MARKS) if of_marks else rows)
+            for c in range(width):
+                sums[c][v] = dot2(sums[c][v], rows, centers[c][j])
+        pairs += strip.block.size
+
+
 cdef inline void score_squares(
     Py_ssize_t width, BlockScorer scorer, Scores* scores, const Strip* strip, const int32_t* ids, float* out
 ) noexcept nogil:
     cdef i32v[2][VECTORS] sums
-    cdef const int32_t* centers[2]
-    cdef const int32_t* pairs = strip.block.pairs + strip.first
-    cdef i32v rows
     cdef f32v step, term
-    cdef Py_ssize_t c, j, v
-    for c in range(width):
-        centers[c] = <int32_t*>scores.packed + ids[c] * scorer.blocks.pairs
-        for v in range(VECTORS):
-            sums[c][v] = splat_int(scorer.loss)
-    for j in range(scorer.blocks.pairs):
-        for v in range(VECTORS):
-            rows = hold_pairs((<const i32v*>pairs)[v])
-            for c in range(width):
-                sums[c][v] = dot2(sums[c][v], rows, centers[c][j])
-        pairs += strip.block.size
+    cdef Py_ssize_t c, v
+    add_products(width, False, scorer, strip, <int32_t*>scores.packed, ids, sums)
     for c in range(width):
         step, term = splat32(scores.steps[ids[c]]), splat32(scores.terms[ids[c]])
         for v in range(VECTORS):
@@ -187,6 +237,25 @@ cdef inline void score_squares(
                 out + c * BLOCK + v * LANES32,
                 (to_float(sums[c][v]) * strip.factors[v]) * step + (strip.terms[v] + term),
             )
+
+
+cdef void drop_missing(
+    BlockScorer scorer, Scores* scores, const Strip* strip, const int32_t* candidates, Py_ssize_t count
+) noexcept nogil:
+    cdef i32v[2][VECTORS] sums
+    cdef int32_t[2] ids
+    cdef f32v unit
+    cdef float* out
+    cdef Py_ssize_t pair, c, v
+    for pair in range((count + 1) // 2):
+        ids[0], ids[1] = candidates[2 * pair], candidates[min(2 * pair + 1, count - 1)]
+        add_products(2, True, scorer, strip, scores.squares, ids, sums)
+        for c in range(2):
+            if 2 * pair + c < count:
+                unit = splat32(scores.steps[ids[c]] * STEPS * scores.steps[ids[c]])
+                for v in range(VECTORS):
+                    out = scores.values + (2 * pair + c) * BLOCK + strip.first + v * LANES32
+                    store32(out, load32(out) - to_float(sums[c][v]) * unit)
 
 
 cdef inline void open_absolutes(BlockScorer scorer, Scores* scores, Strip* strip) noexcept nogil:
@@ -244,6 +313,8 @@ cdef class BlockScorer:
     def __init__(self, RowBlocks blocks, Centers centers):
         self.blocks, self.centers, self.stride = blocks, centers, round_up(centers.d, max(LANES32, 2))
         self.slack, self.loss = (2 * centers.d + 24) * 2.0 ** -24, product_loss(centers.d)
+        if blocks.incomplete:
+            self.slack, self.loss = self.slack + 8 * 2.0 ** -24, 2 * self.loss
 
     cdef void lay_out(self, Scores* scores, size_t* cursor) noexcept nogil:
         cdef Py_ssize_t k = self.centers.k  # All the values take 4 bytes, but for packed integers.
@@ -253,6 +324,8 @@ cdef class BlockScorer:
         scores.errors[1] = <float*>take(cursor, 4 * BLOCK)
         scores.visit_of = <int32_t*>take(cursor, 4 * k)
         scores.packed = take(cursor, (2 if squares else 4) * k * self.stride)
+        if self.blocks.incomplete:
+            scores.squares = <int32_t*>take(cursor, 2 * k * self.stride)
         scores.steps = <float*>take(cursor, 4 * k)
         scores.terms = <float*>take(cursor, 4 * k)
         scores.listed = <int32_t*>take(cursor, 4 * k)
@@ -284,7 +357,7 @@ cdef class BlockScorer:
             strip.block = scores.block
         else:
             strip.block = self.blocks.kept(block)
-        scores.size, strip.first = strip.block.size, 0
+        scores.size, strip.first, strip.incomplete = strip.block.size, 0, False
         # The next block follows in memory, and is often the next to be scored.
         cdef const int32_t* fetched = strip.block.pairs + scores.size * self.blocks.pairs
         cdef const int32_t* next_end = fetched + BLOCK * self.blocks.pairs
@@ -298,6 +371,8 @@ cdef class BlockScorer:
                 open_squares(self, scores, &strip)
             else:
                 open_absolutes(self, scores, &strip)
+            if self.blocks.incomplete:
+                open_incomplete(self, scores, &strip)
             for pair in range((count + 1) // 2):
                 c, fetched = 2 * pair, fetch_lines(fetched, next_end, 8)
                 out = scores.values + c * BLOCK + strip.first
@@ -309,6 +384,8 @@ cdef class BlockScorer:
                     score_absolutes(2, self, scores, &strip, candidates + c, out)
                 else:
                     score_absolutes(1, self, scores, &strip, candidates + c, out)
+            if strip.incomplete:
+                drop_missing(self, scores, &strip, candidates, count)
             strip.first += STRIP
 
     def bounds(self, Py_ssize_t block):
@@ -324,10 +401,15 @@ cdef class BlockScorer:
         self.lay_out(&scores, &cursor)
         self.reset(&scores)
         self.score(&scores, block, &candidates[0], k)
-        cdef f32v lower
+        cdef f32v lower, upper
+        cdef float[LANES32] centers
         for c in range(k):
             for v in range(BLOCK_VECTORS):
                 lower = load32(scores.values + c * BLOCK + v * LANES32)
                 store32(&found[0, c, v * LANES32], lower)
-                store32(&found[1, c, v * LANES32], upper_bounds(&scores, v * LANES32, lower))
+                store32(centers, splat32(c))
+                upper = upper_bounds(&scores, v * LANES32, lower)
+                if self.blocks.incomplete:
+                    upper = incomplete_upper_bounds(&scores, v * LANES32, lower, centers)
+                store32(&found[1, c, v * LANES32], upper)
         return np.asarray(found)[..., :scores.size]
