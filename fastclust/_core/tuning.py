@@ -86,7 +86,6 @@ class Assignment:
     BLOCK_VALUE_NS = 0.25  # the same for a value of a row
     CODE_VALUE_NS = 0.6
     STRIP_COLUMNS = 4096  # a thread's strip of rows then takes at most 1 MB
-    PATTERN_PAIRS = 500_000  # for each column, to part incomplete rows by the columns that they have
     TREE_PAIRS = 150_000
     TREE_CENTERS = (3, 3, 12, 24)  # for one to four columns
     TREE_CENTERS_ONCE = 150

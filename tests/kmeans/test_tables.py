@@ -95,7 +95,8 @@ def test_scales_of_hashed_features_cover_the_empty_columns():
 @pytest.mark.parametrize(
     ("route", "d", "k", "dtype"),
     [
-        ("patterns", 4, 40, "f4"),
+        ("kdtree", 4, 40, "f4"),
+        ("kdtree", 2, 9, "f8"),
         ("blocks", 3, 40, "f8"),
         ("blocks", 33, 7, "f4"),
         ("yinyang", 2, 40, "f8"),
@@ -123,11 +124,14 @@ def test_each_step_with_missing_values(kind, d, k, dtype, route):
         partition.reassign(partition.next_centers())
 
 
-def test_patterns_give_the_labels_of_the_other_routes():
-    rows = with_gaps(table("integers", 3000, 4))
-    with routes.forced("assignment", "patterns"):
-        fit = fc.kmeans(rows, 30, missing="pairwise", scale=True, algorithm="lloyd", max_iter=3, restarts=1)
-    assert_array_equal(fit.predict(rows), fit.labels)
+@pytest.mark.parametrize(("route", "d"), [("kdtree", 2), ("kdtree", 4), ("blocks", 9)])
+@pytest.mark.parametrize("kind", ["integers", "huge", "heavy"])
+def test_many_incomplete_rows_get_the_labels_of_brute_force(kind, route, d):
+    rows = with_gaps(table(kind, 20_000, d))
+    with routes.forced("assignment", route):
+        fit = fc.kmeans(rows, 20, missing="pairwise", scale=d == 4, algorithm="lloyd", max_iter=9, restarts=1)
+    with routes.forced("assignment", "brute_force"):
+        assert_array_equal(fit.predict(rows), fit.labels)
 
 
 def test_a_light_column_recovers_after_a_heavy_row_has_left():

@@ -5,6 +5,7 @@ from numpy import ndarray
 from ..core.dispatcher import Step
 from ..rows.row_reader import RowReader
 
+MISSING: float
 PIECE_ROWS: int
 
 @final

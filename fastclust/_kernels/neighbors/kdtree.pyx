@@ -28,6 +28,9 @@ cdef enum:
     COLUMN_PADDING = 8  # keeps columns from falling into the same cache sets
 
 PIECE_ROWS = PIECE
+# Where a missing value lies: so far beyond all others that the first cuts part the rows that lack a column.
+MISSING = 2.0 ** 505
+cdef double missing_place = MISSING
 
 
 cdef inline void mark_cut(uint8_t* cuts, Py_ssize_t start, Py_ssize_t middle, Py_ssize_t stop) noexcept nogil:
@@ -51,6 +54,7 @@ cdef Columns load_columns(
     # `following` further rows of `chosen` will be wanted next.
     cdef Table table = source[0]
     cdef const double* row
+    cdef double value, missing = missing_place
     cdef Py_ssize_t r, j, stride = count + COLUMN_PADDING
     cdef bint scattered = chosen[count - 1] - chosen[0] > 2 * count
     for r in range(count):
@@ -58,11 +62,12 @@ cdef Columns load_columns(
             prefetch_row(&table, chosen[r + PREFETCH_ROWS])
         if table.plain32:
             for j in range(table.d):
-                values[j * stride + r] = (<const float*>(table.data + chosen[r] * table.row_step))[j]
+                value = (<const float*>(table.data + chosen[r] * table.row_step))[j]
+                values[j * stride + r] = value if value == value else missing
         else:
             row = read_row(&table, chosen[r], values + table.d * stride)
             for j in range(table.d):
-                values[j * stride + r] = row[j]
+                values[j * stride + r] = row[j] if row[j] == row[j] else missing
     return Columns(values, stride, count)
 
 

@@ -18,7 +18,6 @@ from ..problem.points import Points
 from .assigner import Assigner
 from .block_search import KdTreeFilter, KeptBlocks, StreamedBlocks, near_ties_in_blocks
 from .brute_force import BruteForce, pairwise_ns, vector_ns
-from .by_pattern import ByPattern
 from .row_blocks import row_bytes, tree_row_bytes
 from .stats import SearchStats
 from .yinyang import Yinyang
@@ -71,17 +70,13 @@ def choose_search(
     tree = tree_pays(points, k) and tree_row_bytes(points.d) <= points.spare_row_bytes
     tree = tree and not direct and (k > Assignment.TREE_CENTERS_ONCE or not once)
     blocks = packable and not direct and _suits_blocks(points, k, once)
-    many_patterned = not (once or points.rows.mapped) and points.n * k >= Assignment.PATTERN_PAIRS * points.d
     route = routes.choose(
         "assignment",
-        patterns=many_patterned if points.incomplete and points.d <= TREE_COLUMNS else None,
-        kdtree=tree if packable and not points.incomplete and points.d <= TREE_COLUMNS else None,
+        kdtree=tree if packable and points.d <= TREE_COLUMNS else None,
         blocks=(lambda: blocks and not _blocks_are_loose(points, centers, once)) if packable else None,
         brute_force=direct or (blocks and once and not points.incomplete),
         yinyang=True,
     )
-    if route == "patterns":
-        return ByPattern(points, centers, labels, lambda part: NearestCenters(part, pool, once))
     if route == "kdtree":
         return KdTreeFilter(points, centers, labels, pool)
     if route == "blocks":

@@ -89,7 +89,9 @@ cdef inline void write_offset(
         out[j] = <float>((center[j] - origin[j]) * scale)
 
 
-cdef inline void pack_squares(const float* offset, float per_unit, Py_ssize_t pairs, int32_t* out) noexcept nogil:
+cdef inline void pack_squares(
+    const float* offset, float per_unit, Py_ssize_t pairs, int32_t* out
+) noexcept nogil:
     # Rounding moves each by under 0.02 before it is cut to an integer.
     cdef Py_ssize_t j
     cdef float in_units
@@ -197,7 +199,7 @@ cdef inline void open_incomplete(BlockScorer scorer, Scores* scores, Strip* stri
         any_missing += to_float(missing)
         step = load32(strip.block.steps + r)
         share = splat32(least_share) + to_float(missing) * splat32(MARGIN * 1.06 / STEPS)
-        store32(scores.errors[0] + r, share * (step * splat32(STEPS * STEPS) * step) + splat32(10 * UNDERFLOW))
+        store32(scores.errors[0] + r, share * step * splat32(STEPS * STEPS) * step + splat32(10 * UNDERFLOW))
         store32(scores.errors[1] + r, share)
     strip.incomplete = total32(any_missing) > 0
 

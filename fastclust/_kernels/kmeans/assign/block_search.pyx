@@ -28,6 +28,10 @@ from .stats cimport STATS, write_stats
 
 import numpy as np
 
+from ...neighbors.kdtree import MISSING
+
+cdef double missing_place = MISSING
+
 
 cdef enum:
     MIXED = -1
@@ -208,9 +212,15 @@ cdef class MarginSearch(SortingSearch):
         return count if count > 1 and highest32(listed_drift) > 0 else 0
 
 
+cdef inline f64v seen_from(f64v low, double value, bint incomplete) noexcept nogil:
+    # A box whose rows all lack a column sees each centre at its own place there. A box in which only some do
+    # is so wide that it keeps all candidates.
+    return pick64(low, splat64(missing_place), splat64(value), low) if incomplete else splat64(value)
+
+
 cdef inline void filter_boxes(
-    Norm norm, Py_ssize_t d, Centers centers, const double* boxes, int32_t* candidates, Py_ssize_t count,
-    int lane,
+    Norm norm, Py_ssize_t d, bint incomplete, Centers centers, const double* boxes, int32_t* candidates,
+    Py_ssize_t count, int lane,
 ) noexcept nogil:
     # For a vector of a node's boxes, from this `lane`. After the candidates stands a word for each, which
     # gets a bit for each box in which it may win.
@@ -224,16 +234,17 @@ cdef inline void filter_boxes(
     for place in range(count):
         center, total = centers.values + candidates[place] * d, splat64(0)
         for j in range(d):
-            total = add_differences(norm, total, (low[j] + high[j]) * splat64(0.5) - splat64(center[j]))
+            value = seen_from(low[j], center[j], incomplete)
+            total = add_differences(norm, total, (low[j] + high[j]) * splat64(0.5) - value)
         for j in range(d):
-            leader[j] = pick64(total, least, splat64(center[j]), leader[j])
+            leader[j] = pick64(total, least, seen_from(low[j], center[j], incomplete), leader[j])
         least = min64(least, total)
     # The leader is the candidate nearest to the box's middle. In each column its lead over another centre is
     # monotone, so it is least at the side of the box toward that centre.
     for place in range(count):
         center, to_center, to_leader = centers.values + candidates[place] * d, splat64(0), splat64(0)
         for j in range(d):
-            value = splat64(center[j])
+            value = seen_from(low[j], center[j], incomplete)
             corner = pick64(leader[j], value, high[j], low[j])
             to_center = add_differences(norm, to_center, corner - value)
             to_leader = add_differences(norm, to_leader, corner - leader[j])
@@ -263,13 +274,15 @@ cdef class TreeSearch(BlockSearch):
         cdef int32_t* kept = given + 2 * count
         for v in range(FAN // LANES64):
             if self.centers.norm == ABSOLUTES:
-                filter_boxes(ABSOLUTES, d, self.centers, boxes, given, count, v * LANES64)
+                filter_boxes(ABSOLUTES, d, False, self.centers, boxes, given, count, v * LANES64)
+            elif self.blocks.incomplete:
+                filter_boxes(SQUARES, d, True, self.centers, boxes, given, count, v * LANES64)
             elif d == 2:  # a constant unrolls the loops
-                filter_boxes(SQUARES, 2, self.centers, boxes, given, count, v * LANES64)
+                filter_boxes(SQUARES, 2, False, self.centers, boxes, given, count, v * LANES64)
             elif d == 3:
-                filter_boxes(SQUARES, 3, self.centers, boxes, given, count, v * LANES64)
+                filter_boxes(SQUARES, 3, False, self.centers, boxes, given, count, v * LANES64)
             else:
-                filter_boxes(SQUARES, d, self.centers, boxes, given, count, v * LANES64)
+                filter_boxes(SQUARES, d, False, self.centers, boxes, given, count, v * LANES64)
         for child in range(count_children(self.tree, node)):
             left = 0
             for place in range(count):

@@ -5,9 +5,6 @@ from ...core.dispatcher import Step
 class Renumber(Step):
     def __init__(self, labels: ndarray, numbers: ndarray) -> None: ...
 
-class Scatter(Step):
-    def __init__(self, source: ndarray, rows: ndarray, labels: ndarray) -> None: ...
-
 class Members:
     chunks: int
     largest: int

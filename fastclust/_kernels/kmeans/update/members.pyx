@@ -1,4 +1,4 @@
-"""Steps over the labels: renumbering or moving them, and listing the rows of each cluster."""
+"""Steps over the labels: renumbering them, and listing the rows of each cluster."""
 
 from libc.stdint cimport int32_t
 
@@ -26,22 +26,6 @@ cdef class Renumber(Step):
         cdef Py_ssize_t i
         for i in range(task.start, task.stop):
             labels[i] = numbers[labels[i]]
-        return 0
-
-
-cdef class Scatter(Step):
-    """Copies the labels of some `rows` to their places among all labels."""
-
-    cdef const int32_t[::1] source, rows
-    cdef int32_t[::1] labels
-
-    def __init__(self, source, rows, labels):
-        self.source, self.rows, self.labels = source, rows, labels
-
-    cdef int run(self, Task* task) except -1 nogil:
-        cdef Py_ssize_t i
-        for i in range(task.start, task.stop):
-            self.labels[self.rows[i]] = self.source[i]
         return 0
 
 
