@@ -26,9 +26,8 @@ SAFE_EXPONENT = 200
 class ColumnStatistics(NamedTuple):
     """`origin` is a point to subtract before the columns are multiplied, so that an offset costs no digits.
 
-    It is the point of each range that is nearest to 0, which takes no digit from any value. A mean or median
-    could lie among no-data values, so far away that the others become equal. Only a tight median shows an
-    offset.
+    It is the smallest value but 0, which takes no digit from any other. A mean or a median could lie among
+    no-data values, so far away that the other rows become equal. Only a tight median shows an offset.
     """
 
     counts: np.ndarray  # of the values present, each counted by its weight
@@ -45,10 +44,11 @@ class ColumnStatistics(NamedTuple):
             return blocks[0]
         counts, means, deviations, lows, highs, origins = map(np.stack, zip(*blocks, strict=True))
         units, heaviest = _units(lows.min(axis=0), highs.max(axis=0)), counts.max() or 1
-        shares, origins = counts / heaviest, np.where(counts > 0, origins, np.nan)
-        moments = GroupMoments(shares, means * units, shares * (deviations * units) ** 2, lows, highs)
-        origin = np.nan_to_num(np.clip(0, np.fmin.reduce(origins), np.fmax.reduce(origins)))
-        return moments.merged(np.zeros(len(blocks), np.int64)).statistics(units, 0, heaviest, origin)
+        shares, origins = counts / heaviest, np.where(origins == 0, np.inf, origins)
+        moments = GroupMoments(
+            shares, means * units, shares * (deviations * units) ** 2, lows, highs, origins
+        )
+        return moments.merged(np.zeros(len(blocks), np.int64)).statistics(units, 0, heaviest)
 
 
 class GroupMoments(NamedTuple):
@@ -59,6 +59,7 @@ class GroupMoments(NamedTuple):
     squares: np.ndarray  # the weighted sum of squared deviations
     lows: np.ndarray
     highs: np.ndarray
+    least: np.ndarray  # the value nearest to 0 that is not 0, or else inf
 
     def merged(self, groups: np.ndarray) -> GroupMoments:
         """Those of larger groups. `groups` says to which each belongs: 0, 1 and so on, in order."""
@@ -71,13 +72,14 @@ class GroupMoments(NamedTuple):
         shift = np.add.reduceat(self.counts * shifts, firsts) / np.where(counts > 0, counts, 1)
         squares = np.add.reduceat(self.squares + self.counts * (shifts - shift[groups]) ** 2, firsts)
         lows, highs = np.minimum.reduceat(self.lows, firsts), np.maximum.reduceat(self.highs, firsts)
-        return GroupMoments(counts, base + shift, squares, lows, highs)
+        is_least = abs(self.least) == np.minimum.reduceat(abs(self.least), firsts)[groups]
+        least = np.minimum.reduceat(np.where(is_least, self.least, np.inf), firsts)
+        return GroupMoments(counts, base + shift, squares, lows, highs, least)
 
-    def statistics(
-        self, units: np.ndarray, offset: np.ndarray | int, weight: float, origin: np.ndarray
-    ) -> ColumnStatistics:
+    def statistics(self, units: np.ndarray, offset: np.ndarray | int, weight: float) -> ColumnStatistics:
         """Those of the first group, whose values were times `units` less `offset`, and in this `weight`."""
-        counts, means, squares, lows, highs = (part[0] for part in self)
+        counts, means, squares, lows, highs, least = (part[0] for part in self)
+        origin = np.where(abs(least) < 2.0**960, least, 0)  # no difference may overflow
         deviations = np.sqrt(squares / np.where(counts > 0, counts, 1)) / units
         with np.errstate(over="ignore"):
             return ColumnStatistics(
@@ -100,9 +102,8 @@ def column_statistics(rows: Rows, pool: ThreadPool, weights: np.ndarray | None =
     units = _units(moments.lows[0], moments.highs[0])
     if (units != 1).any():
         moments = moments_in(units)
-    origin = np.where(is_tight, median, np.clip(0, moments.lows[0], moments.highs[0]))
-    origin[abs(origin) > 2.0**960] = 0  # no difference may overflow
-    return moments.statistics(units, median * units, heaviest, origin)
+    moments.least[0, is_tight] = median[is_tight]
+    return moments.statistics(units, median * units, heaviest)
 
 
 def inverse(deviations: np.ndarray) -> np.ndarray:
@@ -128,7 +129,7 @@ def group_moments(
     shards = int(np.clip(n * rows.row_size / shard_values, 1, MOST_SHARDS))
     cuts = np.union1d(ends, np.arange(shards) * n // shards).astype(np.intp)
     groups = ends.searchsorted(cuts[:-1], "right") - 1
-    size = 120 * len(groups) * rows.d  # with what it takes to merge them
+    size = 150 * len(groups) * rows.d  # with what it takes to merge them
     require_memory(size, f"statistics of {rows.d} columns", "drop the columns that no row uses")
     units = np.ones(rows.d) if units is None else units
     step = Moments(reader, order, cuts[:-1], cuts[1:], weights, units, origins[groups])

@@ -1,7 +1,7 @@
 """Statistics of each column, in one pass. NaN, and rows that weigh 0, are passed over."""
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
@@ -13,7 +13,7 @@ import numpy as np
 
 
 cdef enum:
-    WEIGHT, MEAN, SQUARES, LOW, HIGH
+    WEIGHT, MEAN, SQUARES, LOW, HIGH, LEAST
     STORED  # the weight of the values that sparse rows hold
 
 
@@ -22,7 +22,8 @@ cdef class Moments(Step):
     """Each item is a shard: the positions from `starts[s]` to `stops[s]` of `order`, or of all rows.
 
     `out[s]` gets the total weight, mean and sum of squared deviations of `value * units - origins[s]`, and
-    then the lowest and the highest value. Welford's updates leave exact zeros for a constant column.
+    then the lowest value, the highest, and the one nearest to 0 that is not 0 (or else inf). Welford's
+    updates leave exact zeros for a constant column.
     """
 
     cdef RowReader reader
@@ -47,7 +48,7 @@ cdef class Moments(Step):
         for s in range(task.start, task.stop):
             memset(state, 0, (STORED + 1) * d * sizeof(double))
             for j in range(d):
-                state[LOW * d + j], state[HIGH * d + j] = INFINITY, -INFINITY
+                state[LOW * d + j], state[HIGH * d + j], state[LEAST * d + j] = INFINITY, -INFINITY, INFINITY
             total = 0
             for p in range(self.starts[s], self.stops[s]):
                 i = p
@@ -71,7 +72,7 @@ cdef class Moments(Step):
         cdef const double* origin = &self.origins[s, 0]
         cdef const double* units = &self.units[0]
         cdef Py_ssize_t v, j, at, d = table.d, whole = d // LANES64 if table.starts == NULL else 0
-        cdef f64v zero = splat64(0), some, shift, present, before, step
+        cdef f64v zero = splat64(0), some, shift, present, before, step, least
         cdef double* own
         for v in range(whole):
             j = v * LANES64
@@ -85,6 +86,8 @@ cdef class Moments(Step):
             store64(own + SQUARES * d, load64(own + SQUARES * d) + before * step * shift)
             store64(own + LOW * d, min64(some, load64(own + LOW * d)))  # in this order NaN is passed over
             store64(own + HIGH * d, max64(some, load64(own + HIGH * d)))
+            least, some = load64(own + LEAST * d), pick64(zero, abs64(some), some, splat64(INFINITY))
+            store64(own + LEAST * d, pick64(abs64(some), abs64(least), some, least))
         for at in range(whole * LANES64, row_size(table, i)):
             j = at
             if table.starts != NULL:
@@ -104,3 +107,4 @@ cdef class Moments(Step):
         own[MEAN * d] += step
         own[SQUARES * d] += before * step * shift
         own[LOW * d], own[HIGH * d] = min(value, own[LOW * d]), max(value, own[HIGH * d])
+        own[LEAST * d] = value if 0 < fabs(value) < fabs(own[LEAST * d]) else own[LEAST * d]
