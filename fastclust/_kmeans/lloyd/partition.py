@@ -74,28 +74,22 @@ class Partition(ABC):
     def has_empty(self) -> bool:
         return np.count_nonzero(self.cluster_weights) < len(self.centers)
 
-    def cheapest_centers(self, rough: bool = False) -> np.ndarray:
-        """The centres that cost least for these labels. An empty cluster's stays where it is.
-
-        `rough` says that geometric medians need not be refined to the end, even if the rows have settled.
-        """
-        if self.objective.center_kind == "mean":
-            return extrapolate(self.centers, self.means(), 1, self.objective, self.pool)
-        if self.objective.center_kind == "median":
-            return self.medians()
-        self._rough = rough or (self.changed and self.size > FEW_VALUES)
-        precision = ROUGH if self._rough else FINE
-        return geometric_medians(self.centers, self.weiszfeld, self.weiszfeld_about, precision, self.pool)
-
     def next_centers(self, stretch: float = 1, rough: bool = False) -> np.ndarray:
-        """The next centres: the cheapest, but an empty cluster takes the row that costs most.
+        """The centres that cost least for these labels. An empty cluster takes the farthest row.
 
         Going up to twice as far as the mean still lowers the cost, and hastens a slow drift of the centres.
+        `rough` says that geometric medians need not be refined to the end, even if the rows have settled.
         """
-        if self.objective.center_kind == "mean" and not self.has_empty:
-            return extrapolate(self.centers, self.means(), stretch, self.objective, self.pool)
-        centers = self.cheapest_centers(rough)
-        if self.has_empty:
+        objective, pool, has_empty = self.objective, self.pool, self.has_empty
+        if objective.center_kind == "mean":
+            centers = extrapolate(self.centers, self.means(), 1 if has_empty else stretch, objective, pool)
+        elif objective.center_kind == "median":
+            centers = self.medians()
+        else:
+            self._rough = rough or (self.changed and self.size > FEW_VALUES)
+            precision = ROUGH if self._rough else FINE
+            centers = geometric_medians(self.centers, self.weiszfeld, self.weiszfeld_about, precision, pool)
+        if has_empty:
             empty = np.flatnonzero(self.cluster_weights == 0)
             _, rows = self.farthest(centers, len(empty))
             centers = self._copied(centers)
@@ -119,13 +113,8 @@ class Partition(ABC):
 
 
 def farthest_of(count: int, parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
-    """The `largest_distinct` of several parts' rdists, with their rows."""
+    """Up to `count` of the largest different rdists above 0 in all parts, each with its first row."""
     rdists, rows = map(np.concatenate, zip(*parts, strict=True))
-    places = largest_distinct(rdists, count)
-    return rdists[places], rows[places]
-
-
-def largest_distinct(rdists: np.ndarray, count: int) -> np.ndarray:
-    """The first places of up to `count` of the largest different values above 0, largest first."""
     distinct, firsts = np.unique(rdists, return_index=True)
-    return firsts[distinct > 0][::-1][:count]
+    places = firsts[distinct > 0][::-1][:count]
+    return rdists[places], rows[places]

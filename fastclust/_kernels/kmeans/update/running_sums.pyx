@@ -84,7 +84,8 @@ cdef class RunningSums(ClusterPass):
         padded_d = round_up(centers.d, LANES64)
         record_size = SUMS_HEAD + (4 if incomplete else 2) * padded_d
         super().__init__(reader, weights, labels, centers, record_size)
-        self.layout, self.scratch_bytes = Layout(centers.d, padded_d, 8 * record_size, incomplete), 8 * padded_d
+        self.layout = Layout(centers.d, padded_d, record_size * sizeof(double), incomplete)
+        self.scratch_bytes = padded_d * sizeof(double)
         self.counted, self.spoilt = counted, np.zeros(centers.k, np.uint8)
         self.mean_view = self.means = np.empty((centers.k, centers.d))
         self.weights_and_costs = self.cluster_weights, self.costs = np.empty((2, centers.k))

@@ -123,16 +123,17 @@ cdef inline void add_sums(Sums* total, Sums* more, Layout layout) noexcept nogil
         moments = weights * shifts
         apart, cross = apart + moments * shifts, cross + offsets * shifts
         store64(target.offsets + j, load64(target.offsets + j) + (offsets + moments))
-    total.squares += more.squares + 2 * total64(cross) + total64(apart)
-    total.squares_turnover += more.squares_turnover + abs(total64(apart) * (more.weight_turnover / more.weight))
+    cdef double shifted = total64(apart)
+    total.squares += more.squares + 2 * total64(cross) + shifted
+    total.squares_turnover += more.squares_turnover + abs(more.weight_turnover / more.weight * shifted)
     total.weight += more.weight
     total.weight_turnover += more.weight_turnover
     total.count += more.count
 
 
 cdef inline bint move_to_mean(Sums* sums, Layout layout, double* center, double* cost) noexcept nogil:
-    # Also writes what the padded `center` cost before, and returns whether the sums are sound.
-    # A column that no row has stays as it is. Equal rows give their value, and integers a plain sum's rounding.
+    # Also writes what the padded `center` cost before, and returns whether the sums are sound. A column that
+    # no row has stays as it is. Equal rows give their value, and integers the rounding of a plain sum.
     cdef Columns columns = columns_of(sums, layout)
     cdef f64v zero = splat64(0), weights = splat64(sums.weight), lightest = weights
     cdef f64v anchors, offsets, shifts, errors, means, explained = zero, excess = zero
