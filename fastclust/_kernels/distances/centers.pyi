@@ -11,9 +11,6 @@ class Centers:
     array: ndarray
     def __init__(self, array: ndarray, manhattan: bool, sparse: bool) -> None: ...
     def move(self, targets: ndarray, shifts: ndarray) -> Step: ...
-    def partners(
-        self, cluster_weights: ndarray, root: bool, first: int, last: int
-    ) -> tuple[ndarray, ndarray]: ...
 
 @final
 class RowCosts(Step):

@@ -1,4 +1,4 @@
-"""The centres of a run, and their exact distances to rows and to each other."""
+"""The centres of a run, and their exact distances to rows."""
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
@@ -235,23 +235,6 @@ cdef class Centers:
         cdef Move step = Move()
         step.centers, step.targets, step.shifts = self, targets, shifts
         return step
-
-    def partners(self, const double[:] cluster_weights, bint root, Py_ssize_t first, Py_ssize_t last):
-        """For each of these centres, the other with which a merger costs least, and roughly what it costs."""
-        cdef int32_t[::1] partners = np.zeros(last - first, np.int32)
-        cdef double[::1] prices = np.full(last - first, INFINITY)
-        cdef Py_ssize_t a, b
-        cdef double price
-        with nogil:
-            for a in range(first, last):
-                for b in range(self.k):
-                    price = dense_rdist(self.norm, self.values + a * self.d, self.values + b * self.d, self.d)
-                    price = sqrt(price) if root else price
-                    price *= cluster_weights[b] / (cluster_weights[a] + cluster_weights[b] + 1e-300)
-                    if price < prices[a - first] and b != a:
-                        partners[a - first], prices[a - first] = b, price
-                prices[a - first] *= cluster_weights[a]
-        return np.asarray(partners), np.asarray(prices)
 
 
 @cython.final

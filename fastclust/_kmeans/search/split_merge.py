@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from functools import partial
+import sys
 
 import numpy as np
 
-from ..._core.threads import ThreadPool
 from ..._input.rows import Rows
+from ..._kernels.kmeans.update.center_steps import Partners
 from ..lloyd.local import LocalPartition
 from ..problem.objective import on_sphere
-from ..problem.points import Points
 
 # The two halves of a split centre start this share of the way to one of its rows, and as far from it.
 SPLIT_STEP = 0.1
@@ -36,7 +35,7 @@ def split(partition: LocalPartition, count: int, rng: np.random.Generator, far_r
     for c in chosen[members[chosen] < 0].tolist():  # too small to be drawn, and yet costly
         members[c] = np.argmax(partition.labels == c)
     steps = SPLIT_STEP * (points.pick(members[chosen]) - centers[chosen])
-    k, copied = partition.k, np.r_[: partition.k, chosen, np.zeros(len(far), int)]
+    k, copied = partition.k, [*range(partition.k), *chosen.tolist()] + [0] * len(far)
     grown = Rows(centers, *centers.shape).dense(copied, pool=partition.pool)  # a copy that Ctrl-C can stop
     grown[chosen] -= steps
     grown[k : k + len(chosen)] += steps
@@ -45,31 +44,20 @@ def split(partition: LocalPartition, count: int, rng: np.random.Generator, far_r
 
 
 def merge(partition: LocalPartition, k: int) -> np.ndarray:
-    return merge_centers(partition.points, partition.centers, partition.cluster_weights, k, partition.pool)[0]
-
-
-def merge_centers(
-    points: Points, centers: np.ndarray, weights: np.ndarray, k: int, pool: ThreadPool
-) -> tuple[np.ndarray, np.ndarray]:
-    """`k` centres and their weights, from merging the pairs whose merger costs least."""
-    gone = np.flatnonzero(weights == 0)[: len(centers) - k]
+    """`k` centres, from dropping those without rows and merging the pairs whose merger costs least."""
+    centers, weights, objective = partition.centers, partition.cluster_weights, partition.objective
+    left = np.ones(len(centers), bool)
+    left[np.flatnonzero(weights == 0)[: len(centers) - k]] = False
     while True:
-        centers, weights = np.delete(centers, gone, axis=0), np.delete(weights, gone)
-        if len(centers) <= k:
-            return on_sphere(centers, points.objective), weights
-        gone, kept = _cheapest_pairs(points, centers, weights, len(centers) - k, pool)
-        weights[kept] += weights[gone]
-        centers[kept] += (centers[gone] - centers[kept]) * (weights[gone] / weights[kept])[:, None]
-
-
-def _cheapest_pairs(
-    points: Points, centers: np.ndarray, weights: np.ndarray, count: int, pool: ThreadPool
-) -> np.ndarray:
-    """The two sides of 1 to `count` pairs, with no centre in two."""
-    find = partial(points.centers_at(centers).partners, weights, points.objective.root)
-    found = pool.over(find, len(centers), len(centers) * (2 + points.d / 5))
-    partners, prices = map(np.concatenate, zip(*found, strict=True))
-    return cheapest_pairs(partners, prices, count)
+        centers, weights = centers.compress(left, axis=0), weights[left]
+        if (count := len(centers)) <= k:
+            return on_sphere(centers, objective)
+        step = Partners(centers, weights, objective.manhattan, objective.root)
+        partition.pool.over(step, count, count * (2 + centers.shape[1] / 5))
+        left = np.ones(count, bool)
+        for gone, kept in cheapest_pairs(step.partners, step.prices, count - k).T.tolist():
+            left[gone], weights[kept] = False, weights[kept] + weights[gone]
+            centers[kept] += (centers[gone] - centers[kept]) * (weights[gone] / weights[kept])
 
 
 def cheapest_pairs(partners: np.ndarray, prices: np.ndarray, count: int) -> np.ndarray:
@@ -77,9 +65,10 @@ def cheapest_pairs(partners: np.ndarray, prices: np.ndarray, count: int) -> np.n
     pairs: list[tuple[int, int]] = []
     taken: set[int] = set()
     order = prices.argsort(kind="stable")
-    # Past these, a second merger of a centre that is already taken might cost far less.
-    for a in order[(prices[order] <= 2 * prices[order[count - 1]]) & np.isfinite(prices[order])].tolist():
-        pair = a, int(partners[a])
+    # Past this, a second merger of a centre that is already taken might cost far less.
+    highest = min(2 * prices[order[count - 1]], sys.float_info.max)
+    order = order[: np.count_nonzero(prices <= highest)]
+    for pair in zip(order.tolist(), partners[order].tolist(), strict=True):
         if len(pairs) < count and taken.isdisjoint(pair):
             taken.update(pair)
             pairs.append(pair)

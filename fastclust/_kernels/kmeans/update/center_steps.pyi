@@ -7,6 +7,11 @@ class Extrapolate(Step):
         self, centers: ndarray, targets: ndarray, stretches: ndarray, unit: bool, out: ndarray
     ) -> None: ...
 
+class Partners(Step):
+    partners: ndarray
+    prices: ndarray
+    def __init__(self, centers: ndarray, weights: ndarray, manhattan: bool, root: bool) -> None: ...
+
 class Weiszfeld(Step):
     medians: ndarray
     centers: ndarray

@@ -1,10 +1,13 @@
-"""Steps over the clusters that turn their sums into the next centres."""
+"""Steps over the clusters that find the next centres."""
 
 from libc.math cimport INFINITY, fabs, sqrt
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from ...core.dispatcher cimport Step, Task
 from ...core.simd cimport LANES64, f64v, load64, splat64, total64
+from ...core.tile cimport ABSOLUTES, SQUARES, Norm
+from ...distances.centers cimport dense_rdist
 from ...rows.row_reader cimport normalize
 
 import numpy as np
@@ -57,6 +60,38 @@ cdef class Extrapolate(Step):
                     point[j] = center[j] + (point[j] - center[j]) * stretch
                 if self.unit:
                     to_sphere(point, d)
+        return 0
+
+
+cdef class Partners(Step):
+    """Finds for each centre the other with which a merger costs least, and roughly what it costs."""
+
+    cdef const double[:, ::1] centers
+    cdef const double[::1] weights
+    cdef int32_t[::1] partner_view
+    cdef double[::1] price_view
+    cdef Norm norm
+    cdef bint root
+    cdef readonly object partners, prices
+
+    def __init__(self, centers, weights, bint manhattan, bint root):
+        self.centers, self.weights, self.root = centers, weights, root
+        self.norm = ABSOLUTES if manhattan else SQUARES
+        self.partner_view = self.partners = np.zeros(len(centers), np.int32)
+        self.price_view = self.prices = np.empty(len(centers))
+
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t a, b, k = self.centers.shape[0], d = self.centers.shape[1]
+        cdef double price, least
+        for a in range(task.start, task.stop):
+            least = INFINITY
+            for b in range(k):
+                price = dense_rdist(self.norm, &self.centers[a, 0], &self.centers[b, 0], d)
+                price = sqrt(price) if self.root else price
+                price *= self.weights[b] / (self.weights[a] + self.weights[b] + 1e-300)
+                if price < least and b != a:
+                    self.partner_view[a], least = b, price
+            self.price_view[a] = least * self.weights[a]
         return 0
 
 
