@@ -25,6 +25,8 @@ DEPTH = 5  # centres added and removed in a breath, at the least
 LEAST_GAIN = 1e-4  # a breath that saves a smaller share of the cost has failed
 SAME_COST = 1e-5  # within this share it has come back to the optimum that it left,
 RETURN_FAILURES = 3  # which counts as this many failures
+# Nor does a breath gain if it displaces the centres by less than would cost this share.
+SAME_CENTERS = 3e-4
 PATIENCE = 18  # failures that end the search
 CLEAR_GAIN = 5e-3  # while breaths save this much, the budget may be overdrawn
 OVERDRAFT = 6
@@ -47,8 +49,10 @@ def breathe(
     while k > 1 and best.cost > 0 and failures < PATIENCE and spent < budget * (OVERDRAFT if gaining else 1):
         depth = math.ceil(deepest * (1 - failures % DEPTH / DEPTH))  # shallower after each failure, in cycles
         grown = lloyd(sample.partition(split(best.partition, depth, rng, far_rows=gaining)), DESCENT)
-        run = lloyd(sample.partition(merge(grown.partition, k)), DESCENT)
-        spent += len(grown.history) + len(run.history) + 2 * SETUP_ITERATIONS
+        centers, firsts = merge(grown.partition, k)
+        returned = _is_return(centers, firsts, best.partition)
+        run = best if returned else lloyd(sample.partition(centers), DESCENT)
+        spent += len(grown.history) + (1 if returned else len(run.history)) + 2 * SETUP_ITERATIONS
         gain = 1 - run.cost / best.cost
         if gain < LEAST_GAIN:
             failures += RETURN_FAILURES if abs(gain) < SAME_COST else 1
@@ -56,6 +60,14 @@ def breathe(
         del grown, run
         portion(report, 0.3, 1)(min(failures, PATIENCE), PATIENCE)
     return best.partition
+
+
+def _is_return(centers: np.ndarray, firsts: np.ndarray, best: LocalPartition) -> bool:
+    """Whether these centres are so near the best ones that a descent would only lead back to those."""
+    if best.objective.center_kind != "mean" or firsts.max() >= best.k:
+        return False
+    shifts = centers - best.centers[firsts]
+    return np.einsum("i,ij,ij", best.cluster_weights[firsts], shifts, shifts) < SAME_CENTERS * best.cost
 
 
 def seed_and_merge(
@@ -67,6 +79,6 @@ def seed_and_merge(
         few_rows.points, k + math.ceil(SPARE_SHARE * k), init, rng, sample.pool, portion(report, 0, 0.4)
     )
     seeds = lloyd(few_rows.partition(seeds), StopRule(2, 0)).partition.centers
-    centers = merge(lloyd(sample.partition(seeds), DESCENT._replace(max_iter=4)).partition, k)
+    centers, _ = merge(lloyd(sample.partition(seeds), DESCENT._replace(max_iter=4)).partition, k)
     report(4, 5)
     return lloyd(sample.partition(centers), DESCENT._replace(tol=5 * DESCENT.tol)).partition

@@ -43,20 +43,24 @@ def split(partition: LocalPartition, count: int, rng: np.random.Generator, far_r
     return on_sphere(grown, points.objective, partition.pool)
 
 
-def merge(partition: LocalPartition, k: int) -> np.ndarray:
-    """`k` centres, from dropping those without rows and merging the pairs whose merger costs least."""
+def merge(partition: LocalPartition, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """`k` centres, from dropping those without rows and merging the pairs whose merger costs least.
+
+    Also returns for each the first of the partition's centres that went into it.
+    """
     centers, weights, objective = partition.centers, partition.cluster_weights, partition.objective
-    left = np.ones(len(centers), bool)
+    firsts, left = np.arange(len(centers)), np.ones(len(centers), bool)
     left[np.flatnonzero(weights == 0)[: len(centers) - k]] = False
     while True:
-        centers, weights = centers.compress(left, axis=0), weights[left]
+        centers, weights, firsts = centers.compress(left, axis=0), weights[left], firsts[left]
         if (count := len(centers)) <= k:
-            return on_sphere(centers, objective)
+            return on_sphere(centers, objective), firsts
         step = Partners(centers, weights, objective.manhattan, objective.root)
         partition.pool.over(step, count, count * (2 + centers.shape[1] / 5))
         left = np.ones(count, bool)
         for gone, kept in cheapest_pairs(step.partners, step.prices, count - k).T.tolist():
-            left[gone], weights[kept] = False, weights[kept] + weights[gone]
+            left[gone], firsts[kept] = False, min(firsts[kept], firsts[gone])
+            weights[kept] += weights[gone]
             centers[kept] += (centers[gone] - centers[kept]) * (weights[gone] / weights[kept])
 
 
