@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 from .._core.progress import Progress, Report, portion, reporting, silent
 from .._core.threads import ThreadPool
 from .._input.forms import as_rows
+from .._kernels.kmeans.seeding.sampler import Sampler
 from .._metrics.silhouette import silhouette
 from .assign.single_pass import all_rdists
 from .kink import WINDOW, Candidate, crowding, rank_kinks
@@ -196,7 +198,12 @@ def _sample_clusters(
     points, pieces = partition.points, []
     rng = np.random.default_rng([seed, points.rows.first_row])
     for start, stop in row_ranges(points.n):
-        chosen = start + np.flatnonzero(rng.random(stop - start) < chances.take(partition.labels[start:stop]))
+        drawn = np.empty(stop - start, np.uint8)
+        sampler = Sampler(None, partition.labels[start:stop], None)
+        partition.pool.over(
+            sampler.draw(1 / chances, math.inf, int(rng.integers(2**63)), drawn), len(drawn), 3
+        )
+        chosen = start + np.flatnonzero(drawn.view(bool))
         if points.weights is not None:
             chosen = chosen[points.weights[chosen] > 0]
         labels = partition.labels[chosen]

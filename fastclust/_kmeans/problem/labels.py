@@ -18,7 +18,7 @@ def row_ranges(n: int) -> list[tuple[int, int]]:
 
 def no_labels(n: int, pool: ThreadPool) -> np.ndarray:
     labels = np.empty(n, np.int32)
-    pool.over(Fill(labels, -1), n, 1)
+    pool.over(Fill(labels, -1), n, 0.5)
     return labels
 
 

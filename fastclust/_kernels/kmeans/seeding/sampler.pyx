@@ -40,7 +40,7 @@ cdef class Split(Step):
 cdef class Sampler:
     """A row's chance is its weight over its cluster's bar or, if that is more, its cost over `cost_bar`.
 
-    Without `labels` and `costs` all rows are in one cluster. No bar may be 0.
+    Without `labels` all rows are in one cluster, and without `costs` none has any. No bar may be 0.
     """
 
     cdef const double[::1] weights, costs, weight_bars
@@ -85,6 +85,5 @@ cdef class Sampler:
         return 1 if self.weights is None else self.weights[i]
 
     cdef inline double chance(self, Py_ssize_t i) noexcept nogil:
-        if self.labels is None:
-            return self.weight(i) / self.weight_bars[0]
-        return max(self.weight(i) / self.weight_bars[self.labels[i]], self.costs[i] / self.cost_bar)
+        cdef double share = self.weight(i) / self.weight_bars[0 if self.labels is None else self.labels[i]]
+        return share if self.costs is None else max(share, self.costs[i] / self.cost_bar)
