@@ -122,3 +122,19 @@ def test_ks_are_sorted_and_checked():
 
 def test_costs_below_the_range_of_float64_still_give_k():
     assert fc.elbow(blobs(3, 3, 300) * 1e-170, range(1, 7)).k == 3
+
+
+def test_no_more_fits_run_at_once_than_there_are_cpus(monkeypatch):
+    running, counts = set(), []
+
+    def counted(data, k, *arguments):
+        running.add(k)
+        counts.append(len(running))
+        run = auto.default_fit(data, k, *arguments)
+        running.remove(k)
+        return run
+
+    monkeypatch.setattr(elbow, "default_fit", counted)
+    monkeypatch.setattr("fastclust._kmeans.search.runs.usable_cpus", lambda: 2)
+    fc.elbow(blobs(3, 3, 3000), range(1, 9), threads=8)
+    assert len(counts) == 8 and max(counts) <= 2

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from threading import Semaphore
 
 from ..._core.progress import Report, portion, silent
+from ..._core.resources import usable_cpus
 from ..._core.threads import Item, Result
 from ..lloyd.data import Data, LocalData
 
@@ -28,7 +30,15 @@ def each_run(
 ) -> Iterator[Result]:
     """`run(item, report)` for each item in order, where a run fits up to `k` centres."""
     if side_by_side(data, k, len(items)):
-        yield from data.pool.map(lambda item: run(item, silent), items, report=report)
+        cpus = Semaphore(
+            usable_cpus()
+        )  # more runs at once would only queue for the GIL, and share the caches
+
+        def in_turn(item: Item) -> Result:
+            with cpus:
+                return run(item, silent)
+
+        yield from data.pool.map(in_turn, items, report=report)
     else:
         for done, item in enumerate(items):
             yield run(item, portion(report, done / len(items), (done + 1) / len(items)))
