@@ -1,8 +1,10 @@
 import threading
 
+import numpy as np
 import pytest
 
 from fastclust._core.threads import LONGEST_TASK_NS, ThreadPool, spans, task_length
+from fastclust._kernels.core.dispatcher import Fill
 
 
 @pytest.mark.parametrize("interrupted", [1, 2, 3])
@@ -111,3 +113,11 @@ def test_no_thread_starts_where_it_might_run_out_of_memory(monkeypatch):
     with ThreadPool(4) as pool:
         assert set(pool.map(lambda _: threading.active_count(), range(8))) == {threading.active_count()}
         assert not any(thread.name == "fastclust" for thread in threading.enumerate())
+
+
+@pytest.mark.parametrize("item_ns", [0, 1, 1e5])
+def test_a_compiled_step_does_all_items_however_brief_it_is(item_ns):
+    values = np.zeros(100, np.int32)
+    with ThreadPool(2) as pool:
+        results = pool.over(Fill(values, 7), len(values), item_ns)
+    assert (values == 7).all() and results.shape == (100 if item_ns > 1 else 1, 0)

@@ -28,6 +28,8 @@ LONGEST_TASK_NS = 30e6
 # A compiled task costs a fraction of a microsecond to hand out. Eight for each of 64 threads even out.
 SHORTEST_COMPILED_TASK_NS = 25e3
 COMPILED_TASKS = 512
+# Handing the GIL to another thread takes longer than a step of this share of the shortest task.
+BRIEF_SHARE = 0.25
 # A task in Python waits for the GIL, so those are longer and fewer.
 SHORTEST_TASK_NS = 150e3
 PYTHON_TASKS = 32
@@ -129,8 +131,11 @@ class ThreadPool:
         A compiled step gives an array with a row for each task. A function is called as `step(start, stop)`.
         `report(items done, n)` is called on this thread. Of several errors, the first task's is raised.
         """
-        length = task_length(n, item_ns, multiple, worst_ns, compiled=isinstance(step, Step))
-        if not isinstance(step, Step):
+        compiled, brief_ns = isinstance(step, Step), BRIEF_SHARE * SHORTEST_COMPILED_TASK_NS
+        if compiled and 0 < n * item_ns < brief_ns and n * worst_ns < SHORTEST_TASK_NS and report is None:
+            return self._dispatcher.run_briefly(step, n)
+        length = task_length(n, item_ns, multiple, worst_ns, compiled)
+        if not compiled:
             return self._call(step, n, length, n * item_ns, report)
         results = np.zeros((max(-(-n // length), 1), step.results))
         self._run(step, Tasks(step, n, length, results if step.results else None), n * item_ns, report)

@@ -18,6 +18,10 @@ from libc.stdint cimport int32_t, int64_t
 
 from .atomics cimport exchange, fetch_add, load_shared, spin_pause
 
+import sys
+
+import numpy as np
+
 
 cdef extern from "pythread.h" nogil:
     bint PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, int interruptible)
@@ -26,6 +30,7 @@ cdef extern from "pythread.h" nogil:
 cdef double SPIN_SECONDS = 100e-6
 # How often the calling thread looks for Ctrl-C and reports progress.
 cdef double POLL_SECONDS = 0.02
+cdef bint HAS_GIL = getattr(sys, "_is_gil_enabled", lambda: True)()
 cdef enum:
     FOREVER = -1
     CACHE_LINE = 64
@@ -153,6 +158,7 @@ cdef class Dispatcher:
     cdef Py_ssize_t size, wanted
     cdef double spin_seconds
     cdef int64_t cancelled, closed
+    cdef int64_t in_python  # a hint that some thread has gone back to Python from `run_alone`
     # Idle threads read `untaken` all the time, so it has a cache line to itself.
     cdef char before[CACHE_LINE]
     cdef int64_t untaken
@@ -181,6 +187,18 @@ cdef class Dispatcher:
     def busy(self):
         return self.tasks is not None
 
+    def run_briefly(self, Step step not None, Py_ssize_t n):
+        """Run all items as one task, with the GIL held, and return its results."""
+        cdef Worker worker = Worker(0, 0, 0, NULL, 0)
+        if load_shared(&self.cancelled):
+            raise Cancelled
+        results = np.zeros((1, step.results))
+        try:
+            Tasks(step, n, n, results if step.results else None).run(&worker)
+        finally:
+            PyMem_RawFree(worker.scratch)
+        return results
+
     def run_alone(self, Tasks tasks not None, report=None, double[::1] seconds=None):
         """Run all tasks on this thread, which may itself be in a task. `seconds` gets the time of each."""
         cdef Worker worker = Worker(0, 0, 0, NULL, 0)
@@ -191,6 +209,7 @@ cdef class Dispatcher:
                 if load_shared(&self.cancelled):
                     raise Cancelled
                 with nogil:
+                    exchange(&self.in_python, 0)
                     now = perf_counter()
                     deadline = now + POLL_SECONDS
                     while worker.index < tasks.count and now < deadline:
@@ -199,6 +218,7 @@ cdef class Dispatcher:
                         if timed:
                             seconds[worker.index] = now - began
                         worker.index += 1
+                    self.await_gil()
                 tasks.poll(report, worker.index)
         finally:
             PyMem_RawFree(worker.scratch)
@@ -249,6 +269,12 @@ cdef class Dispatcher:
         exchange(&self.closed, 1)
         for number in range(1, self.size):
             wake(&self.beds[number])
+
+    cdef void await_gil(self) noexcept nogil:
+        # A thread that finds it held would sleep, and waking takes longer than the Python between two steps.
+        cdef double deadline = perf_counter() + self.spin_seconds * HAS_GIL
+        while (load_shared(&self.in_python) or exchange(&self.in_python, 1)) and perf_counter() < deadline:
+            spin_pause()
 
     cdef bint help_for_a_while(self, Worker* worker) except -1:
         """The calling thread's share of the work, until it is time to poll. True once the step is over."""
