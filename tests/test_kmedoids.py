@@ -165,7 +165,7 @@ def test_refusals():
         (lambda: fc.kmedoids(X, 3, weights=[1, 1, 0, 0, 0, 0]), "only 2 rows with a weight"),
         (lambda: fc.kmedoids(cdist(X, X), 2), "looks like a distance matrix"),
         (lambda: fc.kmedoids(X * 1e300, 2, weights=np.full(6, 1e300)), "past the range"),
-        (lambda: fc.kmedoids(X, 2).predict(X[:, :1]), "1 columns"),
+        (lambda: fc.kmedoids(X, 2).predict(X[:, :1]), "1 column,"),
         (lambda: given.predict(X), r"shape \(m, 6\)"),
         (lambda: given.predict(-cdist(X[:2], X)), "at least 0"),
         (lambda: given.predict(np.full((1, 6), np.nan)), "missing"),

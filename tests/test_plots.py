@@ -24,6 +24,7 @@ NAMES = ["$5 to $9", r"$\nonsense{$", "Zoë (b): 'x'", "_"]
 
 @pytest.fixture(autouse=True)
 def close_figures():
+    plt.close("all")  # examples in docstrings leave theirs open
     yield
     plt.close("all")
 

@@ -4,6 +4,8 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -47,7 +49,7 @@ def failed_by_scikit_learn_too(estimator):
 @parametrize_with_checks(
     [kind() for kind in [*ESTIMATORS, KMedoids]], expected_failed_checks=failed_by_scikit_learn_too
 )
-@pytest.mark.filterwarnings("ignore:.*different rows")
+@pytest.mark.filterwarnings("ignore:.*different row")
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -246,6 +248,21 @@ def test_silhouettes_are_scikit_learns(metric):
     assert silhouette_score(rows, labels, **options) == pytest.approx(expected)
     with pytest.raises(ValueError, match="400 clusters"):
         silhouette_score(rows, range(400), metric=metric)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        sparse.coo_array,
+        pd.DataFrame,
+        pl.DataFrame,
+        da.from_array,
+        lambda X: pa.table(list(X.T), list("abcde")),
+    ],
+)
+def test_a_silhouette_is_sampled_from_any_form(form):
+    options = {"labels": np.arange(400) % 3, "sample_size": 50, "random_state": 1}
+    assert silhouette_score(form(X), **options) == pytest.approx(silhouette_score(X, **options))
 
 
 def test_centres_set_by_hand_are_used():

@@ -36,3 +36,8 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
+
+
+def counted(count: int | np.integer, one: str, several: str = "") -> str:
+    """As "1 row" and "1,000 rows", for messages."""
+    return f"{count:,} {one if count == 1 else several or one + 's'}"

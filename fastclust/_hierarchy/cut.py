@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.checks import check_int, check_number
+from .._core.checks import check_int, check_number, counted
 from .layout import Layout
 
 # The automatic cut. A branch is sizeable if it holds this share of all rows, or of an average cluster's.
@@ -95,7 +95,7 @@ def _undone_for_clearest_gap(tree: Layout, min_size: int) -> int:
 
 def _undone_for_count(tree: Layout, k: int, min_size: int) -> int:
     if k > tree.n:
-        raise ValueError(f"k is {k}, but the tree has only {tree.n} leaves")
+        raise ValueError(f"k is {k}, but the tree has only {counted(tree.n, 'leaf', 'leaves')}")
     if min_size == 1:
         return k - 1
     large = (tree.sizes >= min_size).astype(np.int8)
@@ -103,6 +103,6 @@ def _undone_for_count(tree: Layout, k: int, min_size: int) -> int:
     counts = np.cumsum(np.concatenate([large[-1:], gains[tree.merge_order[::-1]]]))
     if counts.max() < k:
         raise ValueError(
-            f"k is {k}, but no cut gives more than {counts.max()} clusters of min_size={min_size}"
+            f"k is {k}, but no cut gives more than {counted(counts.max(), 'cluster')} of min_size={min_size}"
         )
     return int(np.argmax(counts == k))

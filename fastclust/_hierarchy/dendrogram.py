@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._core.checks import check_choice, check_int, check_number
+from .._core.checks import check_choice, check_int, check_number, counted
 from .._core.progress import Progress, reporting
 from .._core.resources import require_memory
 from .._core.threads import ThreadPool
@@ -249,7 +249,7 @@ class Dendrogram:
                 weights = weights if places is None else weights[places]
             space = as_space(X, metric, params, scale=scale, weights=weights, missing=missing, pool=pool)
             if space.n != tree.n:
-                raise ValueError(f"X describes {space.n} rows, but the tree has {tree.n} leaves")
+                raise ValueError(f"X describes {counted(space.n, 'row')}, but the tree has {tree.n:,}")
             rows = match_names(space.index, self._names, "the rows of X", "the tree")
             matrix[:, :2] = optimal_children(tree, space, rows, pool, report)
         return self._trusted(matrix, *map(copy, (self._names, self.weights, self.core_distances)))
@@ -378,5 +378,5 @@ def as_names(names: Any, n: int) -> list[Any] | None:
     # `tolist` would turn NumPy's times into plain numbers.
     listed = names.tolist() if isinstance(names, np.ndarray) and names.dtype.kind not in "mM" else list(names)
     if len(listed) != n:
-        raise ValueError(f"names has {len(listed)} entries, but the tree has {n} leaves")
+        raise ValueError(f"names has {counted(len(listed), 'entry', 'entries')}, but the tree needs {n:,}")
     return listed

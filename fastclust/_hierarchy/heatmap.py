@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.checks import check_choice
+from .._core.checks import check_choice, counted
 from .._core.progress import Progress
 from .._core.threads import ThreadPool
 from .._input.columns import column_statistics, inverse
@@ -155,7 +155,8 @@ class Side:
     def _follow(self, tree: Dendrogram) -> None:
         what = self.what
         if len(tree.matrix) + 1 != self.size:
-            raise ValueError(f"{what}_tree has {len(tree.matrix) + 1} leaves, but X has {self.size} {what}s")
+            leaves = counted(len(tree.matrix) + 1, "leaf", "leaves")
+            raise ValueError(f"{what}_tree has {leaves}, but X has {counted(self.size, what)}")
         self.tree, self.leaves = tree, tree.leaves()[self.leaves].astype(np.int64)
         positions = match_names(self.names, tree.names, f"the {what}s of X", f"{what}_tree")
         self.chosen = self.leaves if positions is None else positions[self.leaves]
@@ -169,7 +170,9 @@ class Side:
             raise TypeError(f"{name} must have a value for each {self.what}, not {given!r}")
         positions = match_names(row_names(given), self.names, f"the rows of {name}", f"the {self.what}s of X")
         if positions is None and len(given) != self.size:
-            raise ValueError(f"{name} has {len(given)} values, but X has {self.size} {self.what}s")
+            raise ValueError(
+                f"{name} has {counted(len(given), 'value')}, but X has {counted(self.size, self.what)}"
+            )
         categories = getattr(getattr(given, "dtype", None), "categories", None)
         if hasattr(given, "isna"):
             given = np.where(given.isna(), None, given.astype(object))

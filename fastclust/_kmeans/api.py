@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.checks import check_choice, check_int
+from .._core.checks import check_choice, check_int, counted
 from .._core.progress import Progress, Report, portion, reporting
 from .._core.threads import ThreadPool
 from .._input.forms import as_start
@@ -132,7 +132,7 @@ def fit_kmeans(
         if limited:
             data = LimitedData(data, k, min_size, max_size)
         if given is not None and given.n != k:
-            raise ValueError(f"init has {given.n} centres, but k is {k}")
+            raise ValueError(f"init has {counted(given.n, 'centre')}, but k is {k}")
         start = init if given is None else data.units.centers_in(given)
         plan = Plan(k, algorithm, start, max_iter, tol)
         count = 1 if given is not None else restarts or _usual_restarts(data, plan)

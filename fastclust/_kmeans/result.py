@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.checks import counted
 from .._core.threads import ThreadPool
 from .._input.rows import Rows
 from .._plot.fit import plot_fit
@@ -118,10 +119,11 @@ class KMeansResult:
         sizes = ", ".join(f"{size:,}" for size in self.sizes[:LISTED_SIZES]) + ", ..." * (k > LISTED_SIZES)
         if k > LISTED_SIZES:
             sizes += f" (smallest {self.sizes.min():,}, median {np.median(self.sizes):,.0f})"
-        count = f"{self.n_iter:,} iteration{'s' * (self.n_iter != 1)}"
+        count = counted(self.n_iter, "iteration")
         ending = "converged" if self.converged else f"not converged after {count}"
+        shape = f"{counted(self.sizes.sum(), 'row')} x {counted(d, 'column')}"
         lines = [
-            f"KMeansResult: {k:,} clusters of {self.sizes.sum():,} rows x {d:,} columns",
+            f"KMeansResult: {counted(k, 'cluster')} of {shape}",
             f"  cost   {self.cost:.6g} ({self.metric}{', scaled' * (self.scales is not None)}), {ending}",
             f"  sizes  {sizes}",
         ]
@@ -189,7 +191,5 @@ def _some_rows(points: Points, pool: ThreadPool, share: float) -> tuple[np.ndarr
 def warn_if_short(fit: KMeansResult, stacklevel: int, category: type[Warning] = UserWarning) -> None:
     exact = fit.cost == 0 or (fit.scales is not None and fit.cost < 1e-24)  # scaled centres are rounded
     if exact and (used := np.count_nonzero(fit.sizes)) < len(fit.sizes):
-        message = (
-            f"X has only {used} different rows that count, so {len(fit.sizes) - used} clusters are empty"
-        )
-        warnings.warn(message, category, stacklevel)
+        rows, empty = counted(used, "different row"), counted(len(fit.sizes) - used, "cluster")
+        warnings.warn(f"X has only {rows} to cluster, which leaves {empty} empty", category, stacklevel)

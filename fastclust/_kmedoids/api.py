@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.checks import check_int
+from .._core.checks import check_int, counted
 from .._core.progress import Progress, portion, reporting, silent
 from .._input.forms import in_memory
 from .._input.names import column_names
@@ -74,9 +74,9 @@ def kmedoids(
         refuse_lost_distances(space, squared=False)
         weights = as_weights(weights, space.n, space.index)
         weights = np.ones(space.n) if weights is None else weights
-        if k > (counted := np.count_nonzero(weights)):
-            rows = "rows" if counted == space.n else "rows with a weight above 0"
-            raise ValueError(f"k is {k}, but X has only {counted} {rows}")
+        if k > (candidates := np.count_nonzero(weights)):
+            rows = counted(candidates, "row") + " with a weight above 0" * bool(candidates < space.n)
+            raise ValueError(f"k is {k}, but X has only {rows}")
         medoids, sizes = find_medoids(space.source, weights, k, rng, pool, portion(report, 0, 0.95))
 
         # A new order can hand tied rows to another cluster. Each time a larger one gains, so this ends.
@@ -99,8 +99,8 @@ def kmedoids(
     if cost == np.inf:
         raise ValueError("the cost is past the range of float64; divide X, or the weights, by a constant")
     if empty := np.count_nonzero(sizes == 0):
-        message = f"X has only {k - empty} different rows that count, so {empty} clusters are empty"
-        warnings.warn(message, UserWarning, stacklevel=2)
+        rows, unused = counted(k - empty, "different row"), counted(empty, "cluster")
+        warnings.warn(f"X has only {rows} to cluster, which leaves {unused} empty", UserWarning, stacklevel=2)
     if prototypes is None:
         return KMedoidsResult(
             medoids, labels, cost, sizes, None, "precomputed", {}, missing, None, None, column_names(X)

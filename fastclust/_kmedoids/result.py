@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.checks import counted
 from .._core.progress import Progress, Report, portion, reporting
 from .._core.threads import ThreadPool
 from .._input.forms import as_rows, in_memory, is_flat
@@ -127,7 +128,7 @@ class KMedoidsResult:
         k, name = len(self.medoids), getattr(self.metric, "__name__", self.metric)
         more = ", ..." * (k > LISTED)
         return (
-            f"KMedoidsResult: {k:,} clusters of {self.sizes.sum():,} rows\n"
+            f"KMedoidsResult: {counted(k, 'cluster')} of {counted(self.sizes.sum(), 'row')}\n"
             f"  cost     {self.cost:.6g} ({name})\n"
             f"  sizes    {', '.join(f'{size:,}' for size in self.sizes[:LISTED])}{more}\n"
             f"  medoids  rows {', '.join(map(str, self.medoids[:LISTED]))}{more}"

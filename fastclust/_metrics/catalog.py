@@ -55,7 +55,7 @@ def mahalanobis(table: Table, VI: Any = None) -> Space:
     n, d = table.rows.n, table.rows.d
     if VI is None:
         if n <= d:
-            raise ValueError(f"the covariance of {n} rows in {d} columns is singular; pass VI, or more rows")
+            raise ValueError(f"the covariance of X, of shape {n, d}, is singular; pass VI, or more rows")
         deviations = _sample_deviations(table)
         values = table.rescaled(inverse(deviations)).copy()
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(values[:n].T)))

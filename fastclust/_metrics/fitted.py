@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.checks import counted
 from .._core.threads import ThreadPool
 from .._input.columns import inverse
 from .._input.forms import as_numbers, as_rows, in_memory
@@ -52,7 +53,7 @@ class FittedMetric:
         )
         if rows.d != like.d:
             hint = "; a 1-D array is one column, so give one row as shape (1, d)" if rows.d == 1 else ""
-            raise ValueError(f"{name} has {rows.d} columns, but {like.name} has {like.d}{hint}")
+            raise ValueError(f"{name} has {counted(rows.d, 'column')}, but {like.name} has {like.d}{hint}")
         return rows
 
     def _prototypes(self, rows: Rows, learnt: dict[str, Any], chosen: np.ndarray) -> Prototypes:

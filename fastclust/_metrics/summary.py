@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from .._core.checks import counted
+
 # The printed table has at most this many clusters and columns of means, and cells of this many characters.
 PRINTED_CLUSTERS = 30
 PRINTED_COLUMNS = 12
@@ -76,8 +78,10 @@ class ClusterSummary:
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join([*map(str.rjust, row[:-1], widths), row[-1]]).rstrip() for row in table]
         if k > PRINTED_CLUSTERS or len(names) > PRINTED_COLUMNS:
-            lines.append(f"... to_pandas() has all {k:,} clusters and {len(names):,} columns")
-        title = f"ClusterSummary: {k:,} cluster{'s' * (k != 1)} of {self.sizes.sum():,} rows"
+            lines.append(
+                f"... to_pandas() has all {counted(k, 'cluster')} and {counted(len(names), 'column')}"
+            )
+        title = f"ClusterSummary: {counted(k, 'cluster')} of {counted(self.sizes.sum(), 'row')}"
         return "\n".join([title, *lines])
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.checks import check_choice
+from .._core.checks import check_choice, counted
 from .._hierarchy.layout import Layout, lay_out
 from ._inputs import as_tree
 
@@ -63,7 +63,7 @@ def dendrogram(
     tree = lay_out(as_tree(Z).matrix)
     if labels is not None and len(labels := list(labels)) != tree.n:
         raise ValueError(
-            f"Dimensions of Z and labels must be consistent: {tree.n} leaves, {len(labels)} labels"
+            f"Dimensions of Z and labels must be consistent: {tree.n} leaves, {counted(len(labels), 'label')}"
         )
     if color_threshold is None or color_threshold == "default":
         color_threshold = 0.7 * tree.heights.max()

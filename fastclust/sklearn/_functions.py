@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import _safe_indexing, check_random_state, indexable
 
-from .._core.checks import check_int
+from .._core.checks import check_int, counted
 from .._core.threads import ThreadPool
 from .._input.dask_blocks import fetched
 from .._input.forms import as_rows
@@ -54,7 +54,7 @@ def kmeans_plusplus(
     rows = as_rows(as_table(X))
     k, weights = check_n_clusters(n_clusters, rows.n), sample_weights(sample_weight, rows.n)
     if x_squared_norms is not None and len(x_squared_norms) != rows.n:
-        raise ValueError(f"x_squared_norms has {len(x_squared_norms)} values, but X has {rows.n} rows")
+        raise ValueError(f"x_squared_norms has length {len(x_squared_norms)}, but X has {rows.n}")
     trials = None if n_local_trials is None else check_int("n_local_trials", n_local_trials, 1)
     with ThreadPool() as pool:
         points = open_local(rows, "sqeuclidean", weights, pool).points
@@ -82,7 +82,9 @@ def silhouette_samples(X: Any, labels: Any, *, metric: Any = "euclidean", **kwds
     """
     X, labels = _table_and_labels(X, labels, metric)
     if not 1 < (count := len(np.unique(labels))) < len(labels):
-        raise ValueError(f"labels name {count} clusters, but a silhouette needs from 2 to n_samples - 1")
+        raise ValueError(
+            f"labels name {counted(count, 'cluster')}, but a silhouette needs from 2 to n_samples - 1"
+        )
     kwds.pop("n_jobs", None)  # all CPUs are used anyway
     kwds.pop("working_memory", None)
     if metric == "nan_euclidean":

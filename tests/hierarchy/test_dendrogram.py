@@ -184,7 +184,7 @@ def test_damage_is_refused_or_leaves_a_valid_tree(matrix, data):
         (lambda: fc.Dendrogram([[0, 1, 1, 2], [2]]), ValueError, "four numbers"),
         (lambda: fc.Dendrogram([list("0112")]), TypeError, "real numbers"),
         (lambda: fc.Dendrogram(np.ma.masked_equal(VALID, 3)), TypeError, "missing"),
-        (lambda: fc.Dendrogram(VALID, names=["a"]), ValueError, "names has 1 entries"),
+        (lambda: fc.Dendrogram(VALID, names=["a"]), ValueError, "names has 1 entry"),
         (lambda: fc.Dendrogram(VALID, names="abcd"), TypeError, "names"),
         (lambda: fc.Dendrogram(VALID).cut(0), ValueError, "k must be at least 1"),
         (lambda: fc.Dendrogram(VALID).cut(5), ValueError, "only 4 leaves"),

@@ -101,7 +101,7 @@ def test_a_sample_for_silhouettes_keeps_every_cluster(n, form):
 
 
 def test_few_different_rows():
-    with pytest.warns(UserWarning, match="different rows") as caught:
+    with pytest.warns(UserWarning, match="different row") as caught:
         result = fc.elbow(np.resize(np.eye(3), (90, 3)), range(1, 7))
     assert result.k == 3 and len(caught) == 1
 

@@ -120,7 +120,7 @@ def test_a_start_that_no_row_wants_is_replaced():
 def test_fewer_different_rows_than_clusters(shape, init, metric, algorithm):
     X = np.resize(np.random.default_rng(0).normal(size=(3, shape[1])), shape)
     for form in (np.asarray, sp.csr_array):
-        with pytest.warns(UserWarning, match="different rows") as caught:
+        with pytest.warns(UserWarning, match="different row") as caught:
             fit = fc.kmeans(form(X), 8, algorithm=algorithm, metric=metric, init=init)
         assert len(caught) == 1 and caught[0].filename == __file__
         assert fit.cost == 0 and fit.converged and (fit.n_iter <= 2 or algorithm == "minibatch")

@@ -185,7 +185,7 @@ def test_progress_rises_to_its_total(algorithm, restarts):
         ({"algorithm": "elkan"}, ValueError, "algorithm must be one of"),
         ({"init": "first"}, ValueError, "init must be one of"),
         ({"init": col(1, 2, 3)}, ValueError, "init has 3 centres, but k is 2"),
-        ({"init": np.eye(2)}, ValueError, "X has 1 columns, but init has 2"),
+        ({"init": np.eye(2)}, ValueError, "X has 1 column, but init has 2"),
         ({"init": col(1, np.nan)}, ValueError, "init has a missing value .* row 1"),
         ({"restarts": 0}, ValueError, "restarts"),
         ({"max_iter": -1}, ValueError, "max_iter"),

@@ -64,7 +64,7 @@ def test_update_centers(kind, n, d, metric, form, weighted, seed):
 
 
 @given(st.sampled_from(KINDS), row_counts, st.integers(1, 5), seeds)
-@pytest.mark.filterwarnings("ignore:.*different rows")
+@pytest.mark.filterwarnings("ignore:.*different row")
 def test_medians_by_counting_equal_those_by_selection(kind, n, d, seed):
     X = table(kind, n, d, seed)
     weights = np.r_[1, np.random.default_rng(seed).integers(3, size=n - 1)]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core.checks import check_choice
+from ..._core.checks import check_choice, counted
 from ..._core.threads import ThreadPool
 from ..._input.columns import ColumnStatistics, column_statistics
 from ..._input.rows import Rows
@@ -129,5 +129,5 @@ def check_centers(centers: Rows | None, objective: Objective, d: int, pool: Thre
         return 0.0
     if centers.d != d:
         hint = "; a 1-D array is one column, so give one row as shape (1, d)" if 1 in (d, centers.d) else ""
-        raise ValueError(f"X has {d} columns, but {centers.name} has {centers.d}{hint}")
+        raise ValueError(f"X has {counted(d, 'column')}, but {centers.name} has {centers.d}{hint}")
     return summarize(centers, None, pool, Measure(objective.name)).magnitude

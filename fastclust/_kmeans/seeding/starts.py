@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from ..._core.checks import check_int
+from ..._core.checks import check_int, counted
 from ..._core.progress import Report, silent
 from ..._core.resources import require_memory
 from ..lloyd.data import Data, LocalData
@@ -31,12 +31,12 @@ def make_rng(seed: Seed) -> Generator:
 def check_k(k: Any, data: Data, name: str = "k", searching: bool = False) -> int:
     k = check_int(name, k, 1)
     if k > data.n:
-        raise ValueError(f"k is {k}, but X has only {data.n} rows")
+        raise ValueError(f"k is {k}, but X has only {counted(data.n, 'row')}")
     size = run_bytes(data.n if isinstance(data, LocalData) else 0, data.d, k, data.units, searching)
     advice = (
         "lower k, drop columns, or pass fewer rows or a Dask array" + ", or use algorithm='lloyd'" * searching
     )
-    require_memory(size, f"k={k} on {data.n:,} rows x {data.d:,} columns", advice)
+    require_memory(size, f"k={k} on {data.n:,} rows x {counted(data.d, 'column')}", advice)
     return k
 
 
