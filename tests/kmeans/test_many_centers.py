@@ -11,7 +11,7 @@ import fastclust as fc
 from fastclust._core import routes
 from fastclust._core.threads import SERIAL
 from fastclust._kmeans.lloyd.data import open_local
-from fastclust._kmeans.search import auto
+from fastclust._kmeans.search import auto, cluster_graph
 from fastclust._kmeans.search.cluster_graph import ClusterGraph
 from fastclust._kmeans.search.refill import Refilling
 
@@ -60,7 +60,9 @@ def test_a_pass_follows_hartigans_rule(d, weighted):
     expected = np.where(alone, before, prices.argmin(axis=1))
     assert (expected != before).any() and same_partition(graph.labels(), expected)
     np.testing.assert_allclose(
-        graph._used_centers(), fc.update_centers(X, graph.labels(), graph.k, weights=weights), rtol=1e-14
+        graph._means[graph._totals > 0],
+        fc.update_centers(X, graph.labels(), graph.k, weights=weights),
+        rtol=1e-14,
     )
 
 
@@ -75,6 +77,21 @@ def test_splits_gain_and_merges_cost_what_they_promise():
     ward = naive.distances(means, means, "sqeuclidean") / np.add.outer(1 / sizes, 1 / sizes)
     graph.merge_to(49)
     assert cost_of(graph, X) - lower == pytest.approx(ward[np.triu_indices(50, 1)].min())
+
+
+@pytest.mark.parametrize("share", [0, 0.1])
+def test_costly_rows_go_to_the_nearest_of_the_means_without_them(share, monkeypatch):
+    monkeypatch.setattr(cluster_graph, "BLUR", 0)
+    monkeypatch.setattr(cluster_graph, "BATCH_VALUES", 500)
+    X = embeddings(1000, 20) / 100 + 1e3
+    graph = graph_of(X, k=10, degree=2)
+    expected, costs = graph.labels(), graph.costs()
+    costly = costs > np.sort(costs)[-int(1000 * share) - 1]
+    means = fc.update_centers(X[~costly], expected[~costly], 10)
+    expected[costly] = naive.distances(X, means, "sqeuclidean").argmin(axis=1)[costly]
+    graph.reassign(share)
+    np.testing.assert_array_equal(graph.labels(), expected)
+    np.testing.assert_allclose(graph._means[:10], fc.update_centers(X, expected, 10), rtol=1e-14)
 
 
 def test_groups_that_know_no_other_can_still_merge():

@@ -16,6 +16,7 @@ from ..._kernels.distances.centers import Centers
 from ..._neighbors.filters import Frame, find_frame, inverse_power_of_two
 from ..._neighbors.principal import PrincipalAxes
 from .memory import ROW_BYTES
+from .objective import OBJECTIVES
 from .units import Units
 
 Held = TypeVar("Held")
@@ -92,6 +93,11 @@ class Points:
 
     def subset(self, chosen: np.ndarray, weights: np.ndarray | None) -> Points:
         return Points(self.rows.take(chosen), self.units, weights)
+
+    def others(self, values: np.ndarray, weights: np.ndarray | None = None) -> Points:
+        """Other rows, which are already in these units, under squared distances."""
+        units = Units(OBJECTIVES["sqeuclidean"], 1.0, 1.0, self.units.magnitude)
+        return Points(Rows(values, *values.shape), units, weights)
 
     @cached_property
     def frame(self) -> Frame:

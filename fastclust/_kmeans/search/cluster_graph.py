@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
+from ..._input.rows import Rows
 from ..._kernels.core.dispatcher import Step
 from ..._kernels.kmeans.refine.cluster_links import Links
 from ..._kernels.kmeans.refine.local_search import LocalSearch
-from ..assign.choice import NearestCenters
 from ..assign.single_pass import label_once, row_costs, row_rdists
 from ..lloyd.data import LocalData
 from ..problem.objective import on_sphere
@@ -21,6 +21,11 @@ from .split_merge import cheapest_pairs
 VISITED_SIZES = 1.5
 LEAST_VISITED_ROWS = 32
 PROBED_ROWS = 2000
+# At most this share of the rows is reassigned at once, and a few rows for each that went far the last time.
+REASSIGNED_SHARE = 0.25
+ROWS_A_FAR_MOVE = 6
+BLUR = 0.3  # of a row's cost, so that not the same ones are chosen each time
+BATCH_VALUES = 2**22
 
 
 class ClusterGraph:
@@ -32,8 +37,9 @@ class ClusterGraph:
         """Begin with a few `centers`, in room for `slots` clusters with `degree` neighbours each."""
         points, pool = data.points, data.pool
         self._points, self._pool, self._rng = points, pool, rng
-        self._degree, self._slots, self._passes = degree, slots, 0
-        self._means, self._totals, self._lengths = np.zeros((slots, points.d)), np.zeros(slots), np.ones(slots)
+        self._degree, self._slots, self._passes, self._far_moves = degree, slots, 0, points.n
+        self._means = np.zeros((slots, points.d))
+        self._totals, self._lengths = np.zeros(slots), np.ones(slots)
         placed = points.centers_at(centers, fixed=True)
         self._labels = labels = label_once(points, placed, pool)  # the slot of each row
         rdists = row_rdists(points, placed, labels, pool, 0, points.n)[:: points.n // PROBED_ROWS + 1]
@@ -52,15 +58,16 @@ class ClusterGraph:
     def centers(self) -> np.ndarray:
         """Taken afresh, so that the mean of equal rows is that row."""
         self._follow(self._unpaired(), afresh=True)
-        return self._used_centers()
+        return self._centers_in(np.flatnonzero(self._totals))
 
     def labels(self) -> np.ndarray:
         """Each row's place among the `centers`. That of a row without weight means nothing."""
         return (np.cumsum(self._totals > 0, dtype=np.int32) - 1).clip(0)[self._labels]
 
-    def widen(self, degree: int) -> None:
-        self._degree = degree
-        self._link()
+    def costs(self) -> np.ndarray:
+        """Of each row. On the sphere they are rough, since a mean lies within it."""
+        means = self._points.centers_at(self._means, fixed=True)
+        return row_costs(self._points, means, self._labels, self._pool, 0, self._points.n)
 
     def move(self, stretch: float = 1) -> None:
         """Move each row to the best neighbour of its cluster, and each centre `stretch` times to its mean."""
@@ -70,25 +77,27 @@ class ClusterGraph:
         self._update(stretch=stretch)
         self._passes += 1
 
-    def assign(self) -> None:
-        """Give each row to its nearest of all centres, in an exact pass."""
-        used = np.flatnonzero(self._totals).astype(np.int32)
-        assigner = NearestCenters(self._points, self._pool, once=True, hints=self.labels())
-        assigner.assign(self._used_centers())
-        self._labels[:] = used[assigner.labels]
-        self._follow(self._unpaired())
+    def reassign(self, most_share: float) -> None:
+        """Give the costliest rows to their nearest of all centres.
 
-    def probe(self) -> tuple[float, float]:
-        """From a few rows, the cost, and the part of it that `assign` would save but `move` would not."""
-        points, pool = self._points, self._pool
-        centers = points.centers_at(self._used_centers(), fixed=True)
-        used, stride = np.flatnonzero(self._totals), points.n // PROBED_ROWS + 1
-        rows, slots = np.arange(0, points.n, stride), self._labels[::stride]
-        few = points.subset(rows, None if points.weights is None else points.weights[rows])
-        own, nearest = self.labels()[rows], label_once(few, centers, pool)
-        costs, least = (stride * row_costs(few, centers, labels, pool, 0, few.n) for labels in (own, nearest))
-        unlisted = (self._neighbors[slots] != used[nearest, None]).all(axis=1)
-        return costs.sum(), (costs - least)[unlisted].sum()
+        In many columns, a row that fits its cluster badly is often best in one that is not a neighbour. The
+        rows are first set aside, or their own pull on the means would hold them.
+        """
+        points, pool, used = self._points, self._pool, np.flatnonzero(self._totals)
+        count = int(min(points.n * min(most_share, REASSIGNED_SHARE), ROWS_A_FAR_MOVE * self._far_moves))
+        costs = self.costs() * self._rng.uniform(1 - BLUR, 1 + BLUR, points.n)
+        rows = np.flatnonzero(costs > np.partition(costs, -count - 1)[-count - 1])
+        owners, self._labels[rows] = self._labels[rows], self._slots
+        self._follow(self._unpaired())
+        centers = points.centers_at(self._centers_in(used), fixed=True)
+        for first in range(0, len(rows), size := BATCH_VALUES // points.d + 1):
+            batch = rows[first : first + size]
+            values = points.rows.dense(batch, points.units.scale, points.objective.unit, pool)
+            self._labels[batch] = used[label_once(points.others(values), centers, pool)]
+        self._follow(self._unpaired())
+        takers = self._labels[rows]
+        listed = (self._neighbors[owners] == takers[:, None]).any(axis=1)
+        self._far_moves = np.count_nonzero(~listed & (takers != owners))
 
     def bisect(self) -> np.ndarray:
         """Plan a split of every cluster, and return the gains above 0, largest first."""
@@ -104,8 +113,7 @@ class ClusterGraph:
         self._hand_over(chosen, free[: len(chosen)], halves=True)
 
     def merge_prices(self) -> np.ndarray:
-        """About what each of the next merges would cost, cheapest first."""
-        self._link()
+        """Right after `merge_to`, about what each of the next merges would cost, cheapest first."""
         return np.sort(self._prices)[::2]  # most pairs are listed from both sides
 
     def merge_to(self, k: int) -> None:
@@ -134,14 +142,17 @@ class ClusterGraph:
         self._over_slots(step, center_passes=6 * self._degree)
 
     def _follow(self, destinations: np.ndarray, halves: bool = False, afresh: bool = False) -> None:
-        self._pool.over(self._kernel.follow(destinations, halves), self._slots, 5 * self._points.n / self._slots)
+        self._pool.over(
+            self._kernel.follow(destinations, halves), self._slots, 5 * self._points.n / self._slots
+        )
         self._update(afresh)
 
     def _update(self, afresh: bool = False, stretch: float = 1) -> None:
         self._over_slots(self._kernel.update(afresh, stretch), row_passes=2, center_passes=4)
 
-    def _used_centers(self) -> np.ndarray:
-        return on_sphere(self._means[self._totals > 0], self._points.objective)
+    def _centers_in(self, slots: np.ndarray) -> np.ndarray:
+        means = Rows(self._means, *self._means.shape).dense(slots, pool=self._pool)
+        return on_sphere(means, self._points.objective, self._pool)
 
     def _over_slots(self, step: Step, row_passes: float = 0, center_passes: float = 0) -> None:
         vectors = row_passes * self._points.n / self._slots + center_passes

@@ -1,7 +1,7 @@
 """Many centres, grown from a few by splitting, while rows meet only the centres near their own.
 
-A pass of that kind costs the same for any k. The quick search stops once there are k clusters. The thorough
-one grows too many, and then splits and merges its way down, which moves centres to where they save most.
+A pass of that kind costs the same for any k. The search grows too many clusters and merges the cheapest
+pairs, which leaves centres where they save most. The thorough one splits and merges its way down in breaths.
 """
 
 from __future__ import annotations
@@ -28,22 +28,23 @@ ROWS_A_SEED = 24
 # A round of growth splits the clusters that gain this share of the mean gain, within these shares of all.
 WORTHWHILE_GAIN = 0.5
 LEAST_SPLIT_SHARE, MOST_SPLIT_SHARE = 0.2, 0.75
-QUICK_DEGREE, DEGREE = 32, 64
-QUICK_PASSES, CLOSING_PASSES = 3, 4
-STRETCH = 1.8
-# As multiples of k: how far the thorough search grows, and then what each breath adds and merges down to.
-OVERGROWTH = 1.5
-BREATHS = (0, 1.3), (0.2, 1.15), (0.2, 1.07), (0.1, 1)
-# The share of the cost that a round of swaps must promise.
-QUICK_SWAP_GAIN, SWAP_GAIN = 1e-2, 1e-3
+DEGREE = 32
+QUICK_PASSES, CLOSING_PASSES = 2, 3
 MOST_SWAP_ROUNDS = 10
 SWAP_SHARE = 0.1  # of k, for which a round has room at the least
-# In many columns a row's nearest centre is often not among the neighbours. An exact pass comes in these
-# breaths if it would save this share of the cost.
-EXACT_BREATHS = 1, 2
-EXACT_GAIN = 5e-3
-# With more centres, only the last of those is worth its time, and longer lists of neighbours find little.
-VERY_MANY_CENTERS = 8192
+
+
+class Schedule(NamedTuple):
+    # As multiples of k: how far it grows, and then what each breath adds and merges down to.
+    overgrowth: float
+    breaths: tuple[tuple[float, float], ...]
+    swap_gain: float  # the share of the cost that a round of swaps must promise
+    # When the costliest rows meet all centres, that is as much work as if each row met at most this many.
+    exact_centers: int
+
+
+QUICK = Schedule(1.2, (), 5e-3, 400)
+THOROUGH = Schedule(1.5, ((0, 1.3), (0.2, 1.15), (0.2, 1.07), (0.1, 1)), 1e-3, 1024)
 
 
 class Effort(NamedTuple):
@@ -56,17 +57,16 @@ def grown_partition(
     data: Data, sample: LocalData, k: int, init: str, effort: Effort, rng: np.random.Generator, report: Report
 ) -> Partition:
     """Search on the `sample`, and assign all rows of `data` exactly."""
-    most = int(OVERGROWTH * k) if effort.thorough else k
-    slots, grown = most + int(SWAP_SHARE * k) + 1, 0.25 if effort.thorough else 0.8
-    graph = ClusterGraph(sample, _seeds(sample, k, init, rng), slots, _degree(QUICK_DEGREE, sample), rng)
+    schedule = THOROUGH if effort.thorough else QUICK
+    most, grown = int(schedule.overgrowth * k), 0.9 / (1 + len(schedule.breaths))
+    degree = min(DEGREE, 16 * math.ceil(sample.d / 4))  # in few columns a cluster touches few others
+    graph = ClusterGraph(sample, _seeds(sample, k, init, rng), most + int(SWAP_SHARE * k) + 1, degree, rng)
     _grow(graph, most, portion(report, 0, grown))
-    if effort.thorough:
-        if k <= VERY_MANY_CENTERS:
-            graph.widen(_degree(DEGREE, sample))
-        _breathe(graph, k, portion(report, grown, 0.9))
-    _swap(graph, k, SWAP_GAIN if effort.thorough else QUICK_SWAP_GAIN)
+    _breathe(graph, k, schedule, portion(report, grown, 0.9))
+    _swap(graph, k, schedule.swap_gain)
+    graph.reassign(schedule.exact_centers / k)
     for left in reversed(range(effort.passes)):
-        graph.move(STRETCH if left else 1)
+        graph.move()
         report(100 - left, 100)
     while graph.k < k and len(graph.bisect()):  # a pass can leave a cluster empty
         graph.split(k - graph.k)
@@ -78,11 +78,6 @@ def grown_partition(
         return data.partition(centers, effort.once)
     assigner = Refilling(data.points, data.pool, hints=labels if sample.points is data.points else None)
     return LocalPartition(data.points, centers, data.pool, once=True, assigner=assigner)
-
-
-def _degree(usual: int, sample: LocalData) -> int:
-    """In few columns a cluster touches few others."""
-    return min(usual, 16 * math.ceil(sample.points.d / 4))
 
 
 def _seeds(sample: LocalData, k: int, init: str, rng: np.random.Generator) -> np.ndarray:
@@ -104,30 +99,26 @@ def _grow(graph: ClusterGraph, k: int, report: Report) -> None:
             return
 
 
-def _breathe(graph: ClusterGraph, k: int, report: Report) -> None:
-    exact_breaths = EXACT_BREATHS if k <= VERY_MANY_CENTERS else EXACT_BREATHS[-1:]
-    for breath, (added, kept) in enumerate(BREATHS):
+def _breathe(graph: ClusterGraph, k: int, schedule: Schedule, report: Report) -> None:
+    for breath, (added, kept) in enumerate(schedule.breaths):
         if added:
             graph.bisect()
             graph.split(math.ceil(added * k))
-        graph.move(STRETCH)
-        if breath in exact_breaths:
-            cost, missed = graph.probe()
-            if missed > EXACT_GAIN * cost:
-                graph.assign()
-        graph.move(STRETCH)
+        graph.reassign(schedule.exact_centers / k)
+        graph.move()
         graph.merge_to(int(kept * k))
-        graph.move(STRETCH)
-        report(breath + 1, len(BREATHS))
+        graph.move()
+        report(breath + 1, len(schedule.breaths))
 
 
 def _swap(graph: ClusterGraph, k: int, least_gain: float) -> None:
-    """While splits clearly gain more than merges cost, as where many groups lie far apart, make both."""
+    """Merge down to k. While splits clearly gain more than merges cost, as among far groups, make both."""
+    graph.merge_to(k)
     for _ in range(MOST_SWAP_ROUNDS):
         prices, gains = graph.merge_prices(), graph.bisect()
         savings = gains[: len(prices)] - prices[: len(gains)]
         savings = savings[savings > 0]
-        if not len(savings) or savings.sum() <= least_gain * graph.probe()[0]:
+        if not len(savings) or savings.sum() <= least_gain * graph.costs().sum():
             return
         graph.split(len(savings) + k - graph.k)
         graph.move()

@@ -10,9 +10,8 @@ from ..._kernels.kmeans.refine.hartigan import Hartigan
 from ..assign.single_pass import all_rdists
 from ..lloyd.local import LocalPartition
 from ..lloyd.loop import StopRule, lloyd
-from ..problem.objective import OBJECTIVES, on_sphere
+from ..problem.objective import on_sphere
 from ..problem.points import Points
-from ..problem.units import Units
 
 # Set by the small tables in bench/test_kmeans_default.py. All of this runs on one thread.
 SMALL_CLUSTER = 150  # rows; larger clusters gain nothing
@@ -89,7 +88,7 @@ def _lump_seeds(partition: LocalPartition, rng: np.random.Generator) -> np.ndarr
         return None
     seeds = drawn[np.sort(firsts)[:MOST_LUMPS]]
     # One seed to a lump, or its parts would hold each other back.
-    rdists = all_rdists(_as_points(seeds, None, points), Centers(seeds, False, False), partition.pool)
+    rdists = all_rdists(points.others(seeds), Centers(seeds, False, False), partition.pool)
     close = rdists <= LUMP_WIDTH * partition.cost / partition.cluster_weights.sum()
     kept = close.argmax(axis=1) == np.arange(len(seeds))
     return seeds[kept] if repeated or kept.mean() < DISTINCT_SHARE else None
@@ -100,15 +99,9 @@ def _regrouped_lumps(partition: LocalPartition, seeds: np.ndarray, rng: np.rando
     points, pool = partition.points, partition.pool
     lumps = LocalPartition(points, np.concatenate([seeds, partition.centers]), pool, once=True)
     used = lumps.cluster_weights > 0
-    rows = _as_points(lumps.means()[used], lumps.cluster_weights[used], points)
+    rows = points.others(lumps.means()[used], lumps.cluster_weights[used])
     sweeps = max(affordable_sweeps(rows, partition.k), LEAST_LUMP_SWEEPS)
     return _moved_means(LocalPartition(rows, partition.centers, pool), sweeps, rng)
-
-
-def _as_points(values: np.ndarray, weights: np.ndarray | None, like: Points) -> Points:
-    """Values that are already in the units of `like`, under squared distances."""
-    units = Units(OBJECTIVES["sqeuclidean"], 1.0, 1.0, like.units.magnitude)
-    return Points(Rows(values, *values.shape), units, weights)
 
 
 def _moved_means(partition: LocalPartition, sweeps: int, rng: np.random.Generator) -> np.ndarray:

@@ -89,7 +89,8 @@ cdef inline void prefetch_whole(const Table* table, Py_ssize_t i) noexcept nogil
 cdef class LocalSearch:
     """Room for `len(means)` clusters. A slot whose total weight is 0 is free.
 
-    The arrays are shared with the caller, and are filled by a first `update`. Offsets are times `scale`.
+    The label `len(means)` sets a row aside, in no cluster. All rows begin there, until a first `update`.
+    The arrays are shared with the caller. Offsets are multiplied by `scale`.
     """
 
     cdef RowReader reader
@@ -116,11 +117,10 @@ cdef class LocalSearch:
         self.labels, self.means, self.totals, self.lengths = labels, means, totals, lengths
         (self.slots, self.d), self.centers = means.shape, np.zeros(means.shape)
         self.padded_d = round_up(self.d, PANEL32)
-        # All rows that count begin in slot 0, about to leave for their label.
         self.rows = (np.arange(len(labels)) if weights is None else np.flatnonzero(weights)).astype(np.int32)
         self.old_rows = np.empty_like(self.rows)
-        self.starts, self.old_starts, self.staying = np.zeros((3, self.slots + 1), np.int64)
-        self.starts[1:] = len(self.rows)
+        self.starts, self.old_starts, self.staying = np.zeros((3, self.slots + 2), np.int64)
+        self.starts[self.slots + 1] = len(self.rows)
 
     def move(self, neighbors, Py_ssize_t most_rows, Py_ssize_t turn):
         """Send each row to the best of its cluster's `neighbors`.
@@ -151,12 +151,12 @@ cdef class LocalSearch:
         self.rows, self.old_rows = self.old_rows, self.rows
         self.starts, self.old_starts = self.old_starts, self.starts
         with nogil:
-            for c in range(self.slots):
+            for c in range(self.slots + 1):
                 for place in range(self.old_starts[c] + self.staying[c], self.old_starts[c + 1]):
                     ends[self.labels[self.old_rows[place]]] += 1
-            for c in range(self.slots):
+            for c in range(self.slots + 1):
                 self.starts[c + 1], ends[c] = self.starts[c] + ends[c], self.starts[c] + self.staying[c]
-            for c in range(self.slots):
+            for c in range(self.slots + 1):
                 for place in range(self.old_starts[c] + self.staying[c], self.old_starts[c + 1]):
                     label = self.labels[self.old_rows[place]]
                     self.rows[ends[label]] = self.old_rows[place]
