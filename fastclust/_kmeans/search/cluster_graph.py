@@ -69,12 +69,12 @@ class ClusterGraph:
         means = self._points.centers_at(self._means, fixed=True)
         return row_costs(self._points, means, self._labels, self._pool, 0, self._points.n)
 
-    def move(self, stretch: float = 1) -> None:
-        """Move each row to the best neighbour of its cluster, and each centre `stretch` times to its mean."""
+    def move(self) -> None:
+        """Move each row to the best neighbour of its cluster."""
         most_rows = int(VISITED_SIZES * self._points.n / self.k) + LEAST_VISITED_ROWS
         step = self._kernel.move(self._neighbors, most_rows, self._passes)
         self._over_slots(step, row_passes=6 + self._degree / 4, center_passes=3 * self._degree)
-        self._update(stretch=stretch)
+        self._update()
         self._passes += 1
 
     def reassign(self, most_share: float) -> None:
@@ -147,8 +147,8 @@ class ClusterGraph:
         )
         self._update(afresh)
 
-    def _update(self, afresh: bool = False, stretch: float = 1) -> None:
-        self._over_slots(self._kernel.update(afresh, stretch), row_passes=2, center_passes=4)
+    def _update(self, afresh: bool = False) -> None:
+        self._over_slots(self._kernel.update(afresh), row_passes=2, center_passes=4)
 
     def _centers_in(self, slots: np.ndarray) -> np.ndarray:
         means = Rows(self._means, *self._means.shape).dense(slots, pool=self._pool)

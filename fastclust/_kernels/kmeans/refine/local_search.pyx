@@ -2,7 +2,7 @@
 
 Each step is a loop over clusters, and writes only to its own. `move` and `follow` put the rows that are to
 leave at the end of a cluster's list, and `update` then carries that out. Products are taken in float32, of
-offsets from the cluster's own centre, so that an offset in the data costs no digits. Nothing here is exact:
+offsets from the cluster's own mean, so that an offset in the data costs no digits. Nothing here is exact:
 it only proposes centres.
 """
 
@@ -26,9 +26,8 @@ import numpy as np
 
 cdef enum:
     MOST_NEIGHBORS = 256
-    PROBES = 48        # rows from which a cluster's cut is found
-    STRETCH_ROWS = 20  # a cluster of this size overshoots half as far as a large one
-    AHEAD = 2          # rows on their way from memory
+    PROBES = 48  # rows from which a cluster's cut is found
+    AHEAD = 2    # rows on their way from memory
 
 # A row with this share of its cluster's weight stays.
 cdef double NEARLY_ALL = 0.999
@@ -101,7 +100,7 @@ cdef class LocalSearch:
     # Cluster c has rows[starts[c]:starts[c + 1]]. The first staying[c] stay; the rest go to their `labels`.
     cdef int32_t[::1] rows, old_rows, labels
     cdef int64_t[::1] starts, old_starts, staying
-    cdef double[:, ::1] means, centers  # `move` measures from the centres, which may run ahead of the means
+    cdef double[:, ::1] means
     cdef double[::1] totals, lengths  # each cluster's weight; on the sphere the length of its mean, else 1
     # The arguments of the step in hand.
     cdef const int32_t[:, ::1] neighbors
@@ -109,13 +108,12 @@ cdef class LocalSearch:
     cdef const double[::1] noise
     cdef double[::1] gains
     cdef Py_ssize_t most_rows, turn
-    cdef double stretch
     cdef bint halves, afresh
 
     def __init__(self, RowReader reader, weights, labels, means, totals, lengths, scale):
         self.reader, self.table, self.weights, self.scale = reader, &reader.table, weights, scale
         self.labels, self.means, self.totals, self.lengths = labels, means, totals, lengths
-        (self.slots, self.d), self.centers = means.shape, np.zeros(means.shape)
+        self.slots, self.d = means.shape
         self.padded_d = round_up(self.d, PANEL32)
         self.rows = (np.arange(len(labels)) if weights is None else np.flatnonzero(weights)).astype(np.int32)
         self.old_rows = np.empty_like(self.rows)
@@ -141,11 +139,8 @@ cdef class LocalSearch:
         self.destinations, self.halves = destinations, halves
         return bind(self, <Method>LocalSearch.follow_labels)
 
-    def update(self, bint afresh, double stretch):
-        """List the rows by their new clusters, and update the means: from those that moved, or `afresh`.
-
-        Each centre then goes `stretch` times the way to its mean.
-        """
+    def update(self, bint afresh):
+        """List the rows by their new clusters, and update the means: by those that moved, or `afresh`."""
         cdef int64_t[::1] ends = np.array(self.staying)
         cdef Py_ssize_t c, place, label
         self.rows, self.old_rows = self.old_rows, self.rows
@@ -161,7 +156,7 @@ cdef class LocalSearch:
                     label = self.labels[self.old_rows[place]]
                     self.rows[ends[label]] = self.old_rows[place]
                     ends[label] += 1
-        self.afresh, self.stretch = afresh, stretch
+        self.afresh = afresh
         return bind(self, <Method>LocalSearch.update_means, 24 * self.d)
 
     cdef int move_rows(self, Task* task) except -1 nogil:
@@ -197,7 +192,7 @@ cdef class LocalSearch:
         for j in range(round_up(near.count, PANEL32)):
             lane, other = j % LANES32, near.clusters[j] if j < near.count else c
             offset = offsets + lane * padded_d
-            subtract(&self.centers[other, 0], &self.centers[c, 0], self.scale, self.d, offset)
+            subtract(&self.means[other, 0], &self.means[c, 0], self.scale, self.d, offset)
             near.bases[j] = squared_length(offset, padded_d) - self.floor(other) if other != c else INFINITY
             near.lengths[j] = self.lengths[other]
             near.lightness[j] = min(self.totals[c] / self.totals[other], 1e30)
@@ -352,13 +347,6 @@ cdef class LocalSearch:
                 memset(sums, 0, d * sizeof(double))
                 self.lengths[c] = max(sqrt(direct(SQUARES, mean, sums, d)), 1e-6)
         self.totals[c] = total
-        if size:
-            self.advance(&self.centers[c, 0], mean, (self.stretch - 1) * size / (size + STRETCH_ROWS))
-
-    cdef inline void advance(self, double* center, const double* mean, double overshoot) noexcept nogil:
-        cdef Py_ssize_t j
-        for j in range(self.d):
-            center[j] = mean[j] + overshoot * (mean[j] - center[j])
 
     cdef void add_rows(
         self, const int32_t* rows, Py_ssize_t count, double sign, const double* mean, double* sums,
@@ -382,9 +370,9 @@ cdef class LocalSearch:
 
     cdef inline void offset_of(self, Py_ssize_t i, Py_ssize_t c, float* out, double* scratch) noexcept nogil:
         if self.table.plain32:
-            subtract(<const float*>row_address(self.table, i), &self.centers[c, 0], self.scale, self.d, out)
+            subtract(<const float*>row_address(self.table, i), &self.means[c, 0], self.scale, self.d, out)
         else:
-            subtract(dense_row(self.table, i, scratch), &self.centers[c, 0], self.scale, self.d, out)
+            subtract(dense_row(self.table, i, scratch), &self.means[c, 0], self.scale, self.d, out)
 
     cdef inline void fetch(self, Py_ssize_t place) noexcept nogil:
         prefetch_whole(self.table, self.rows[min(place, self.rows.shape[0] - 1)])
