@@ -45,7 +45,9 @@ class Neighbors:
     FREE_ROWS = 500  # a tile's overhead for a query is as much as reading this many in a tree
     KDTREE_QUERIES = 40  # fewer do not repay building
     GROUPED_ROWS = 8000
-    SPARE_NEIGHBORS = 7  # in Boruvka's lists by tile
+    # In Boruvka's lists by tile. Filling them grows with the rows, and searching anew with their square.
+    SPARE_NEIGHBORS = 7
+    DOUBLE_SPARE_ROWS = 200_000
     INT8_COLUMNS = 160
     COLUMN_NS = MappingProxyType({"int8": 0.008, "int16": 0.014, "float32": 0.02, "differences": 0.03})
     # A filter is taken if it leaves less than this share of the queries to exact distances.

@@ -25,7 +25,8 @@ class SpaceTiles(TileSearch):
 
     def all_lists(self, k: int, report: Report) -> NeighborLists:
         """Exact lists of `k` or more for all items."""
-        return self._exact_lists(k, k + k // 8 + Neighbors.SPARE_NEIGHBORS, None, report)
+        spare = Neighbors.SPARE_NEIGHBORS * (2 if self.n >= Neighbors.DOUBLE_SPARE_ROWS else 1)
+        return self._exact_lists(k, k + k // 8 + spare, None, report)
 
     def set_cores(self, lists: NeighborLists, cores: np.ndarray) -> None:
         """From now on, fill these lists by mutual reachability."""
