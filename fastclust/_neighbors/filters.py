@@ -60,7 +60,6 @@ def encode_all(filter: Filter, reader: RowReader, n: int, row_size: float, pool:
     return codes
 
 
-def fill_panels(panels: Panels, pool: ThreadPool, shifts: np.ndarray | None = None) -> Panels:
-    """Encode the references anew: all, or else those with a shift."""
-    pool.over(panels.moved(shifts), panels.count, 20 + panels.filter.d, PANEL_WIDTH)
+def fill_panels(panels: Panels, pool: ThreadPool) -> Panels:
+    pool.over(panels, panels.count, 20 + panels.filter.d, PANEL_WIDTH)
     return panels

@@ -44,7 +44,7 @@ class PairFilters:
         self.names = [
             name for name in serving if points.n * (VALUE_BYTES.get(name, math.inf) * d + 100) < room
         ]
-        self.origin, scale = find_frame(points.take, points.n, 2.0**30)
+        self.origin, scale = find_frame(partial(points.take, pool=pool), points.n, 2.0**30)
         self._frame = Frame(np.zeros(d), scale)  # since the filters are given points less the origin
         self._made: dict[str, PairFilter] = {}
         self._latest = next((name for name in self.names if name != "int8"), "exact")
@@ -105,7 +105,8 @@ class PairFilters:
 
     @cached_property
     def _axes(self) -> PrincipalAxes:
-        return PrincipalAxes(lambda rows: self.points.take(rows) - self.origin, self.points.n, self._frame)
+        points, pool = self.points, self.pool
+        return PrincipalAxes(lambda rows: points.take(rows, pool) - self.origin, points.n, self._frame)
 
     def _by_axes(self, width: int) -> PairFilter:
         pair_ns = _pair_ns("int8", width)

@@ -8,7 +8,7 @@ from ..._core.threads import LONGEST_TASK_NS
 from ..._core.tuning import Linkage
 from ..._input.rows import Rows
 from ..._kernels.linkage.clusters import Method
-from ..._kernels.linkage.means.centroids import DenseMeans
+from ..._kernels.linkage.means.centroids import DenseMeans, MeanPoints
 from ..._kernels.linkage.means.farthest import MergeBoxes
 from ..._kernels.linkage.means.nn_kdtree import KdTreeLoop
 from ..._kernels.linkage.merge_loop import Outcome
@@ -48,7 +48,7 @@ def _next_loop(earlier: KdTreeLoop | None, boxes: MergeBoxes | None, job: Job) -
         points = np.empty((source.n, d))
     else:
         source, items = earlier.means, earlier.items()
-        points = source.positions(items, pool)
+        points = MeanPoints(source).take(items, pool)
     n, reader = len(points), Rows(points, *points.shape).reader()
     tree = build_kdtree(source.reader if earlier is None else reader, n, leaf_size(d), pool)
     means = DenseMeans(job.method, np.empty((n, 3)), reader, own_slots=True)

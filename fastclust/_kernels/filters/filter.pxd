@@ -92,7 +92,6 @@ cdef class Panels(Step):
     cdef readonly Py_ssize_t count, width
     cdef RowReader reader
     cdef const int32_t[::1] rows  # the one in each slot
-    cdef const double[::1] shifts
     cdef char* values
     cdef char[::1] room
 

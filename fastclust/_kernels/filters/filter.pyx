@@ -149,38 +149,24 @@ cdef class Codes(Step):
         return 0
 
 
-cdef inline bint is_stale(Panels panels, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t slot
-    for slot in range(first, first + count):
-        if panels.shifts is None or panels.shifts[panels.rows[slot]] > 0:
-            return True
-    return False
-
-
 cdef class Panels(Step):
     """Run it as a step over the slots, in multiples of PANEL_WIDTH, to fill them."""
 
     def __init__(self, Filter filter, RowReader reader, const int32_t[::1] rows):
-        self.filter, self.reader, self.rows, self.shifts = filter, reader, rows, None
+        self.filter, self.reader, self.rows = filter, reader, rows
         self.count, self.width = rows.shape[0], round_up(rows.shape[0], PANEL32)
         self.scratch_bytes = 8 * fill_scratch_size(filter)
         # Aligned, so that no vector straddles two cache lines.
         self.room = np.zeros(self.width * filter.slot_bytes + 64, np.int8)
         self.values = &self.room[-<size_t>&self.room[0] % 64]
 
-    def moved(self, const double[::1] shifts):
-        """The same step, for those panels alone that hold a row with a shift. None stands for all."""
-        self.shifts = shifts
-        return self
-
     cdef int run(self, Task* task) except -1 nogil:
         cdef Py_ssize_t count, first = task.start
         cdef char* panel
         while first < task.stop:
             count = min(self.count - first, <Py_ssize_t>PANEL32)
-            if is_stale(self, first, count):
-                panel = <char*>panel_of(self.filter, self.values, first)
-                self.filter.fill(&self.reader.table, &self.rows[first], count, panel, <double*>task.scratch)
+            panel = <char*>panel_of(self.filter, self.values, first)
+            self.filter.fill(&self.reader.table, &self.rows[first], count, panel, <double*>task.scratch)
             first += PANEL32
         return 0
 

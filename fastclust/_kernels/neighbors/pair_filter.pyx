@@ -90,7 +90,7 @@ cdef class PairFilter(Comparer):
         self.scratch_bytes = round_up(sizeof(Room), 64) + self.lanes * filter.slot_bytes + 16 * points.d
 
     def encode(self, chosen):
-        """The step that brings the chosen points up to date. Its result counts those that are not plain."""
+        """The step that brings the chosen points up to date. Its result counts those that have terms."""
         self.chosen = chosen
         size = TILE_ROWS * (8 * self.points.d + self.filter.stride) + 8 * self.filter.scratch_size
         return bind(self, <Method>PairFilter.encode_points, size, 1)

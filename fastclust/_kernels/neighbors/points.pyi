@@ -1,4 +1,4 @@
-from typing import final
+from typing import Any, final
 
 from numpy import ndarray
 
@@ -11,7 +11,7 @@ class Points:
     def n(self) -> int: ...
     @property
     def d(self) -> int: ...
-    def take(self, chosen: ndarray | list[int]) -> ndarray: ...
+    def take(self, chosen: ndarray | list[int], pool: Any) -> ndarray: ...
 
 @final
 class RowPoints(Points):

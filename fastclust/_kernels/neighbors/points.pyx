@@ -2,6 +2,7 @@
 
 cimport cython
 
+from ..core.dispatcher cimport Method, bind
 from ..distances.source cimport SUM
 from ..rows.row_reader cimport RowReader, read_row
 
@@ -15,12 +16,19 @@ cdef class Points:
     cdef Terms read(self, Py_ssize_t i, const double* origin, double* out) noexcept nogil:
         return Terms(0, 0.5)
 
-    def take(self, chosen):
-        cdef double[:, ::1] out = np.empty((len(chosen), self.d))
-        cdef double[::1] origin = np.zeros(self.d)
-        for r in range(len(chosen)):
-            self.read(chosen[r], &origin[0], &out[r, 0])
-        return out.base
+    def take(self, chosen, pool):
+        """The chosen points, rounded to float64."""
+        self.chosen, self.zeros = np.asarray(chosen, np.int64), np.zeros(self.d)
+        self.taken = taken = np.empty((len(chosen), self.d))
+        pool.over(bind(self, <Method>Points.read_chosen), len(chosen), 5 + 3 * self.d)
+        self.taken = None
+        return taken
+
+    cdef int read_chosen(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t r
+        for r in range(task.start, task.stop):
+            self.read(self.chosen[r], &self.zeros[0], &self.taken[r, 0])
+        return 0
 
 
 @cython.final

@@ -126,7 +126,7 @@ class Yinyang:
         if self._last is None:
             self._start_filter(pool)
         else:
-            fill_panels(self._panels, pool, shifts)
+            fill_panels(self._panels, pool)
             self._kernel.note_shifts(shifts)
         pairs = self._last.filtered / n if self._last else k
         # A few rows go first, so that a loose filter is given up before it has cost a whole search.

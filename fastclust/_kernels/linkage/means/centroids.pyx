@@ -39,12 +39,6 @@ cdef class DenseMeans(Clusters):
         self.used_slots, self.own_slots = 1, own_slots
         self.storage, self.offsets, self.slot = (offsets, slot), &offsets[0, 0], &slot[0]
 
-    def positions(self, chosen, pool):
-        """The chosen means, rounded to float64."""
-        out = np.empty((len(chosen), self.d))
-        pool.over(Positions(self, chosen, out), len(chosen), 5 + 3 * self.d)
-        return out
-
     def copy_from(self, DenseMeans source, items, order, anchors, pool):
         """Become the clusters `items[order]` of `source`, and return those. `reader` reads `anchors`."""
         chosen, self.has_merged = np.empty(self.n, np.int64), source.has_merged
@@ -155,24 +149,6 @@ cdef inline void tile_of_means(
                 held[r] += differences * differences
         for r in range(TILE_ROWS):
             sums[2 * r + half] = held[r]
-
-
-cdef class Positions(Step):
-    cdef DenseMeans means
-    cdef const int64_t[::1] chosen
-    cdef double[:, ::1] out
-
-    def __init__(self, means, chosen, out):
-        self.means, self.chosen, self.out = means, chosen, out
-
-    cdef int run(self, Task* task) except -1 nogil:
-        cdef Py_ssize_t r, j
-        cdef const double* anchor
-        for r in range(task.start, task.stop):
-            anchor = read_row(self.means.table, self.chosen[r], &self.out[r, 0])
-            for j in range(self.means.d):
-                self.out[r, j] = anchor[j] + offset_of(self.means, self.chosen[r])[j]
-        return 0
 
 
 cdef class Copies(Step):
