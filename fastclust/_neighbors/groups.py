@@ -23,6 +23,11 @@ NEAR_QUERIES = 32
 GOLDEN_RATIO = 1.618033988749895  # its multiples spread evenly, whatever period the data has
 
 
+def spread(items: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` of them, in order."""
+    return items[np.unique((np.arange(count) * GOLDEN_RATIO % 1 * len(items)).astype(np.int64))]
+
+
 def by_label(items: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """So that a panel can skip the items of its own label. Their low 16 bits suffice, and sort quickly."""
     return items[labels[items].astype(np.uint16).argsort(kind="stable")]
@@ -43,7 +48,7 @@ class Groups:
     def __init__(self, source: Source, filter: Comparer, comparison: Comparison, report: Report) -> None:
         n, self.filter = len(comparison.items), filter
         count = min(n // ITEMS_IN_A_GROUP + 1, GROUP_LIMIT)
-        pivots = np.unique((np.arange(count) * GOLDEN_RATIO % 1 * n).astype(np.int64))
+        pivots = spread(comparison.items, count)
         lists, others = (
             NeighborLists(comparison.lists.rank, 1),
             np.delete(np.arange(n, dtype=np.int64), pivots),

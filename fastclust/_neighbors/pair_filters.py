@@ -21,6 +21,7 @@ from .._kernels.neighbors.pair_filter import PairFilter
 from .._kernels.neighbors.points import Points
 from .comparison import Comparison
 from .filters import Frame, find_frame, new_filter, serving_filters
+from .groups import spread
 from .principal import WIDTH_STEP, PrincipalAxes, axes_ns, has_axes
 
 # Reads the fresh lists of some queries, and returns those that they leave uncertain.
@@ -61,10 +62,10 @@ class PairFilters:
                 return name == self._latest
             if name == "int8" and self.points.d < Neighbors.INT8_COLUMNS:
                 return False
-            probes = _spread(queries, PROBES)
+            probes = spread(queries, PROBES)
             filter = self.get(name, probes, comparison.items, report=report)
             filter.allow_measuring()
-            is_quick = comparison.run(filter, probes) < Neighbors.MOST_RESCORED
+            is_quick = comparison.run(filter, probes) < Neighbors.MOST_RESCORED[name]
             if is_quick and len(uncertain(probes)) < Neighbors.MOST_UNCERTAIN[name] * PROBES:
                 return True
             if name != self.names[-1]:
@@ -116,7 +117,7 @@ class PairFilters:
         self, whole: PairFilter, queries: np.ndarray, comparison: Comparison
     ) -> tuple[float, int]:
         """The least time for a pair, with those that pass, and the number of coordinates that takes it."""
-        probes, sample = _spread(queries, PROBES), _spread(comparison.items, SAMPLED_ITEMS)
+        probes, sample = spread(queries, PROBES), spread(comparison.items, SAMPLED_ITEMS)
         comparison.run(whole, probes)
         frozen = NeighborLists(comparison.lists.rank, 1)  # take nothing, so that their radii stay
         frozen.keys[probes], frozen.radius[probes] = -1, comparison.lists.radii(probes)
@@ -138,11 +139,6 @@ class PairFilters:
             ).any():
                 filter.use_terms()
         return filter
-
-
-def _spread(items: np.ndarray, count: int) -> np.ndarray:
-    count = min(count, len(items))
-    return items[np.arange(count) * len(items) // count]
 
 
 def _pair_ns(name: str, columns: int) -> float:

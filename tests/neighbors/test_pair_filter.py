@@ -4,11 +4,15 @@ from contextlib import nullcontext
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial import KDTree
 
+import fastclust as fc
 from fastclust._core import routes
 from fastclust._core.progress import silent
 from fastclust._core.threads import SERIAL
 from fastclust._kernels.filters.filter_int import HAS_INT8
+from fastclust._kernels.neighbors.knn_tiles import ExactComparer
 from fastclust._metrics import as_space
 from fastclust._neighbors.comparison import Comparison
 from fastclust._neighbors.tiles import TileSearch, points_of
@@ -17,7 +21,7 @@ from ..hierarchy.tables import TIED, UNTIED, blobs
 
 N = 130
 KINDS = UNTIED | TIED | {"near copies": lambda n, d: blobs(2, d)[np.arange(n) % 2] + 1e-5 * blobs(n, d)}
-LOOSEST = {"axes": 1e-2, "int8": 1e-2, "int16": 1e-2, "float32": 1e-3, "differences": 2e-3}
+LOOSEST = {"axes": 1e-2, "int8": 1e-2, "int16": 1e-2, "float32": 1e-3, "differences": 1e-4}
 FILTERS = [*LOOSEST][0 if HAS_INT8 else 2 :]
 
 
@@ -52,3 +56,20 @@ def test_keys_are_near_their_distances_even_among_near_copies(name, noise):
     )
     listed = np.take_along_axis(truths, lists.items, axis=1)
     assert ((lists.keys > (1 - LOOSEST[name]) * listed) & (lists.keys < listed)).all()
+
+
+@pytest.mark.parametrize(("gap", "copies", "exact"), [(1e4, 1, False), (0, 20, False), (1e9, 1, True)])
+def test_only_groups_too_far_apart_for_float32_take_the_exact_pass(gap, copies, exact, monkeypatch):
+    """The two groups alternate, which a probe of evenly spaced rows would miss."""
+    rng, rows = np.random.default_rng(0), np.arange(2560)
+    X = rng.normal(size=(2560, 40))[rows // copies] + 1e-7 * rng.normal(size=(2560, 40))
+    X += gap * (rows % 2)[:, None]
+    searches, run = [], Comparison.run
+
+    def recorded(self, comparer, queries, *rest):
+        searches.append((isinstance(comparer, ExactComparer), len(queries)))
+        return run(self, comparer, queries, *rest)
+
+    monkeypatch.setattr(Comparison, "run", recorded)
+    assert_allclose(fc.neighbors(X, 3)[1], KDTree(X).query(X, 4)[0][:, 1:], rtol=1e-12)
+    assert searches[-1] == (exact, len(X))

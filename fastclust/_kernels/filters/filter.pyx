@@ -1,12 +1,14 @@
 """What all filters share, and those in floating point. filter.pxd has the contract."""
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from ..core.dispatcher cimport Step, Task
-from ..core.simd cimport LANES32, LANES64, f32v, f64v, load32, min32, narrow, splat32, splat64, store32
+from ..core.simd cimport (
+    LANES32, LANES64, f32v, f64v, load32, min32, narrow, splat32, splat64, sqrt32, store32,
+)
 from ..core.tile cimport (
     ABSOLUTES, PANEL32, PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, lane_of, product_slack, round_up,
     squared_length, tile_differences, tile_products,
@@ -230,26 +232,22 @@ cdef class Float32Filter(Filter):
 cdef class DifferenceFilter(Filter):
     """Direct differences in float32, which stay sharp far from the origin. Its scores have no `ceiling`.
 
-    Let x and y be two rows in the frame, g their distance, S = |x|^2 + |y|^2 and u = 2^-24.
-
-    1. Rounding to float32 moves each by at most u times its length, and so g by an e with e^2 <= 2 u^2 S.
-    2. (g + e)^2 <= (1 + t) g^2 + (1 + 1/t) e^2 for any t. With t = 2^-10 the last term is just over 2^-37 S.
-       The offsets take off nearly twice that.
-    3. A term is rounded at most d + 5 times: as a difference, which counts twice, as a square, in d sums, and
-       twice at the end. That is a factor of at most 1 + 2 (d + 5) u, which `shrinkage` takes back with 1 + t.
+    With u = 2^-24, rounding to float32 moves a row by at most u times its length, and its offset takes twice
+    that from the distance. A square is rounded d + 2 times, which the root halves, and three roundings
+    follow. `shrinkage` takes back more than that. Underflow is worth less than 1e-15.
     """
 
     cdef float shrinkage
 
     def __init__(self, origin, scale):
         super().__init__(origin, scale)
-        self.shrinkage = 1 - 2.0 ** -9 - self.d * 2.0 ** -23
+        self.squared, self.shrinkage = False, 1 - (self.d + 8) * 2.0 ** -24
         self.set_stride(self.d * sizeof(float))
 
     cdef void encode_framed(self, float* values, bint reference, Code* code) noexcept nogil:
-        cdef float size = squared_length(values, self.padded_d)
-        split_size(size, is_clamped(size), 2.0 ** -36, code)
-        code.offset = -(size * <float>2.0 ** -36 + underflow())
+        code.size = squared_length(values, self.padded_d)
+        code.offset = -(2.0 ** -23 * sqrtf(code.size) + 1e-15)
+        code.error = INFINITY if is_clamped(code.size) else -2 * code.offset
         memcpy(code + 1, values, self.d * sizeof(float))
 
     cdef void scan(self, Tile* tile, const char* panels, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
@@ -279,7 +277,8 @@ cdef inline void scan_differences(
         for r in range(2 * height):
             at = r % 2 * LANES32
             value = load32(&panel.offsets[at]) + splat32(tile.codes[r // 2].offset)
-            store32(&tile.scores[r // 2][slot - first + at], sums[r] * splat32(filter.shrinkage) + value)
+            value += sqrt32(sums[r]) * splat32(filter.shrinkage)
+            store32(&tile.scores[r // 2][slot - first + at], value)
         slot += PANEL32
 
 
