@@ -5,8 +5,7 @@ from __future__ import annotations
 import errno
 import io
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from typing import IO, Any
 
 import numpy as np
@@ -19,7 +18,7 @@ def write_archive(file: File, arrays: dict[str, Any]) -> None:
     if hasattr(file, "write"):
         content = io.BytesIO()  # a zip is written with seeks, which pipes and compressors cannot follow
         np.savez(content, **arrays)
-        _binary(file).write(content.getvalue())
+        as_binary(file).write(content.getvalue())
         return
     path = os.fsdecode(file)
     _refuse_unless_replaceable(path)
@@ -52,7 +51,7 @@ def _refuse_unless_replaceable(path: str) -> None:
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
 
 
-def _binary(file: Any) -> IO[bytes]:
+def as_binary(file: Any) -> IO[bytes]:
     if isinstance(file, io.TextIOBase):
         raise TypeError("the file must be opened in binary mode")
     return file
@@ -71,8 +70,7 @@ class Archive:
         self._bytes = stream.tell()
         if not self._bytes:
             raise ValueError("it is empty")
-        with _as_value_error():
-            self._zip = zipfile.ZipFile(stream)
+        self._zip = zipfile.ZipFile(stream)
         # A zip is read from its end, so of two in one stream the first would be passed over.
         if start < min((member.header_offset for member in self._zip.filelist), default=0):
             raise ValueError("other data comes before its archive")
@@ -83,29 +81,9 @@ class Archive:
         member = self._zip.getinfo(f"{name}.npy")
         if member.compress_type or member.compress_size > self._bytes:
             raise ValueError(f"its {name!r} is compressed, or longer than the file")
-        with _as_value_error():
-            content = self._zip.read(member)  # whole, so that its checksum is tested
-            header = io.BytesIO(content)
-            np.lib.format.read_magic(header)
-            shape, fortran, dtype = np.lib.format.read_array_header_1_0(header)
-            values = np.frombuffer(content, dtype, offset=header.tell())
-            return values.reshape(shape, order="F" if fortran else "C")
-
-
-@contextmanager
-def opened(file: File) -> Iterator[tuple[IO[bytes], str]]:
-    """The stream, and what a message calls it. One that the caller opened stays open."""
-    with ExitStack() as stack:
-        stream = _binary(file) if hasattr(file, "read") else stack.enter_context(open(os.fspath(file), "rb"))
-        name = getattr(stream, "name", None)
-        yield stream, repr(os.fsdecode(name)) if isinstance(name, (str, bytes)) else "the file"
-
-
-@contextmanager
-def _as_value_error() -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        raise
-    except Exception as error:  # zipfile and NumPy raise a dozen kinds for damaged bytes
-        raise ValueError(str(error)) from error
+        content = self._zip.read(member)  # whole, so that its checksum is tested
+        header = io.BytesIO(content)
+        np.lib.format.read_magic(header)
+        shape, fortran, dtype = np.lib.format.read_array_header_1_0(header)
+        values = np.frombuffer(content, dtype, offset=header.tell())
+        return values.reshape(shape, order="F" if fortran else "C")

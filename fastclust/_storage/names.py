@@ -1,27 +1,18 @@
-"""Names of rows and columns as JSON."""
+"""Names of rows and columns as values that JSON can hold."""
 
 from __future__ import annotations
 
-import json
 from datetime import date, datetime
 from typing import Any
 
 import numpy as np
 
 
-def encode_names(names: Any) -> np.ndarray:
-    return np.frombuffer(json.dumps(_to_json(names)).encode(), np.uint8)
-
-
-def decode_names(text: np.ndarray) -> Any:
-    return _from_json(json.loads(text.tobytes()))
-
-
-def _to_json(name: Any) -> Any:
+def to_json(name: Any) -> Any:
     if name is None or isinstance(name, (str, int, float)):
         return name
     if isinstance(name, (tuple, list)):
-        return [_to_json(part) for part in name]
+        return [to_json(part) for part in name]
     if isinstance(name, (np.integer, np.bool_, np.float32)) and not isinstance(name, np.timedelta64):
         return name.item()
     # pandas has dates that Python lacks: NaT, which is not equal to itself, and those with nanoseconds.
@@ -30,9 +21,9 @@ def _to_json(name: Any) -> Any:
     return str(name)
 
 
-def _from_json(name: Any) -> Any:
+def from_json(name: Any) -> Any:
     if isinstance(name, dict):
         if "date" in name:
             return date.fromisoformat(name["date"])
         return datetime.fromisoformat(name.get("datetime", ""))
-    return tuple(map(_from_json, name)) if isinstance(name, list) else name
+    return tuple(map(from_json, name)) if isinstance(name, list) else name

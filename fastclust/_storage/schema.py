@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import json
+import os
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._core.checks import check_choice
-from .archive import Archive, File, opened, write_archive
-from .names import decode_names, encode_names
+from .archive import Archive, File, as_binary, write_archive
+from .names import from_json, to_json
 
 VERSION = 2
 FINITE = (-np.finfo(float).max, np.finfo(float).max)
@@ -34,14 +37,11 @@ class Field:
     def decode(self, name: str, values: np.ndarray, lengths: dict[str, int]) -> Any:
         if self.optional and values.shape == (0,):
             return None
-        if values.ndim != len(self.axes) or not _fits(values.dtype, self.dtype):
+        fits = values.dtype.kind == np.dtype(self.dtype).kind and np.can_cast(values.dtype, self.dtype)
+        if values.ndim != len(self.axes) or not fits:
             raise ValueError(f"its {name!r} has dtype {values.dtype} and shape {values.shape}")
         self.check_lengths(name, values.shape, lengths)
-        if (
-            self.within
-            and values.size
-            and not self.within[0] <= values.min() <= values.max() <= self.within[1]
-        ):
+        if self.within and not ((self.within[0] <= values) & (values <= self.within[1])).all():
             raise ValueError(f"its {name!r} has values from {values.min()} to {values.max()}")
         if self.choices:
             check_choice(name, values.item(), self.choices)
@@ -60,14 +60,14 @@ class Names(Field):
     dtype: Any = np.uint8
 
     def encode(self, value: Any) -> np.ndarray:
-        return encode_names(value)
+        return np.frombuffer(json.dumps(to_json(value)).encode(), np.uint8)
 
     def decode(self, name: str, values: np.ndarray, lengths: dict[str, int]) -> Any:
-        names = decode_names(Field(np.uint8, "*").decode(name, values, lengths))
-        if names is not None and not isinstance(names, tuple):
-            raise ValueError(f"its {name!r} is not a list")
-        if names is not None:
+        names = from_json(json.loads(Field(np.uint8, "*").decode(name, values, lengths).tobytes()))
+        if isinstance(names, tuple):
             self.check_lengths(name, (len(names),), lengths)
+        elif names is not None:
+            raise ValueError(f"its {name!r} is not a list")
         return names
 
 
@@ -85,19 +85,22 @@ class Parameters(Names):
         return {key: np.array(one, np.float64) if isinstance(one, tuple) else one for key, one in pairs}
 
 
+FIT = {
+    "labels": Field(np.int32, "n", optional=True),
+    "cost": Field(np.float64, "", NOT_NEGATIVE),
+    "sizes": Field(np.int64, "k", NOT_NEGATIVE),
+    "columns": Names(axes="d"),
+}
 # The names are those of the arguments of each kind's class.
 KINDS: dict[str, dict[str, Field]] = {
     "kmeans": {
         "centers": Field(np.float64, "kd", FINITE),
-        "labels": Field(np.int32, "n", optional=True),
-        "cost": Field(np.float64, "", NOT_NEGATIVE),
-        "sizes": Field(np.int64, "k", NOT_NEGATIVE),
+        **FIT,
         "n_iter": Field(np.int64, "", NOT_NEGATIVE),
         "converged": Field(np.bool_),
         "history": Field(np.float64, "*", NOT_NEGATIVE),
         "restart_costs": Field(np.float64, "*", NOT_NEGATIVE),
         "metric": Field(np.str_, choices=("sqeuclidean", "euclidean", "manhattan", "cosine")),
-        "columns": Names(axes="d"),
         "scales": Field(np.float64, "d", (0, FINITE[1]), optional=True, since=2),
         "origin": Field(np.float64, "d", FINITE, optional=True, since=2),
         "missing": Field(np.str_, choices=("raise", "pairwise"), since=2, default="raise"),
@@ -105,16 +108,13 @@ KINDS: dict[str, dict[str, Field]] = {
     },
     "kmedoids": {  # its class checks the metric
         "medoids": Field(np.int64, "k", NOT_NEGATIVE),
-        "labels": Field(np.int32, "n", optional=True),
-        "cost": Field(np.float64, "", NOT_NEGATIVE),
-        "sizes": Field(np.int64, "k", NOT_NEGATIVE),
+        **FIT,
         "centers": Field(np.float64, "kd", optional=True),
         "metric": Field(np.str_),
         "params": Parameters(),
         "missing": Field(np.str_),
         "scales": Field(np.float64, "d", NOT_NEGATIVE, optional=True),
         "categories": Names(axes="d"),
-        "columns": Names(axes="d"),
     },
     "dendrogram": {  # its class checks the values
         "matrix": Field(np.float64, "**"),
@@ -137,7 +137,9 @@ def save(file: File, kind: str, values: dict[str, Any]) -> None:
 
 def restore(file: File, classes: dict[str, Any]) -> Any:
     """An object of the class that the kind of the file names."""
-    with opened(file) as (stream, name):
+    with nullcontext(as_binary(file)) if hasattr(file, "read") else open(os.fspath(file), "rb") as stream:
+        path = getattr(stream, "name", None)
+        name = repr(os.fsdecode(path)) if isinstance(path, (str, bytes)) else "the file"
         fault = "cut short, damaged or not saved by fastclust"
         try:
             archive = Archive(stream)
@@ -147,7 +149,9 @@ def restore(file: File, classes: dict[str, Any]) -> Any:
             if version <= VERSION:
                 kind = Field(np.str_, choices=tuple(KINDS)).decode("kind", archive.read("kind"), {})
                 return classes[kind](**_decoded(kind, version, archive.read))
-        except (ValueError, TypeError, RecursionError) as error:
+        except MemoryError:
+            raise
+        except Exception as error:  # zipfile and NumPy raise a dozen kinds for damaged bytes
             raise ValueError(f"{name} is {fault}: {error}") from error
     raise ValueError(f"{name} has format version {version}, and needs a newer fastclust than this one")
 
@@ -167,7 +171,3 @@ def _decoded(kind: str, version: int, read: Any) -> dict[str, Any]:
         if (np.bincount(labels, minlength=len(sizes)) != sizes).any():
             raise ValueError("its 'sizes' are not the counts of its 'labels'")
     return values
-
-
-def _fits(found: np.dtype, wanted: Any) -> bool:
-    return found.kind == np.dtype(wanted).kind and np.can_cast(found, wanted)
