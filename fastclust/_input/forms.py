@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import mmap
 import re
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -97,63 +98,42 @@ def _is_mapped(values: Any) -> bool:
 
 
 def _sparse_rows(X: Any, name: str) -> Rows:
-    """Any SciPy format as canonical CSR. SciPy's converters trust the structure, so it is checked first."""
+    """Any SciPy format as canonical CSR."""
     if X.dtype.kind not in REAL_KINDS:
         raise not_real(name, X.dtype)
-    n, d = check_shape(X.shape if len(X.shape) != 1 else (X.shape[0], 1), name)
-    is_csr = X.format == "csr" and len(X.shape) == 2
-    if is_csr and (rows := _canonical_rows(X.data, X.indices, X.indptr, n, d, name)):
+    shape = check_shape(X.shape if len(X.shape) != 1 else (X.shape[0], 1), name)
+    if X.format == "csr" and X.shape == shape and (rows := _canonical_rows(X, name)):
         return rows
-    if fault := _structure_fault(X):
-        raise ValueError(f"{name} is a malformed {X.format} matrix: {fault}")
-    if not is_csr:
-        return _sparse_rows(X.reshape((n, d)).tocsr(), name)
-    size = X.indptr[-1]  # the indices may have another dtype, or spare room
-    parts = X.data[:size], np.asarray(X.indices[:size], np.int32), X.indptr, n, d, name
-    if rows := _canonical_rows(*parts):
+    X = well_formed(X, name).reshape(shape).tocsr()
+    X.indices = X.indices.astype(np.int32, copy=False)
+    if rows := _canonical_rows(X, name):
         return rows
-    tidy = type(X)((X.data, X.indices, X.indptr), shape=X.shape, copy=True)
+    tidy = type(X)((X.data, X.indices, X.indptr), shape=shape, copy=True)
     tidy.sum_duplicates()
     return _sparse_rows(tidy, name)
 
 
-def _canonical_rows(
-    values: np.ndarray, indices: np.ndarray, indptr: np.ndarray, n: int, d: int, name: str
-) -> Rows | None:
-    fits = indices.ndim == 1 and indices.shape == values.shape and indptr.shape == (n + 1,)
-    if not (fits and indices.dtype == np.int32 and indptr.dtype.kind in "iu"):
+def _canonical_rows(X: Any, name: str) -> Rows | None:
+    n, d = X.shape
+    fits = X.indices.ndim == 1 and X.indices.shape == X.data.shape and X.indptr.shape == (n + 1,)
+    if not (fits and X.indices.dtype == np.int32 and X.indptr.dtype.kind in "iu"):
         return None
-    starts, indices = indptr.astype(np.int64), np.require(indices, None, ["C", "A"])
+    starts, indices = X.indptr.astype(np.int64), np.require(X.indices, None, ["C", "A"])
     if not is_canonical(starts, indices, d):
         return None
-    return Rows(values[: starts[-1]], n, d, starts, indices[: starts[-1]], name)
+    return Rows(X.data[: starts[-1]], n, d, starts, indices[: starts[-1]], name)
 
 
-def _structure_fault(X: Any) -> str | None:
-    def outside(indices: np.ndarray, size: int) -> bool:
-        return indices.dtype.kind not in "iu" or (
-            len(indices) > 0 and not 0 <= indices.min() <= indices.max() < size
-        )
-
-    if X.format == "coo":
-        axes = X.coords if hasattr(X, "coords") else (X.row, X.col)
-        if any(axis.shape != X.data.shape for axis in axes):
-            return "its coordinates and values differ in length"
-        if any(outside(axis, size) for axis, size in zip(axes, X.shape, strict=True)):
-            return "a coordinate lies outside its shape"
-    elif X.format in ("csr", "csc", "bsr"):
-        shape = np.floor_divide((1, *X.shape)[-2:], X.blocksize if X.format == "bsr" else 1)
-        major, minor = shape[::-1] if X.format == "csc" else shape
-        if X.data.ndim != (3 if X.format == "bsr" else 1) or X.indices.shape != X.data.shape[:1]:
-            return "its indices and values differ in length"
-        if X.indptr.shape != (major + 1,) or outside(X.indptr, len(X.indices) + 1):
-            return "its indptr does not fit its shape and its values"
-        if X.indptr[0] != 0 or (X.indptr[1:] < X.indptr[:-1]).any():
-            return "its indptr does not rise from 0"
-        if outside(X.indices[: X.indptr[-1]], minor):
-            return "an index lies outside its shape"
-    elif X.format == "lil" and list(map(len, X.rows)) != list(map(len, X.data)):
-        return "its indices and values differ in length"
-    elif X.format == "dia" and X.offsets.shape != X.data.shape[:1]:
-        return "its offsets and diagonals differ in number"
-    return None
+def well_formed(X: Any, name: str) -> Any:
+    """A shallow copy of a sparse matrix, with its structure checked, since SciPy's converters trust that."""
+    X = copy(X)  # the checks replace attributes
+    try:
+        if X.format == "lil" and list(map(len, X.rows)) != list(map(len, X.data)):
+            raise ValueError("its indices and values differ in length")
+        if hasattr(X, "check_format"):
+            X.check_format()
+            if not X.nnz > 0 and X.indptr.any():  # which that passes over
+                raise ValueError("its indptr does not rise from 0")
+        return type(X)(X) if X.format in ("coo", "dia") else X  # their constructors check them
+    except ValueError as error:
+        raise ValueError(f"{name} is a malformed {X.format} matrix: {error}") from error

@@ -11,6 +11,7 @@ import numpy as np
 from ..._core.checks import check_int
 from ..._core.resources import require_memory
 from ..._core.threads import ThreadPool
+from ..._input.forms import well_formed
 from ..._input.names import is_frame, match_names, row_names
 from ..._metrics import Space
 from ..._neighbors.cores import ROUNDING as WEIGHT_ROUNDING
@@ -53,8 +54,7 @@ def adjacent_pairs(connectivity: Any, n: int) -> np.ndarray:
     """The edges of an adjacency matrix, which are its entries other than 0, or of an array of pairs."""
     if hasattr(connectivity, "tocoo"):
         _check_shape(connectivity, n)
-        first, second, values = _entries(connectivity)
-        return _edges_at(first, second, values)
+        return _edges_at(*_entries(connectivity))
     if np.ma.is_masked(connectivity) or (array := np.asarray(connectivity)).dtype.kind not in "biuf":
         raise TypeError(
             "connectivity must be an adjacency matrix, (m, 2) row numbers, or a number of neighbours"
@@ -187,10 +187,5 @@ def _entries(matrix: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     require_room(matrix.nnz)
     if matrix.dtype.kind not in "biuf":
         raise TypeError(f"a graph must hold real numbers, not {matrix.dtype} values")
-    entries = matrix.tocoo(copy=True)
-    if not (min(entries.row.min(initial=0), entries.col.min(initial=0)) >= 0) or (
-        max(entries.row.max(initial=0), entries.col.max(initial=0)) >= matrix.shape[0]
-    ):
-        raise ValueError(f"the graph has an index outside its shape, {matrix.shape}")
-    entries = entries.tocsr().tocoo()
+    entries = well_formed(matrix, "the graph").tocoo().tocsr().tocoo()
     return entries.row, entries.col, entries.data
