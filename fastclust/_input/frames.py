@@ -19,13 +19,7 @@ TEXT_ADVICE = (
 
 def is_table(X: Any) -> bool:
     """Whether `X` is a frame or a column of a table library, and not a lazy one of Dask."""
-    match library(X):
-        case "pandas" | "polars":
-            return is_frame(X) or hasattr(X, "to_frame")
-        case "pyarrow":
-            return is_frame(X) or hasattr(X, "null_count")
-        case _:
-            return False
+    return library(X) in _READERS and (is_frame(X) or hasattr(X, "to_frame") or hasattr(X, "null_count"))
 
 
 def split_columns(X: Any, name: str) -> list[Any]:
@@ -66,13 +60,7 @@ def table_values(X: Any, name: str) -> tuple[np.ndarray, tuple[Any, ...] | None]
 
 def column_values(column: Any, what: str) -> np.ndarray:
     """One number for each row, or one row of numbers for a column of vectors. Nulls become NaN."""
-    match library(column):
-        case "pandas":
-            return _pandas_values(column, what)
-        case "polars":
-            return _polars_values(column, what)
-        case _:
-            return _arrow_values(column, what)
+    return _READERS[library(column)](column, what)
 
 
 def _pandas_values(series: Any, what: str) -> np.ndarray:
@@ -120,6 +108,9 @@ def _arrow_values(array: Any, what: str) -> np.ndarray:
     elif not kind.startswith(ARROW_NUMBERS):
         raise not_real(what, kind, _text_advice(what, "string" in kind or kind.startswith("dictionary")))
     return array.to_numpy(zero_copy_only=False)
+
+
+_READERS: dict[Any, Any] = {"pandas": _pandas_values, "polars": _polars_values, "pyarrow": _arrow_values}
 
 
 def _text_advice(what: str, is_text: bool = True) -> str:

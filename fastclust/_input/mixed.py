@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import decimal
 import numbers
-from typing import Any, NamedTuple, TypeGuard
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -15,8 +15,10 @@ from .names import column_names, library, places_of, row_names
 from .rows import Rows
 from .values import real_array
 
-# For each column: the value that each code stands for; "time" or "duration"; or None for plain numbers.
-Categories = tuple[tuple[Any, ...] | str | None, ...]
+# Of a column: the value that each code stands for; "time" or "duration", in seconds; None for numbers.
+Kind = tuple[Any, ...] | str | None
+Categories = tuple[Kind, ...]
+Column = tuple[np.ndarray, Kind]  # with NaN for missing values
 
 # Text identifies rows, and groups none, if this share of this many values or more are different.
 IDENTIFYING_SHARE = 0.9
@@ -24,57 +26,40 @@ FEWEST_IDENTIFIERS = 10
 EPOCH = datetime.datetime(1970, 1, 1)
 
 
-class Column(NamedTuple):
-    """`kind` is "number"; "time" or "duration", in seconds; or "text" or "category", which have codes."""
-
-    kind: str
-    values: np.ndarray  # NaN where missing
-    categories: tuple[Any, ...] | None = None
+class Texts(tuple):
+    """The categories of a column that was not declared categorical."""
 
 
-def is_coded(own: tuple[Any, ...] | str | None) -> TypeGuard[tuple[Any, ...]]:
-    """Whether the column with this entry of `Categories` holds codes."""
-    return own is not None and not isinstance(own, str)
+def is_coded(kind: Kind) -> TypeGuard[tuple[Any, ...]]:
+    return isinstance(kind, tuple)
 
 
-def coded_rows(X: Any, name: str = "X") -> tuple[Rows, Categories, list[str]]:
-    """The rows with a code for each category, the categories, and the `Column.kind` of each column."""
+def coded_rows(X: Any, name: str = "X") -> tuple[Rows, Categories]:
+    """The rows with a code for each category, and the categories."""
     X = in_memory(X)
-    if not is_table(X) and _holds_only_numbers(X):
-        rows = as_rows(X, name)
-        if rows.values.dtype.kind == "b" and not rows.sparse:
-            return rows, ((False, True),) * rows.d, ["category"] * rows.d
-        return rows, (None,) * rows.d, ["number"] * rows.d
-    columns = _columns(X, name)
-    categories = tuple(
-        column.kind if column.kind in ("time", "duration") else column.categories for column in columns
-    )
-    return (
-        _rows(X, name, [column.values for column in columns]),
-        categories,
-        [column.kind for column in columns],
-    )
+    if not _holds_only_numbers(X):
+        return _coded(X, name)
+    rows = as_rows(X, name)
+    return rows, ((False, True) if rows.values.dtype.kind == "b" and not rows.sparse else None,) * rows.d
 
 
 def coded_like(X: Any, categories: Categories, name: str) -> Rows:
     """New rows in the codes of these categories. A value that is not among them gets a code of its own."""
-    if not any(own is not None for own in categories) and not is_table(X) and _holds_only_numbers(X):
+    if all(known is None for known in categories) and _holds_only_numbers(X):
         return as_rows(X, name)
-    columns = _columns(X.toarray() if hasattr(X, "toarray") else X, name)
-    rows = _rows(X, name, [column.values for column in columns])
-    for j, (column, known) in enumerate(zip(columns, categories, strict=False)):
-        present = ~np.isnan(rows.values[:, j])
+    rows, kinds = _coded(X.toarray() if hasattr(X, "toarray") else X, name)
+    for j, (values, kind, known) in enumerate(zip(rows.values.T, kinds, categories, strict=False)):
+        present, what = ~np.isnan(values), f"{rows.column_label(j)} of {name}"
         if is_coded(known):
-            found, codes = np.unique(column.values[present], return_inverse=True)
-            own = found.tolist() if column.categories is None else [column.categories[int(i)] for i in found]
-            _refuse_other_type(known, own, f"{rows.column_label(j)} of {name}")
+            found, codes = np.unique(values[present], return_inverse=True)
+            own = [kind[int(code)] for code in found] if is_coded(kind) else found.tolist()
+            _refuse_other_type(known, own, what)
             places = np.array(places_of(known, own), np.int64)
-            rows.values[present, j] = np.where(places < 0, len(known) + np.arange(len(own)), places)[codes]
-        elif column.kind != (known or "number") and present.any():
-            held = repr(column.categories[0]) if column.categories else f"{column.kind}s"
+            values[present] = np.where(places < 0, len(known) + np.arange(len(own)), places)[codes]
+        elif kind != known and present.any():
+            held = repr(kind[0]) if is_coded(kind) else f"{kind or 'number'}s"
             raise TypeError(
-                f"{rows.column_label(j)} of {name} must hold {known or 'number'}s, as the fitted one does, "
-                f"but has {held}; convert it"
+                f"{what} must hold {known or 'number'}s, as the fitted one does, but has {held}; convert it"
             )
     return rows
 
@@ -89,9 +74,9 @@ def _refuse_other_type(known: tuple[Any, ...], own: list[Any], what: str) -> Non
             )
 
 
-def refuse_identifiers(rows: Rows, categories: Categories, kinds: list[str]) -> None:
-    for j, (own, kind) in enumerate(zip(categories, kinds, strict=True)):
-        if kind == "text" and own is not None:
+def refuse_identifiers(rows: Rows, categories: Categories) -> None:
+    for j, own in enumerate(categories):
+        if isinstance(own, Texts):
             present = np.count_nonzero(~np.isnan(rows.values[:, j]))
             if present >= FEWEST_IDENTIFIERS and len(own) >= IDENTIFYING_SHARE * present:
                 raise ValueError(
@@ -101,14 +86,15 @@ def refuse_identifiers(rows: Rows, categories: Categories, kinds: list[str]) -> 
 
 
 def _holds_only_numbers(X: Any) -> bool:
-    return hasattr(X, "dtype") and getattr(X.dtype, "kind", "O") not in "OUSTMm"
+    return not is_table(X) and hasattr(X, "dtype") and getattr(X.dtype, "kind", "O") not in "OUSTMm"
 
 
-def _rows(X: Any, name: str, columns: list[np.ndarray]) -> Rows:
-    n, d = check_shape((len(columns[0]) if columns else len(X), len(columns)), name)
-    return Rows(
-        np.stack(columns, dtype=np.float64).T, n, d, name=name, columns=column_names(X), index=row_names(X)
-    )
+def _coded(X: Any, name: str) -> tuple[Rows, Categories]:
+    columns = _columns(X, name)
+    n, d = check_shape((len(columns[0][0]) if columns else len(X), len(columns)), name)
+    values, kinds = zip(*columns, strict=True)
+    table = np.stack(values, dtype=np.float64).T
+    return Rows(table, n, d, name=name, columns=column_names(X), index=row_names(X)), kinds
 
 
 def _columns(X: Any, name: str) -> list[Column]:
@@ -144,20 +130,20 @@ def _of_series(series: Any, what: str) -> Column:
             return _of_array(series.to_numpy(zero_copy_only=False), what)
         case "pyarrow" if not str(series.type).startswith(("int", "uint", "halffloat", "float", "double")):
             return _of_objects(series.to_pylist(), what, str(series.type).startswith("dictionary"))
-    return Column("number", column_values(series, what))
+    return column_values(series, what), None
 
 
 def _of_array(values: np.ndarray, what: str) -> Column:
     second = np.timedelta64(1, "s")
     match values.dtype.kind:
         case "M":
-            return Column("time", (values - np.datetime64(0, "s")) / second)
+            return (values - np.datetime64(0, "s")) / second, "time"
         case "m":
-            return Column("duration", values / second)
+            return values / second, "duration"
         case "b" | "O" | "U" | "S" | "T":
             return _of_objects(values.tolist(), what, False)
         case _:
-            return Column("number", real_array(values, what))
+            return real_array(values, what), None
 
 
 def _of_objects(objects: list[Any], what: str, categorical: bool) -> Column:
@@ -177,7 +163,9 @@ def _of_objects(objects: list[Any], what: str, categorical: bool) -> Column:
     coded = kind in ("text", "category")
     values.update(zip(present, range(len(present)) if coded else map(_as_number, present), strict=True))
     found = np.fromiter(map(values.__getitem__, objects), np.float64, len(objects))
-    return Column(kind, found, tuple(present) if coded else None)
+    if coded:
+        return found, Texts(present) if kind == "text" else tuple(present)
+    return found, None if kind == "number" else kind
 
 
 def _is_missing(value: Any) -> bool:

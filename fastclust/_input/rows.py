@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
@@ -88,10 +89,11 @@ class Rows:
         pool.over(Gather(self.reader(scale, unit), chosen, out), len(out), 5 + self.d)
         return out
 
-    def holding(self, values: np.ndarray) -> Rows:
-        """The same rows with other, dense values."""
-        n, d = values.shape
-        return Rows(values, n, d, name=self.name, index=self.index, first_row=self.first_row)
+    def holding(self, values: np.ndarray, kept: list[int] | None = None) -> Rows:
+        """The same rows with other, dense values, which may stand for only the `kept` columns."""
+        (n, d), names = values.shape, self.columns or range(self.d)
+        columns = tuple(names[j] for j in kept) if kept else self.columns if d == self.d else None
+        return Rows(values, n, d, name=self.name, columns=columns, index=self.index, first_row=self.first_row)
 
     def as_sparse(self) -> Rows:
         if self.sparse:
@@ -101,6 +103,17 @@ class Rows:
         return replace(
             self, values=self.values[rows, columns], starts=starts, indices=columns.astype(np.int32)
         )
+
+    @staticmethod
+    def joined(blocks: Sequence[Rows]) -> Rows:
+        """The rows of all blocks, read as those of the first are. They are sparse if any block is."""
+        parts: Any = [rows.as_sparse() for rows in blocks] if any(rows.sparse for rows in blocks) else blocks
+        values, n = np.concatenate([rows.values for rows in parts]), sum(rows.n for rows in parts)
+        whole = replace(parts[0], values=values, n=n, index=None, first_row=0)
+        if whole.sparse:
+            whole.starts = np.concatenate([[0], *(np.diff(rows.starts) for rows in parts)]).cumsum()
+            whole.indices = np.concatenate([rows.indices for rows in parts])
+        return whole
 
     def take(self, chosen: np.ndarray) -> Rows:
         """A copy of the chosen rows, in the dtype and sparsity that they have."""
@@ -144,7 +157,7 @@ class Rows:
         if self.values.flags.fnc and self.factors is None:  # read Fortran arrays in the order of memory
             rows = replace(self, values=self.values.reshape(-1, 1, order="F"), n=self.values.size, d=1)
         pool.expect(0.5 * self.values.size)  # whatever the call, it reads them again
-        largest, missing = pool.over(rows.reader().magnitudes(), rows.n, 0.3 * rows.row_size).max(axis=0)
+        largest, _, missing = pool.over(rows.reader().magnitudes(), rows.n, 0.3 * rows.row_size).max(axis=0)
         if largest == math.inf or (missing and not allow_missing):
             raise self._not_finite(pool, allow_missing)
         return float(largest), bool(missing)
@@ -174,7 +187,7 @@ class Rows:
                 if self.starts is not None and self.indices is not None:
                     row, column = self.starts.searchsorted(row, "right") - 1, self.indices[row]
                 raise ValueError(
-                    f"{self.name} has {value:.3g} in {self._place(row, column)}, "
+                    f"{self.name} has {value:.3g} in {self.label(row)}, {self.column_label(column)}, "
                     f"and float64 cannot {'square' if squared else 'keep'} that beside values as large as "
                     f"{magnitude:.3g}; drop any that stand for no data"
                 )
@@ -187,9 +200,6 @@ class Rows:
 
     def column_label(self, column: int | np.integer) -> str:
         return f"column {column if self.columns is None else repr(self.columns[column])}"
-
-    def _place(self, row: int, column: int) -> str:
-        return f"{self.label(row)}, {self.column_label(column)}"
 
     def _first_faults(self, pool: ThreadPool) -> list[int]:
         """The first row with NaN, that with inf, and that with only zeros. n stands for none."""
@@ -206,4 +216,5 @@ class Rows:
             fault, remedy = "a missing value (NaN)", "drop or fill such values"
             if self.name in ("X", "new", "queries"):
                 remedy += ", or pass missing='pairwise' where the call takes it"
-        return ValueError(f"{self.name} has {fault} in {self._place(row, column)}; {remedy}")
+        place = f"{self.label(row)}, {self.column_label(column)}"
+        return ValueError(f"{self.name} has {fault} in {place}; {remedy}")

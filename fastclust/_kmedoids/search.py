@@ -11,7 +11,6 @@ from .._core.threads import ThreadPool
 from .._core.tuning import Medoids
 from .._kernels.distances.all_pairs import CondensedWriter
 from .._kernels.distances.source import PrecomputedSource, Source
-from .._metrics.all_pairs import run_sweep
 from .sampling import Clustering, coreset
 from .swaps import ROUNDING, SwapSearch, seed_medoids, swap_scores
 
@@ -46,7 +45,7 @@ def _cached(source: Source, pool: ThreadPool) -> Source:
     if not 2 < n <= Medoids.CACHED_ROWS or source.pair_ns < Medoids.CACHED_PAIR_NS:
         return source
     distances = np.empty(n * (n - 1) // 2)
-    run_sweep(CondensedWriter(source, np.arange(n, dtype=np.int64), distances), pool, silent)
+    CondensedWriter(source, distances).run_on(pool, silent)
     return PrecomputedSource(distances, n, 1.0)
 
 

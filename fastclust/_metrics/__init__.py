@@ -54,13 +54,8 @@ def as_space(
                 f"{query_name} cannot be measured under metric='precomputed'; pass the rows of X"
             )
         return given_space(X, pool)
-    if name == "gower":
-        rows, categories, texts = coded_rows(X)
-        refuse_identifiers(rows, categories, texts)
-        return FittedMetric(name, dict(params), missing, None, categories).space(
-            rows, queries, query_name, pool
-        )
-    rows = as_rows(X)
+    rows, categories = coded_rows(X) if name == "gower" else (as_rows(X), None)
+    refuse_identifiers(rows, categories or ())
     if metric is None and is_distance_matrix(rows, pool):
         raise ValueError(
             "X looks like a distance matrix: it is square and symmetric, with a zero diagonal. "
@@ -70,7 +65,7 @@ def as_space(
     if scale:
         rows.check_values(pool, missing == "pairwise")
         deviations = column_statistics(rows, pool, as_weights(weights, rows.n, rows.index)).deviations
-    fitted = FittedMetric(metric if callable(metric) else name, dict(params), missing, deviations, None)
+    fitted = FittedMetric(metric if callable(metric) else name, dict(params), missing, deviations, categories)
     return fitted.space(rows, queries, query_name, pool)
 
 

@@ -13,10 +13,10 @@ import numpy as np
 from .._core.checks import check_number
 from .._input.columns import column_statistics, inverse
 from .._kernels.distances.source import CallableSource, Shape, Source
-from .._kernels.rows.transforms import OnSphere, RowProduct, Transform
+from .._kernels.rows.transforms import RowProduct, Transform
 from .gower import gower
 from .space import ABSOLUTES, LARGEST, SQUARES, Items, Space
-from .table import NOTHING_SHARED, Table
+from .table import NOTHING_SHARED, OVERFLOWS, Table
 
 EPSILON = 2.0**-52
 ROUNDING = 1e-6  # of a value that was computed in float32
@@ -39,7 +39,7 @@ def minkowski(table: Table, p: float = 2, w: Any = None) -> Space:
     if same := {1: "cityblock", 2: "euclidean", math.inf: "chebyshev"}.get(p):
         return METRICS[same](replace(table, metric=same), w)
     table, weights = table.weighted(w)
-    return table.formula_space(weights, degree=1, power=p)
+    return table.formula_space(weights, degree=1, parameter=p)
 
 
 def seuclidean(table: Table, V: Any = None) -> Space:
@@ -87,10 +87,10 @@ def _sample_deviations(table: Table) -> np.ndarray:
 def cosine(table: Table, w: Any = None) -> Space:
     table, weights = table.weighted(w)
     if weights is not None:
-        table = table.holding(table.transformed(Transform.LEVELED) * np.sqrt(weights))
+        table = table.holding(table.transformed(Transform.LEVELED).dense() * np.sqrt(weights))
     if table.incomplete:
         fault = "they share no column, or one is zero in all that they share"
-        return table.holding(table.transformed(Transform.LEVELED)).formula_space(fault=fault)
+        return table.transformed(Transform.LEVELED).formula_space(fault=fault)
     for rows in table.parts:
         rows.refuse_zero_rows(table.pool)
     return table.norm_space(SQUARES, Shape.HALF, 0, unit=True)
@@ -102,47 +102,50 @@ def correlation(table: Table, w: Any = None, centered: bool = True) -> Space:
     table, weights = table.weighted(w)
     if table.incomplete:
         fault = "they share fewer than two columns, or one is constant in those that they share"
-        return table.holding(table.transformed(Transform.LEVELED)).formula_space(fault=fault)
+        return table.transformed(Transform.LEVELED).formula_space(fault=fault)
     if weights is None:
-        return table.holding(table.transformed(Transform.CENTERED, unit=True)).norm_space(
-            SQUARES, Shape.HALF, 0
-        )
-    weights /= weights.max()
-    values = table.transformed(Transform.CENTERED, weights / weights.sum())
-    return cosine(table.holding(values * np.sqrt(weights)))
+        return table.transformed(Transform.CENTERED, unit=True).norm_space(SQUARES, Shape.HALF, 0)
+    values, weights = table.transformed(Transform.CENTERED).dense(), weights / weights.max()
+    means = np.average(values, 1, weights, keepdims=True)
+    return cosine(table.holding((values - means) * np.sqrt(weights)))
 
 
 def spearman(table: Table) -> Space:
-    return table.holding(table.transformed(Transform.RANKS, unit=True)).norm_space(SQUARES, Shape.HALF, 0)
+    return table.transformed(Transform.RANKS, unit=True).norm_space(SQUARES, Shape.HALF, 0)
 
 
 def haversine(table: Table) -> Space:
     if table.rows.d != 2:
         raise ValueError(f"haversine needs two columns, latitude and longitude, but X has {table.rows.d}")
-    angles, pole = table.dense(), math.pi / 2 * (1 + ROUNDING)
-    points = np.empty((len(angles), 3))
-    if table.pool.over(OnSphere(angles, points), len(angles), 40).max() > pole:
-        row = np.argmax(np.abs(angles[:, 0]) > pole)
+    angles = table.dense()
+    for row in np.flatnonzero(abs(angles[:, 0]) > math.pi / 2 * (1 + ROUNDING)):
         raise table.bad_row(row, "has a latitude beyond pi/2", "convert degrees with numpy.radians")
+    points = np.empty((len(angles), 3))
+
+    def on_sphere(start: int, stop: int) -> None:
+        sines, cosines = np.sin(angles[start:stop].T), np.cos(angles[start:stop].T)
+        points[start:stop].T[:] = cosines[0] * cosines[1], cosines[0] * sines[1], sines[0]
+
+    table.pool.over(on_sphere, len(angles), 60)
     return table.holding(points).norm_space(SQUARES, Shape.ARC, 1)
 
 
 def jensenshannon(table: Table) -> Space:
-    return table.holding(table.transformed(Transform.SHARES)).formula_space()
-
-
-def braycurtis(table: Table, w: Any = None) -> Space:
-    table, weights = table.weighted(w)
-    return table.formula_space(weights, fault=OPPOSITE)
+    values = table.dense()
+    for row in np.flatnonzero((values < 0).any(axis=1) | ~values.any(axis=1)):
+        raise table.bad_row(row, "has a negative value" if values[row].any() else "is all zeros")
+    values = table.transformed(Transform.LEVELED).dense()  # so that no sum overflows
+    values /= values.sum(axis=1, keepdims=True)
+    return table.holding(values).formula_space()
 
 
 def formula_metric(table: Table, w: Any = None) -> Space:
     table, weights = table.weighted(w)
-    return table.formula_space(weights)
+    return table.formula_space(weights, fault=OPPOSITE if table.metric == "braycurtis" else OVERFLOWS)
 
 
 def boolean_metric(table: Table, w: Any = None) -> Space:
-    return formula_metric(table.holding(table.transformed(Transform.TRUTHS)), w)
+    return formula_metric(table.holding(table.dense() != 0), w)
 
 
 # The metrics of the rows as they are: a norm, its shape, and the power to which a factor enters.
@@ -156,7 +159,7 @@ BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yu
 METRICS: dict[str, Callable[..., Space]] = {
     **{name: partial(norm_metric, *norm) for name, norm in NORM_METRICS.items()},
     **dict.fromkeys(BOOLEAN, boolean_metric),
-    "braycurtis": braycurtis,
+    "braycurtis": formula_metric,
     "canberra": formula_metric,
     "correlation": correlation,
     "cosine": cosine,
@@ -203,7 +206,8 @@ def metric_name(metric: object) -> str:
 
 
 def callable_space(table: Table, metric: Callable[..., Any], params: Mapping[str, Any]) -> Space:
-    return table.space(Items(table.parts).holding(table.dense()), partial(_callable_source, metric, params))
+    items = Items(table.split(table.dense()), table.pool)
+    return table.space(items, partial(_callable_source, metric, params))
 
 
 def _callable_source(metric: Callable[..., Any], params: Mapping[str, Any], items: Items) -> Source:

@@ -86,15 +86,17 @@ def describe(
             clusters, order, ends = _clusters(labels, space.n, space.index)
             means = columns = None
         else:
-            rows, categories, kinds = _read(X, metric)
+            rows, categories = _read(X, metric)
             clusters, order, ends = _clusters(labels, rows.n, rows.index)
             centers = _centers(rows, categories, order, ends, name, pool)
-            means, columns = _decoded(centers, categories, kinds), rows.columns
-            numbers = [j for j, kind in enumerate(kinds) if kind == "number"]
+            means, columns = _decoded(centers, categories), rows.columns
+            numbers = [j for j, kind in enumerate(categories) if kind is None]
             if name == "gower" or not numbers:
                 metric, queries = "gower", means
+            elif len(numbers) < rows.d:
+                X, queries = rows.holding(rows.values[:, numbers], numbers), centers[:, numbers]
             else:
-                X, queries = (rows, centers) if len(numbers) == rows.d else _only(numbers, rows, centers)
+                X, queries = rows, centers
             space = measured(
                 X, metric, queries=None if name in WITHOUT_MEANS else queries, query_name="the means"
             )
@@ -103,7 +105,7 @@ def describe(
     return ClusterSummary(clusters, np.diff(ends), means, radii, named, columns)
 
 
-def _read(X: Any, metric: Metric) -> tuple[Rows, Categories, list[str]]:
+def _read(X: Any, metric: Metric) -> tuple[Rows, Categories]:
     if metric_name(metric) == "gower":
         return coded_rows(X)
     try:
@@ -112,7 +114,7 @@ def _read(X: Any, metric: Metric) -> tuple[Rows, Categories, list[str]]:
         if metric is not None:
             raise
         return coded_rows(X)
-    return rows, (None,) * rows.d, ["number"] * rows.d
+    return rows, (None,) * rows.d
 
 
 def _clusters(labels: Any, n: int, index: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -120,12 +122,6 @@ def _clusters(labels: Any, n: int, index: Any) -> tuple[np.ndarray, np.ndarray, 
     if not len(clusters):
         raise ValueError("labels name no cluster to describe: all rows are noise")
     return clusters, order, ends
-
-
-def _only(columns: list[int], rows: Rows, centers: np.ndarray) -> tuple[Rows, np.ndarray]:
-    narrow = rows.holding(rows.values[:, columns])
-    narrow.columns = tuple(rows.columns[j] for j in columns) if rows.columns else tuple(columns)
-    return narrow, centers[:, columns]
 
 
 def _centers(
@@ -152,19 +148,19 @@ def _means(rows: Rows, order: np.ndarray, ends: np.ndarray, pool: ThreadPool) ->
     return np.where(counts > 0, (origins + shifts) / scale, np.nan)
 
 
-def _decoded(centers: np.ndarray, categories: Categories, kinds: list[str]) -> np.ndarray:
+def _decoded(centers: np.ndarray, categories: Categories) -> np.ndarray:
     """The centres in the table's own terms."""
-    if set(kinds) == {"number"}:
+    if all(kind is None for kind in categories):
         return centers
     means = centers.astype(object)
     for (cluster, j), value in np.ndenumerate(centers):
-        if kinds[j] != "number" and np.isnan(value):
+        if (kind := categories[j]) is not None and np.isnan(value):
             means[cluster, j] = None
-        elif is_coded(own := categories[j]):
-            means[cluster, j] = own[int(value)]
-        elif kinds[j] != "number":
+        elif is_coded(kind):
+            means[cluster, j] = kind[int(value)]
+        elif kind is not None:
             ticks = np.timedelta64(round(value * 1e6), "us")
-            means[cluster, j] = (ticks if kinds[j] == "duration" else np.datetime64(0, "us") + ticks).item()
+            means[cluster, j] = (ticks if kind == "duration" else np.datetime64(0, "us") + ticks).item()
     return means
 
 

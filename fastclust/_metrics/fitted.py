@@ -13,7 +13,7 @@ from .._core.checks import counted
 from .._core.threads import ThreadPool
 from .._input.columns import inverse
 from .._input.forms import as_numbers, as_rows, in_memory
-from .._input.mixed import Categories, coded_like, is_coded
+from .._input.mixed import Categories, Kind, coded_like, is_coded
 from .._input.names import match_columns
 from .._input.rows import Rows
 from .catalog import METRICS, callable_space, metric_name
@@ -63,9 +63,7 @@ class FittedMetric:
             params = {name: _stored(value, name) for name, value in params.items() if value is not None}
         values, categories = rows.dense(chosen), self.categories
         if categories is not None:
-            categories = tuple(
-                _keep_used(own, codes) for own, codes in zip(categories, values.T, strict=True)
-            )
+            categories = tuple(map(_keep_used, categories, values.T))
         return Prototypes(self.metric, params, self.missing, scales, categories, values, rows.columns)
 
 
@@ -86,7 +84,7 @@ def _stored(value: Any, name: str) -> Any:
     return as_numbers(value, name).astype(np.float64) if np.ndim(value) else np.asarray(value).item()
 
 
-def _keep_used(categories: tuple[Any, ...] | str | None, codes: np.ndarray) -> tuple[Any, ...] | str | None:
+def _keep_used(categories: Kind, codes: np.ndarray) -> Kind:
     """The categories that these codes use. It numbers the codes anew, in place."""
     if not is_coded(categories):
         return categories

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._input.columns import inverse
 from .._input.mixed import Categories, is_coded
-from .._kernels.distances.formulas import GowerSource
-from .._kernels.distances.source import Source
-from .space import Items, Space
-from .table import NOTHING_SHARED, Table, no_distance
+from .space import Space
+from .table import NOTHING_SHARED, Table
 
 
 def gower(table: Table, categories: Categories, ranges: np.ndarray | None, w: Any = None) -> Space:
@@ -25,15 +22,10 @@ def gower(table: Table, categories: Categories, ranges: np.ndarray | None, w: An
         ranges = np.where(coded, 1, _ranges(table, values[: table.rows.n]))
     # Differences are taken before they are scaled, so that equal ones stay equal.
     order = np.argsort(coded, kind="stable")
-    factors, weights = (weights * inverse(ranges))[order], weights[order]
-    numbers, incomplete = int(np.count_nonzero(~coded)), table.incomplete
-
-    def source_of(items: Items) -> Source:
-        refusal = partial(no_distance, items, "gower", NOTHING_SHARED)
-        return GowerSource(items.readers, refusal, numbers, factors, weights, incomplete)
-
-    items = Items(table.parts).holding(values.take(order, axis=1) if coded.any() else values)
-    return replace(table.space(items, source_of), learnt={"scales": ranges})
+    table = table.holding(values.take(order, axis=1) if coded.any() else values)
+    formula = {"parameter": np.count_nonzero(~coded), "factors": (weights * inverse(ranges))[order]}
+    space = table.formula_space(weights[order], 0, NOTHING_SHARED, **formula)
+    return replace(space, learnt={"scales": ranges})
 
 
 def _ranges(table: Table, values: np.ndarray) -> np.ndarray:

@@ -59,17 +59,16 @@ class Moments:
         points = np.empty((n + k, d))
         space.pool.over(Gather(self.reader, self.order, points), n, 5 + d)
         points[n:] = self.means
-        source, arrays = NormSource(points, space.norm, space.shape), {"rounding": self.rounding}
+        higher = None
         if space.shape == Shape.ROOT and n >= Silhouette.ROWS_FOR_A_COVARIANCE * k * d:
-            moments = space.pool.map(partial(self._higher_moments, points), range(k), n * d * (3 + 0.05 * d))
-            arrays.update(
-                zip(("covariances", "skews", "tails"), map(np.array, zip(*moments, strict=True)), strict=True)
-            )
-        return partial(NearClusters, source, found, self.variances, **arrays)
+            each = space.pool.map(partial(self._higher_moments, points), range(k), n * d * (3 + 0.05 * d))
+            higher = [np.array(moment) for moment in zip(*each, strict=True)]
+        return partial(NearClusters, NormSource(points, space.norm, space.shape), found, self, points, higher)
 
     def _higher_moments(self, points: np.ndarray, cluster: int) -> tuple[np.ndarray, np.ndarray, float]:
+        """C as a lower triangle that gives the same g' C g, skew, and tail."""
         offsets = points[self.ends[cluster] : self.ends[cluster + 1]] - self.firsts[cluster]
         offsets -= self.shifts[cluster]
         offsets /= np.sqrt(self.variances[cluster]) or 1
-        squares = np.einsum("ij,ij->i", offsets, offsets)
-        return offsets.T @ offsets / len(offsets), squares @ offsets / len(offsets), squares.var()
+        squares, covariance = np.einsum("ij,ij->i", offsets, offsets), offsets.T @ offsets / len(offsets)
+        return np.tril(covariance) + np.tril(covariance, -1), squares @ offsets / len(offsets), squares.var()

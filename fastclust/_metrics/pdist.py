@@ -10,7 +10,6 @@ from .._core.progress import Progress, reporting
 from .._core.resources import require_memory
 from .._kernels.distances.all_pairs import CondensedWriter
 from . import Metric, as_space, pool_for
-from .all_pairs import run_sweep
 
 
 def pdist(
@@ -62,6 +61,5 @@ def pdist(
         advice = "agglomerate, mst and silhouette take the rows themselves and need no such array"
         require_memory(8 * size, f"pdist of {space.n} rows", advice)
         distances = np.empty(size)
-        writer = CondensedWriter(space.for_all_pairs(), np.arange(space.n, dtype=np.int64), distances)
-        run_sweep(writer, pool, report)
+        CondensedWriter(space.for_all_pairs(), distances).run_on(pool, report)
         return space.restore(distances)

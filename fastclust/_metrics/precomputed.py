@@ -12,8 +12,8 @@ from .._core.threads import ThreadPool
 from .._input.forms import as_rows, is_flat
 from .._input.names import row_label
 from .._input.rows import Rows, safe_scale, smallest_kept
-from .._kernels.distances.source import Asymmetries, Extents, PrecomputedSource
-from .space import Space
+from .._kernels.distances.source import PrecomputedSource
+from .space import Items, Space
 
 # One less a float32 cosine is off by a few units of 1e-7, however small the distances are. So errors may be
 # this share of the largest distance or of 1, up to MOST_ERROR of the largest.
@@ -28,7 +28,7 @@ def given_space(X: Any, pool: ThreadPool) -> Space:
     if hasattr(X, "tocsr"):
         raise TypeError("precomputed distances must be dense, since a sparse matrix leaves some out")
     if getattr(X, "shape", None) == (0,) or (isinstance(X, (list, tuple)) and not X):
-        return Space("precomputed", PrecomputedSource(np.empty(0), 1, 1.0), given=np.empty(0))
+        X = np.empty(0)
     if type(X) is np.ndarray and X.ndim == 1 and X.dtype.kind in "biuf":  # may be longer than any column
         return _checked_space(X, None, pool)
     rows = as_rows(X)
@@ -70,21 +70,20 @@ def _checked_space(values: np.ndarray, index: Any, pool: ThreadPool) -> Space:
         dtype = np.promote_types(values.dtype, np.float32) if values.itemsize < 8 else np.dtype(np.float64)
         require_memory(values.size * dtype.itemsize, "a copy of the distances", "pass C-ordered floats")
         values = np.array(values, dtype, order="C")
-    extents = pool.over(Extents(values.reshape(-1)), values.size, 0.15)
-    least, largest = float(extents[:, 0].min()), float(extents[:, 1].max())
-    if largest == math.inf:
+    column = Rows(values.reshape(-1, 1), values.size, 1).reader()
+    largest, below_zero, not_finite = pool.over(column.magnitudes(), values.size, 0.15).max(axis=0).tolist()
+    if not_finite:
         raise _bad_value(values, n, index, ~np.isfinite(values), "finite")
     tolerance = min(rounding * max(largest, 1), MOST_ERROR * largest)
-    if least < -tolerance:
+    if below_zero > tolerance:
         raise _bad_value(values, n, index, values < -tolerance, "at least 0")
-    diagonal_tolerance = max(tolerance, DIAGONAL_ERROR * largest if rounding else 0)
-    if values.ndim == 2 and (fault := _square_fault(values, tolerance, diagonal_tolerance, pool)):
-        raise ValueError(f"a square matrix of precomputed distances must {fault}")
-    if least < 0:
+    if values.ndim == 2:
+        _check_square(values, tolerance, max(tolerance, DIAGONAL_ERROR * largest if rounding else 0), pool)
+    if below_zero:
         values = np.maximum(values, 0)
     scale = safe_scale(largest)
     source = PrecomputedSource(values.reshape(-1), n, scale)
-    return Space("precomputed", source, index, scale, 1, given=values, pool=pool)
+    return Space("precomputed", source, Items((), pool), index, scale, 1, given=values)
 
 
 def refuse_lost_distances(space: Space, squared: bool) -> None:
@@ -110,14 +109,12 @@ def _bad_value(values: np.ndarray, n: int, index: Any, bad: np.ndarray, rule: st
     )
 
 
-def _square_fault(
-    square: np.ndarray, tolerance: float, diagonal_tolerance: float, pool: ThreadPool
-) -> str | None:
-    if (off := np.abs(square.diagonal().astype(np.float64)) > diagonal_tolerance).any():
-        i = np.argmax(off)
-        return f"have a zero diagonal, but [{i}, {i}] is {square[i, i]}"
-    n = len(square)
-    places = pool.over(Asymmetries(square.reshape(-1), n, tolerance), n, n, COMPARED_ROWS).astype(np.int64)
+def _check_square(square: np.ndarray, tolerance: float, diagonal_tolerance: float, pool: ThreadPool) -> None:
+    n, must = len(square), "a square matrix of precomputed distances must"
+    for i in np.flatnonzero(np.abs(square.diagonal().astype(np.float64)) > diagonal_tolerance):
+        raise ValueError(f"{must} have a zero diagonal, but [{i}, {i}] is {square[i, i]}")
+    step = PrecomputedSource(square.reshape(-1), n, 1).asymmetries(tolerance)
+    places = pool.over(step, n, n, COMPARED_ROWS).astype(np.int64)
     for i, j in places[places.any(axis=1)]:
-        return f"be symmetric, but [{i}, {j}] is {square[i, j]} and [{j}, {i}] is {square[j, i]}"
-    return None
+        found = f"[{i}, {j}] is {square[i, j]} and [{j}, {i}] is {square[j, i]}"
+        raise ValueError(f"{must} be symmetric, but {found}")

@@ -16,7 +16,6 @@ from .._input.per_row import NOISE, as_labels, by_cluster
 from .._kernels.distances.silhouette import AllPairs, Silhouettes
 from .._kernels.distances.source import Shape
 from . import Metric, Space, as_space, pool_for
-from .all_pairs import run_sweep
 from .moments import Moments
 
 
@@ -105,9 +104,8 @@ def _find_mean_distances(
         pairs=True,
     )
     if moments is None or route == "pairs":
-        run_sweep(AllPairs(space.for_all_pairs(), found), pool, report)
-        return
-    if route == "means":
+        AllPairs(space.for_all_pairs(), found).run_on(pool, report)
+    elif route == "means":
         pool.over(moments.by_means(found), n, k * space.pair_ns + space.d, space.source.side, report=report)
     else:
         measure_by_bounds(np.arange(n, dtype=np.int64), 3 * LONGEST_TASK_NS / (n * space.pair_ns), report)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._core.resources import require_memory
-from .._core.threads import SERIAL, ThreadPool
+from .._core.threads import ThreadPool
 from .._input.rows import Rows
 from .._kernels.distances.source import NORMS, NormSource, Shape, Source, apply_shape
 from .._kernels.rows.row_reader import Gather, RowReader
@@ -17,11 +17,12 @@ from .._kernels.rows.row_reader import Gather, RowReader
 SQUARES, ABSOLUTES, LARGEST = NORMS
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Items:
     """The rows of X, and then any queries, as they are compared: times `scale`, or at `unit` length."""
 
     parts: Sequence[Rows]
+    pool: ThreadPool
     scale: float = 1.0
     unit: bool = False
 
@@ -29,26 +30,26 @@ class Items:
     def readers(self) -> tuple[RowReader, ...]:
         return tuple(rows.reader(self.scale, self.unit) for rows in self.parts)
 
-    def dense(self, pool: ThreadPool) -> np.ndarray:
+    def dense(self) -> np.ndarray:
         """C-ordered float64 values, which may be the user's own and so must not be written."""
         rows, flags = self.parts[0], self.parts[0].values.flags
         changed = self.scale != 1 or self.unit or rows.factors is not None or rows.sparse
         ready = rows.values.dtype == np.float64 and flags.c_contiguous and flags.aligned
-        return rows.values if ready and not changed and len(self.parts) == 1 else self.copy(pool)
+        return rows.values if ready and not changed and len(self.parts) == 1 else self.copy()
 
-    def copy(self, pool: ThreadPool) -> np.ndarray:
+    def copy(self) -> np.ndarray:
         n, d = sum(rows.n for rows in self.parts), self.parts[0].d
         advice = "use fewer columns, or sparse rows under the Euclidean, Manhattan or cosine metric"
         require_memory(8 * n * d, f"a dense copy of {self.parts[0].name}", advice)
         values = np.empty((n, d))
-        for rows, reader in zip(self.holding(values).parts, self.readers, strict=True):
-            pool.over(Gather(reader, None, rows.values), rows.n, 5 + d)
+        for rows, reader in zip(self.split(values), self.readers, strict=True):
+            self.pool.over(Gather(reader, None, rows.values), rows.n, 5 + d)
         return values
 
-    def holding(self, values: np.ndarray) -> Items:
-        """The same items, with other values that are read as they are."""
+    def split(self, values: np.ndarray, kept: list[int] | None = None) -> list[Rows]:
+        """The parts, as `Rows.holding` these values of all items."""
         blocks = np.split(values, [self.parts[0].n])
-        return Items([rows.holding(block) for rows, block in zip(self.parts, blocks, strict=False)])
+        return [rows.holding(block, kept) for rows, block in zip(self.parts, blocks, strict=False)]
 
     def label(self, item: int | np.integer) -> str:
         """How a message calls this item."""
@@ -73,15 +74,14 @@ class Space:
 
     metric: str
     source: Source
+    items: Items
     index: Any = None  # the pandas index of X
     scale: float = 1.0
     degree: int = 0
-    items: Items = Items(())
     source_of: Callable[[Items], Source] | None = None  # the same metric on other items
     norm: int | None = None
     shape: Shape = Shape.SUM
     given: np.ndarray | None = None  # the user's distances, unscaled: condensed or square, in C order
-    pool: ThreadPool = SERIAL
     learnt: dict[str, Any] = field(default_factory=dict)  # what the metric took from X, for `prototypes`
     prototypes: Any = None  # a function from row numbers to their `Prototypes`
 
@@ -100,6 +100,10 @@ class Space:
     @property
     def readers(self) -> tuple[RowReader, ...]:
         return self.items.readers
+
+    @property
+    def pool(self) -> ThreadPool:
+        return self.items.pool
 
     @property
     def pair_ns(self) -> float:
@@ -121,11 +125,7 @@ class Space:
 
     def for_all_pairs(self) -> Source:
         """The source, on float64 rows: for work that reads each row so often that a copy is a small cost."""
-        return (
-            self.source
-            if self.norm is None
-            else NormSource(self.items.dense(self.pool), self.norm, self.shape)
-        )
+        return self.source if self.norm is None else NormSource(self.items.dense(), self.norm, self.shape)
 
     def take(self, chosen: np.ndarray) -> Space:
         """Some of the rows of X, copied in the dtype that they have. Messages still name them as X does."""

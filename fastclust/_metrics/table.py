@@ -28,23 +28,21 @@ OVERFLOWS = "it overflows"
 NOTHING_SHARED = "they share no column; drop the rows that have the fewest values"
 
 
-@dataclass(eq=False, slots=True)
-class Table:
+@dataclass(eq=False, kw_only=True)
+class Table(Items):
     """The rows of X and any queries, with no infinite value, under the metric of this name.
 
     Each step changes both parts alike, by statistics of X alone.
     """
 
     metric: str
-    parts: Sequence[Rows]
     magnitude: float
     incomplete: bool  # whether some values are NaN
-    pool: ThreadPool
 
     @classmethod
     def checked(cls, metric: str, parts: Sequence[Rows], allow_missing: bool, pool: ThreadPool) -> Table:
         magnitudes, incomplete = zip(*(rows.check_values(pool, allow_missing) for rows in parts), strict=True)
-        return cls(metric, parts, max(magnitudes), any(incomplete), pool)
+        return cls(parts, pool, metric=metric, magnitude=max(magnitudes), incomplete=any(incomplete))
 
     @property
     def rows(self) -> Rows:
@@ -60,70 +58,54 @@ class Table:
         pays = stored < Distances.DENSE_SHARE * values and n * values > Distances.CHEAP_PAIR_VALUES
         return routes.choose("rows", sparse=pays, dense=True) == "sparse"
 
-    def holding(self, values: np.ndarray) -> Table:
-        """The same items, with other values."""
-        return Table.checked(self.metric, Items(self.parts).holding(values).parts, self.incomplete, self.pool)
+    def holding(self, values: np.ndarray, kept: list[int] | None = None) -> Table:
+        return Table.checked(self.metric, self.split(values, kept), self.incomplete, self.pool)
 
-    def dense(self) -> np.ndarray:
-        """C-ordered float64 values, which may be the user's own and so must not be written."""
-        return Items(self.parts).dense(self.pool)
-
-    def copy(self) -> np.ndarray:
-        return Items(self.parts).copy(self.pool)
+    def dense_parts(self) -> Sequence[Rows]:
+        return self.split(self.dense()) if any(rows.sparse for rows in self.parts) else self.parts
 
     def rescaled(self, factors: np.ndarray, centered: bool = True) -> Table:
         """Each column times its factor. Dense rows are `centered`, so that an offset costs no digits."""
-        table = self if self.stays_sparse else self._with_dense_parts()
-        rows, origin = table.rows, table.rows.origin
-        if rows.factors is not None:
-            factors = factors * rows.factors
+        parts = self.parts if self.stays_sparse else self.dense_parts()
+        origin = parts[0].origin
+        if parts[0].factors is not None:
+            factors = factors * parts[0].factors
         elif centered and not self.stays_sparse:
-            origin = column_statistics(rows, self.pool).origin
-        parts = [rows.rescaled(origin, factors) for rows in table.parts]
+            origin = column_statistics(parts[0], self.pool).origin
+        parts = [rows.rescaled(origin, factors) for rows in parts]
         return Table.checked(self.metric, parts, self.incomplete, self.pool)
 
-    def _with_dense_parts(self) -> Table:
-        if not any(rows.sparse for rows in self.parts):
-            return self
-        parts = Items(self.parts).holding(self.dense()).parts
-        parts[0].columns = self.rows.columns
-        return replace(self, parts=parts)
-
-    def space(
-        self, items: Items, source_of: Callable[[Items], Source], degree: int = 0, **more: Any
-    ) -> Space:
-        source, index = source_of(items), self.rows.index
-        return Space(
-            self.metric, source, index, items.scale, degree, items, source_of, pool=self.pool, **more
-        )
+    def space(self, items: Items, source_of: Callable[[Items], Source], **more: Any) -> Space:
+        return Space(self.metric, source_of(items), items, self.rows.index, source_of=source_of, **more)
 
     def norm_space(self, norm: int, shape: Shape, degree: int, unit: bool = False) -> Space:
         """Distances by a norm, of the rows as they lie or at `unit` length."""
         scale = self._safe_scale(squared=norm == SQUARES) if degree else 1.0
+        space = partial(self.space, scale=scale, degree=degree)
         if self.stays_sparse and norm != LARGEST:
-            items = Items([rows.as_sparse() for rows in self.parts], scale, unit)
-            return self.space(items, partial(_sparse_source, norm, shape), degree)
-        items = Items([self._row_by_row(rows) for rows in self._with_dense_parts().parts], scale, unit)
-        return self.space(
-            items, lambda items: NormSource(items.readers, norm, shape), degree, norm=norm, shape=shape
-        )
+            items = Items([rows.as_sparse() for rows in self.parts], self.pool, scale, unit)
+            return space(items, partial(_sparse_source, norm, shape))
+        items = Items([self._row_by_row(rows) for rows in self.dense_parts()], self.pool, scale, unit)
+        return space(items, lambda items: NormSource(items.readers, norm, shape), norm=norm, shape=shape)
 
     def formula_space(
-        self, weights: np.ndarray | None = None, degree: int = 0, power: float = 0, fault: str = OVERFLOWS
+        self, weights: np.ndarray | None = None, degree: int = 0, fault: str = OVERFLOWS, **formula: Any
     ) -> Space:
         """Distances by this metric's formula in formulas.pyx. `fault` says why a pair may have none."""
         if degree:
             scale = self._safe_scale(squared=self.metric.endswith("euclidean"))
-        else:  # ratios square nothing, and a stronger scale would erase the small columns
-            scale = 1.0 if self.magnitude < 2.0**960 else 2.0**-64
-        metric, formula = self.metric, f"shared {self.metric}" if self.incomplete else self.metric
+        else:  # ratios square nothing, and a stronger scale would erase the small columns; Gower has ranges
+            scale = 1.0 if self.magnitude < 2.0**960 or self.metric == "gower" else 2.0**-64
+        metric, name = self.metric, f"shared {self.metric}" if self.incomplete else self.metric
 
         def source_of(items: Items) -> Source:
-            refusal = partial(no_distance, items, metric, fault)
-            return FormulaSource(items.readers, refusal, formula, weights, power)
+            def refusal(i: int, j: int) -> ValueError:
+                return ValueError(f"{items.pair_label(i, j)} have no {metric} distance: {fault}")
 
-        items = Items(self.parts, scale)
-        return replace(self.space(items.holding(items.dense(self.pool)), source_of, degree), scale=scale)
+            return FormulaSource(items.readers, refusal, name, weights, **formula)
+
+        items = Items(self.split(Items(self.parts, self.pool, scale).dense()), self.pool)
+        return self.space(items, source_of, scale=scale, degree=degree)
 
     def _safe_scale(self, squared: bool) -> float:
         scale = safe_scale(self.magnitude)
@@ -143,27 +125,18 @@ class Table:
         )
         return replace(rows, values=copy, mapped=False)
 
-    def transformed(
-        self, transform: Transform, shares: np.ndarray | None = None, unit: bool = False
-    ) -> np.ndarray:
-        """A copy of the rows under this transform. `shares` are those of the columns in a row's mean."""
-        values, value_ns = self.copy(), 40 if transform == Transform.RANKS else 2
-        faults = self.pool.over(
-            RowTransform(transform, values, shares, unit), len(values), 20 + value_ns * self.rows.d
-        )
-        if faults.any():
-            row = int(faults[faults > 0][0]) - 1
-            if transform != Transform.SHARES:
-                raise self.bad_row(row, "is constant")
-            raise self.bad_row(row, "has a negative value" if self.dense()[row].any() else "is all zeros")
-        return values
+    def transformed(self, transform: Transform, unit: bool = False) -> Table:
+        """A copy of the rows under this transform."""
+        values, row_ns = self.copy(), 20 + (40 if transform == Transform.RANKS else 2) * self.rows.d
+        faults = self.pool.over(RowTransform(transform, values, unit), len(values), row_ns)
+        for row in faults[faults > 0].astype(int) - 1:
+            raise self.bad_row(row, "is constant")
+        return self.holding(values)
 
     def bad_row(
         self, row: int | np.integer, fault: str, advice: str = "drop such rows or choose another metric"
     ) -> ValueError:
-        return ValueError(
-            f"{Items(self.parts).label(row)} {fault}, so it has no {self.metric} distance; {advice}"
-        )
+        return ValueError(f"{self.label(row)} {fault}, so it has no {self.metric} distance; {advice}")
 
     def parameter(self, name: str, value: object, dimensions: int = 1) -> np.ndarray:
         """A parameter with one finite number for each column, or for each pair of columns."""
@@ -185,10 +158,8 @@ class Table:
         weights = self.column_weights(w)
         if weights.all():
             return self, weights
-        kept = np.flatnonzero(weights)
-        table = self.holding(self.dense().take(kept, axis=1))
-        table.rows.columns = tuple((self.rows.columns or range(self.rows.d))[j] for j in kept.tolist())
-        return table, weights[kept]
+        kept = np.flatnonzero(weights).tolist()
+        return self.holding(self.dense().take(kept, axis=1), kept), weights[kept]
 
     def column_weights(self, w: object) -> np.ndarray:
         weights = self.parameter("w", w)
@@ -197,18 +168,9 @@ class Table:
         return weights
 
 
-def no_distance(items: Items, metric: str, fault: str, i: int, j: int) -> ValueError:
-    return ValueError(f"{items.pair_label(i, j)} have no {metric} distance: {fault}")
-
-
 def _sparse_source(norm: int, shape: Shape, items: Items) -> SparseSource:
-    first, *others = items.parts
-    starts: Any = first.starts
-    columns: Any = first.indices
-    for rows in others:
-        assert rows.starts is not None
-        starts, columns = np.append(starts, starts[-1] + rows.starts[1:]), np.r_[columns, rows.indices]
-    d = first.d
+    rows: Any = Rows.joined(items.parts) if len(items.parts) > 1 else items.parts[0]
+    columns, d = rows.indices, rows.d
     if d > max(len(columns), 2**16):  # the kernel's index need not hold columns that no row uses
         columns, d = np.unique(columns, return_inverse=True)[1].astype(np.int32), len(columns) + 1
-    return SparseSource(items.readers, starts, columns, d, norm, shape)
+    return SparseSource(items.readers, rows.starts, columns, d, norm, shape)

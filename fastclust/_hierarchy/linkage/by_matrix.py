@@ -21,7 +21,6 @@ from ..._kernels.linkage.matrix.nn_matrix import MatrixLoop
 from ..._kernels.linkage.merge_loop import MergeLoop, Outcome
 from ..._kernels.linkage.nn_lists import WIDEST_LIST, ListLoop
 from ..._metrics import SQUARES
-from ..._metrics.all_pairs import run_sweep
 from ..._neighbors.tiles import TileSearch, points_of
 from ..merges import Merges
 from .job import Job
@@ -181,4 +180,4 @@ class _Passes:
         share = fill_ns / (fill_ns + 2 * square.size)
         if clusters.has_merged and self.is_given:
             source = Triangles(clusters, square, job.pool, job.stages.next(0.6 * share))
-        run_sweep(SquareWriter(source, np.arange(clusters.n), square), job.pool, job.stages.next(share))
+        SquareWriter(source, square).run_on(job.pool, job.stages.next(share))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import combinations
@@ -52,7 +52,7 @@ class Job:
         ranges = [range(rows.first_row, rows.first_row + rows.n) for rows in blocks]
         with pool_for(self.metric, self.threads) as pool:
             try:
-                edges, lengths = tree_and_cores(self.space(_joined(blocks), pool), None, pool)[0]
+                edges, lengths = tree_and_cores(self.space(Rows.joined(blocks), pool), None, pool)[0]
             except ValueError as error:
                 parts = " and then ".join(f"X[{part.start}:{part.stop}]" for part in ranges)
                 raise ValueError(f"{error} (counting the rows of {parts})") from error
@@ -64,19 +64,6 @@ class Job:
         pairs, lengths = Merges.joined(forests).by_height(SERIAL, ties_by_row=True)
         kept = ~closes_cycle(pairs, self.n)
         return Merges(pairs[kept], lengths[kept])
-
-
-def _joined(blocks: Sequence[Rows]) -> Rows:
-    """The rows of all blocks, which are sparse if any of them is."""
-    n, d = sum(rows.n for rows in blocks), blocks[0].d
-    if not any(rows.sparse for rows in blocks):
-        return Rows(np.concatenate([rows.values for rows in blocks]), n, d)
-    parts: list[Any] = [rows.as_sparse() for rows in blocks]
-    starts = np.concatenate([[0], *(np.diff(rows.starts) for rows in parts)]).cumsum(dtype=np.int64)
-    values, indices = (
-        np.concatenate(arrays) for arrays in zip(*((p.values, p.indices) for p in parts), strict=True)
-    )
-    return Rows(values, n, d, starts, indices)
 
 
 def dask_spanning_tree(

@@ -5,11 +5,9 @@ from .source cimport Block, Source
 
 
 cdef class Sweep(Step):
-    cdef readonly Source source
-    cdef readonly Py_ssize_t n, side
+    cdef Source source
     cdef const int64_t[::1] items
-    cdef readonly bint in_waves  # whether `take` keeps running totals for the items of its block
-    cdef public Py_ssize_t wave
+    cdef Py_ssize_t n, side, bands
 
     cdef int visit(self, Py_ssize_t first, Py_ssize_t second, double* scratch) except -1 nogil
     # Fill and use the block of the items from position `top` against those from position `left`.

@@ -1,39 +1,39 @@
 """Passes over all pairs of some items, a block at a time, that compute each distance once."""
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from ..core.dispatcher cimport Step, Task
 from ..core.transpose cimport complete_square, transpose
 from .source cimport Block, Source, condensed_start
 
+import numpy as np
+
 
 cdef class Sweep(Step):
-    """Cuts the items into bands of `side`. Its steps are over blocks: pairs of bands, the earlier first.
+    """Cuts the items into bands of `side`. It is a step over blocks: pairs of bands, the earlier first."""
 
-    These are all blocks, row by row, or if `in_waves` those whose two bands add up to `wave`.
-    """
-
-    def __init__(self, Source source, const int64_t[::1] items):
-        self.source, self.items, self.n = source, items, items.shape[0]
-        self.side = max(min(source.side, self.n), 1)
+    def __init__(self, Source source, items=None):
+        self.source, self.items = source, np.arange(source.n, dtype=np.int64) if items is None else items
+        self.n = self.items.shape[0]
+        self.side = min(source.side, self.n)
+        self.bands = (self.n + self.side - 1) // self.side
         self.scratch_bytes = (self.side * self.side + source.scratch_size) * sizeof(double)
 
+    def run_on(self, pool, report):
+        blocks = self.bands * (self.bands + 1) // 2
+        pool.over(self, blocks, self.side * self.side * self.source.pair_ns, report=report)
+        report(blocks, blocks)
+
     cdef int take(self, Block* block, Py_ssize_t top, Py_ssize_t left) except -1 nogil:
-        with gil:
-            raise NotImplementedError
+        raise NotImplementedError
 
     cdef int run(self, Task* task) except -1 nogil:
-        cdef Py_ssize_t bands = (self.n + self.side - 1) // self.side, first = 0, skipped = 0, number
+        cdef Py_ssize_t first = 0, skipped = 0, number
         for number in range(task.start, task.stop):
-            if self.in_waves:
-                first = self.wave // 2 - number
-                self.visit(first, self.wave - first, <double*>task.scratch)
-            else:
-                while number - skipped >= bands - first:
-                    skipped, first = skipped + bands - first, first + 1
-                self.visit(first, first + number - skipped, <double*>task.scratch)
+            while number - skipped >= self.bands - first:
+                skipped, first = skipped + self.bands - first, first + 1
+            self.visit(first, first + number - skipped, <double*>task.scratch)
         return 0
 
     cdef int visit(self, Py_ssize_t first, Py_ssize_t second, double* scratch) except -1 nogil:
@@ -48,8 +48,8 @@ cdef class Sweep(Step):
 cdef class CondensedWriter(Sweep):
     cdef double[::1] out
 
-    def __init__(self, source, items, double[::1] out):
-        Sweep.__init__(self, source, items)
+    def __init__(self, source, double[::1] out):
+        Sweep.__init__(self, source)
         self.out = out
 
     cdef int take(self, Block* block, Py_ssize_t top, Py_ssize_t left) except -1 nogil:
@@ -69,8 +69,8 @@ cdef class SquareWriter(Sweep):
 
     cdef double[:, ::1] out
 
-    def __init__(self, source, items, double[:, ::1] out):
-        Sweep.__init__(self, source, items)
+    def __init__(self, source, double[:, ::1] out):
+        Sweep.__init__(self, source)
         self.out = out
 
     cdef int take(self, Block* block, Py_ssize_t top, Py_ssize_t left) except -1 nogil:

@@ -42,15 +42,6 @@ cdef inline double term_of(Norm norm, double value) noexcept nogil:
     return min(add_difference(norm, 0, value), DBL_MAX)  # bare, the product might fuse with one sum only
 
 
-cdef inline LongSum long_total(const double* highs, const double* lows, Py_ssize_t count) noexcept nogil:
-    cdef LongSum total = LongSum(0, 0)
-    cdef Py_ssize_t j
-    for j in range(count):
-        add_exactly(&total.high, &total.low, highs[j])
-        total.low += lows[j]
-    return total
-
-
 cdef inline double term_below(Norm norm, double value, double ceiling) noexcept nogil:
     return term_of(norm, value) if term_of(norm, value) < ceiling else 0
 
@@ -65,7 +56,10 @@ cdef inline LongSum size_of(Norm norm, const double* values, Py_ssize_t d, doubl
         for j in range(min(d - first, <Py_ssize_t>SUMS)):
             add_exactly(&highs[j], &lows[j], term_below(norm, values[first + j], ceiling))
         first += SUMS
-    cdef LongSum total = long_total(highs, lows, min(d, <Py_ssize_t>SUMS))
+    cdef LongSum total = LongSum(0, 0)
+    for j in range(min(d, <Py_ssize_t>SUMS)):
+        add_exactly(&total.high, &total.low, highs[j])
+        total.low += lows[j]
     cdef LongSum size = LongSum(total.high, 0)  # so that the order of the sum leaves no trace in `high`
     add_exactly(&size.high, &size.low, total.low)
     return size
@@ -196,22 +190,19 @@ cdef class Move(Step):
     cdef double[::1] shifts
 
     cdef int run(self, Task* task) except -1 nogil:
-        cdef Py_ssize_t c
+        cdef Py_ssize_t c, d = self.centers.d
+        cdef double* center
+        cdef double shift
         for c in range(task.start, task.stop):
-            self.shifts[c] = move_center(self.centers, c, &self.targets[c, 0])
+            center, self.shifts[c] = self.centers.values + c * d, 0
+            if memcmp(center, &self.targets[c, 0], d * sizeof(double)):
+                shift = dense_rdist(self.centers.norm, center, &self.targets[c, 0], d)
+                # No less than the distance that it went, even if the square of that vanishes.
+                self.shifts[c] = (sqrt(shift) if self.centers.norm == SQUARES else shift) + 1e-160
+                memcpy(center, &self.targets[c, 0], d * sizeof(double))
+                if self.centers.sizes is not None:
+                    measure(self.centers, c)
         return 0
-
-
-cdef double move_center(Centers centers, Py_ssize_t c, const double* target) noexcept nogil:
-    # Returns no less than the distance that it went, even if the square of that vanishes.
-    cdef double* center = centers.values + c * centers.d
-    if memcmp(center, target, centers.d * sizeof(double)) == 0:
-        return 0
-    cdef double shift = dense_rdist(centers.norm, center, target, centers.d)
-    memcpy(center, target, centers.d * sizeof(double))
-    if centers.sizes is not None:
-        measure(centers, c)
-    return (sqrt(shift) if centers.norm == SQUARES else shift) + 1e-160
 
 
 cdef class Centers:

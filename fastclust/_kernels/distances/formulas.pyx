@@ -4,12 +4,13 @@ A formula must give the same bits when x and y swap, also where the compiler fus
 It returns NaN or infinity for a pair that has no distance.
 """
 
+cimport cython
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t
 
 from ..core.powers cimport exp2_of, log2_of
 from ..core.simd cimport LANES64, abs64, f64v, load64, max64, min64, pick64, splat64, sqrt64, store64
-from ..core.tile cimport PANEL64
+from ..core.tile cimport PANEL64, lane_of
 from .source cimport LONGEST_SIDE, Block, RowSource
 
 import numpy as np
@@ -17,10 +18,12 @@ import numpy as np
 
 cdef struct Pairs:
     const double* row
-    const double* lanes  # half a panel
+    const double* lanes    # half a panel
     const double* weights
     Py_ssize_t d
-    double total_weight, power
+    double total_weight
+    double parameter       # of the formula
+    const double* factors  # under Gower
 
 ctypedef f64v (*Formula)(const Pairs*) noexcept nogil
 
@@ -49,12 +52,13 @@ cdef inline f64v share(f64v part, f64v whole) noexcept nogil:
 cdef f64v minkowski(const Pairs* pairs) noexcept nogil:
     # Differences are taken relative to the largest, so that no power overflows.
     cdef f64v largest = splat64(0), total = splat64(0)
+    cdef double power = pairs.parameter
     cdef Py_ssize_t j
     for j in range(pairs.d):
         largest = max64(largest, difference_at(pairs, j))
     for j in range(pairs.d):
-        total += splat64(pairs.weights[j]) * raised(share(difference_at(pairs, j), largest), pairs.power)
-    return largest * raised(total, 1 / pairs.power)
+        total += splat64(pairs.weights[j]) * raised(share(difference_at(pairs, j), largest), power)
+    return largest * raised(total, 1 / power)
 
 
 cdef inline f64v raised(f64v base, double power) noexcept nogil:
@@ -129,14 +133,10 @@ cdef inline Counts count(const Pairs* pairs) noexcept nogil:
     return counts
 
 
-cdef f64v dice(const Pairs* pairs) noexcept nogil:
+cdef f64v mismatch(const Pairs* pairs) noexcept nogil:
+    # Dice, Jaccard, and Sokal and Sneath differ only in what a column counts that is true in both rows.
     cdef Counts c = count(pairs)
-    return share(c.first + c.second, c.first + c.second + splat64(2) * c.both)
-
-
-cdef f64v jaccard(const Pairs* pairs) noexcept nogil:
-    cdef Counts c = count(pairs)
-    return share(c.first + c.second, c.first + c.second + c.both)
+    return share(c.first + c.second, c.first + c.second + splat64(pairs.parameter) * c.both)
 
 
 cdef f64v rogerstanimoto(const Pairs* pairs) noexcept nogil:
@@ -149,11 +149,6 @@ cdef f64v russellrao(const Pairs* pairs) noexcept nogil:
     return (c.first + c.second + c.neither) / splat64(pairs.total_weight)
 
 
-cdef f64v sokalsneath(const Pairs* pairs) noexcept nogil:
-    cdef Counts c = count(pairs)
-    return share(c.first + c.second, c.first + c.second + splat64(0.5) * c.both)
-
-
 cdef f64v yule(const Pairs* pairs) noexcept nogil:
     cdef Counts c = count(pairs)
     return splat64(2) * share(c.first * c.second, c.first * c.second + c.both * c.neither)
@@ -164,7 +159,8 @@ cdef inline f64v if_shared(const Pairs* pairs, Py_ssize_t j, f64v value) noexcep
     return pick64(difference_at(pairs, j), splat64(INFINITY), value, splat64(0))
 
 
-cdef inline f64v shared_norm(const Pairs* pairs, bint squares) noexcept nogil:
+cdef inline f64v shared_powers(const Pairs* pairs) noexcept nogil:
+    cdef bint squares = pairs.parameter == 2
     cdef f64v total = splat64(0), shared = splat64(0), difference
     cdef Py_ssize_t j
     for j in range(pairs.d):
@@ -174,16 +170,8 @@ cdef inline f64v shared_norm(const Pairs* pairs, bint squares) noexcept nogil:
     return total * (splat64(pairs.d) / shared)
 
 
-cdef f64v shared_cityblock(const Pairs* pairs) noexcept nogil:
-    return shared_norm(pairs, False)
-
-
-cdef f64v shared_sqeuclidean(const Pairs* pairs) noexcept nogil:
-    return shared_norm(pairs, True)
-
-
 cdef f64v shared_euclidean(const Pairs* pairs) noexcept nogil:
-    return sqrt64(shared_norm(pairs, True))
+    return sqrt64(shared_powers(pairs))
 
 
 cdef inline f64v shared_angle(const Pairs* pairs, bint centered) noexcept nogil:
@@ -212,50 +200,91 @@ cdef f64v shared_correlation(const Pairs* pairs) noexcept nogil:
     return shared_angle(pairs, True)
 
 
-# Each formula, and about what it costs for one column of one pair, in nanoseconds.
+cdef inline void gower(const Pairs* pairs, bint incomplete, double* out) noexcept nogil:
+    # So cheap that it takes both vectors of a panel at once. A complete pair gets the same bits either way.
+    # The first columns, as many as the `parameter`, are numbers, whose factors are their weights over their
+    # ranges. The others are whole-number codes of categories, whose factors are their weights.
+    cdef f64v[2] totals, shared
+    cdef f64v difference
+    cdef Py_ssize_t j, v, numbers = <Py_ssize_t>pairs.parameter
+    for v in range(2):
+        totals[v], shared[v] = splat64(0), splat64(0 if incomplete else pairs.total_weight)
+    for j in range(pairs.d):
+        for v in range(2):
+            difference = abs64(x_at(pairs, j) - load64(pairs.lanes + j * PANEL64 + v * LANES64))
+            if incomplete:
+                shared[v] += pick64(difference, splat64(INFINITY), splat64(pairs.weights[j]), splat64(0))
+                difference = max64(difference, splat64(0))  # in this order NaN becomes 0
+            if j >= numbers:
+                difference = min64(difference, splat64(1))
+            totals[v] += splat64(pairs.factors[j]) * difference
+    for v in range(2):
+        store64(out + v * LANES64, totals[v] / shared[v])
+
+
+# Each formula, about what it costs for one column of one pair in nanoseconds, and any fixed parameter.
 cdef dict FORMULAS = {
     "braycurtis": (<size_t>braycurtis, 0.3),
     "canberra": (<size_t>canberra, 0.4),
-    "dice": (<size_t>dice, 0.3),
+    "dice": (<size_t>mismatch, 0.3, 2),
+    "gower": (0, 0.1),
     "hamming": (<size_t>hamming, 0.3),
-    "jaccard": (<size_t>jaccard, 0.3),
+    "jaccard": (<size_t>mismatch, 0.3, 1),
     "jensenshannon": (<size_t>jensenshannon, 2),
     "minkowski": (<size_t>minkowski, 2),
     "rogerstanimoto": (<size_t>rogerstanimoto, 0.3),
     "russellrao": (<size_t>russellrao, 0.3),
-    "shared cityblock": (<size_t>shared_cityblock, 0.3),
+    "shared cityblock": (<size_t>shared_powers, 0.3, 1),
     "shared correlation": (<size_t>shared_correlation, 0.7),
     "shared cosine": (<size_t>shared_cosine, 0.4),
-    "shared euclidean": (<size_t>shared_euclidean, 0.3),
-    "shared sqeuclidean": (<size_t>shared_sqeuclidean, 0.3),
-    "sokalsneath": (<size_t>sokalsneath, 0.3),
+    "shared euclidean": (<size_t>shared_euclidean, 0.3, 2),
+    "shared gower": (0, 0.2),
+    "shared sqeuclidean": (<size_t>shared_powers, 0.3, 2),
+    "sokalsneath": (<size_t>mismatch, 0.3, 0.5),
     "yule": (<size_t>yule, 0.3),
 }
 
 
-cdef class PanelSource(RowSource):
-    """Takes a row at a time against panels. `refusal(i, j)` gives the error for a pair without a distance."""
+@cython.final
+cdef class FormulaSource(RowSource):
+    """Dense rows under a named formula. `refusal(i, j)` gives the error for a pair without a distance."""
 
+    cdef Pairs pairs
+    cdef Formula formula  # NULL under Gower
+    cdef const double[::1] weights, factors
     cdef object refusal
+    cdef bint incomplete
 
-    cdef void evaluate(
-        self, const double* row, const double* panels, Py_ssize_t count, double* out
-    ) noexcept nogil:
-        """Write the row's distances to `count` packed others. A panel more may be overwritten."""
+    def __init__(self, rows, refusal, str name, weights=None, double parameter=0, factors=None):
+        address, column_ns, *fixed = FORMULAS[name]
+        RowSource.__init__(self, rows, 2, column_ns)
+        self.formula, self.refusal, self.incomplete = <Formula><size_t>address, refusal, "shared" in name
+        self.weights = weights = np.ones(self.d) if weights is None else weights
+        self.factors = weights if factors is None else factors
+        total = weights.cumsum()[self.d - 1]  # in the formulas' order, so that a share of all is exactly 1
+        parameter = fixed[0] if fixed else parameter
+        self.pairs = Pairs(NULL, NULL, &self.weights[0], self.d, total, parameter, &self.factors[0])
 
     cdef int fill(self, const Block* block) except -1 nogil:
         cdef double[LONGEST_SIDE] found
-        cdef const double* row
-        cdef Py_ssize_t first = 0, count, skip, r
+        cdef Pairs pairs = self.pairs
+        cdef Py_ssize_t first = 0, count, skip, r, v
         while first < block.n_others:
             count = min(self.packed_rows, block.n_others - first)
             self.pack(block.others + first, count, block.scratch)
             for r in range(first + count if block.upper else block.n_rows):
                 skip = max(r - first, 0) // PANEL64 * PANEL64 if block.upper else 0
-                row = self.row(block.rows[r], block.scratch, 0)
-                self.evaluate(row, block.scratch + skip * self.d, count - skip, found)
+                pairs.row = self.row(block.rows[r], block.scratch, 0)
+                for v in range(skip // LANES64, (count + LANES64 - 1) // LANES64):
+                    pairs.lanes = block.scratch + lane_of(v * LANES64, PANEL64, pairs.d)
+                    if self.formula != NULL:
+                        store64(found + v * LANES64, self.formula(&pairs))
+                    elif v % 2 == 0 and self.incomplete:
+                        gower(&pairs, True, found + v * LANES64)
+                    elif v % 2 == 0:
+                        gower(&pairs, False, found + v * LANES64)
                 self.deliver(
-                    block.rows[r], block.others + first + skip, count - skip, found,
+                    block.rows[r], block.others + first + skip, count - skip, found + skip,
                     block.out + r * block.stride + first + skip,
                 )
             first += count
@@ -276,103 +305,3 @@ cdef class PanelSource(RowSource):
                     with gil:
                         raise self.refusal(min(item, others[c]), max(item, others[c]))
         return 0
-
-
-cdef class FormulaSource(PanelSource):
-    """Dense rows under a named formula."""
-
-    cdef Pairs pairs
-    cdef Formula formula
-    cdef const double[::1] weights
-
-    def __init__(self, rows, refusal, str name, weights=None, double power=0):
-        address, column_ns = <tuple>FORMULAS[name]
-        RowSource.__init__(self, rows, 2, column_ns)
-        self.formula, self.refusal = <Formula><size_t>address, refusal
-        self.weights = np.ones(self.d) if weights is None else weights
-        self.pairs = Pairs(NULL, NULL, &self.weights[0], self.d, ordered_sum(self.weights), power)
-
-    cdef void evaluate(
-        self, const double* row, const double* panels, Py_ssize_t count, double* out
-    ) noexcept nogil:
-        cdef Pairs pairs = self.pairs
-        cdef Py_ssize_t v
-        pairs.row = row
-        for v in range((count + LANES64 - 1) // LANES64):
-            pairs.lanes = panels + v // 2 * PANEL64 * pairs.d + v % 2 * LANES64
-            store64(out + v * LANES64, self.formula(&pairs))
-
-
-cdef double ordered_sum(const double[::1] weights) noexcept:
-    # In the order of the formulas, so that a share of all columns is exactly 1.
-    cdef double total = 0
-    cdef Py_ssize_t j
-    for j in range(weights.shape[0]):
-        total += weights[j]
-    return total
-
-
-# The first `numbers` columns are numbers, whose `factors` are their weights over their ranges. The others are
-# whole-number codes of categories, whose factors are their weights.
-cdef struct Columns:
-    const double* factors
-    const double* weights
-    Py_ssize_t numbers, d
-    double total_weight
-
-# Of one row and a vector of others: the weighted terms so far, and the weight of the columns that they share.
-cdef struct Terms:
-    f64v total, shared
-
-
-cdef class GowerSource(PanelSource):
-    """Gower's distance. A pair gets the same bits whether or not other rows are `incomplete`."""
-
-    cdef Columns columns
-    cdef const double[::1] factors, weights
-    cdef bint incomplete
-
-    def __init__(self, rows, refusal, Py_ssize_t numbers, factors, weights, bint incomplete):
-        RowSource.__init__(self, rows, 1, 0.2 if incomplete else 0.1)
-        self.refusal, self.factors, self.weights, self.incomplete = refusal, factors, weights, incomplete
-        self.columns = Columns(&self.factors[0], &self.weights[0], numbers, self.d, ordered_sum(self.weights))
-
-    cdef void evaluate(
-        self, const double* row, const double* panels, Py_ssize_t count, double* out
-    ) noexcept nogil:
-        cdef Columns columns = self.columns
-        cdef Py_ssize_t p
-        for p in range((count + PANEL64 - 1) // PANEL64):
-            if self.incomplete:
-                gower(&columns, True, row, panels + p * PANEL64 * columns.d, out + p * PANEL64)
-            else:
-                gower(&columns, False, row, panels + p * PANEL64 * columns.d, out + p * PANEL64)
-
-
-cdef inline void gower(
-    const Columns* columns, bint incomplete, const double* row, const double* panel, double* out
-) noexcept nogil:
-    cdef Terms[2] terms
-    cdef f64v difference
-    cdef Py_ssize_t j, v
-    for v in range(2):
-        terms[v] = Terms(splat64(0), splat64(0 if incomplete else columns.total_weight))
-    for j in range(columns.numbers):
-        for v in range(2):
-            difference = abs64(splat64(row[j]) - load64(panel + j * PANEL64 + v * LANES64))
-            add_term(&terms[v], columns, j, incomplete, difference)
-    for j in range(columns.numbers, columns.d):
-        for v in range(2):
-            difference = abs64(splat64(row[j]) - load64(panel + j * PANEL64 + v * LANES64))
-            add_term(&terms[v], columns, j, incomplete, min64(splat64(1), difference))  # NaN stays
-    for v in range(2):
-        store64(out + v * LANES64, terms[v].total / terms[v].shared)
-
-
-cdef inline void add_term(
-    Terms* terms, const Columns* columns, Py_ssize_t j, bint incomplete, f64v difference
-) noexcept nogil:
-    if incomplete:
-        terms.shared += pick64(difference, splat64(INFINITY), splat64(columns.weights[j]), splat64(0))
-        difference = max64(difference, splat64(0))  # in this order NaN becomes 0
-    terms.total += splat64(columns.factors[j]) * difference

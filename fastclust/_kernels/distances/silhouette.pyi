@@ -1,8 +1,10 @@
+from typing import Any
+
 from numpy import ndarray
 
 from ..core.dispatcher import Step
 from .all_pairs import Sweep
-from .source import RowSource, Source
+from .source import Source
 
 class Silhouettes(Step):
     def __init__(self, order: ndarray, ends: ndarray, out: ndarray) -> None: ...
@@ -15,14 +17,6 @@ class ByMeans(Step):
 
 class NearClusters(ByMeans):
     def __init__(
-        self,
-        source: RowSource,
-        found: Silhouettes,
-        variances: ndarray,
-        rows: ndarray,
-        rounding: ndarray,
-        covariances: ndarray | None = None,
-        skews: ndarray | None = None,
-        tails: ndarray | None = None,
+        self, source: Source, found: Silhouettes, moments: Any, points: ndarray, higher: Any, rows: ndarray
     ) -> None: ...
     def bound(self, cluster: int, row: int) -> float: ...

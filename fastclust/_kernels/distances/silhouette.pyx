@@ -7,11 +7,10 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from ..core.dispatcher cimport Step, Task
-from ..core.simd cimport LANES64, f64v, load64, splat64, store64, total64
-from ..core.tile cimport PANEL64
+from ..core.simd cimport LANES64, f64v, load64, splat64, total64
 from ..core.transpose cimport complete_square
 from .all_pairs cimport Sweep
-from .source cimport LONGEST_SIDE, Block, RowSource, Source
+from .source cimport LONGEST_SIDE, Block, Source
 
 import numpy as np
 
@@ -61,11 +60,27 @@ cdef class AllPairs(Sweep):
 
     cdef Silhouettes found
     cdef double[::1] running
+    cdef Py_ssize_t wave
 
     def __init__(self, source, Silhouettes found):
         Sweep.__init__(self, source, found.order)
-        self.found, self.running, self.in_waves = found, np.zeros(self.n), True
+        self.found, self.running = found, np.zeros(self.n)
         found.nearest[:] = INFINITY
+
+    def run_on(self, pool, report):
+        """A wave is the blocks whose two bands add up to its number, so no band occurs twice in it."""
+        done, blocks = 0, self.bands * (self.bands + 1) // 2
+        for self.wave in range(2 * self.bands - 1):
+            count = self.wave // 2 - max(self.wave - self.bands + 1, 0) + 1
+            pool.over(self, count, self.side * self.side * self.source.pair_ns)
+            done += count
+            report(done, blocks)
+
+    cdef int run(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t first
+        for first in range(self.wave // 2 - task.start, self.wave // 2 - task.stop, -1):
+            self.visit(first, self.wave - first, <double*>task.scratch)
+        return 0
 
     cdef int take(self, Block* block, Py_ssize_t top, Py_ssize_t left) except -1 nogil:
         cdef double* running = &self.running[left]
@@ -114,35 +129,37 @@ cdef inline void record(
 cdef class ByMeans(Step):
     """A row's mean squared distance to a cluster is that to its mean plus its variance.
 
-    The last items of the source are the means.
+    The last items of the source are the means. A thread's scratch is two tiles, and then the source's own.
     """
 
     cdef Source source
     cdef Silhouettes found
     cdef const double[::1] variances
     cdef const int64_t[::1] mean_items
+    cdef Py_ssize_t area  # of a tile
 
     def __init__(self, Source source, Silhouettes found, variances):
         self.source, self.found, self.variances = source, found, variances
+        self.area = source.side * source.side
         self.mean_items = np.arange(source.n - len(variances), source.n, dtype=np.int64)
-        self.scratch_bytes = (source.side * source.side + source.scratch_size) * sizeof(double)
+        self.scratch_bytes, self.results = (2 * self.area + source.scratch_size) * sizeof(double), 1
 
     cdef int run(self, Task* task) except -1 nogil:
         cdef Py_ssize_t side = self.source.side, start = task.start
-        cdef double* tile = <double*>task.scratch
         while start < task.stop:
-            self.settle(start, min(side, task.stop - start), tile, tile + side * side)
+            task.result[0] += self.settle(start, min(side, task.stop - start), <double*>task.scratch)
             start += side
         return 0
 
-    cdef int settle(self, Py_ssize_t start, Py_ssize_t count, double* tile, double* scratch) except -1 nogil:
+    cdef Py_ssize_t settle(self, Py_ssize_t start, Py_ssize_t count, double* tile) except -1 nogil:
+        # Returns the pairs of rows that it measured.
         cdef double* nearest = &self.found.nearest[start]
         cdef Py_ssize_t first = 0, height, r, c
         cdef double variance
         for r in range(count):
             nearest[r] = INFINITY
         while first < self.variances.shape[0]:
-            height = self.to_means(first, &self.found.order[start], count, tile, scratch)
+            height = self.to_means(first, &self.found.order[start], count, tile)
             for r in range(count):
                 c = self.found.labels[start + r] - first
                 if 0 <= c < height:
@@ -156,119 +173,84 @@ cdef class ByMeans(Step):
         return 0
 
     cdef Py_ssize_t to_means(
-        self, Py_ssize_t first, const int64_t* items, Py_ssize_t count, double* tile, double* scratch
+        self, Py_ssize_t first, const int64_t* items, Py_ssize_t count, double* tile
     ) except -1 nogil:
         # Fill `tile[c * count + r]` for some means from the `first`, and return how many.
         cdef Py_ssize_t height = min(self.source.side, self.variances.shape[0] - first)
+        cdef double* scratch = tile + 2 * self.area
         cdef Block block = Block(&self.mean_items[first], height, items, count, tile, count, scratch, False)
         self.source.fill(&block)
         return height
 
 
-# Some positions, and the memory in which one thread works on them.
-cdef struct Batch:
-    const int64_t* rows
-    Py_ssize_t count
-    double* to_means
-    double* tile
-    double* scratch
-    double pairs  # measured so far
-
-
 cdef class NearClusters(ByMeans):
     """Measures the positions in `rows` only against the clusters that a bound cannot rule out.
 
-    The source's items are the rows by position, and then the means. A task gives the pairs
-    that it measured. `moments.py` derives the bounds, and says what the last three arrays are.
+    The source's items are the `points`: the rows by position, and then the means. `moments.py` derives the
+    bounds, and says what the other arrays are.
     """
 
-    cdef RowSource points
     cdef const int64_t[::1] rows, positions
-    cdef const double[:, ::1] skews
-    cdef const double[:, :, ::1] covariances
     cdef const double[::1] rounding, tails
-    cdef bint fourth_order
+    cdef const double[:, ::1] points, skews
+    cdef const double[:, :, ::1] triangles
 
-    def __init__(
-        self, RowSource source, found, variances, rows, rounding, covariances=None, skews=None, tails=None
-    ):
-        ByMeans.__init__(self, source, found, variances)
-        self.points, self.rows, self.rounding = source, rows, rounding
-        self.covariances, self.skews, self.tails = covariances, skews, tails
-        self.positions, self.fourth_order = np.arange(source.n, dtype=np.int64), tails is not None
-        self.scratch_bytes += source.side * source.side * sizeof(double)
-        self.results = 1
+    def __init__(self, source, found, moments, points, higher, rows):
+        ByMeans.__init__(self, source, found, moments.variances)
+        self.points, self.rows, self.rounding = points, rows, moments.rounding
+        self.triangles, self.skews, self.tails = higher or (None, None, None)
+        self.positions = np.arange(source.n, dtype=np.int64)
+        self.scratch_bytes += source.side * points.shape[1] * sizeof(double) if higher else 0
 
     def bound(self, Py_ssize_t cluster, int64_t row):
         """What the mean distance of a position to a cluster is at least. The tests check it."""
-        cdef double[PANEL64] bounds
-        cdef double[::1] panel = self.source.new_scratch()
-        bounds[0] = self.source.block(self.mean_items[cluster : cluster + 1], np.array([row], np.int64))[0, 0]
-        self.tighten(cluster, &row, 1, &panel[0], bounds)
-        return bounds[0] - self.rounding[cluster]
+        cdef double[::1] offsets = np.empty(self.points.shape[1])
+        cdef double bound = self.source.block(self.mean_items[cluster:], self.positions[row : row + 1])[0, 0]
+        self.tighten(cluster, &row, 1, &offsets[0], &bound)
+        return bound - self.rounding[cluster]
 
-    cdef int run(self, Task* task) except -1 nogil:
-        cdef Py_ssize_t side = self.source.side, start = task.start
+    cdef Py_ssize_t settle(self, Py_ssize_t start, Py_ssize_t count, double* tile) except -1 nogil:
+        cdef const int64_t* rows = &self.rows[start]
         cdef int32_t[LONGEST_SIDE] likeliest
-        cdef Batch batch
-        batch.pairs, batch.to_means = 0, <double*>task.scratch
-        batch.tile = batch.to_means + side * side
-        batch.scratch = batch.tile + side * side
-        while start < task.stop:
-            batch.rows, batch.count = &self.rows[start], min(side, task.stop - start)
-            self.guess(&batch, likeliest)
-            self.measure_first(&batch, likeliest)
-            self.measure_rest(&batch, likeliest)
-            start += side
-        task.result[0] = batch.pairs
-        return 0
-
-    cdef int guess(self, Batch* batch, int32_t* likeliest) except -1 nogil:
-        # For each row, the other cluster that is nearest by its mean and variance.
-        cdef double[LONGEST_SIDE] least
-        cdef Py_ssize_t first = 0, height, r, c
-        cdef double estimate
-        for r in range(batch.count):
-            least[r], likeliest[r] = INFINITY, self.found.labels[batch.rows[r]] == 0
-            self.found.nearest[batch.rows[r]] = INFINITY
-        while first < self.variances.shape[0]:
-            height = self.to_means(first, batch.rows, batch.count, batch.to_means, batch.scratch)
-            for c in range(height):
-                for r in range(batch.count):
-                    estimate = batch.to_means[c * batch.count + r] ** 2 + self.variances[first + c]
-                    if estimate < least[r] and self.found.labels[batch.rows[r]] != first + c:
-                        least[r], likeliest[r] = estimate, first + c
-            first += height
-        return 0
-
-    cdef int measure_first(self, Batch* batch, const int32_t* likeliest) except -1 nogil:
-        # Each row against its own cluster and its likeliest.
-        cdef int64_t[LONGEST_SIDE] chosen
-        cdef Py_ssize_t r, c, count
-        for c in range(self.variances.shape[0]):
-            count = 0
-            for r in range(batch.count):
-                chosen[count] = batch.rows[r]
-                count += c == likeliest[r] or c == self.found.labels[batch.rows[r]]
-            self.measure(batch, c, chosen, count)
-        return 0
-
-    cdef int measure_rest(self, Batch* batch, const int32_t* likeliest) except -1 nogil:
         cdef int64_t[LONGEST_SIDE] chosen
         cdef double[LONGEST_SIDE] bounds
-        cdef Py_ssize_t first = 0, height, r, c, count
-        while first < self.variances.shape[0]:
-            height = self.to_means(first, batch.rows, batch.count, batch.to_means, batch.scratch)
-            for c in range(first, first + height):
-                count = 0
-                for r in range(batch.count):
-                    chosen[count] = batch.rows[r]
-                    bounds[count] = batch.to_means[(c - first) * batch.count + r]
-                    count += c != likeliest[r] and c != self.found.labels[batch.rows[r]]
-                count = self.keep_possible(c, chosen, bounds, count)
-                self.tighten(c, chosen, count, batch.scratch, bounds)
-                self.measure(batch, c, chosen, self.keep_possible(c, chosen, bounds, count))
-            first += height
+        cdef Py_ssize_t side = self.source.side, pairs = 0, r, c, kept
+        self.guess(rows, count, tile, likeliest)
+        for c in range(self.variances.shape[0]):  # each row against its own cluster and its likeliest
+            kept = 0
+            for r in range(count):
+                chosen[kept] = rows[r]
+                kept += c == likeliest[r] or c == self.found.labels[rows[r]]
+            pairs += self.measure(c, chosen, kept, tile + self.area)
+        for c in range(self.variances.shape[0]):  # and then against the others that may be nearer
+            if c % side == 0:
+                self.to_means(c, rows, count, tile)
+            kept = 0
+            for r in range(count):
+                chosen[kept], bounds[kept] = rows[r], tile[c % side * count + r]
+                kept += c != likeliest[r] and c != self.found.labels[rows[r]]
+            kept = self.keep_possible(c, chosen, bounds, kept)
+            self.tighten(c, chosen, kept, tile + self.area, bounds)
+            pairs += self.measure(c, chosen, self.keep_possible(c, chosen, bounds, kept), tile + self.area)
+        return pairs
+
+    cdef int guess(
+        self, const int64_t* rows, Py_ssize_t count, double* tile, int32_t* likeliest
+    ) except -1 nogil:
+        # For each row, the other cluster that is nearest by its mean and variance.
+        cdef double[LONGEST_SIDE] least
+        cdef Py_ssize_t side = self.source.side, r, c
+        cdef double estimate
+        for r in range(count):
+            least[r], likeliest[r] = INFINITY, self.found.labels[rows[r]] == 0
+            self.found.nearest[rows[r]] = INFINITY
+        for c in range(self.variances.shape[0]):
+            if c % side == 0:
+                self.to_means(c, rows, count, tile)
+            for r in range(count):
+                estimate = tile[c % side * count + r] ** 2 + self.variances[c]
+                if estimate < least[r] and self.found.labels[rows[r]] != c:
+                    least[r], likeliest[r] = estimate, c
         return 0
 
     cdef Py_ssize_t keep_possible(
@@ -282,66 +264,49 @@ cdef class NearClusters(ByMeans):
         return kept
 
     cdef void tighten(
-        self, Py_ssize_t cluster, const int64_t* chosen, Py_ssize_t count, double* panel, double* bounds
+        self, Py_ssize_t cluster, const int64_t* chosen, Py_ssize_t count, double* offsets, double* bounds
     ) noexcept nogil:
-        # Raise the distances of the chosen rows from the cluster's mean to Hoelder's bound.
-        cdef double[PANEL64] forms
+        # Raise the distances of the chosen rows from the cluster's mean to Hoelder's bound. The innermost
+        # loops are over the rows, so that they take vectors.
+        cdef const double* mean = &self.points[self.mean_items[cluster], 0]
+        cdef double[LONGEST_SIDE] forms, factors
         cdef double deviation = sqrt(self.variances[cluster]), second, variance, bound
-        cdef Py_ssize_t r
-        if not self.fourth_order or deviation == 0:
+        cdef Py_ssize_t r, j, i
+        if self.tails is None or deviation == 0 or count == 0:
             return
         for r in range(count):
-            if r % PANEL64 == 0:
-                self.points.pack(chosen + r, min(count - r, <Py_ssize_t>PANEL64), panel)
-                self.quadratic_forms(cluster, deviation, panel, forms)
-            second, variance = (bounds[r] / deviation) ** 2 + 1, 4 * forms[r % PANEL64] + self.tails[cluster]
+            forms[r] = 0
+        for j in range(self.points.shape[1]):  # g'Cg - skew.g
+            for r in range(count):
+                offsets[j * count + r] = (self.points[chosen[r], j] - mean[j]) * (1 / deviation)
+                factors[r] = -self.skews[cluster, j]
+            for i in range(j + 1):
+                for r in range(count):
+                    factors[r] += self.triangles[cluster, j, i] * offsets[i * count + r]
+            for r in range(count):
+                forms[r] += factors[r] * offsets[j * count + r]
+        for r in range(count):
+            second, variance = (bounds[r] / deviation) ** 2 + 1, 4 * forms[r] + self.tails[cluster]
             bound = deviation * sqrt(second / (1 + variance / second / second))
             if bounds[r] < bound < INFINITY:  # powers may have overflowed
                 bounds[r] = bound
 
-    cdef void quadratic_forms(
-        self, Py_ssize_t cluster, double deviation, double* panel, double* out
-    ) noexcept nogil:
-        # g'Cg - skew.g for each row of the panel, with g its offset from the mean in deviations.
-        cdef const double* mean = self.points.row(self.mean_items[cluster], panel, 0)
-        cdef const double* covariances
-        cdef f64v[2] earlier, total
-        cdef f64v offset
-        cdef Py_ssize_t j, i, v
-        total[0] = total[1] = splat64(0)
-        for j in range(self.points.d):
-            covariances = &self.covariances[cluster, j, 0]
-            earlier[0] = earlier[1] = splat64(0)
-            for i in range(j):
-                for v in range(2):
-                    earlier[v] += splat64(covariances[i]) * load64(panel + i * PANEL64 + v * LANES64)
-            for v in range(2):
-                offset = (load64(panel + j * PANEL64 + v * LANES64) - splat64(mean[j])) / splat64(deviation)
-                store64(panel + j * PANEL64 + v * LANES64, offset)
-                earlier[v] = splat64(2) * earlier[v] + splat64(covariances[j]) * offset
-                total[v] += offset * (earlier[v] - splat64(self.skews[cluster, j]))
-        for v in range(2):
-            store64(out + v * LANES64, total[v])
-
-    cdef int measure(
-        self, Batch* batch, Py_ssize_t cluster, const int64_t* chosen, Py_ssize_t count
+    cdef Py_ssize_t measure(
+        self, Py_ssize_t cluster, const int64_t* chosen, Py_ssize_t count, double* tile
     ) except -1 nogil:
-        # The mean distances of the chosen rows to the cluster.
+        # The mean distances of the chosen rows to the cluster. Returns the pairs that this took.
         cdef double[LONGEST_SIDE] sums
-        cdef Block block = Block(NULL, 0, chosen, count, batch.tile, count, batch.scratch, False)
+        cdef Block block = Block(NULL, 0, chosen, count, tile, count, tile + self.area, False)
         cdef Py_ssize_t top = self.found.ends[cluster], stop = self.found.ends[cluster + 1], r, c
-        if count == 0:
-            return 0
-        batch.pairs += count * (stop - top)
         for c in range(count):
             sums[c] = 0
-        while top < stop:
+        while count and top < stop:
             block.rows, block.n_rows = &self.positions[top], min(self.source.side, stop - top)
             self.source.fill(&block)
             for r in range(block.n_rows):
                 for c in range(count):
-                    sums[c] += batch.tile[r * count + c]
+                    sums[c] += tile[r * count + c]
             top += block.n_rows
         for c in range(count):
             record(self.found, chosen[c], cluster, sums[c])
-        return 0
+        return count * (stop - self.found.ends[cluster])

@@ -6,8 +6,7 @@ A pair gets the same bits in either order and in any block, and an item is at di
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t
 
-from ..core.dispatcher cimport Step, Task
-from ..core.minmax cimport Extent, extent_of
+from ..core.dispatcher cimport Method, Task, bind
 from ..core.simd cimport LANES64, abs64, f64v, load64, splat64, store64
 from ..core.tile cimport (
     ABSOLUTES, LARGEST, PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, Norm, Real, column_sums, tile_differences,
@@ -37,11 +36,7 @@ cdef class Source:
         self.side = min(side - side % 48 if side >= 48 else max(side, 16), LONGEST_SIDE)
 
     cdef int fill(self, const Block* block) except -1 nogil:
-        with gil:
-            raise NotImplementedError
-
-    def new_scratch(self):
-        return np.zeros(self.scratch_size)
+        raise NotImplementedError
 
     def block(self, const int64_t[::1] rows, const int64_t[::1] others):
         """The distances of `rows` to `others`."""
@@ -49,7 +44,7 @@ cdef class Source:
         if result.size == 0:
             return result
         cdef double[:, ::1] out = result
-        cdef double[::1] scratch = self.new_scratch()
+        cdef double[::1] scratch = np.empty(self.scratch_size)
         cdef Block block = Block(
             &rows[0], rows.shape[0], &others[0], others.shape[0], &out[0, 0], out.shape[1], &scratch[0], False
         )
@@ -199,31 +194,38 @@ cdef Py_ssize_t fill_strip(
 cdef class PrecomputedSource(Source):
     """The user's distances, condensed or as a flat square of which the upper triangle counts."""
 
-    cdef const float[::1] singles
-    cdef const double[::1] doubles
-    cdef int64_t[::1] starts  # the distance of rows i < j stands at `starts[i] + j`
+    cdef object values  # float32 or float64
+    cdef const void* data
     cdef bint single
-    cdef double scale
+    cdef int64_t[::1] starts  # the distance of rows i < j stands at `starts[i] + j`
+    cdef double scale, tolerance
 
     def __init__(self, values, Py_ssize_t n, double scale):
         cdef bint square = len(values) == n * n
         cdef Py_ssize_t i
-        self.single, self.scale, self.starts = values.itemsize == 4, scale, np.empty(n, np.int64)
+        self.values, self.data, self.single = values, <void*><size_t>values.ctypes.data, values.itemsize == 4
+        self.scale, self.starts = scale, np.empty(n, np.int64)
         for i in range(n):
             self.starts[i] = i * n if square else condensed_start(n, i)
-        if self.single:
-            self.singles = values
-        else:
-            self.doubles = values
         Source.__init__(self, n, 2)
 
     cdef int fill(self, const Block* block) except -1 nogil:
-        if self.n == 1:
-            gather(self, <const double*>NULL, block)
-        elif self.single:
-            gather(self, &self.singles[0], block)
+        if self.single:
+            gather(self, <const float*>self.data, block)
         else:
-            gather(self, &self.doubles[0], block)
+            gather(self, <const double*>self.data, block)
+        return 0
+
+    def asymmetries(self, double tolerance):
+        """A step over a square's rows. A task gives some i < j at which it is this asymmetric, or zeros."""
+        self.tolerance = tolerance
+        return bind(self, <Method>PrecomputedSource.compare_halves, 0, 2)
+
+    cdef int compare_halves(self, Task* task) except -1 nogil:
+        if self.single:
+            find_asymmetry(<const float*>self.data, self.n, self.tolerance, task)
+        else:
+            find_asymmetry(<const double*>self.data, self.n, self.tolerance, task)
         return 0
 
 
@@ -249,52 +251,6 @@ cdef inline void gather(PrecomputedSource source, const Real* values, const Bloc
             for c in range(r if block.upper else 0, width):
                 low, high = min(i, others[c]), max(i, others[c])
                 out[c] = values[starts[low] + high] * scale if low != high else 0
-
-
-cdef class GivenCheck(Step):
-    """A pass over a flat C-ordered array of float32 or float64."""
-
-    cdef const float[::1] singles
-    cdef const double[::1] doubles
-    cdef bint single
-
-    def __init__(self, values):
-        self.single, self.results = values.itemsize == 4, 2
-        if self.single:
-            self.singles = values
-        else:
-            self.doubles = values
-
-
-cdef class Extents(GivenCheck):
-    """A task gives the least and the largest of 0 and its values. The largest is inf if one is not finite."""
-
-    cdef int run(self, Task* task) except -1 nogil:
-        cdef Extent found
-        if self.single:
-            found = extent_of(&self.singles[0] + task.start, task.stop - task.start)
-        else:
-            found = extent_of(&self.doubles[0] + task.start, task.stop - task.start)
-        task.result[0], task.result[1] = found.least, found.largest
-        return 0
-
-
-cdef class Asymmetries(GivenCheck):
-    """A task gives a place (i, j) in its rows, with i < j, that is over `tolerance` from (j, i); or zeros."""
-
-    cdef Py_ssize_t n
-    cdef double tolerance
-
-    def __init__(self, values, Py_ssize_t n, double tolerance):
-        GivenCheck.__init__(self, values)
-        self.n, self.tolerance = n, tolerance
-
-    cdef int run(self, Task* task) except -1 nogil:
-        if self.single:
-            find_asymmetry(&self.singles[0], self.n, self.tolerance, task)
-        else:
-            find_asymmetry(&self.doubles[0], self.n, self.tolerance, task)
-        return 0
 
 
 cdef inline void find_asymmetry(

@@ -6,7 +6,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, u
 from libc.string cimport memcpy, memset
 
 from ..core.dispatcher cimport Method, Step, Task, bind
-from ..core.simd cimport LANES64, abs64, f64v, highest64, load64, max64, splat64, store64, total64
+from ..core.simd cimport LANES64, f64v, highest64, load64, lowest64, max64, min64, splat64, store64, total64
 from ..core.tile cimport Real, load_wide
 
 
@@ -201,30 +201,32 @@ cdef inline void write_dense(const Table* table, Py_ssize_t i, double* out, doub
         memcpy(out, values, table.d * sizeof(double))
 
 
-# Of some values: the largest absolute one that is not NaN, and whether any is NaN or infinite.
+# Of 0 and some values: the largest absolute and the least that are not NaN, and whether any is not finite.
 cdef struct Magnitude:
-    double largest
+    double largest, least
     bint not_finite
 
 
 cdef inline void observe(Magnitude* found, const Real* values, Py_ssize_t count) noexcept nogil:
     # Only values that are not finite leave a trace when multiplied by zero.
-    cdef f64v[4] largest, trace
+    cdef f64v[4] largest, least, trace
     cdef f64v some
     cdef Py_ssize_t j, v, steps = count // (4 * LANES64)
     if steps:
         for v in range(4):
-            largest[v] = trace[v] = splat64(0)
+            largest[v] = least[v] = trace[v] = splat64(0)
         for j in range(steps):
             for v in range(4):
                 some = load_wide(values + (4 * j + v) * LANES64)
-                largest[v] = max64(abs64(some), largest[v])  # in this order NaN is passed over
+                largest[v], least[v] = max64(some, largest[v]), min64(some, least[v])  # passes over NaN
                 trace[v] += some * splat64(0)
         some = max64(max64(largest[0], largest[1]), max64(largest[2], largest[3]))
-        found.largest = max(found.largest, highest64(some))
+        found.least = min(found.least, lowest64(min64(min64(least[0], least[1]), min64(least[2], least[3]))))
+        found.largest = max(found.largest, highest64(some), -found.least)
         found.not_finite |= total64(trace[0] + trace[1] + trace[2] + trace[3]) != 0
     for j in range(steps * 4 * LANES64, count):
         found.largest = fabs(values[j]) if fabs(values[j]) > found.largest else found.largest
+        found.least = values[j] if values[j] < found.least else found.least
         found.not_finite |= not fabs(values[j]) < INFINITY
 
 
@@ -264,8 +266,8 @@ cdef class RowReader:
         table.plain64 = table.plain_size == 8 and not sparse
 
     def magnitudes(self):
-        """A step that gives each task's `Magnitude`."""
-        return bind(self, <Method>find_magnitude, row_bytes(&self.table), 2)
+        """A step that gives each task's `Magnitude`, with the least value negated."""
+        return bind(self, <Method>find_magnitude, row_bytes(&self.table), 3)
 
     def first_faults(self):
         """A step that gives each task's first row with NaN, with inf, and with only zeros; or else n."""
@@ -281,7 +283,7 @@ cdef int find_magnitude(RowReader reader, Task* task) except -1 nogil:
     cdef const char* first = row_address(table, task.start)
     cdef bint packed = table.starts != NULL or table.row_step == table.d * table.itemsize
     cdef Py_ssize_t i, size = row_address(table, task.stop) - first
-    cdef Magnitude found = Magnitude(0, False)
+    cdef Magnitude found = Magnitude(0, 0, False)
     if packed and table.plain_size == 4:
         observe(&found, <const float*>first, size // 4)
     elif packed and table.plain_size == 8:
@@ -289,7 +291,7 @@ cdef int find_magnitude(RowReader reader, Task* task) except -1 nogil:
     else:
         for i in range(task.start, task.stop):
             observe(&found, read_row(table, i, <double*>task.scratch), row_size(table, i))
-    task.result[0], task.result[1] = found.largest, found.not_finite
+    task.result[0], task.result[1], task.result[2] = found.largest, -found.least, found.not_finite
     return 0
 
 
@@ -298,7 +300,7 @@ cdef int find_faults(RowReader reader, Task* task) except -1 nogil:
     cdef Py_ssize_t i, missing = table.n, infinite = table.n, zero = table.n
     cdef Magnitude found
     for i in range(task.start, task.stop):
-        found = Magnitude(0, False)
+        found = Magnitude(0, 0, False)
         observe(&found, read_row(table, i, <double*>task.scratch), row_size(table, i))
         if found.largest == INFINITY:
             infinite = min(infinite, i)

@@ -1,6 +1,6 @@
 """Transforms of each row, after which a metric is a plain norm or formula."""
 
-from libc.math cimport cos, fabs, frexp, ldexp, sin
+from libc.math cimport fabs, frexp, ldexp
 from libc.string cimport memcpy, memset
 
 from ..core.dispatcher cimport Step, Task
@@ -9,11 +9,9 @@ from .row_reader cimport normalize
 
 
 cpdef enum Transform:
-    TRUTHS    # 1 for any value but 0
     LEVELED   # times the power of two that brings the largest value of the row near 1; NaN stays
-    CENTERED  # leveled, less the mean of the row; none for a constant row
-    SHARES    # of the sum of the row; none for a row of zeros or with a negative value
-    RANKS     # less their mean, with ties at the mean of theirs; none for a constant row
+    CENTERED  # leveled, less the mean of the row
+    RANKS     # less their mean, with ties at the mean of theirs
 
 cdef enum:
     MULTIPLIED_ROWS = 8
@@ -38,39 +36,21 @@ cdef inline void level(double* row, Py_ssize_t d) noexcept nogil:
         row[j] = row[j] * half * rest  # their product could overflow
 
 
-cdef inline double total_of(const double* row, Py_ssize_t d, const double* shares) noexcept nogil:
-    cdef f64v some, totals = splat64(0)
-    cdef Py_ssize_t j
-    for j in range(d // LANES64):
-        some = load64(row + j * LANES64)
-        totals += some if shares == NULL else some * load64(shares + j * LANES64)
-    cdef double total = total64(totals)
-    for j in range(d - d % LANES64, d):
-        total += row[j] if shares == NULL else row[j] * shares[j]
-    return total
-
-
-cdef inline bint center(double* row, Py_ssize_t d, const double* shares) noexcept nogil:
+cdef inline bint center(double* row, Py_ssize_t d) noexcept nogil:
+    cdef f64v totals = splat64(0)
     cdef Py_ssize_t j, others = 0
     cdef double first = row[0]  # less the first, no offset is left to round the mean
     for j in range(d):
         row[j] -= first
         others += row[j] != 0
-    cdef double mean = total_of(row, d, shares) / (d if shares == NULL else 1)
+    for j in range(d // LANES64):
+        totals += load64(row + j * LANES64)
+    cdef double total = total64(totals)
+    for j in range(d - d % LANES64, d):
+        total += row[j]
     for j in range(d):
-        row[j] -= mean
+        row[j] -= total / d
     return others > 0
-
-
-cdef inline bint apportion(double* row, Py_ssize_t d) noexcept nogil:
-    cdef Py_ssize_t j, negatives = 0
-    for j in range(d):
-        negatives += row[j] < 0
-    level(row, d)
-    cdef double total = total_of(row, d, NULL)
-    for j in range(d):
-        row[j] /= total
-    return total > 0 and negatives == 0
 
 
 cdef inline Entry* merge_sort(Entry* entries, Entry* spare, Py_ssize_t count) noexcept nogil:
@@ -110,18 +90,14 @@ cdef inline bint rank(double* row, Py_ssize_t d, Entry* entries) noexcept nogil:
 
 
 cdef class RowTransform(Step):
-    """Transforms the rows in place. A task gives 1 more than its first row that has no such transform, or 0.
-
-    The `shares` of the columns in a row's mean add up to 1, or are None.
-    """
+    """Transforms the rows in place. A task gives 1 more than its first row that is constant, or 0."""
 
     cdef Transform transform
     cdef double[:, ::1] values
-    cdef const double[::1] shares
     cdef bint unit
 
-    def __init__(self, Transform transform, values, shares, bint unit):
-        self.transform, self.values, self.shares, self.unit, self.results = transform, values, shares, unit, 1
+    def __init__(self, Transform transform, values, bint unit):
+        self.transform, self.values, self.unit, self.results = transform, values, unit, 1
         self.scratch_bytes = 2 * self.values.shape[1] * sizeof(Entry) if transform == RANKS else 0
 
     cdef int run(self, Task* task) except -1 nogil:
@@ -135,17 +111,10 @@ cdef class RowTransform(Step):
         return 0
 
     cdef inline bint apply(self, double* row, Py_ssize_t d, void* scratch) noexcept nogil:
-        cdef Py_ssize_t j
         if self.transform == RANKS:
             return rank(row, d, <Entry*>scratch)
-        if self.transform == SHARES:
-            return apportion(row, d)
-        if self.transform == TRUTHS:
-            for j in range(d):
-                row[j] = row[j] != 0
-            return True
         level(row, d)
-        return self.transform == LEVELED or center(row, d, NULL if self.shares is None else &self.shares[0])
+        return self.transform == LEVELED or center(row, d)
 
 
 cdef class RowProduct(Step):
@@ -174,25 +143,4 @@ cdef class RowProduct(Step):
                         products[r * d + j] = multiply_add(value, factors[j], products[r * d + j])
             memcpy(&self.values[top, 0], products, count * d * sizeof(double))
             top += count
-        return 0
-
-
-cdef class OnSphere(Step):
-    """Writes each row of latitude and longitude as a unit vector. A task gives its largest latitude."""
-
-    cdef const double[:, ::1] angles
-    cdef double[:, ::1] out
-
-    def __init__(self, angles, out):
-        self.angles, self.out, self.results = angles, out, 1
-
-    cdef int run(self, Task* task) except -1 nogil:
-        cdef double latitude, longitude, largest = 0
-        cdef Py_ssize_t i
-        for i in range(task.start, task.stop):
-            latitude, longitude = self.angles[i, 0], self.angles[i, 1]
-            largest = max(largest, fabs(latitude))
-            self.out[i, 0], self.out[i, 1] = cos(latitude) * cos(longitude), cos(latitude) * sin(longitude)
-            self.out[i, 2] = sin(latitude)
-        task.result[0] = largest
         return 0

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -107,9 +106,4 @@ def _rare_cluster_bars(sampler: Sampler, n: int, k: int, pool: ThreadPool) -> np
 
 def stacked(parts: Sequence[Part]) -> Part:
     pieces, weights = zip(*parts, strict=True)
-    values = np.concatenate([piece.values for piece in pieces])
-    rows = replace(pieces[0], values=values, n=sum(piece.n for piece in pieces), first_row=0)
-    if rows.sparse:
-        starts = np.cumsum(np.concatenate([[0], *(np.diff(piece.starts) for piece in pieces)]))
-        rows = replace(rows, starts=starts, indices=np.concatenate([piece.indices for piece in pieces]))
-    return rows, np.concatenate(weights)
+    return Rows.joined(pieces), np.concatenate(weights)
