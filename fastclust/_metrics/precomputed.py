@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core.resources import require_memory
 from .._core.threads import ThreadPool
-from .._input.forms import as_rows, is_flat
+from .._input.forms import as_numbers, as_rows, is_flat
 from .._input.names import row_label
 from .._input.rows import Rows, safe_scale, smallest_kept
 from .._kernels.distances.source import PrecomputedSource
@@ -27,13 +27,9 @@ COMPARED_ROWS = 32
 def given_space(X: Any, pool: ThreadPool) -> Space:
     if hasattr(X, "tocsr"):
         raise TypeError("precomputed distances must be dense, since a sparse matrix leaves some out")
-    if getattr(X, "shape", None) == (0,) or (isinstance(X, (list, tuple)) and not X):
-        X = np.empty(0)
-    if type(X) is np.ndarray and X.ndim == 1 and X.dtype.kind in "biuf":  # may be longer than any column
-        return _checked_space(X, None, pool)
-    rows = as_rows(X)
     if is_flat(X):
-        return _checked_space(rows.values[:, 0], None, pool)
+        return _checked_space(as_numbers(X, "X"), None, pool)
+    rows = as_rows(X)
     if rows.n != rows.d:
         raise ValueError(
             f"precomputed distances must be square or condensed, not of shape {rows.values.shape}"
