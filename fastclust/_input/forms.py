@@ -1,6 +1,6 @@
 """The forms in which users hold their data: arrays, lists, frames and sparse matrices.
 
-Only the form is checked here, in constant time where no conversion is needed. `Rows.magnitude` checks values.
+Only the form is checked here, in constant time where no conversion is needed. `Rows` checks the values.
 """
 
 from __future__ import annotations

@@ -147,12 +147,8 @@ class Rows:
         numbers[columns] = np.arange(len(columns), dtype=np.int32)
         return replace(narrow, indices=numbers[self.indices])
 
-    def magnitude(self, pool: ThreadPool = SERIAL) -> float:
-        """The largest absolute value. NaN and inf are refused, with their row and column."""
-        return self.check_values(pool, allow_missing=False)[0]
-
     def check_values(self, pool: ThreadPool = SERIAL, allow_missing: bool = True) -> tuple[float, bool]:
-        """The largest absolute value, and whether some are NaN. inf is refused, with its row and column."""
+        """The largest absolute value, and whether some are NaN. A refusal names the row and column."""
         rows = self
         if self.values.flags.fnc and self.factors is None:  # read Fortran arrays in the order of memory
             rows = replace(self, values=self.values.reshape(-1, 1, order="F"), n=self.values.size, d=1)

@@ -37,7 +37,7 @@ class Moments:
         self.space, self.order, self.ends = space, order, ends
         [rows], [self.reader] = space.parts, space.readers
         # Taken from a member, an offset rounds the mean only once.
-        self.firsts = rows.dense(order[ends[:-1]], space.items.scale, space.items.unit)
+        self.firsts = rows.dense(order[ends[:-1]], space.scale, space.unit)
         _, self.shifts, squares, *_ = group_moments(rows, self.reader, order, ends, self.firsts, space.pool)
         self.means, self.variances = self.firsts + self.shifts, squares.sum(axis=1) / np.diff(ends)
         self.rounding = 2.0**-52 * np.linalg.norm(self.means, 2 if space.norm == SQUARES else 1, axis=1)

@@ -13,7 +13,7 @@ from .._input.forms import as_numbers, as_rows, is_flat
 from .._input.names import row_label
 from .._input.rows import Rows, safe_scale, smallest_kept
 from .._kernels.distances.source import PrecomputedSource
-from .space import Items, Space
+from .space import Space
 
 # One less a float32 cosine is off by a few units of 1e-7, however small the distances are. So errors may be
 # this share of the largest distance or of 1, up to MOST_ERROR of the largest.
@@ -79,7 +79,7 @@ def _checked_space(values: np.ndarray, index: Any, pool: ThreadPool) -> Space:
         values = np.maximum(values, 0)
     scale = safe_scale(largest)
     source = PrecomputedSource(values.reshape(-1), n, scale)
-    return Space("precomputed", source, Items((), pool), index, scale, 1, given=values)
+    return Space((), pool, scale, metric="precomputed", source=source, index=index, degree=1, given=values)
 
 
 def refuse_lost_distances(space: Space, squared: bool) -> None:

@@ -64,9 +64,9 @@ class Items:
         return f"rows {rows.label(i).removeprefix('row ')} and {self.label(j).removeprefix('row ')}"
 
 
-@dataclass(eq=False)
-class Space:
-    """`n` items under one metric: the rows of X, and then any queries.
+@dataclass(eq=False, kw_only=True)
+class Space(Items):
+    """`n` items under one metric. Given distances have no `parts`.
 
     Data of extreme size is multiplied by `scale`, a power of two, so `source` gives the true distances times
     `scale ** degree`. Where `norm` is set, they are a rising function, `shape`, of that norm of dense rows.
@@ -74,9 +74,7 @@ class Space:
 
     metric: str
     source: Source
-    items: Items
     index: Any = None  # the pandas index of X
-    scale: float = 1.0
     degree: int = 0
     source_of: Callable[[Items], Source] | None = None  # the same metric on other items
     norm: int | None = None
@@ -92,18 +90,6 @@ class Space:
     @property
     def d(self) -> int:
         return self.parts[0].d
-
-    @property
-    def parts(self) -> Sequence[Rows]:
-        return self.items.parts
-
-    @property
-    def readers(self) -> tuple[RowReader, ...]:
-        return self.items.readers
-
-    @property
-    def pool(self) -> ThreadPool:
-        return self.items.pool
 
     @property
     def pair_ns(self) -> float:
@@ -125,14 +111,15 @@ class Space:
 
     def for_all_pairs(self) -> Source:
         """The source, on float64 rows: for work that reads each row so often that a copy is a small cost."""
-        return self.source if self.norm is None else NormSource(self.items.dense(), self.norm, self.shape)
+        return self.source if self.norm is None else NormSource(self.dense(), self.norm, self.shape)
 
     def take(self, chosen: np.ndarray) -> Space:
         """Some of the rows of X, copied in the dtype that they have. Messages still name them as X does."""
         assert self.source_of is not None, "given distances have no rows"
         rows = self.parts[0]
-        items = replace(self.items, parts=[replace(rows.take(chosen), taken_from=(rows, chosen))])
-        return replace(self, source=self.source_of(items), items=items, index=None, prototypes=None)
+        parts = [replace(rows.take(chosen), taken_from=(rows, chosen))]
+        source = self.source_of(Items(parts, self.pool, self.scale, self.unit))
+        return replace(self, parts=parts, source=source, index=None, prototypes=None)
 
     def block(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The true distances of `rows` to `others`."""

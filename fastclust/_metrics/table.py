@@ -76,17 +76,19 @@ class Table(Items):
         return Table.checked(self.metric, parts, self.incomplete, self.pool)
 
     def space(self, items: Items, source_of: Callable[[Items], Source], **more: Any) -> Space:
-        return Space(self.metric, source_of(items), items, self.rows.index, source_of=source_of, **more)
+        more |= {"source": source_of(items), "source_of": source_of}
+        return Space(**vars(items), metric=self.metric, index=self.rows.index, **more)
 
     def norm_space(self, norm: int, shape: Shape, degree: int, unit: bool = False) -> Space:
         """Distances by a norm, of the rows as they lie or at `unit` length."""
         scale = self._safe_scale(squared=norm == SQUARES) if degree else 1.0
-        space = partial(self.space, scale=scale, degree=degree)
         if self.stays_sparse and norm != LARGEST:
             items = Items([rows.as_sparse() for rows in self.parts], self.pool, scale, unit)
-            return space(items, partial(_sparse_source, norm, shape))
+            return self.space(items, partial(_sparse_source, norm, shape), degree=degree)
         items = Items([self._row_by_row(rows) for rows in self.dense_parts()], self.pool, scale, unit)
-        return space(items, lambda items: NormSource(items.readers, norm, shape), norm=norm, shape=shape)
+        return self.space(
+            items, lambda items: NormSource(items.readers, norm, shape), degree=degree, norm=norm, shape=shape
+        )
 
     def formula_space(
         self, weights: np.ndarray | None = None, degree: int = 0, fault: str = OVERFLOWS, **formula: Any
@@ -104,8 +106,7 @@ class Table(Items):
 
             return FormulaSource(items.readers, refusal, name, weights, **formula)
 
-        items = Items(self.split(Items(self.parts, self.pool, scale).dense()), self.pool)
-        return self.space(items, source_of, scale=scale, degree=degree)
+        return self.space(Items(self.split(self.dense()), self.pool, scale), source_of, degree=degree)
 
     def _safe_scale(self, squared: bool) -> float:
         scale = safe_scale(self.magnitude)

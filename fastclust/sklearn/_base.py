@@ -82,6 +82,6 @@ def seed_of(random_state: Any) -> Any:
 
 def as_floats(rows: Rows) -> Any:
     """A copy as scikit-learn gives it to a user's function: a C array or a CSR matrix, of floats."""
-    rows.magnitude()  # which refuses NaN
+    rows.check_values(allow_missing=False)
     values = rows.values.astype(np.float32 if rows.values.dtype == np.float32 else np.float64, order="C")
     return csr_matrix((values, rows.indices, rows.starts), (rows.n, rows.d)) if rows.sparse else values

@@ -44,7 +44,7 @@ def constrained_merges(
     by_means = choose("constrained linkage", centers=has_means or None, pairs=True) == "centers"
     if by_means:
         require_memory(8 * space.n * space.d, f"{method} linkage along a graph", "use fewer columns")
-        reader = Rows(space.items.dense(), space.n, space.d).reader()
+        reader = Rows(space.dense(), space.n, space.d).reader()
         clusters: Clusters = DenseMeans(kind, moments, reader, own_slots=True)
     else:
         clusters = RowLists(kind, moments, space.source, pool)

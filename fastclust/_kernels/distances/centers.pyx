@@ -65,7 +65,8 @@ cdef inline LongSum size_of(Norm norm, const double* values, Py_ssize_t d, doubl
     return size
 
 
-cdef inline void measure_under(Norm norm, Centers centers, Py_ssize_t c) noexcept nogil:
+cdef void measure(Centers centers, Py_ssize_t c) noexcept nogil:
+    cdef Norm norm = centers.norm
     cdef Py_ssize_t j, d = centers.d, nonzeros = 0, heavy = 0
     cdef const double* center = centers.values + c * d
     cdef LongSum* sizes = <LongSum*>&centers.sizes[c, 0]
@@ -76,13 +77,6 @@ cdef inline void measure_under(Norm norm, Centers centers, Py_ssize_t c) noexcep
         heavy += term_of(norm, center[j]) >= ceiling
     centers.nonzeros[c] = nonzeros
     sizes[1] = size_of(norm, center, d, ceiling) if heavy < nonzeros else LongSum(0, 0)
-
-
-cdef void measure(Centers centers, Py_ssize_t c) noexcept nogil:
-    if centers.norm == SQUARES:
-        measure_under(SQUARES, centers, c)
-    else:
-        measure_under(ABSOLUTES, centers, c)
 
 
 cdef inline double difference(LongSum whole, LongSum part) noexcept nogil:
