@@ -218,7 +218,7 @@ class Linkage:
     FEW_MATRIX_CLUSTERS = 1000
     LEAST_ROUND_SHARE = 0.02
     LEAST_LIST_ROUND_SHARE = 0.002
-    LEAST_SHARE_BEFORE_A_SEARCH = 0.01
+    LEAST_SHARE_BEFORE_A_SEARCH = 0.03
     MOST_SEARCHES = 8  # of a matrix's rows for each merge of a round; a chain takes under three
     # Whether a pass with lists saves time before a matrix.
     LIST_NS = 8000

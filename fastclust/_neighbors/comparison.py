@@ -13,11 +13,11 @@ from .._kernels.filters.filter import PANEL_WIDTH
 from .._kernels.neighbors.knn_lists import NeighborLists
 from .._kernels.neighbors.knn_tiles import LONGEST_BLOCK, Comparer, Tiles
 
-MUTUAL_SHARE = 0.2  # with fewer queries among the items, it saves little to compare each two only once
+MUTUAL_SHARE = 0.4  # with fewer queries among the items, it saves little to compare each two only once
 # Short blocks spend more on packing, so there are more than the fewest only for this much work in each.
 FEWEST_BLOCKS = 16
 USUAL_BLOCKS = 128
-BLOCK_NS = 10e6
+BLOCK_NS = 3e6
 SHORTEST_BLOCK = 96
 LONGEST_RUN = 256  # of queries in a task against others
 LONGEST_STRETCH = 16384  # of others, which all tasks of a step read from the shared cache
