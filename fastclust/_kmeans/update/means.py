@@ -31,8 +31,8 @@ class DenseMeans:
 
     def _enter(self, moved: float) -> float:
         n, pool = self._points.n, self._pool
-        if add_rows(self.sums, n, 3 * self._points.distance_ns * moved / n, pool) > 1:
-            pool.over(self.sums.commit(), n, 0.2)
+        if add_rows(self.sums, self._points, 3 * self._points.distance_ns * moved / n, pool) > 1:
+            pool.over(self.sums.commit(), n, 1)
         return merge_shards(self.sums, pool)
 
     def anchored(self) -> list[np.ndarray]:
