@@ -20,12 +20,17 @@ from .split_merge import cheapest_pairs
 # their rows cost little and their means are steady.
 VISITED_SIZES = 1.5
 LEAST_VISITED_ROWS = 32
-PROBED_ROWS = 2000
+PROBED_ROWS = 5000
 # At most this share of the rows is reassigned at once, and a few rows for each that went far the last time.
 REASSIGNED_SHARE = 0.25
 ROWS_A_FAR_MOVE = 6
 BLUR = 0.3  # of a row's cost, so that not the same ones are chosen each time
-BATCH_VALUES = 2**22
+BLUR_DRAWS = 10_007
+BATCH_VALUES = 2**21
+
+
+def _probed(count: int) -> slice:
+    return slice(0, count, count // PROBED_ROWS + 1)
 
 
 class ClusterGraph:
@@ -38,11 +43,12 @@ class ClusterGraph:
         points, pool = data.points, data.pool
         self._points, self._pool, self._rng = points, pool, rng
         self._degree, self._slots, self._passes, self._far_moves = degree, slots, 0, points.n
+        self._reached = len(centers)  # no later slot has been used yet
         self._means = np.zeros((slots, points.d))
         self._totals, self._lengths = np.zeros(slots), np.ones(slots)
         placed = points.centers_at(centers, fixed=True)
         self._labels = labels = label_once(points, placed, pool)  # the slot of each row
-        rdists = row_rdists(points, placed, labels, pool, 0, points.n)[:: points.n // PROBED_ROWS + 1]
+        rdists = row_rdists(points, placed, labels, pool, 0, points.n)[_probed(points.n)]
         scale = inverse_power_of_two(math.sqrt(np.median(rdists[rdists > 0]))) if rdists.any() else 1.0
         self._kernel = LocalSearch(
             points.reader, points.weights, labels, self._means, self._totals, self._lengths, scale
@@ -84,9 +90,10 @@ class ClusterGraph:
         rows are first set aside, or their own pull on the means would hold them.
         """
         points, pool, used = self._points, self._pool, np.flatnonzero(self._totals)
-        count = int(min(points.n * min(most_share, REASSIGNED_SHARE), ROWS_A_FAR_MOVE * self._far_moves))
-        costs = self.costs() * self._rng.uniform(1 - BLUR, 1 + BLUR, points.n)
-        rows = np.flatnonzero(costs > np.partition(costs, -count - 1)[-count - 1])
+        share = min(most_share, REASSIGNED_SHARE, ROWS_A_FAR_MOVE * self._far_moves / points.n)
+        costs = self.costs()
+        costs *= np.resize(self._rng.uniform(1 - BLUR, 1 + BLUR, BLUR_DRAWS), points.n)
+        rows = np.flatnonzero(costs > np.quantile(costs[_probed(points.n)], 1 - share))
         owners, self._labels[rows] = self._labels[rows], self._slots
         self._follow(self._unpaired())
         centers = points.centers_at(self._centers_in(used), fixed=True)
@@ -95,9 +102,9 @@ class ClusterGraph:
             values = points.rows.dense(batch, points.units.scale, points.objective.unit, pool)
             self._labels[batch] = used[label_once(points.others(values), centers, pool)]
         self._follow(self._unpaired())
-        takers = self._labels[rows]
+        owners, takers = owners[probed := _probed(len(rows))], self._labels[rows[probed]]
         listed = (self._neighbors[owners] == takers[:, None]).any(axis=1)
-        self._far_moves = np.count_nonzero(~listed & (takers != owners))
+        self._far_moves = probed.step * np.count_nonzero(~listed & (takers != owners))
 
     def bisect(self) -> np.ndarray:
         """Plan a split of every cluster, and return the gains above 0, largest first."""
@@ -109,8 +116,9 @@ class ClusterGraph:
     def split(self, count: int) -> None:
         """Right after `bisect`, carry out its first `count` splits, as far as there is room."""
         free = np.flatnonzero(self._totals == 0)[:count]
-        chosen = self._splittable[: len(free)]
-        self._hand_over(chosen, free[: len(chosen)], halves=True)
+        chosen, free = self._splittable[: len(free)], free[: len(self._splittable)]
+        self._reached = int(free.max(initial=self._reached - 1)) + 1
+        self._hand_over(chosen, free, halves=True)
 
     def merge_prices(self) -> np.ndarray:
         """Right after `merge_to`, about what each of the next merges would cost, cheapest first."""
@@ -136,15 +144,14 @@ class ClusterGraph:
     def _link(self, pairs: np.ndarray | None = None) -> None:
         clusters = self._means, self._totals, self._lengths
         old, pairs = self._neighbors, self._unpaired() if pairs is None else pairs
-        self._neighbors = np.empty((self._slots, self._degree), np.int32)
-        self._partners, self._prices = np.empty(self._slots, np.int32), np.empty(self._slots)
+        self._neighbors = np.full((self._slots, self._degree), -1, np.int32)
+        self._partners, self._prices = self._unpaired(), np.full(self._slots, np.inf)
         step = Links(*clusters, old, pairs, self._neighbors, self._partners, self._prices)
         self._over_slots(step, center_passes=6 * self._degree)
 
     def _follow(self, destinations: np.ndarray, halves: bool = False, afresh: bool = False) -> None:
-        self._pool.over(
-            self._kernel.follow(destinations, halves), self._slots, 5 * self._points.n / self._slots
-        )
+        step = self._kernel.follow(destinations, halves)
+        self._pool.over(step, self._reached, 5 * self._points.n / self._reached)
         self._update(afresh)
 
     def _update(self, afresh: bool = False) -> None:
@@ -155,8 +162,8 @@ class ClusterGraph:
         return on_sphere(means, self._points.objective, self._pool)
 
     def _over_slots(self, step: Step, row_passes: float = 0, center_passes: float = 0) -> None:
-        vectors = row_passes * self._points.n / self._slots + center_passes
-        self._pool.over(step, self._slots, vectors * (1 + self._points.d / 12))
+        vectors = row_passes * self._points.n / self._reached + center_passes
+        self._pool.over(step, self._reached, vectors * (1 + self._points.d / 12))
 
     def _unpaired(self) -> np.ndarray:
         return np.full(self._slots, -1, np.int32)

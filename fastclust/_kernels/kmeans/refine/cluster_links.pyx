@@ -13,9 +13,9 @@ from ...core.tile cimport SQUARES, direct
 cdef class Links(Step):
     """A step over the slots of a `LocalSearch`.
 
-    It lists each cluster's `nearest`, then -1, and finds its cheapest merge: `partners` and `prices`. It
-    tries the `old` neighbours, those of the nearest of them, and what `pairs` says that any of these, or the
-    cluster itself, has just split from or merged with.
+    It lists each cluster's `nearest`, and lowers its `prices` to that of its cheapest merge, with `partners`.
+    It tries the `old` neighbours, those of the nearest of them, and what `pairs` says that any of these, or
+    the cluster itself, has just split from or merged with. Lists come filled with -1, which stands for none.
     """
 
     cdef const double[:, ::1] means
@@ -37,9 +37,8 @@ cdef class Links(Step):
         cdef Py_ssize_t c, j
         memset(seen, -1, self.means.shape[0] * sizeof(int))
         for c in range(task.start, task.stop):
-            self.partners[c], self.prices[c], seen[c] = c, INFINITY, c
             for j in range(self.nearest.shape[1]):
-                self.nearest[c, j], rdists[j] = -1, INFINITY
+                rdists[j] = INFINITY
             if self.totals[c] > 0:
                 self.try_around(c, c, rdists, seen)
                 self.try_around(c, self.pairs[c], rdists, seen)
@@ -58,7 +57,7 @@ cdef class Links(Step):
                 self.try_one(c, self.pairs[other], rdists, seen)
 
     cdef inline void try_one(self, Py_ssize_t c, Py_ssize_t other, double* rdists, int* seen) noexcept nogil:
-        if other < 0 or self.totals[other] == 0 or seen[other] == c:
+        if other < 0 or other == c or self.totals[other] == 0 or seen[other] == c:
             return
         seen[other] = c
         cdef double rdist = direct(SQUARES, &self.means[c, 0], &self.means[other, 0], self.means.shape[1])

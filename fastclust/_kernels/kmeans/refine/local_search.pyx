@@ -141,20 +141,21 @@ cdef class LocalSearch:
 
     def update(self, bint afresh):
         """List the rows by their new clusters, and update the means: by those that moved, or `afresh`."""
-        cdef int64_t[::1] ends = np.array(self.staying)
-        cdef Py_ssize_t c, place, label
         self.rows, self.old_rows = self.old_rows, self.rows
         self.starts, self.old_starts = self.old_starts, self.starts
+        cdef int64_t[::1] ends = np.array(self.staying), starts = self.starts, old_starts = self.old_starts
+        cdef int32_t[::1] rows = self.rows, old_rows = self.old_rows, labels = self.labels
+        cdef Py_ssize_t c, place, label
         with nogil:
             for c in range(self.slots + 1):
-                for place in range(self.old_starts[c] + self.staying[c], self.old_starts[c + 1]):
-                    ends[self.labels[self.old_rows[place]]] += 1
+                for place in range(old_starts[c] + self.staying[c], old_starts[c + 1]):
+                    ends[labels[old_rows[place]]] += 1
             for c in range(self.slots + 1):
-                self.starts[c + 1], ends[c] = self.starts[c] + ends[c], self.starts[c] + self.staying[c]
+                starts[c + 1], ends[c] = starts[c] + ends[c], starts[c] + self.staying[c]
             for c in range(self.slots + 1):
-                for place in range(self.old_starts[c] + self.staying[c], self.old_starts[c + 1]):
-                    label = self.labels[self.old_rows[place]]
-                    self.rows[ends[label]] = self.old_rows[place]
+                for place in range(old_starts[c] + self.staying[c], old_starts[c + 1]):
+                    label = labels[old_rows[place]]
+                    rows[ends[label]] = old_rows[place]
                     ends[label] += 1
         self.afresh = afresh
         return bind(self, <Method>LocalSearch.update_means, 24 * self.d)
