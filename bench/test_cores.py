@@ -55,6 +55,7 @@ CALLS = {
     ),
     "default 10M x 2, k=100": (*on_mixture(10_000_000, 2, fc.kmeans, 100), USUAL),
     "default 4M x 32, k=100": (*on_mixture(4_000_000, 32, fc.kmeans, 100), USUAL),
+    "default 200k x 128, k=4096": (*on_mixture(200_000, 128, fc.kmeans, 4096), USUAL),
     "minibatch 500k x 128, k=4096": (
         *on_mixture(500_000, 128, fc.kmeans, 4096, algorithm="minibatch"),
         USUAL,
