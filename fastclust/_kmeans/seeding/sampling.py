@@ -106,4 +106,4 @@ def _rare_cluster_bars(sampler: Sampler, n: int, k: int, pool: ThreadPool) -> np
 
 def stacked(parts: Sequence[Part]) -> Part:
     pieces, weights = zip(*parts, strict=True)
-    return Rows.joined(pieces), np.concatenate(weights)
+    return parts[0] if len(parts) == 1 else (Rows.joined(pieces), np.concatenate(weights))
