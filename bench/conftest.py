@@ -95,7 +95,8 @@ def make_data(case, option):
         if not path.exists():
             pytest.skip(f"needs --data=FOLDER with {path.name}")
         with np.load(path) as arrays:
-            return (case.data(dict(arrays)),) * 2
+            data = case.data(whole := dict(arrays))
+        return data, case.data({"X": whole["X"][: case.warm]}) if case.warm else data
     n = case.size(option.full)
     if n is None:
         return (case.data(),) * 2

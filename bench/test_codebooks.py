@@ -36,6 +36,7 @@ test_codebooks = suite(
             data=lambda arrays: np.ascontiguousarray(arrays["X"][:ROWS], np.float32),
             ours=ours,
             peers=[Peer("faiss ProductQuantizer", "faiss", product_quantizer)],
+            warm=2000,
             score=cost,
             rtol=5e-3,  # each starts from other rows
             target=without_vnni(3),
