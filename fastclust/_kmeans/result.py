@@ -27,7 +27,7 @@ LISTED_SIZES = 10
 # A column is dominant if it holds this share of the variance, in a sample of about so many values.
 DOMINANT_SHARE = 0.95
 SAMPLE_VALUES = 2**16
-LEAST_SAMPLE_ROWS = 32
+LEAST_SAMPLE_ROWS, MOST_SAMPLE_ROWS = 32, 2048
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -167,7 +167,7 @@ def _dominant_column(data: Data) -> int | None:
     units = data.units
     if units.scaling is not None or units.objective.unit or not 1 < data.d <= SAMPLE_VALUES:
         return None
-    share = max(SAMPLE_VALUES / data.d, LEAST_SAMPLE_ROWS) / data.n
+    share = min(max(SAMPLE_VALUES / data.d, LEAST_SAMPLE_ROWS), MOST_SAMPLE_ROWS) / data.n
     rows, weights = map(np.concatenate, zip(*data.each_block(_some_rows, share), strict=True))
     if not weights.any():
         return None
