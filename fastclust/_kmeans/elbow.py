@@ -20,7 +20,6 @@ from .lloyd.data import Data, LocalData, open_data
 from .lloyd.local import LocalPartition
 from .lloyd.loop import Run, lloyd, stop_rule
 from .lloyd.partition import Partition
-from .problem.labels import row_ranges
 from .problem.measure import Measure
 from .problem.points import Points
 from .result import KMeansResult, result_of, warn_if_short
@@ -179,7 +178,7 @@ def _separation(
     share = 1 if data.n <= EXACT_SILHOUETTE_ROWS else SILHOUETTE_ROWS / data.n
     chances = np.clip(SILHOUETTE_ROWS_A_CLUSTER / np.maximum(partition.sizes(), 1), share, 1)
     blocks = partition.each_block(_sample_clusters, chances, int(rng.integers(2**63)))
-    parts, block_labels = zip(*(piece for block in blocks for piece in block), strict=True)
+    parts, block_labels = zip(*blocks, strict=True)
     (rows, weights), labels = stacked(parts), np.concatenate(block_labels)
     if labels.min() == labels.max():
         return np.nan, np.inf
@@ -192,21 +191,14 @@ def _separation(
     return mean, crowding(rdists, labels[chosen], weights[chosen])
 
 
-def _sample_clusters(
-    partition: LocalPartition, chances: np.ndarray, seed: int
-) -> list[tuple[Part, np.ndarray]]:
-    points, pieces = partition.points, []
-    rng = np.random.default_rng([seed, points.rows.first_row])
-    for start, stop in row_ranges(points.n):
-        drawn = np.empty(stop - start, np.uint8)
-        sampler = Sampler(None, partition.labels[start:stop], None)
-        partition.pool.over(
-            sampler.draw(1 / chances, math.inf, int(rng.integers(2**63)), drawn), len(drawn), 3
-        )
-        chosen = start + np.flatnonzero(drawn.view(bool))
-        if points.weights is not None:
-            chosen = chosen[points.weights[chosen] > 0]
-        labels = partition.labels[chosen]
-        weights = (1 if points.weights is None else points.weights[chosen]) / chances[labels]
-        pieces.append(((points.rows.take(chosen), weights), labels))
-    return pieces
+def _sample_clusters(partition: LocalPartition, chances: np.ndarray, seed: int) -> tuple[Part, np.ndarray]:
+    points, drawn = partition.points, np.empty(partition.points.n, np.uint8)
+    own_seed = int(np.random.default_rng([seed, points.rows.first_row]).integers(2**63))
+    step = Sampler(None, partition.labels, None).draw(1 / chances, math.inf, own_seed, drawn)
+    partition.pool.over(step, points.n, 3)
+    chosen = np.flatnonzero(drawn.view(bool))
+    if points.weights is not None:
+        chosen = chosen[points.weights[chosen] > 0]
+    labels = partition.labels[chosen]
+    weights = (1 if points.weights is None else points.weights[chosen]) / chances[labels]
+    return (points.rows.take(chosen), weights), labels

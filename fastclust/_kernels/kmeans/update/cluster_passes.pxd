@@ -35,6 +35,8 @@ cdef class ClusterPass(Step):
 
     cdef void begin(self, double* record, Py_ssize_t c) noexcept nogil
     cdef void add_rows(self, Part part, double* scratch) noexcept nogil
+    cdef void add_record(self, double* total, const double* record) noexcept nogil
+    cdef void finish(self, double* total, Py_ssize_t c, Task* task) noexcept nogil
     cdef int merge_clusters(self, Task* task) except -1 nogil
 
 

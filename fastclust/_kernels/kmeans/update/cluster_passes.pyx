@@ -22,10 +22,6 @@ cdef enum:
 BLOCK_ROWS = BLOCK
 
 
-cdef int merge_of(ClusterPass owner, Task* task) except -1 nogil:
-    return owner.merge_clusters(task)
-
-
 cdef class ClusterPass(Step):
     """Run `over_rows` on ranges that cover all rows in order, and then `merge`, which fills `totals`."""
 
@@ -50,7 +46,7 @@ cdef class ClusterPass(Step):
     def merge(self):
         """A step over the clusters."""
         self.fresh = False
-        return bind(self, <Method>merge_of, self.scratch_bytes, 1)
+        return bind(self, <Method>ClusterPass.merge_clusters, self.scratch_bytes, 1)
 
     cdef int run(self, Task* task) except -1 nogil:
         cdef Py_ssize_t item, c
@@ -71,7 +67,22 @@ cdef class ClusterPass(Step):
     cdef void add_rows(self, Part part, double* scratch) noexcept nogil:
         pass
 
+    cdef void add_record(self, double* total, const double* record) noexcept nogil:
+        """Count the rows of another shard."""
+
+    cdef void finish(self, double* total, Py_ssize_t c, Task* task) noexcept nogil:
+        """Complete a record that holds all rows."""
+
     cdef int merge_clusters(self, Task* task) except -1 nogil:
+        cdef Py_ssize_t c, shard
+        cdef double* total
+        for c in range(task.start, task.stop):
+            total = &self.records[self.records.shape[0] - 1, c, 0]
+            if self.shards > 1:
+                self.begin(total, c)
+                for shard in range(self.shards):
+                    self.add_record(total, &self.records[shard, c, 0])
+            self.finish(total, c, task)
         return 0
 
 
@@ -92,12 +103,6 @@ cdef class FullPass(ClusterPass):
 
     cdef void add(self, const Entry* entries, Py_ssize_t count) noexcept nogil:
         """Count these rows, in order, in the records of their clusters."""
-
-    cdef void add_record(self, double* total, const double* record) noexcept nogil:
-        """Count the rows of another shard."""
-
-    cdef void finish(self, double* total, Py_ssize_t c, double* scratch) noexcept nogil:
-        """Complete a record that holds all rows."""
 
     cdef void add_rows(self, Part part, double* scratch) noexcept nogil:
         cdef const int32_t* labels = &self.labels[0]
@@ -122,18 +127,6 @@ cdef class FullPass(ClusterPass):
                     held = 0
             start += self.shards * BLOCK
         self.add(entries, held)
-
-    cdef int merge_clusters(self, Task* task) except -1 nogil:
-        cdef Py_ssize_t c, shard
-        cdef double* total
-        for c in range(task.start, task.stop):
-            total = &self.records[self.records.shape[0] - 1, c, 0]
-            if self.shards > 1:
-                self.begin(total, c)
-                for shard in range(self.shards):
-                    self.add_record(total, &self.records[shard, c, 0])
-            self.finish(total, c, <double*>task.scratch)
-        return 0
 
 
 cdef inline void find_rdists(
@@ -261,14 +254,14 @@ cdef class WeiszfeldPass(FullPass):
         for j in range(self.centers.d * (1 if self.reader.table.starts == NULL else 2)):
             (<double*>(sums + 1))[j] += (<const double*>(more + 1))[j]
 
-    cdef void finish(self, double* total, Py_ssize_t c, double* scratch) noexcept nogil:
+    cdef void finish(self, double* total, Py_ssize_t c, Task* task) noexcept nogil:
         cdef const Table* table = &self.reader.table
         cdef WeiszfeldSums* sums = <WeiszfeldSums*>total
         cdef Py_ssize_t j, i = sums.nearest_row, d = table.d
         cdef double* numerator = <double*>(sums + 1)
         cdef double* row = numerator + d
         cdef const double* center = self.centers.values + c * d
-        cdef const double* values = center if i < 0 else read_row(table, i, scratch)
+        cdef const double* values = center if i < 0 else read_row(table, i, <double*>task.scratch)
         if i < 0 or table.starts == NULL:
             memcpy(row, values, d * sizeof(double))
             return

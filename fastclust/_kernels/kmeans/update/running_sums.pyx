@@ -3,11 +3,11 @@
 cimport cython
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from ...core.bitmask cimport SPARE_PLACES, list_bits
 from ...core.dispatcher cimport Method, Task, bind
-from ...core.simd cimport LANES32, LANES64, equal_lanes, i32v, prefetch
+from ...core.simd cimport LANES32, LANES64, equal_lanes, i32v, prefetch, splat64, store64
 from ...core.tile cimport Real, round_up
 from ...distances.centers cimport Centers
 from ...rows.row_reader cimport Table, prefetch_row, read_row, row_address, rows_ahead
@@ -144,24 +144,20 @@ cdef class RunningSums(ClusterPass):
             if alone:
                 counted[i] = labels[i]
 
-    cdef int merge_clusters(self, Task* task) except -1 nogil:
-        cdef Sums* total
+    cdef void add_record(self, double* total, const double* record) noexcept nogil:
+        if (<Sums*>record).count:
+            add_sums(<Sums*>total, <Sums*>record, self.layout)
+
+    cdef void finish(self, double* total, Py_ssize_t c, Task* task) noexcept nogil:
+        cdef Sums* sums = <Sums*>total
         cdef double* point = <double*>task.scratch
-        cdef Py_ssize_t c, shard, d = self.layout.d
-        memset(point, 0, self.scratch_bytes)
-        for c in range(task.start, task.stop):
-            total = self.sums_at(self.records.shape[0] - 1, c)
-            if self.shards > 1:
-                self.begin(<double*>total, c)
-                for shard in range(self.shards):
-                    if self.sums_at(shard, c).count:
-                        add_sums(total, self.sums_at(shard, c), self.layout)
-            memcpy(point, self.centers.values + c * d, d * sizeof(double))
-            self.spoilt[c] = not move_to_mean(total, self.layout, point, &self.weights_and_costs[1, c])
-            memcpy(&self.mean_view[c, 0], point, d * sizeof(double))
-            self.weights_and_costs[0, c] = total.weight
-            task.result[0] += self.spoilt[c] * total.count
-        return 0
+        cdef Py_ssize_t d = self.layout.d
+        store64(point + self.layout.padded_d - LANES64, splat64(0))
+        memcpy(point, self.centers.values + c * d, d * sizeof(double))
+        self.spoilt[c] = not move_to_mean(sums, self.layout, point, &self.weights_and_costs[1, c])
+        memcpy(&self.mean_view[c, 0], point, d * sizeof(double))
+        self.weights_and_costs[0, c] = sums.weight
+        task.result[0] += self.spoilt[c] * sums.count
 
     def commit(self):
         """A step over the rows, which notes each as counted under its label."""
