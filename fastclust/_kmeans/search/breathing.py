@@ -50,19 +50,22 @@ def breathe(
         depth = math.ceil(deepest * (1 - failures % DEPTH / DEPTH))  # shallower after each failure, in cycles
         grown = lloyd(sample.partition(split(best.partition, depth, rng, far_rows=gaining)), DESCENT)
         centers, firsts = merge(grown.partition, k)
-        returned = _is_return(centers, firsts, best.partition)
-        run = best if returned else lloyd(sample.partition(centers), DESCENT)
-        spent += len(grown.history) + (1 if returned else len(run.history)) + 2 * SETUP_ITERATIONS
+        spent += len(grown.history) + 2 * SETUP_ITERATIONS
+        del grown
+        run = best
+        if not _returned(centers, firsts, best.partition):
+            run = lloyd(sample.partition(centers), DESCENT)
+        spent += 1 if run is best else len(run.history)
         gain = 1 - run.cost / best.cost
         if gain < LEAST_GAIN:
             failures += RETURN_FAILURES if abs(gain) < SAME_COST else 1
         best, gaining = run if gain > 0 else best, gain > CLEAR_GAIN
-        del grown, run
+        del centers, run
         portion(report, 0.3, 1)(min(failures, PATIENCE), PATIENCE)
     return best.partition
 
 
-def _is_return(centers: np.ndarray, firsts: np.ndarray, best: LocalPartition) -> bool:
+def _returned(centers: np.ndarray, firsts: np.ndarray, best: LocalPartition) -> bool:
     """Whether these centres are so near the best ones that a descent would only lead back to those."""
     if best.objective.center_kind != "mean" or firsts.max() >= best.k:
         return False
