@@ -37,8 +37,12 @@ def on_mixture(n, d, function, *arguments, **options):
     )
 
 
-def silhouette(X, threads):
-    fc.silhouette(X, np.arange(len(X)) % 20, threads=threads)
+def silhouette(n, label):
+    def data():
+        X = mixture(n, 32, dtype=F32)
+        return X, label(X)
+
+    return data, fc.silhouette
 
 
 CALLS = {
@@ -75,7 +79,8 @@ CALLS = {
     "centroid 1M x 2": (*on_mixture(1_000_000, 2, fc.agglomerate, "centroid"), EXEMPT),
     "median 20k x 128": (*on_mixture(20_000, 128, fc.agglomerate, "median"), EXEMPT),
     "pdist 20k x 128": (*on_mixture(20_000, 128, fc.pdist), USUAL),
-    "silhouette 60k x 32": (*on_mixture(60_000, 32, silhouette), USUAL),
+    "silhouette of 50 clusters, 100k x 32": (*silhouette(100_000, lambda X: fc.assign(X, X[:50])[0]), USUAL),
+    "silhouette of mixed labels, 42k x 32": (*silhouette(42_000, lambda X: np.arange(len(X)) % 20), USUAL),
 }
 
 
