@@ -119,6 +119,13 @@ def test_min_samples_counts_along_the_edges_of_a_graph_of_distances(weights):
         fc.mst(kneighbors_graph(X, 2, mode="distance"), "precomputed", min_samples=5)
 
 
+def test_a_malformed_sparse_graph_is_refused():
+    graph = sparse.csr_array(adjacency(GRAPHS["random"]))
+    graph.indices[3] = 70
+    with pytest.raises(ValueError, match="the graph is a malformed csr matrix"):
+        fc.agglomerate(X, "ward", connectivity=graph)
+
+
 def test_one_row():
     assert fc.agglomerate([[1.0]], "ward", connectivity=[]).matrix.shape == (0, 4)
     assert fc.agglomerate(sparse.csr_array((1, 1)), "average", "precomputed").matrix.shape == (0, 4)

@@ -221,6 +221,10 @@ def malformed(part, place, value, form=sparse.csr_array):
     return S
 
 
+def full_lil(X):
+    return sparse.lil_array(X + 1)
+
+
 def polars_rows(rows):
     return pl.DataFrame(rows, NAMES, orient="row")
 
@@ -267,6 +271,9 @@ REFUSALS = {
     "an index too large": (malformed("indices", 7, 5), ValueError, "malformed csr"),
     "a negative index": (malformed("indices", 7, -1, sparse.csc_array), ValueError, "malformed csc"),
     "a falling indptr": (malformed("indptr", 7, 0), ValueError, "malformed csr"),
+    "an indptr that ends at 0": (malformed("indptr", -1, 0, sparse.csc_array), ValueError, "malformed csc"),
+    "a list of another length": (malformed("rows", 7, [], sparse.lil_array), ValueError, "malformed lil"),
+    "a listed index too large": (malformed("rows", 7, [0, 1, 2, 3, 9], full_lil), ValueError, "malformed"),
     "an indptr too long": (malformed("indptr", -1, 10**6), ValueError, "malformed csr"),
     "a coordinate too large": (malformed("row", 7, 60, sparse.coo_array), ValueError, "malformed coo"),
 }
