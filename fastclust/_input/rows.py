@@ -119,7 +119,10 @@ class Rows:
         """A copy of the chosen rows, in the dtype and sparsity that they have."""
         picked = replace(self, n=len(chosen), index=None, mapped=False)
         if self.starts is None or self.indices is None:
-            return replace(picked, values=np.ascontiguousarray(self.values[chosen]))
+            # `take` is several times as quick on short rows, but would copy all of any other array.
+            packed = self.values.flags.c_contiguous and self.values.flags.aligned
+            values = self.values.take(chosen, axis=0) if packed else self.values[chosen]
+            return replace(picked, values=np.ascontiguousarray(values))
         sizes = self.starts[chosen + 1] - self.starts[chosen]
         starts = np.concatenate([[0], np.cumsum(sizes)])
         places = np.repeat(self.starts[chosen] - starts[:-1], sizes) + np.arange(starts[-1])
