@@ -11,6 +11,8 @@ from sklearn.cluster import KMeans, MiniBatchKMeans
 from sklearn.datasets import load_diabetes, load_digits, load_iris
 
 import fastclust as fc
+from fastclust._kmeans.lloyd.local import LocalPartition
+from fastclust._kmeans.search import breathing
 
 from ..naive import kmeans as naive
 from .tables import KINDS, col, planted, seeds, table
@@ -23,6 +25,20 @@ def grid_of_blobs(side, each):
     rng = np.random.default_rng(0)
     centers = np.indices((side, side)).reshape(2, -1).T + rng.uniform(-0.15, 0.15, (side * side, 2))
     return centers.repeat(each, axis=0) + rng.normal(scale=0.12, size=(side * side * each, 2)), centers
+
+
+def test_the_descents_that_breathing_skips_would_gain_nothing(monkeypatch):
+    gains, returned = [], breathing._returned
+
+    def descend_anyway(centers, firsts, best):
+        if skipped := returned(centers, firsts, best):
+            run = breathing.lloyd(LocalPartition(best.points, centers, best.pool), breathing.DESCENT)
+            gains.append(1 - run.cost / best.cost)
+        return skipped
+
+    monkeypatch.setattr(breathing, "_returned", descend_anyway)
+    fc.kmeans(grid_of_blobs(6, 200)[0], 36)
+    assert gains and max(gains) < breathing.LEAST_GAIN
 
 
 @pytest.mark.parametrize("k", range(2, 11))
