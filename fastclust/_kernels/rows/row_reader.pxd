@@ -11,6 +11,7 @@ cdef struct Table:
     char kind                                   # NumPy's dtype.kind
     bint swapped
     int plain_size                              # `itemsize` if rows are aligned C arrays of floats, else 0
+                                                # or -itemsize, if such rows take only an origin and factors
     bint plain32, plain64                       # that, and dense
     const int64_t* starts                       # CSR's indptr; NULL for dense rows
     const int32_t* columns                      # CSR's indices

@@ -124,27 +124,21 @@ cdef inline void fill_from(const double* origin, double* values, Py_ssize_t coun
 cdef inline void convert_rescaled(const Table* table, const Real* row, double* out) noexcept nogil:
     cdef const double* origin = table.origin
     cdef const double* factors = table.factors
-    cdef Py_ssize_t v, j, d = table.d
+    cdef size_t v, j, d = table.d
     for v in range(d // LANES64):
         j = v * LANES64
         store64(out + j, (load_wide(row + j) - load64(origin + j)) * load64(factors + j))
-    for j in range(d - d % LANES64, d):
+    for v in range(d % LANES64):
+        j = d - 1 - v
         out[j] = (row[j] - origin[j]) * factors[j]
 
 
 cdef void convert_row(const Table* table, Py_ssize_t i, double* out) noexcept nogil:
-    cdef const char* row = row_address(table, i)
-    cdef Py_ssize_t size = table.itemsize
     # C arrays of floats under `scale=True` take one pass.
-    if (
-        table.origin == NULL or table.factors == NULL or table.fill_missing or table.unit or table.scale != 1
-        or table.kind != c"f" or table.swapped or table.column_step != size or <size_t>row & (size - 1)
-    ):
-        convert_in_passes(table, i, out)
-    elif size == 4:
-        convert_rescaled(table, <const float*>row, out)
-    elif size == 8:
-        convert_rescaled(table, <const double*>row, out)
+    if table.plain_size == -4:
+        convert_rescaled(table, <const float*>(table.data + i * table.row_step), out)
+    elif table.plain_size == -8:
+        convert_rescaled(table, <const double*>(table.data + i * table.row_step), out)
     else:
         convert_in_passes(table, i, out)
 
@@ -257,11 +251,15 @@ cdef class RowReader:
         table.scale, table.unit, table.fill_missing = scale, unit, fill_missing
         cdef bint plain = (
             table.kind == c"f" and table.itemsize in (4, 8) and not table.swapped
-            and scale == 1 and factors is None and not (unit or fill_missing)
+            and scale == 1 and not (unit or fill_missing)
             and (table.column_step == table.itemsize or (d == 1 and not sparse))
             and (<size_t>table.data | table.row_step) % table.itemsize == 0
         )
-        table.plain_size = table.itemsize if plain else 0
+        table.plain_size = 0
+        if plain and factors is None:
+            table.plain_size = table.itemsize
+        elif plain and origin is not None and not sparse:
+            table.plain_size = -table.itemsize
         table.plain32 = table.plain_size == 4 and not sparse
         table.plain64 = table.plain_size == 8 and not sparse
 

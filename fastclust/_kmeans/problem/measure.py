@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -59,7 +60,12 @@ def summarize(rows: Rows, weights: np.ndarray | None, pool: ThreadPool, measure:
     pairwise = measure.missing == "pairwise"
     learns = (measure.scale or pairwise) and not measure.fitted
     statistics = column_statistics(rows, pool, weights) if learns else None
-    magnitude, incomplete = rows.check_values(pool, allow_missing=pairwise)
+    magnitude, incomplete = math.inf, False
+    if statistics and weights is None:  # They have seen every value.
+        magnitude = float(max(-statistics.lows.min(), statistics.highs.max()))
+        incomplete = bool(statistics.counts.min() < rows.n)
+    if not math.isfinite(magnitude) or (incomplete and not pairwise):
+        magnitude, incomplete = rows.check_values(pool, allow_missing=pairwise)
     if measure.metric == "cosine":
         rows.refuse_zero_rows(pool)
     if incomplete and rows.sparse:
