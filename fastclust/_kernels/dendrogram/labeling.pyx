@@ -1,6 +1,7 @@
 """Union-find passes over raw merges. One turns those of every algorithm into SciPy's linkage matrix."""
 
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from ..core.dispatcher cimport Method, Task, bind
@@ -13,6 +14,7 @@ import numpy as np
 cdef enum:
     AHEAD = 16  # merges between a prefetch and its use
     FIELDS = 3
+    POLLED_EDGES = 1 << 20  # between two looks for Ctrl-C
 
 cdef struct Member:
     int32_t parent
@@ -31,6 +33,9 @@ def closes_cycle(const int64_t[:, ::1] pairs, Py_ssize_t n):
             a, b = find_root(&parent[0], pairs[r, 0]), find_root(&parent[0], pairs[r, 1])
             closes[r] = a == b
             parent[max(a, b)] = min(a, b)
+            if (r + 1) % POLLED_EDGES == 0:
+                with gil:
+                    PyErr_CheckSignals()
     return closes.base.view(bool)
 
 
