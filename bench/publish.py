@@ -14,7 +14,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 from .cases import OURS
-from .report import fastest_peer, markdown, misses_target, ratio, table
+from .report import digits, fastest_peer, markdown, misses_target, ratio, table
 
 ROOT = Path(__file__).parent.parent
 SLOT = re.compile(r"(<!-- benchmarks: (.+?) -->\n).*?(<!-- /benchmarks -->)", re.DOTALL)
@@ -49,7 +49,7 @@ def _method(reports):
 def draw(rows, path):
     figure, ax = plt.subplots(figsize=(8, 0.9 + 0.3 * len(rows)), layout="constrained")
     bars = ax.barh([row["case"] for row in rows], [ratio(row) for row in rows], color="#2a6fb0")
-    ax.bar_label(bars, [f"{ratio(row):.1f}x {fastest_peer(row)}" for row in rows], padding=4, fontsize=9)
+    ax.bar_label(bars, [f"{digits(ratio(row))}x {fastest_peer(row)}" for row in rows], padding=4, fontsize=9)
     ax.set(xlabel="times faster than the fastest peer", xscale="log", xlim=(1, 15 * max(map(ratio, rows))))
     ax.xaxis.set_major_formatter("{x:g}")
     ax.invert_yaxis()

@@ -146,7 +146,7 @@ def _cells(row: Row) -> dict[str, str]:
         "fastest peer": _label(peer, theirs) if theirs else "",
         "its time": _duration(theirs["seconds"]) if theirs else "",
         "its cost": _excess(theirs, ours) if theirs and row["shows_cost"] else "",
-        "ratio": f"{_digits(lead)}x" if lead else "",
+        "ratio": f"{digits(lead)}x" if lead else "",
         "target": _target(row),
         "memory": memory,
         "its memory": _size(theirs["memory"]) if theirs else "",
@@ -160,7 +160,7 @@ def _target(row: Row) -> str:
     quick = row["contenders"][OURS]["seconds"] / row["calls"] < QUICK_CALL
     text = "near" if quick else f"{row['target']:.2g}x" if row["target"] < 10 else f"{row['target']:g}x"
     if peer != fastest_peer(row):
-        text += f" {peer} (is {_digits(ratio(row, for_target=True))}x)"
+        text += f" {peer} (is {digits(ratio(row, for_target=True))}x)"
     return text + " missed" * misses_target(row)
 
 
@@ -173,13 +173,13 @@ def _excess(run: Row, ours: Row) -> str:
     return f"{run['score'] / ours['score'] - 1:+.2%}" if ours["score"] else ""
 
 
-def _digits(value: float) -> str:
+def digits(value: float) -> str:
     return f"{value:,.0f}" if value >= 9.95 else f"{value:.1f}" if value >= 1 else f"{value:.2f}"
 
 
 def _duration(seconds: float) -> str:
     unit, size = ("s", 1) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("µs", 1e-6)
-    return f"{_digits(seconds / size)} {unit}"
+    return f"{digits(seconds / size)} {unit}"
 
 
 def _size(size: float | None) -> str:
