@@ -167,7 +167,7 @@ test_neighbors = suite(
         dense_spanning(4000, 32, 500),
         spanning("tile_order", "groups", 30_000, 64),
         spanning("pair_filter", "int16", 50_000, 90),
-        spanning("pair_filter", "float32", 20_000, 64, separated),
+        spanning("pair_filter", "differences", 20_000, 64, separated),
         of_sentences("pair_filter", "int8", 30_000, 15),
         of_sentences("pair_scan", "axes", 200_000, 1),
     ]

@@ -49,11 +49,11 @@ class Neighbors:
     SPARE_NEIGHBORS = 7
     DOUBLE_SPARE_ROWS = 200_000
     INT8_COLUMNS = 160
-    COLUMN_NS = MappingProxyType({"int8": 0.008, "int16": 0.014, "float32": 0.02, "differences": 0.03})
+    COLUMN_NS = MappingProxyType({"int8": 0.008, "int16": 0.014, "differences": 0.025})
     # A filter is taken if it leaves less than this share of the queries to exact distances, and of the pairs
     # to be scored again: after int8 in int16, and after the others in float64.
-    MOST_UNCERTAIN = MappingProxyType({"int8": 0.1, "int16": 0.1, "float32": 0.1, "differences": 0.33})
-    MOST_RESCORED = MappingProxyType({"int8": 0.03, "int16": 0.01, "float32": 0.01, "differences": 0.03})
+    MOST_UNCERTAIN = MappingProxyType({"int8": 0.1, "int16": 0.1, "differences": 0.33})
+    MOST_RESCORED = MappingProxyType({"int8": 0.03, "int16": 0.01, "differences": 0.03})
     AXES_COLUMNS = 192
     AXES_GAIN = 100  # the search must take so many times as long as finding principal axes on one thread
     AXES_SHARES = (1 / 6, 1 / 3, 1 / 2, 3 / 5)  # of the columns

@@ -28,7 +28,7 @@ from .principal import WIDTH_STEP, PrincipalAxes, axes_ns, has_axes
 Uncertain = Callable[[np.ndarray], np.ndarray]
 
 # From the coarsest, with the bytes that each keeps for a value. int8 confirms what passes it in int16.
-VALUE_BYTES = {"int8": 5, "int16": 2, "float32": 4, "differences": 4}
+VALUE_BYTES = {"int8": 5, "int16": 2, "differences": 4}
 PROBES = 32
 PROBED_QUERIES = 64 * PROBES  # with fewer, a probe would cost too large a share
 SAMPLED_ITEMS = 4096
@@ -40,10 +40,11 @@ class PairFilters:
     def __init__(self, points: Points, pool: ThreadPool) -> None:
         self.points, self.pool, d = points, pool, points.d
         room = memory_left() / 2 if points.n * (5 * d + 100) > ALWAYS_FITS else math.inf
-        serving = serving_filters(d)
-        serving += ["differences"] if "float32" in serving else []
+        serving = [*serving_filters(d), "differences"]
         self.names = [
-            name for name in serving if points.n * (VALUE_BYTES.get(name, math.inf) * d + 100) < room
+            name
+            for name, size in VALUE_BYTES.items()
+            if name in serving and points.n * (size * d + 100) <= room
         ]
         self.origin, scale = find_frame(partial(points.take, pool=pool), points.n, 2.0**30)
         self._frame = Frame(np.zeros(d), scale)  # since the filters are given points less the origin

@@ -233,3 +233,12 @@ def test_tiny_differences_count_under_a_norm_that_squares_nothing():
     with forced("kdtree"):
         matrix = fc.linkage(X, "complete", "cityblock")
     assert_allclose(matrix, hierarchy.linkage(X, "complete", "cityblock"), rtol=1e-9)
+
+
+def test_more_near_copies_than_a_filter_measures_give_the_same_bits_on_any_threads():
+    X = embeddings(4000, 40)
+    X[:300] = X[0] + 1e-6 * X[:300]
+    matrix = fc.linkage(X, "ward", threads=1)
+    assert_array_equal(fc.linkage(X, "ward", threads=5), matrix)
+    with routes.forced("pair_filter", "exact"):
+        assert_allclose(fc.linkage(X, "ward"), matrix, rtol=1e-9)

@@ -140,7 +140,7 @@ def test_large_tables_give_the_same_bits_on_any_threads_and_either_route(n, d):
         assert_array_equal(lengths, expected[1])
 
 
-@pytest.mark.parametrize("filter", ["int16", "float32"])
+@pytest.mark.parametrize("filter", ["int16", "differences"])
 @pytest.mark.parametrize("kind", [*UNTIED, "grid", "growing gaps"])
 def test_searches_kept_to_near_groups_miss_no_edge(kind, filter):
     X = (UNTIED | TIED)[kind](1500, 16)

@@ -21,7 +21,7 @@ from ..hierarchy.tables import TIED, UNTIED, blobs
 
 N = 130
 KINDS = UNTIED | TIED | {"near copies": lambda n, d: blobs(2, d)[np.arange(n) % 2] + 1e-5 * blobs(n, d)}
-LOOSEST = {"axes": 1e-2, "int8": 1e-2, "int16": 1e-2, "float32": 1e-3, "differences": 1e-4}
+LOOSEST = {"axes": 1e-2, "int8": 1e-2, "int16": 1e-2, "differences": 1e-4}
 FILTERS = [*LOOSEST][0 if HAS_INT8 else 2 :]
 
 

@@ -20,7 +20,7 @@ from ..hierarchy.tables import TIED, UNTIED, blobs
 from ..naive.neighbors import nearest, nearest_others
 
 KINDS = UNTIED | TIED
-FILTERS = ["int8"] * HAS_INT8 + ["int16", "float32", "differences", "exact"]
+FILTERS = ["int8"] * HAS_INT8 + ["int16", "differences", "exact"]
 
 
 def assert_found(found, expected):

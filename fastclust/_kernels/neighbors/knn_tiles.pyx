@@ -30,7 +30,7 @@ cdef class Comparer:
 cdef class Tiles:
     """The steps of one search for `queries`. Tasks that run side by side never write the same list.
 
-    The results of `among` and `against` count the pairs that passed a filter.
+    The results of `among` and `against` count the pairs that a filter had to score again.
     """
 
     cdef Comparer comparer
