@@ -20,8 +20,8 @@ def swap_scores(source: Source, candidates: np.ndarray, of: Clustering, pool: Th
     changes = np.empty(len(candidates))
     step = SwapScores(source, of.k, candidates, of.rows, of.weights, of.labels, of.near, of.far, changes)
     candidate_ns = len(of.rows) * (0.5 + source.pair_ns)
-    together = np.clip(Medoids.TASK_NS // candidate_ns // 8 * 8, 8, Medoids.TASK_CANDIDATES)
-    pool.over(step, len(candidates), candidate_ns, int(together))
+    together = min(Medoids.TASK_NS / candidate_ns, Medoids.TASK_CANDIDATES, len(candidates) / (4 * pool.size))
+    pool.over(step, len(candidates), candidate_ns, max(int(together) // 8 * 8, 8))
     return changes
 
 
@@ -74,7 +74,7 @@ class SwapSearch:
         # A sampled row stands for others too, whose cost would not fall to 0 if it became a medoid.
         places = rows.rows.searchsorted(sample.rows)
         changes[places] += (sample.weights - rows.weights[places]) * sample.near
-        others = np.flatnonzero(~np.isin(rows.rows, self.medoids))
+        others = np.delete(np.arange(len(changes)), rows.rows.searchsorted(self.medoids))
         return self._best_of_each_cluster(others, changes[others], Medoids.SHORTLIST)
 
     def _descend(self, places: np.ndarray) -> None:
