@@ -11,7 +11,7 @@ SOURCES = [path for path in sorted(PACKAGE.rglob("*")) if path.suffix in (".py",
 # From the top down, in each folder. What a list leaves out stands above all that it names.
 LAYERS = {
     ".": "_kmedoids _hierarchy _kmeans _plot _storage _neighbors _metrics _input _core _kernels",
-    "_kmeans": "search limits seeding lloyd update assign problem",
+    "_kmeans": "search one_column limits seeding lloyd update assign problem",
     "_kernels": "dendrogram linkage mst kmedoids kmeans neighbors filters distances rows core",
     "_kernels/kmeans": "limits refine update seeding assign",
 }

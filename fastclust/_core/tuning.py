@@ -238,3 +238,13 @@ class SizeLimits:
     # A guess at how far the prices will move apart, over how far they last did.
     REACH = 1.5
     REACH_AFTER_A_SAMPLE = 0.6
+
+
+class OneColumn:
+    """`_kmeans/one_column/`, set by the case of one column in bench/test_cores.py."""
+
+    GROUPS_A_SQUARED_K = 16
+    LEAST_GROUPS = 1024
+    ROWS_A_GROUP = 16  # with fewer, all rows are sorted and cut at once
+    LEAF_ROWS = 16
+    LAST_ROWS_A_GROUP = 4  # so few open rows are taken as they are

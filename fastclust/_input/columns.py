@@ -132,6 +132,7 @@ def group_moments(
     size = 150 * len(groups) * rows.d  # with what it takes to merge them
     require_memory(size, f"statistics of {rows.d} columns", "drop the columns that no row uses")
     units = np.ones(rows.d) if units is None else units
+    order = None if order is None else order.astype(np.int32)
     step = Moments(reader, order, cuts[:-1], cuts[1:], weights, units, origins[groups])
     pool.over(step, len(groups), n / len(groups) * (5 + 0.6 * rows.row_size))
     return GroupMoments(*np.swapaxes(step.out, 0, 1)).merged(groups)

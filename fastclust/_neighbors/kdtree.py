@@ -33,7 +33,13 @@ def build_kdtree(reader: RowReader, n: int, leaf_size: int, pool: ThreadPool) ->
 
 
 def divide_rows(reader: RowReader, n: int, leaf_size: int, pool: ThreadPool) -> Division:
-    """Sort `n` dense, finite rows into leaves of 1 to `leaf_size`."""
+    order, cuts = sort_rows(reader, n, leaf_size, pool)
+    starts = _starts(cuts)
+    return Division(order, starts, cuts[starts], _boxes(reader, order, starts, pool))
+
+
+def sort_rows(reader: RowReader, n: int, leaf_size: int, pool: ThreadPool) -> tuple[np.ndarray, np.ndarray]:
+    """An order of `n` dense rows in leaves of 1 to `leaf_size`, and the depth of the cut at each place."""
     pool.expect(100 * n)  # with whatever then uses the tree
     order, cuts = np.arange(n, dtype=np.int32), np.zeros(n + 1, np.uint8)
 
@@ -50,8 +56,7 @@ def divide_rows(reader: RowReader, n: int, leaf_size: int, pool: ThreadPool) -> 
         ranges = [bounds for pieces in found for bounds in pieces]
     starts = _starts(cuts)
     pool.over(Pieces(reader, order, starts, cuts, leaf_size), len(starts) - 1, 15 * n / (len(starts) - 1))
-    starts = _starts(cuts)
-    return Division(order, starts, cuts[starts], _boxes(reader, order, starts, pool))
+    return order, cuts
 
 
 def _starts(cuts: np.ndarray) -> np.ndarray:

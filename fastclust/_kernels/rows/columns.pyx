@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from ..core.dispatcher cimport Step, Task
@@ -27,7 +27,7 @@ cdef class Moments(Step):
     """
 
     cdef RowReader reader
-    cdef const int64_t[::1] order
+    cdef const int32_t[::1] order
     cdef const Py_ssize_t[::1] starts, stops
     cdef const double[::1] weights, units
     cdef const double[:, ::1] origins

@@ -10,8 +10,8 @@ cdef struct Table:
     Py_ssize_t row_step, column_step, itemsize  # in bytes
     char kind                                   # NumPy's dtype.kind
     bint swapped
+    # `plain_size` is negated for dense rows that would be plain but for an origin and factors.
     int plain_size                              # `itemsize` if rows are aligned C arrays of floats, else 0
-                                                # or -itemsize, if such rows take only an origin and factors
     bint plain32, plain64                       # that, and dense
     const int64_t* starts                       # CSR's indptr; NULL for dense rows
     const int32_t* columns                      # CSR's indices

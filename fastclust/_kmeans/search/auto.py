@@ -12,13 +12,13 @@ from ..lloyd.data import Data, LocalData
 from ..lloyd.local import LocalPartition
 from ..lloyd.loop import Run, StopRule, lloyd, stop_rule
 from ..lloyd.partition import Partition
+from ..one_column.optimum import optimal_centers
 from ..seeding.sampling import sample_or_all
 from .breathing import STRETCH, breathe, seed_and_merge
 from .choice import choose_search, is_sortable_column
 from .growing import CLOSING_PASSES, Effort, grown_partition
 from .hartigan import can_move_rows, polish
 from .minibatch import refilled
-from .optimal_1d import optimal_centers
 
 # Set by bench/test_kmeans_default.py.
 SAMPLE_ROWS_A_CENTER = 300
@@ -40,7 +40,7 @@ def default_fit(
     sample = LocalData(sample_or_all(data, k, _sample_size(data, k), rng), data.pool)
     route = choose_search(data, sample.points, k, thorough=True)
     if route == "optimal_1d":
-        return lloyd(data.partition(optimal_centers(sample.points, k)), stop, report)
+        return lloyd(data.partition(optimal_centers(sample.points, k, data.pool), once=True), stop, report)
     if route == "growing":
         affordable = _affordable(work, sampled=sample.n < data.n / 2) if tol is None else stop.max_iter
         passes, iterations = min(CLOSING_PASSES, stop.max_iter), min(affordable, stop.max_iter)

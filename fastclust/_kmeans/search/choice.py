@@ -8,10 +8,10 @@ from ..._core.resources import memory_left
 from ..._core.routes import choose
 from ..._core.tuning import DefaultSearch
 from ..lloyd.data import Data, LocalData
+from ..one_column.optimum import ROW_BYTES
 from ..problem.points import Points
 from .budget import MOST_COLUMNS
 from .hartigan import LEAST_ANNEALING_SWEEPS, TINY_CLUSTER, affordable_sweeps
-from .optimal_1d import ROW_BYTES
 
 
 def choose_search(data: Data, sample: Points, k: int, thorough: bool) -> str:

@@ -26,8 +26,10 @@ cdef inline int heed_signals(size_t step) except -1 nogil:
 
 
 cdef inline double scatter(const Prefix* start, const Prefix* end) noexcept nogil:
+    # The weight of a few light values can vanish in the rounding of the prefixes, while their total does not.
+    cdef double weight = max(end.weight - start.weight, 1e-16 * end.weight + 1e-300)
     cdef double total = end.total - start.total
-    return (end.squares - start.squares) - total * total / max(end.weight - start.weight, 1e-300)
+    return (end.squares - start.squares) - total * total / weight
 
 
 cdef inline bint overtakes(const Prefix* later, const Prefix* earlier, const Prefix* end) noexcept nogil:
@@ -49,9 +51,14 @@ cdef class PenalizedCuts:
         self.starts, self.queue, self.wins_from = np.empty((3, values.shape[0] + 1), np.int32)
 
     def cut(self, double penalty):
-        """The places where the best clusters begin, and their sum of squares."""
-        cdef Py_ssize_t i, first = 0, n = self.values.shape[0]
+        """The places where the best clusters begin, and their sum of squares.
+
+        And for each place, what the values before it cost at the least, with the penalties.
+        """
+        cdef Py_ssize_t i, place, first = 0, n = self.values.shape[0]
         cdef double gap = 0, a = 0, b = 0, cost = 0
+        cdef double[::1] least = np.zeros(n + 1)
+        cdef const Prefix* prefixes = <Prefix*>&self.prefixes[0, 0]
         self.cuts = np.zeros(n, np.uint8)
         with nogil:
             # No cluster spans a gap that costs more than the penalty. Starting afresh keeps the sums' digits.
@@ -62,8 +69,10 @@ cdef class PenalizedCuts:
                     self.sum_up(first, i)
                     self.solve(i - first, penalty)
                     cost += self.trace(first, i - first)
+                    for place in range(first + 1, i + 1):
+                        least[place] = least[first] + prefixes[place - first].least
                     first = i
-        return np.flatnonzero(self.cuts), cost
+        return np.flatnonzero(self.cuts), cost, least.base
 
     cdef int sum_up(self, Py_ssize_t first, Py_ssize_t last) except -1 nogil:
         cdef Prefix* prefixes = <Prefix*>&self.prefixes[0, 0]

@@ -1,4 +1,4 @@
-"""The exact optimum for one column.
+"""The cheapest way to cut sorted, weighted values into k clusters.
 
 The least sum of squares is convex in the number of clusters. So with the right Lagrange penalty on each
 cluster, the cheapest partition of all has just k, and finding it takes one pass. A few find the penalty.
@@ -11,57 +11,55 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._kernels.kmeans.refine.optimal_1d import PenalizedCuts
-from ..problem.points import Points
-
-# Memory for the search, for each row.
-ROW_BYTES = 100
 
 
 class Cut(NamedTuple):
     starts: np.ndarray  # where each cluster begins among the sorted values
     cost: float
+    least: np.ndarray  # for each place, what the values before it cost at the least, with the penalties
     penalty: float
 
 
-def optimal_centers(points: Points, k: int) -> np.ndarray:
-    values, weights = _distinct_values(points)
-    if len(values) <= k:
-        return np.resize(values, (k, 1))
-    starts = _best_starts(values, weights, k)
-    firsts = values[starts]
-    offsets = weights * (values - np.repeat(firsts, np.diff(starts, append=len(values))))
-    return (firsts + np.add.reduceat(offsets, starts) / np.add.reduceat(weights, starts))[:, None]
-
-
-def _distinct_values(points: Points) -> tuple[np.ndarray, np.ndarray]:
-    values = points.pick(None).ravel()
-    if points.weights is None:
+def distinct(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The different values that have a weight, ascending, and those weights."""
+    if weights is None:
         values, counts = np.unique(values, return_counts=True)
         return values, counts.astype(np.float64)
-    values, places = np.unique(values, return_inverse=True)
-    weights = np.bincount(places, points.weights)
-    return values[weights > 0], weights[weights > 0]
+    order = values.argsort(kind="stable")  # which is quick where they are nearly sorted
+    values = values[order]
+    firsts = np.flatnonzero(np.diff(values, prepend=-np.inf))
+    weights = np.add.reduceat(weights[order], firsts)
+    return values[firsts[weights > 0]], weights[weights > 0]
 
 
-def _best_starts(values: np.ndarray, weights: np.ndarray, k: int) -> np.ndarray:
-    cuts = PenalizedCuts(values, weights)
+def cluster_means(values: np.ndarray, weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    firsts = values[starts]
+    offsets = weights * (values - np.repeat(firsts, np.diff(starts, append=len(values))))
+    return firsts + np.add.reduceat(offsets, starts) / np.add.reduceat(weights, starts)
+
+
+def best_cut(values: np.ndarray, weights: np.ndarray, k: int, guess: float | None) -> Cut:
+    """Of more than k `distinct` values. `guess` is the penalty of a similar problem."""
+    cuts, n = PenalizedCuts(values, weights), len(values)
     scatter = float(np.sum(weights * (values - np.average(values, weights=weights)) ** 2))
-    few, many = Cut(np.zeros(1, np.intp), scatter, np.inf), Cut(np.arange(len(values)), 0.0, 0.0)
-    guess = 5 * scatter / k**3  # right for a bell curve
-    while len(few.starts) < k < len(many.starts):
+    few, many = (
+        Cut(np.zeros(1, np.intp), scatter, values[:0], np.inf),
+        Cut(np.arange(n), 0.0, values[:0], 0.0),
+    )
+    guess = guess or 5 * scatter / k**3  # right for a bell curve
+    while len(few.starts) < k:
         chord = (few.cost - many.cost) / (len(many.starts) - len(few.starts))
         penalty = guess if many.penalty < guess < few.penalty else chord
         cut = Cut(*cuts.cut(penalty), penalty)
         count = len(cut.starts)
         if len(few.starts) < count < len(many.starts):
             guess = penalty * (count / k) ** 3
+            few, many = (cut, many) if count <= k else (few, cut)
         elif penalty == chord:  # every count between the two is as good at this penalty
-            return _splice(few.starts, many.starts, k)
+            return cut._replace(starts=_splice(few.starts, many.starts, k))
         else:
             guess = np.nan
-            continue
-        few, many = (cut, many) if count <= k else (few, cut)
-    return few.starts
+    return few
 
 
 def _splice(few: np.ndarray, many: np.ndarray, k: int) -> np.ndarray:
