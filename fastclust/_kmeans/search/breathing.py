@@ -25,8 +25,6 @@ DEPTH = 5  # centres added and removed in a breath, at the least
 LEAST_GAIN = 1e-4  # a breath that saves a smaller share of the cost has failed
 SAME_COST = 1e-5  # within this share it has come back to the optimum that it left,
 RETURN_FAILURES = 3  # which counts as this many failures
-# Nor does a breath gain if it displaces the centres by less than would cost this share.
-SAME_CENTERS = 3e-4
 PATIENCE = 18  # failures that end the search
 CLEAR_GAIN = 5e-3  # while breaths save this much, the budget may be overdrawn
 OVERDRAFT = 6
@@ -66,11 +64,11 @@ def breathe(
 
 
 def _returned(centers: np.ndarray, firsts: np.ndarray, best: LocalPartition) -> bool:
-    """Whether these centres are so near the best ones that a descent would only lead back to those."""
+    """Whether these centres lie nearer to the best ones than a descent can tell, so that none is needed."""
     if best.objective.center_kind != "mean" or firsts.max() >= best.k:
         return False
     shifts = centers - best.centers[firsts]
-    return np.einsum("i,ij,ij", best.cluster_weights[firsts], shifts, shifts) < SAME_CENTERS * best.cost
+    return np.einsum("i,ij,ij", best.cluster_weights[firsts], shifts, shifts) < DESCENT.tol * best.cost
 
 
 def seed_and_merge(
