@@ -56,7 +56,8 @@ def new_filter(name: str, frame: Frame, manhattan: bool = False) -> Filter:
 
 def encode_all(filter: Filter, reader: RowReader, n: int, row_size: float, pool: ThreadPool) -> Codes:
     codes = Codes(filter, reader, kept=True)
-    pool.over(codes, n, 20 + 1.5 * row_size)
+    # Two threads that are the first to touch one huge page both clear it, so a task fills one if it can.
+    pool.over(codes, n, 20 + 1.5 * row_size, min(2**21 // filter.stride, n // 64) + 1)
     return codes
 
 
