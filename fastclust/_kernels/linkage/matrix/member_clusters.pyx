@@ -10,7 +10,7 @@ from libc.string cimport memset
 
 from ...core.dispatcher cimport Method as StepMethod, Task, bind
 from ...distances.source cimport LONGEST_SIDE, Block, Source
-from ..clusters cimport COMPLETE, WARD, Clusters, Merge, Method, is_squared, unite_moments
+from ..clusters cimport COMPLETE, WARD, Clusters, Merge, Method, Moments, is_squared, unite_moments
 
 import numpy as np
 
@@ -80,20 +80,19 @@ cdef class MemberClusters(Clusters):
             rescale(self.member, a, 1 / a.total)
 
     cdef int fill(self, const Block* block) except -1 nogil:
-        cdef Py_ssize_t r, c, first, width = block.n_others
+        cdef Py_ssize_t r, c
         cdef double* out
         if self.has_merged:
             self.fold_members(block)
         else:
             self.base.fill(block)
-        for r in range(block.n_rows):
-            out, first = block.out + r * block.stride, r if block.upper else 0
-            if is_squared(self.method) and not self.has_merged:
-                for c in range(first, width):
+        if is_squared(self.method) and not self.has_merged:
+            for r in range(block.n_rows):
+                out = block.out + r * block.stride
+                for c in range(r if block.upper else 0, block.n_others):
                     out[c] *= out[c]
-            if self.has_merged or not self.rows_weigh_one:
-                for c in range(first, width):
-                    out[c] = self.cost(block.rows[r], block.others[c], out[c])
+        if self.has_merged or not self.rows_weigh_one:
+            self.finish(block)
         return 0
 
     cdef int fold_members(self, const Block* block) except -1 nogil:
@@ -129,16 +128,33 @@ cdef class MemberClusters(Clusters):
         batch.next_row, batch.next_owner, batch.count = row, owner, count
         return count
 
-    cdef inline double cost(self, Py_ssize_t a, Py_ssize_t b, double folded) noexcept nogil:
-        if a == b or self.list_of[b].count == 0:
-            return INFINITY
-        if self.method == COMPLETE:
-            return folded
-        cdef double mean = folded / (self.list_of[a].total * self.list_of[b].total)
-        if not is_squared(self.method):
-            return mean
-        mean -= self.moments_of[a].variance + self.moments_of[b].variance
-        return mean / (self.moments_of[a].divisor + self.moments_of[b].divisor)
+    cdef void finish(self, const Block* block) noexcept nogil:
+        # Turns what was folded into costs, which are infinite for a cluster itself and for those absorbed.
+        cdef double[LONGEST_SIDE] totals, variances, divisors, floors
+        cdef Py_ssize_t r, c, count, left = 0
+        cdef const int64_t* others
+        cdef int64_t i
+        cdef double* out
+        cdef double total
+        cdef Moments own
+        while left < block.n_others:
+            others, count = block.others + left, min(block.n_others - left, <Py_ssize_t>LONGEST_SIDE)
+            for c in range(count):
+                own, totals[c] = self.moments_of[others[c]], self.list_of[others[c]].total
+                variances[c], divisors[c] = own.variance, own.divisor
+                floors[c] = -INFINITY if self.list_of[others[c]].count else INFINITY
+            for r in range(block.n_rows):
+                i, out = block.rows[r], block.out + r * block.stride + left
+                own, total = self.moments_of[i], self.list_of[i].total
+                if self.method != COMPLETE:
+                    for c in range(count):
+                        out[c] /= total * totals[c]
+                if is_squared(self.method):
+                    for c in range(count):
+                        out[c] = (out[c] - (own.variance + variances[c])) / (own.divisor + divisors[c])
+                for c in range(count):
+                    out[c] = max(out[c], INFINITY if others[c] == i else floors[c])
+            left += count
 
 
 @cython.final
@@ -191,13 +207,13 @@ cdef class Triangles(Source):
     cdef int fill(self, const Block* block) except -1 nogil:
         cdef Py_ssize_t r, c, a, b
         cdef double above, below
+        cdef bint is_complete = self.clusters.method == COMPLETE
         for r in range(block.n_rows):
             for c in range(r if block.upper else 0, block.n_others):
                 a, b = block.rows[r], block.others[c]
                 above, below = self.square[a, b], self.square[b, a]
-                block.out[r * block.stride + c] = self.clusters.cost(
-                    a, b, max(above, below) if self.clusters.method == COMPLETE else above + below
-                )
+                block.out[r * block.stride + c] = max(above, below) if is_complete else above + below
+        self.clusters.finish(block)
         return 0
 
 
