@@ -7,6 +7,7 @@ import numpy as np
 from ..._core.threads import LONGEST_TASK_NS
 from ..._core.tuning import Linkage
 from ..._input.rows import Rows
+from ..._kernels.distances.source import Shape
 from ..._kernels.linkage.clusters import Method
 from ..._kernels.linkage.means.centroids import DenseMeans, MeanPoints
 from ..._kernels.linkage.means.farthest import MergeBoxes
@@ -30,7 +31,8 @@ def merge_by_kdtree(job: Job) -> Merges:
     space, complete = job.space, job.method == Method.COMPLETE
     row_bytes = ROW_BYTES + VALUE_BYTES * space.d + (32 * (1 + space.d) if complete else 0)
     job.require_memory(space.n * row_bytes, "merge k-means centres instead of rows")
-    boxes = MergeBoxes(space.n, space.d, space.norm) if complete and space.norm is not None else None
+    unit = space.shape in (Shape.HALF, Shape.ARC)
+    boxes = MergeBoxes(space.n, space.d, space.norm, unit) if complete and space.norm is not None else None
     loop: KdTreeLoop | None = None
     while loop is None or loop.count > 1:
         job.stages.tick()

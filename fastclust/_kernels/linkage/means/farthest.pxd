@@ -16,6 +16,7 @@ cdef class MergeBoxes:
     cdef double[:, :, ::1] parts
     cdef Py_ssize_t d
     cdef Norm norm
+    cdef bint unit
 
     cdef void describe(self, Py_ssize_t merge, const double* row, double* part) noexcept nogil
     cdef double farthest(self, const double* a, const double* b, double limit) noexcept nogil

@@ -15,15 +15,19 @@ cdef struct Search:
     const double* parts
     Py_ssize_t d
     Norm norm
+    bint unit
     double largest, limit
 
 
 @cython.final
 cdef class MergeBoxes:
-    """For the merges of `n` rows. A cost is the sum of the `norm`, without its root."""
+    """For the merges of `n` rows. A cost is the sum of the `norm`, without its root.
 
-    def __init__(self, Py_ssize_t n, Py_ssize_t d, int norm):
-        self.parts, self.d, self.norm = np.empty((n - 1, 2, LOWS + 2 * d)), d, <Norm>norm
+    `unit` says that no row is longer than 1, but for rounding.
+    """
+
+    def __init__(self, Py_ssize_t n, Py_ssize_t d, int norm, bint unit):
+        self.parts, self.d, self.norm, self.unit = np.empty((n - 1, 2, LOWS + 2 * d)), d, <Norm>norm, unit
 
     cdef void describe(self, Py_ssize_t merge, const double* row, double* part) noexcept nogil:
         # Writes the part of the cluster that this merge made, or else of the row.
@@ -39,7 +43,7 @@ cdef class MergeBoxes:
 
     cdef double farthest(self, const double* a, const double* b, double limit) noexcept nogil:
         # The cost of two parts, or else something between `limit` and it.
-        cdef Search search = Search(&self.parts[0, 0, 0], self.d, self.norm, 0, limit)
+        cdef Search search = Search(&self.parts[0, 0, 0], self.d, self.norm, self.unit, 0, limit)
         cdef Py_ssize_t j
         for j in range(LOWS, LOWS + self.d):  # rows lie on each face of a box
             search.largest = max(search.largest, add_difference(self.norm, 0, widest(a + j, b + j, self.d)))
@@ -63,6 +67,17 @@ cdef inline double corners(const Search* search, const double* a, const double* 
     cdef Py_ssize_t j
     for j in range(LOWS, LOWS + search.d):
         total = add_difference(search.norm, total, widest(a + j, b + j, search.d))
+    return min(total, antipodal_bound(a, b, search.d)) if search.unit and total > 2 else total
+
+
+cdef inline double antipodal_bound(const double* a, const double* b, Py_ssize_t d) noexcept nogil:
+    # Near opposite points of a sphere the distance hardly changes, so corners rule out few boxes. But
+    # |x - y|^2 = 2 |x|^2 + 2 |y|^2 - |x + y|^2, and the boxes bound the last term well.
+    cdef double least, total = 4 + 2.0 ** -40  # far more than the rounding of the lengths and the sums
+    cdef Py_ssize_t j
+    for j in range(LOWS, LOWS + d):
+        least = max(a[j] + b[j], -(a[d + j] + b[d + j]), 0)
+        total -= least * least
     return total
 
 
