@@ -138,9 +138,11 @@ test_sparse_updates = suite(
 # Neighbours and spanning trees
 
 
-def spanning(job, name, n, d, kind=mixture):
+def spanning(job, name, n, d, kind=mixture, metric="euclidean"):
     shape = f"mst {n:,} x {d} {kind.__name__}"
-    return route(job, name, shape, lambda: kind(n, d), fc.mst, lambda tree, X: tree[1].sum())
+    return route(
+        job, name, shape, lambda: kind(n, d), lambda X: fc.mst(X, metric), lambda tree, X: tree[1].sum()
+    )
 
 
 def dense_spanning(n, d, min_samples):
@@ -165,6 +167,7 @@ test_neighbors = suite(
         spanning("neighbors", "kdtree", 100_000, 6),
         dense_spanning(20_000, 2, 500),
         dense_spanning(4000, 32, 500),
+        spanning("manhattan_filter", "int16", 15_000, 64, metric="manhattan"),
         spanning("tile_order", "groups", 30_000, 64),
         spanning("pair_filter", "int16", 50_000, 90),
         spanning("pair_filter", "differences", 20_000, 64, separated),

@@ -45,6 +45,7 @@ class Neighbors:
     FREE_ROWS = 500  # a tile's overhead for a query is as much as reading this many in a tree
     KDTREE_QUERIES = 40  # fewer do not repay building
     GROUPED_ROWS = 8000
+    MANHATTAN_COLUMNS = 20  # from which that norm is filtered
     # In Boruvka's lists by tile. Filling them grows with the rows, and searching anew with their square.
     SPARE_NEIGHBORS = 7
     DOUBLE_SPARE_ROWS = 200_000
@@ -210,7 +211,7 @@ class Linkage:
     KDTREE_SHARE_OF_SCANS = 0.04
     FREE_VALUES = 6500  # keeping a cluster's list takes as long as reading so many more in a tree
     # Complete linkage takes a kd-tree from so many rows, by the number of columns.
-    COMPLETE_KDTREE_ROWS = (0, 700, 700, 1000, 1500, 2500, 5000, 25_000, 100_000)
+    COMPLETE_KDTREE_ROWS = (0, 700, 700, 1000, 1500, 2500, 5000, 25_000, 50_000)
     INT8_COLUMNS = 160  # from which a scan of one cluster against all reads bytes
     # Rounds give way to single merges once there are few clusters, or a round merges few.
     FEW_CLUSTERS = 300

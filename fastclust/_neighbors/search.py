@@ -12,7 +12,7 @@ from .._core.tuning import Neighbors
 from .._kernels.neighbors.knn_lists import NeighborLists
 from .._kernels.neighbors.knn_tiles import Refinement
 from .._metrics import SQUARES, Space
-from .tiles import TileSearch, points_of
+from .tiles import TileSearch, filterable
 from .tree_search import COLUMN_LIMIT, KdTreeSearch
 
 
@@ -20,7 +20,7 @@ class SpaceTiles(TileSearch):
     """Searches the first `n` items of a space by tile. Any further items only ask."""
 
     def __init__(self, space: Space, n: int, pool: ThreadPool) -> None:
-        super().__init__(space.source, 1, pool, points_of(space), in_order=space.given is not None)
+        super().__init__(space.source, 1, pool, filterable(space), in_order=space.given is not None)
         self.n, self.items = n, np.arange(n, dtype=np.int64)
 
     def all_lists(self, k: int, report: Report) -> NeighborLists:
@@ -52,7 +52,8 @@ class SpaceTiles(TileSearch):
         """Lists with room for `wanted`, of which `k` are certain."""
         queries = self.items if queries is None else queries
         first, last = int(queries[0]), int(queries[-1])
-        width = max(wanted, k + k // 8 + 3) if self.filters else wanted  # lower bounds need spare places
+        spare = k // 8 + 3 if self.filters or self.manhattan else 0  # lower bounds need spare places
+        width = max(wanted, k + spare)
         lists = self.lists = NeighborLists(self.lists.rank, width, first, last + 1)
 
         def adopt(fresh: np.ndarray, exact: bool) -> np.ndarray:

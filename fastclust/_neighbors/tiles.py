@@ -17,9 +17,10 @@ from .._kernels.distances.source import Shape, Source
 from .._kernels.neighbors.knn_lists import NeighborLists
 from .._kernels.neighbors.knn_tiles import LONGEST_BLOCK, ExactComparer
 from .._kernels.neighbors.points import Points, RowPoints
-from .._metrics import SQUARES, Space
+from .._metrics import ABSOLUTES, SQUARES, Space
 from .comparison import Comparison
 from .groups import Groups, by_label
+from .manhattan import ManhattanFilter
 from .pair_filters import PairFilters
 
 # `adopt(queries, exact)` reads their fresh lists, and returns those that an exact search must list again.
@@ -30,8 +31,10 @@ GIVEN_SHAPE = 8, LONGEST_BLOCK
 GIVEN_SHARE = 0.2
 
 
-def points_of(space: Space) -> Points | None:
-    """What lets a search filter the distances of `space`, if they come from squared differences."""
+def filterable(space: Space) -> Points | ManhattanFilter | None:
+    """What lets a search filter the distances of `space`, if anything does."""
+    if space.norm == ABSOLUTES:
+        return ManhattanFilter(space)
     if space.norm != SQUARES or space.shape == Shape.ARC:
         return None
     return RowPoints(space.readers, space.shape)
@@ -45,13 +48,14 @@ class TileSearch:
         source: Source,
         width: int,
         pool: ThreadPool,
-        points: Points | None = None,
+        points: Points | ManhattanFilter | None = None,
         in_order: bool = False,
     ) -> None:
         self.source, self.pool, self.in_order = source, pool, in_order
         self.lists = NeighborLists(np.arange(source.n, dtype=np.int32), width)
         self.exact = ExactComparer(source, *(GIVEN_SHAPE if in_order else (source.side, source.side)))
-        self.filters = None if points is None else PairFilters(points, pool)
+        self.filters = PairFilters(points, pool) if isinstance(points, Points) else None
+        self.manhattan = points if isinstance(points, ManhattanFilter) else None
         self.groups: Groups | None = None  # from the first search of all for all, if it was filtered
 
     def find(
@@ -66,17 +70,22 @@ class TileSearch:
 
         All queries are among the items, or none.
         """
+        if not len(queries):
+            return
         comparison = Comparison(self.lists, items, self.lists.rank if labels is None else labels, self.pool)
         if self.in_order and len(queries) > GIVEN_SHARE * len(items) and len(self.lists.radius) >= len(items):
             queries = items
         elif labels is not None and not self.in_order:
             queries = by_label(queries, labels)
-        if self.filters and len(queries):
-            waiting = _holding(report, 0)
-            name = self.filters.choose(queries, comparison, lambda probes: adopt(probes, False), waiting)
+        waiting, uncertain = _holding(report, 0), lambda probes: adopt(probes, False)
+        if self.filters:
+            name = self.filters.choose(queries, comparison, uncertain, waiting)
             if name != "exact":
                 self._filter(self.filters, name, queries, comparison, report)
                 queries, report = adopt(queries, False), _holding(report, 1)
+        elif self.manhattan and (bounds := self.manhattan.choose(queries, comparison, uncertain, waiting)):
+            comparison.run(bounds, queries, report)
+            queries, report = adopt(queries, False), _holding(report, 1)
         if len(queries):
             comparison.run(self.exact, queries, report)
             adopt(queries, True)

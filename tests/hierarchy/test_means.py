@@ -242,3 +242,14 @@ def test_more_near_copies_than_a_filter_measures_give_the_same_bits_on_any_threa
     assert_array_equal(fc.linkage(X, "ward", threads=5), matrix)
     with routes.forced("pair_filter", "exact"):
         assert_allclose(fc.linkage(X, "ward"), matrix, rtol=1e-9)
+
+
+@pytest.mark.parametrize("metric", ["haversine", "cosine"])
+def test_complete_linkage_of_places_and_their_antipodes(metric):
+    places = np.random.default_rng(0).uniform(-1.5, 1.5, (300, 2))
+    places = np.vstack([places, [0, np.pi] + places * [-1, 1] - [0, 2 * np.pi] * (places[:, 1:] > 0)])
+    north, east = places.T
+    unit = np.column_stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
+    X = places if metric == "haversine" else unit
+    with forced("kdtree"):
+        replay(fc.linkage(X, "complete", metric), fc.pdist(X, metric), "complete")

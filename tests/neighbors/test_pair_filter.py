@@ -15,7 +15,7 @@ from fastclust._kernels.filters.filter_int import HAS_INT8
 from fastclust._kernels.neighbors.knn_tiles import ExactComparer
 from fastclust._metrics import as_space
 from fastclust._neighbors.comparison import Comparison
-from fastclust._neighbors.tiles import TileSearch, points_of
+from fastclust._neighbors.tiles import TileSearch, filterable
 
 from ..hierarchy.tables import TIED, UNTIED, blobs
 
@@ -27,7 +27,7 @@ FILTERS = [*LOOSEST][0 if HAS_INT8 else 2 :]
 
 def bounds_and_truths(X, metric, name, width):
     space, items = as_space(X, metric, {}), np.arange(N)
-    search = TileSearch(space.source, width, SERIAL, points_of(space))
+    search = TileSearch(space.source, width, SERIAL, filterable(space))
     comparison = Comparison(search.lists, items, search.lists.rank, SERIAL)
     search.filters.get("int8" if name == "axes" else name).allow_measuring()
     with routes.forced("pair_scan", "axes") if name == "axes" and X.shape[1] >= 64 else nullcontext():

@@ -20,8 +20,8 @@ from ..._kernels.linkage.matrix.member_clusters import MemberClusters, Triangles
 from ..._kernels.linkage.matrix.nn_matrix import MatrixLoop
 from ..._kernels.linkage.merge_loop import MergeLoop, Outcome
 from ..._kernels.linkage.nn_lists import WIDEST_LIST, ListLoop
-from ..._metrics import SQUARES
-from ..._neighbors.tiles import TileSearch, points_of
+from ..._metrics import ABSOLUTES, SQUARES
+from ..._neighbors.tiles import TileSearch, filterable
 from ..merges import Merges
 from .job import Job
 from .row_cache import FEWEST_ROWS, RowCache
@@ -93,7 +93,7 @@ class _Passes:
     def _can_filter(self) -> bool:
         """Whether the clusters are rows, and their rounded copy takes at most half of the budget."""
         space = self.space
-        if not space.has_points or space.norm != SQUARES or self.clusters.has_merged or self.job.squared:
+        if space.norm not in (SQUARES, ABSOLUTES) or self.clusters.has_merged or self.job.squared:
             return False
         return space.n * (8 * space.d + ROW_BYTES) < self.budget
 
@@ -123,7 +123,7 @@ class _Passes:
         later_ns = later_passes * self.space.n**2 / 2 * self.space.pair_ns
         share = self._pass_ns() / (self._pass_ns() + later_ns)
 
-        points = points_of(self.space) if filtered else None
+        points = filterable(self.space) if filtered else None
         search = TileSearch(clusters, width, job.pool, points, in_order=self.is_given)
         loop = ListLoop(clusters, search.lists, None, job.pool, self.earlier, self.chosen)
         self.earlier = None
