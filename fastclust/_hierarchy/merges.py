@@ -13,7 +13,7 @@ from .._kernels.mst.edge_sort import sort_edges
 from .._kernels.rows.duplicates import RowSet
 from .._metrics import Space
 
-STRETCH = 2**15  # merges whose roots are looked up side by side
+STRETCH = 2**16  # merges whose roots are looked up side by side
 
 # Among fewer, equal rows cost little, and ties then go as they do among given distances.
 FEWEST_ROWS_FOR_COPIES = 250
@@ -69,9 +69,9 @@ def find_copies(space: Space, pool: ThreadPool) -> Copies | None:
     if n < FEWEST_ROWS_FOR_COPIES or not space.equal_rows_coincide:
         return None
     if n >= SAMPLED_ROWS:
-        sample = np.unique(np.random.default_rng(0).integers(n, size=int(8 * n**0.5)))
+        sample = np.random.default_rng(0).choice(n, int(8 * n**0.5), replace=False)
         firsts = originals(space.take(sample), pool)
-        if firsts is None or len(sample) - len(np.unique(firsts)) < SAMPLED_COPIES:
+        if firsts is None or np.count_nonzero(firsts != np.arange(len(sample))) < SAMPLED_COPIES:
             return None
     if (firsts := originals(space, pool)) is None:
         return None

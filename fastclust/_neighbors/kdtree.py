@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.threads import ThreadPool
-from .._kernels.neighbors.kdtree import PIECE_ROWS, KdTree, LongRange, Pieces, RangeBoxes
+from .._kernels.neighbors.kd_sort import DEEPEST, PIECE_ROWS, LongRange, Pieces, RangeBoxes, RowNumbers
+from .._kernels.neighbors.kdtree import KdTree
 from .._kernels.rows.row_reader import RowReader
 
 SAMPLE_ROWS = 1024
@@ -17,6 +18,9 @@ PART_ROWS = 16384
 MOST_PARTS = 128
 # A range with more than this share of the rows gets all threads, and a shorter one gets one.
 SHARED_RANGE = 1 / 32
+# A cell of a grid may hold more rows than a piece should. Within these limits it is finished as one.
+FEWEST_PIECES = 128
+LONGEST_PIECE = 2**16
 
 
 class Division(NamedTuple):
@@ -41,12 +45,14 @@ def divide_rows(reader: RowReader, n: int, leaf_size: int, pool: ThreadPool) -> 
 def sort_rows(reader: RowReader, n: int, leaf_size: int, pool: ThreadPool) -> tuple[np.ndarray, np.ndarray]:
     """An order of `n` dense rows in leaves of 1 to `leaf_size`, and the depth of the cut at each place."""
     pool.expect(100 * n)  # with whatever then uses the tree
-    order, cuts = np.arange(n, dtype=np.int32), np.zeros(n + 1, np.uint8)
+    order, cuts = np.empty(n, np.int32), np.zeros(n + 1, np.uint8)
+    pool.over(RowNumbers(order), n, 1)
+    longest = max(PIECE_ROWS, min(n // FEWEST_PIECES, LONGEST_PIECE))
 
     def long_pieces(bounds: tuple[int, int]) -> list[tuple[int, int]]:
         start, stop = bounds
         starts = start + _divide(reader, order[start:stop], cuts[start : stop + 1], pool)
-        return [(a, b) for a, b in pairwise(starts.tolist()) if b - a > PIECE_ROWS]
+        return [(a, b) for a, b in pairwise(starts.tolist()) if b - a > longest]
 
     ranges = [(0, n)] if n > PIECE_ROWS else []
     while ranges:
@@ -78,6 +84,6 @@ def _divide(reader: RowReader, order: np.ndarray, cuts: np.ndarray, pool: Thread
     if not sorter.cover(_boxes(reader, sample, np.array([0, len(sample)], np.int32), pool)[0]):
         boxes = _boxes(reader, order, starts, pool)
         if not sorter.cover(np.array([boxes.min(axis=(0, 1)), boxes.max(axis=(0, 1))])):
-            cuts[PIECE_ROWS:-1:PIECE_ROWS] = KdTree.DEEPEST
+            cuts[PIECE_ROWS:-1:PIECE_ROWS] = DEEPEST
             return np.append(np.arange(0, n, PIECE_ROWS), n)
     return sorter.sort(cuts, pool)

@@ -6,20 +6,19 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from ..core.dispatcher cimport Method, Task, bind
 from ..core.simd cimport prefetch, prefetch_to_write
-from ..core.union_find cimport find_root, find_root_in
+from ..core.union_find cimport find_root
 
 import numpy as np
 
 
 cdef enum:
     AHEAD = 16  # merges between a prefetch and its use
-    FIELDS = 3
     POLLED_EDGES = 1 << 20  # between two looks for Ctrl-C
 
+# Eight bytes, so that none lies across two cache lines.
 cdef struct Member:
-    int32_t parent
-    int32_t size     # at a root, of its cluster,
-    uint32_t number  # and that of the cluster in the matrix
+    int32_t link     # the parent, or at a root minus the size of its cluster
+    uint32_t number  # at a root, that of its cluster in the matrix
 
 
 def closes_cycle(const int64_t[:, ::1] pairs, Py_ssize_t n):
@@ -47,7 +46,7 @@ def linkage_matrix(pairs, heights, Py_ssize_t stretch, pool):
         count = min(len(heights) - numbering.first, stretch)
         pool.over(bind(numbering, <Method>Numbering.find_ends), count, 20)
         numbering.merge(count)
-        pool.over(bind(numbering, <Method>Numbering.write_rows), count, 5)
+        pool.over(bind(numbering, <Method>Numbering.write_rows), count, 12)
     return numbering.rows.base
 
 
@@ -65,7 +64,7 @@ cdef class Numbering:
         cdef Py_ssize_t n = heights.shape[0] + 1
         self.pairs, self.heights = pairs, heights
         self.rows = np.empty((n - 1, 4))
-        self.members = np.empty((n, FIELDS), np.int32)
+        self.members = np.empty((n, 2), np.int32)
         self.ends = np.empty(2 * min(stretch, n), np.uint32)
         self.sizes = np.empty(min(stretch, n), np.int32)
 
@@ -74,25 +73,25 @@ cdef class Numbering:
         cdef uint32_t* ends = &self.ends[0]
         cdef int32_t* sizes = &self.sizes[0]
         cdef Py_ssize_t r, number = self.members.shape[0] + self.first
-        cdef int32_t a, b, root, size
+        cdef int32_t a, b, b_wins, size
         with nogil:
             for r in range(count):
                 prefetch_to_write(&members[ends[2 * min(r + AHEAD, count - 1)]])
                 prefetch_to_write(&members[ends[2 * min(r + AHEAD, count - 1) + 1]])
-                a = find_root_in(<int32_t*>members, FIELDS, ends[2 * r])
-                b = find_root_in(<int32_t*>members, FIELDS, ends[2 * r + 1])
-                sizes[r] = size = members[a].size + members[b].size
+                a, b = root_of(members, ends[2 * r]), root_of(members, ends[2 * r + 1])
+                sizes[r] = size = -(members[a].link + members[b].link)
                 ends[2 * r], ends[2 * r + 1] = members[a].number, members[b].number
-                # The larger stays a root, so no path is longer than log n, though `find_ends` shortens none.
-                root = a ^ ((a ^ b) & -<int32_t>(members[b].size > members[a].size))
+                # The larger stays a root, so no path is longer than log n, though none is shortened.
                 # Writing both is quicker than waiting to learn which.
-                members[a] = members[b] = Member(root, size, number + r)
+                b_wins = -<int32_t>(members[b].link < members[a].link)
+                members[a] = Member(b & b_wins | -size & ~b_wins, number + r)
+                members[b] = Member(a & ~b_wins | -size & b_wins, number + r)
 
     cdef int start_rows(self, Task* task) except -1 nogil:
         # Does what needs no order, such as the first touch of all memory.
         cdef Py_ssize_t i
         for i in range(task.start, task.stop):
-            (<Member*>&self.members[i, 0])[0] = Member(i, 1, i)
+            (<Member*>&self.members[i, 0])[0] = Member(-1, i)
         for i in range(task.start, min(task.stop, self.rows.shape[0])):
             self.rows[i, 2] = self.heights[i]
         return 0
@@ -109,12 +108,21 @@ cdef class Numbering:
         cdef const Member* members = <Member*>&self.members[0, 0]
         cdef const int64_t* rows = &self.pairs[self.first, 0]
         cdef Py_ssize_t at, last = 2 * task.stop - 1
-        cdef int32_t root
+        # Most paths are short, and a step that proves idle costs less than a branch that cannot be predicted.
         for at in range(2 * task.start, last + 1):
             prefetch(&members[rows[min(at + 4 * AHEAD, last)]])
-            prefetch(&members[members[rows[min(at + 2 * AHEAD, last)]].parent])
-            root = members[members[rows[at]].parent].parent
-            while members[root].parent != root:
-                root = members[root].parent
-            self.ends[at] = root
+            prefetch(&members[above(members, rows[min(at + 2 * AHEAD, last)])])
+            self.ends[at] = root_of(members, above(members, above(members, rows[at])))
         return 0
+
+
+cdef inline int32_t above(const Member* members, int32_t i) noexcept nogil:
+    # The parent, or a root itself, without a branch.
+    cdef int32_t link = members[i].link
+    return link ^ ((link ^ i) & link >> 31)
+
+
+cdef inline int32_t root_of(const Member* members, int32_t i) noexcept nogil:
+    while members[i].link >= 0:
+        i = members[i].link
+    return i

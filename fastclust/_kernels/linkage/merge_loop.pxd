@@ -47,6 +47,10 @@ cdef class MergeLoop:
     cdef double search_ns, merge_ns, spent_ns  # estimates, never the clock
     cdef const int64_t[::1] chosen      # the clusters that a step works on
     cdef MergeLoop earlier
+    # One of each pair of a round, in a run for each task that matched them. Merge r of the round belongs to
+    # the first run whose end is above r, and its leader stands at r plus that run's shift.
+    cdef int32_t[::1] leaders
+    cdef const int64_t[::1] run_ends, run_shifts
     # The first `heaped` entries are a heap. Those from `next` to `end` wait to join it, sorted by key.
     cdef double[:, ::1] entries
     cdef Py_ssize_t heaped, next, end

@@ -15,8 +15,7 @@ import numpy as np
 cdef enum Role:
     ABSORBED
     FREE
-    LEADS    # a pair of this round
-    FOLLOWS
+    MATCHED  # in this round
 
 cdef enum:
     SAMPLED_KEYS = 256
@@ -36,7 +35,8 @@ cdef class MergeLoop:
         self.state, self.keys, self.nearest = <State*>&room[skip], states[:, 0], states.view(np.int32)[:, 4]
         self.clusters, self.pool, self.roles, self.role = clusters, pool, roles.base, &roles[0]
         self.n, self.count, self.ceiling, self.earlier, self.chosen = n, n, INFINITY, earlier, chosen
-        self.heir, self.scratch = np.empty(n, np.int32), np.empty(clusters.scratch_size)
+        self.heir, self.leaders = np.empty((2, n), np.int32)
+        self.scratch = np.empty(clusters.scratch_size)
         if earlier is None:
             self.pairs, self.heights = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
         else:
@@ -68,12 +68,13 @@ cdef class MergeLoop:
     def merge_round(self, double least_share):
         """Merge all reciprocal pairs. False if they were fewer than this share of the clusters."""
         cdef double enough = max(least_share * self.count, 1)
-        match = bind(self, <StepMethod>MergeLoop.match, 0, 2)
-        matched, tied = self.pool.over(match, self.n, 6).sum(axis=0)
-        if matched < enough <= matched + tied:
-            self.pool.over(match, self.n, 6, self.n)  # as one task
-        self.chosen = np.flatnonzero(self.roles == LEADS)
-        cdef Py_ssize_t merges = len(self.chosen)
+        match = bind(self, <StepMethod>MergeLoop.match, 0, 3)
+        matched, tied, starts = self.pool.over(match, self.n, 6).T.astype(np.int64)
+        if matched.sum() < enough <= matched.sum() + tied.sum():
+            matched, tied, starts = self.pool.over(match, self.n, 6, self.n).T.astype(np.int64)  # as one task
+        self.run_ends = ends = matched.cumsum()
+        self.run_shifts = starts + matched - ends
+        cdef Py_ssize_t merges = ends[len(ends) - 1]
         step = bind(self, <StepMethod>MergeLoop.merge_matched, 8 * self.clusters.scratch_size)
         self.in_round = True
         self.clusters.has_merged |= merges > 0
@@ -165,12 +166,13 @@ cdef class MergeLoop:
         # Among ties a cluster's nearest may name another. Such a pair is matched if one task has both.
         cdef const State* state = self.state
         cdef uint8_t* role = self.role
+        cdef int32_t* leaders = &self.leaders[task.start]
         cdef Py_ssize_t i, j, matched = 0, tied = 0
         for i in range(task.start, task.stop):
             if role[i] != ABSORBED:
                 role[i], j = FREE, state[i].nearest
                 if j >= 0 and state[j].nearest == i and not (is_stale(state, i) or is_stale(state, j)):
-                    role[i] = LEADS if i < j else FOLLOWS
+                    role[i], leaders[matched] = MATCHED, i
                     matched += i < j
         for i in range(task.start, task.stop):
             j = state[i].nearest
@@ -178,15 +180,17 @@ cdef class MergeLoop:
                 if not task.start <= j < task.stop:
                     tied += 1
                 elif role[j] == FREE:
-                    role[i], role[j] = LEADS, FOLLOWS
+                    role[i], role[j], leaders[matched] = MATCHED, MATCHED, i
                     matched += 1
-        task.result[0], task.result[1] = matched, tied
+        task.result[0], task.result[1], task.result[2] = matched, tied, task.start
         return 0
 
     cdef int merge_matched(self, Task* task) except -1 nogil:
-        cdef Py_ssize_t r
+        cdef Py_ssize_t r, run = 0
         for r in range(task.start, task.stop):
-            merge(self, self.chosen[r], self.now + r, <double*>task.scratch)
+            while r >= self.run_ends[run]:
+                run += 1
+            merge(self, self.leaders[r + self.run_shifts[run]], self.now + r, <double*>task.scratch)
         return 0
 
 

@@ -2,7 +2,8 @@ from libc.stdint cimport int32_t
 
 
 cdef enum:
-    MAX_DEPTH = 96  # no path from the root holds more nodes, so a stack of this size serves any walk
+    # Cuts below this depth count as equal, and are joined into a balanced tree. So recursion is shallow.
+    DEEPEST_CUT = 64
     # The limits of searches.
     MOST_LEAF_ROWS = 64  # one bit each
     MOST_COLUMNS = 24

@@ -44,6 +44,7 @@ cdef class TreeSearch:
     cdef const double[::1] cores
     cdef const int32_t[::1] row_labels
     cdef int32_t[::1] node_labels, least_ranks
+    cdef const Py_ssize_t[:] branches  # the nodes that are not leaves, each after those below it
 
     cdef int pack_leaves(self, Task* task) except -1 nogil
     cdef int label_leaves(self, Task* task) except -1 nogil

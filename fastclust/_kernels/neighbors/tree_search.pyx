@@ -229,41 +229,32 @@ cdef class TreeSearch:
         self.blocks = np.zeros(tree.n * tree.d + PANEL64)
         self.node_labels, self.least_ranks = np.empty((2, tree.n_nodes), np.int32)
         self.cores = self.least_cores = self.row_labels = None
-        cdef Py_ssize_t node, right
-        for node in reversed(range(tree.n_nodes)):
-            right = tree.node_at[node].right
-            if right:
-                self.least_ranks[node] = min(self.least_ranks[node + 1], self.least_ranks[right])
-            else:  # the rows of a leaf rise in rank
-                self.least_ranks[node] = tree.row_at[tree.node_at[node].start]
+        self.branches = np.flatnonzero(tree.nodes[:, 2] != 0)[::-1]
         pack = bind(self, <Method>TreeSearch.pack_leaves, tree.d * sizeof(double))
         pool.over(pack, len(tree.leaves), (3 + tree.d) * tree.n / len(tree.leaves))
+        cdef int32_t* least = &self.least_ranks[0]
+        cdef Py_ssize_t node
+        for node in self.branches:
+            least[node] = min(least[node + 1], least[tree.node_at[node].right])
 
-    def set_cores(self, const double[::1] cores):
+    def set_cores(self, cores):
         """From now on, searches by label measure mutual reachability."""
-        cdef const Node* nodes = self.tree.node_at
-        cdef Py_ssize_t node, i
-        cdef double least
-        self.cores, self.least_cores = cores, np.empty(self.tree.n_nodes)
-        with nogil:
-            for node in reversed(range(self.tree.n_nodes)):
-                if nodes[node].right:
-                    least = min(self.least_cores[node + 1], self.least_cores[nodes[node].right])
-                else:
-                    least = INFINITY
-                    for i in range(nodes[node].start, nodes[node].stop):
-                        least = min(least, cores[i])
-                    least = sum_below(self.shape, least)
-                self.least_cores[node] = least
+        cdef const double[::1] of_leaves = np.minimum.reduceat(cores, self.tree.nodes[self.tree.leaves, 0])
+        cdef double[::1] least = np.empty(self.tree.n_nodes)
+        cdef Py_ssize_t leaf, node
+        for leaf in range(len(of_leaves)):
+            least[self.tree.leaf_at[leaf]] = sum_below(self.shape, of_leaves[leaf])
+        for node in self.branches:
+            least[node] = min(least[node + 1], least[self.tree.node_at[node].right])
+        self.cores, self.least_cores = cores, least
 
     cdef set_labels(self, const int32_t[::1] row_labels):
+        cdef int32_t* labels = &self.node_labels[0]
+        cdef Py_ssize_t node
         self.row_labels = row_labels
         self.pool.over(bind(self, <Method>TreeSearch.label_leaves), len(self.tree.leaves), 15)
-        cdef int32_t* labels = &self.node_labels[0]
-        cdef Py_ssize_t node, right
-        for node in reversed(range(self.tree.n_nodes)):
-            if right := self.tree.node_at[node].right:
-                labels[node] = labels[node + 1] if labels[node + 1] == labels[right] else -1
+        for node in self.branches:
+            labels[node] = labels[node + 1] | -(labels[node + 1] != labels[self.tree.node_at[node].right])
 
     cdef int pack_leaves(self, Task* task) except -1 nogil:
         cdef Py_ssize_t leaf, i, j, d = self.tree.d
@@ -271,6 +262,7 @@ cdef class TreeSearch:
         cdef Node node
         for leaf in range(task.start, task.stop):
             node = self.tree.node_at[self.tree.leaf_at[leaf]]
+            self.least_ranks[self.tree.leaf_at[leaf]] = self.tree.row_at[node.start]  # ranks rise in a leaf
             for i in range(node.start, node.stop):
                 prefetch_row(&self.reader.table, self.tree.row_at[min(i + 32, self.tree.n - 1)])
                 row = read_row(&self.reader.table, self.tree.row_at[i], <double*>task.scratch)

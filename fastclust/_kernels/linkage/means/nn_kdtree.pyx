@@ -76,15 +76,14 @@ cdef class KdTreeLoop(MergeLoop):
         cdef Py_ssize_t n = tree.n, d = tree.d
         cdef char[::1] nodes = np.empty(tree.n_nodes * sizeof(WideNode), np.int8)
         cdef double[::1] blocks = np.zeros(n * (d + 2) + tree.n_nodes * (2 * d + 2) + LANES64)
-        cdef int32_t[::1] roots = np.zeros(tree.n_nodes, np.int32)
-        cdef int32_t[::1] leaves = np.ones(tree.n_nodes, np.int32)
+        cdef int32_t[:, ::1] wide = np.zeros((2, tree.n_nodes), np.int32)
         self.means, self.d, self.search_ns, self.merge_ns = means, d, min(100 * 1.7 ** d, n * d), 50 + 10 * d
         self.boxes = boxes
         if boxes is not None:
             self.search_ns *= 4
         self.storage, self.nodes, self.leaf_of = (nodes, blocks), <WideNode*>&nodes[0], np.empty(n, np.int32)
         with nogil:
-            self.widen(tree.node_at, tree.n_nodes, &roots[0], &leaves[0], &blocks[0])
+            self.widen(tree.node_at, tree.n_nodes, &wide[0, 0], &wide[1, 0], &blocks[0])
         pool.over(bind(self, <StepMethod>KdTreeLoop.pack_leaves), self.n_wide, 10 * d * n / self.n_wide)
         self.end_round()
 
@@ -129,14 +128,11 @@ cdef class KdTreeLoop(MergeLoop):
     cdef void widen(
         self, const Node* binary, Py_ssize_t n_binary, int32_t* roots, int32_t* leaves, double* blocks
     ) noexcept nogil:
-        # Wide node w stands for the binary node roots[w], which has `leaves` under it.
+        # Wide node w stands for the binary node roots[w], which has leaves[w] under it.
         cdef Py_ssize_t at, node, w = 0, n_wide = 1, d = self.d
         cdef double* boxes = blocks + self.means.n * (d + 2)
         cdef WideNode* wide
-        for node in reversed(range(n_binary)):
-            if binary[node].right:
-                leaves[node] = leaves[node + 1] + leaves[binary[node].right]
-        self.nodes[0].parent = -1
+        self.nodes[0].parent, leaves[0] = -1, (n_binary + 1) // 2
         while w < n_wide:
             wide, node = &self.nodes[w], roots[w]
             wide.is_leaf = not binary[node].right
@@ -144,8 +140,8 @@ cdef class KdTreeLoop(MergeLoop):
                 wide.first, wide.count = binary[node].start, binary[node].stop - binary[node].start
                 wide.block = blocks + wide.first * (d + 2)
             else:
-                wide.first, wide.count = n_wide, open_node(binary, leaves, node, roots + n_wide)
-                wide.block = boxes
+                wide.first, wide.block, roots[n_wide], leaves[n_wide] = n_wide, boxes, node, leaves[w]
+                wide.count = open_node(binary, roots + n_wide, leaves + n_wide)
                 for at in range(wide.count):
                     self.nodes[n_wide + at].parent = w
                 n_wide += wide.count
@@ -273,20 +269,20 @@ cdef inline const double* anchor_of(DenseMeans means, Py_ssize_t i) noexcept nog
     return <const double*>means.table.data + i * means.d
 
 
-cdef Py_ssize_t open_node(
-    const Node* binary, const int32_t* leaves, Py_ssize_t node, int32_t* children
-) noexcept nogil:
-    # Splits the largest child until all are a whole level lower, so that the lowest nodes are full too.
-    cdef Py_ssize_t at, largest = 0, count = 1, size = 1
-    while size * USUAL_CHILDREN < leaves[node]:
+cdef Py_ssize_t open_node(const Node* binary, int32_t* children, int32_t* leaves) noexcept nogil:
+    # At first the node is its own only child. Splits the largest child until all are a whole level lower, so
+    # that the lowest nodes are full too.
+    cdef Py_ssize_t at, left_leaves, largest = 0, count = 1, size = 1
+    while size * USUAL_CHILDREN < leaves[0]:
         size *= USUAL_CHILDREN
-    children[0] = node
-    while count < MOST_CHILDREN and leaves[children[largest]] > size:
+    while count < MOST_CHILDREN and leaves[largest] > size:
         children[count] = binary[children[largest]].right
+        left_leaves = (children[count] - children[largest]) // 2  # since the nodes lie in preorder
+        leaves[largest], leaves[count] = left_leaves, leaves[largest] - left_leaves
         children[largest] += 1
         count += 1
         for at in range(count):
-            largest = at if leaves[children[at]] > leaves[children[largest]] else largest
+            largest = at if leaves[at] > leaves[largest] else largest
     return count
 
 
