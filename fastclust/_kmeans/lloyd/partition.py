@@ -72,7 +72,7 @@ class Partition(ABC):
 
     @property
     def has_empty(self) -> bool:
-        return np.count_nonzero(self.cluster_weights) < len(self.centers)
+        return int(np.count_nonzero(self.cluster_weights)) < len(self.centers)
 
     def next_centers(self, stretch: float = 1, rough: bool = False) -> np.ndarray:
         """The centres that cost least for these labels. An empty cluster takes the farthest row.
