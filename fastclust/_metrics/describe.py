@@ -169,10 +169,15 @@ def _central_rows(
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """Each cluster's radius and most central rows. If the space has queries, they are the centres."""
     if len(space.parts) == 2:
-        order, ends = _without_empty_rows(space, order, ends)
+        missing = _missing_shares(space)
+        kept = missing[order] < 1  # A row that lacks every measured value is at no distance from its centre.
+        order, ends = order[kept], np.r_[0, np.cumsum(kept)][ends]
         clusters = np.split(order, ends[1:-1])
         centers = np.arange(space.parts[0].n, space.n)[:, None]
-        distances = remoteness = _mean_distances(space, order, ends, list(centers), report)
+        distances = _mean_distances(space, order, ends, list(centers), report)
+        # One that lacks most is near to any centre, and so makes a poor example.
+        pairs = zip(clusters, distances, strict=True)
+        remoteness = [np.where(missing[rows] > 0.5, np.inf, own) for rows, own in pairs]
     else:
         clusters = np.split(order, ends[1:-1])
         samples = [rows[:: -(-len(rows) // MOST_COMPARED_ROWS)] for rows in clusters]
@@ -184,13 +189,9 @@ def _central_rows(
     return np.array([(own / len(own)).sum() if len(own) else np.nan for own in distances]), central
 
 
-def _without_empty_rows(space: Space, order: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A row that lacks every measured value is at no distance from its centre."""
+def _missing_shares(space: Space) -> np.ndarray:
     rows = space.parts[0]
-    if space.has_points or rows.sparse:
-        return order, ends
-    kept = ~np.isnan(rows.values).all(axis=1)[order]
-    return order[kept], np.r_[0, np.cumsum(kept)][ends]
+    return np.zeros(rows.n) if space.has_points or rows.sparse else np.isnan(rows.values).mean(axis=1)
 
 
 def _mean_distances(

@@ -68,6 +68,11 @@ def test_rows_with_nothing_to_measure_count_only_in_sizes_and_means():
     assert summary.examples == [[], [1, 3]]
 
 
+def test_rows_that_lack_most_values_are_the_last_examples():
+    rows = [[1, np.nan, np.nan], [0, 0, 0], [1.1, 1.1, np.nan], [2, 2, 3]]
+    assert fc.describe(rows, [0] * 4, metric="gower", examples=4).examples == [[2, 3, 1, 0]]
+
+
 def test_text_alone_is_measured_by_gower():
     assert fc.describe(PEOPLE[["town"]][:3], ["x"] * 3).radii == pytest.approx([1 / 3])
 
