@@ -45,6 +45,11 @@ def silhouette(n, label):
     return data, fc.silhouette
 
 
+def within_limits(X, start, threads):
+    share = len(X) / len(start)
+    our_lloyd(X, start, min_size=0.9 * share, max_size=1.1 * share, threads=threads)
+
+
 CALLS = {
     "Lloyd 10M x 2, k=100": (*lloyd(10_000_000, 2, 100, 40), USUAL),
     "Lloyd 2M x 32, k=100": (*lloyd(2_000_000, 32, 100, 40), USUAL),
@@ -64,7 +69,9 @@ CALLS = {
         *on_mixture(500_000, 128, fc.kmeans, 4096, algorithm="minibatch"),
         USUAL,
     ),
-    "one column 10M, k=32": (*on_mixture(10_000_000, 1, fc.kmeans, 32), USUAL),
+    "one column 25M, k=32": (*on_mixture(25_000_000, 1, fc.kmeans, 32), USUAL),
+    "size limits 1M x 16, k=100": (lambda: with_start(mixture(1_000_000, 16), 100), within_limits, USUAL),
+    "kmedoids 300k x 32, k=50": (*on_mixture(300_000, 32, fc.kmedoids, 50), USUAL),
     "k-means++ 1M x 32, k=200": (*on_mixture(1_000_000, 32, fc.seed_centers, 200), USUAL),
     "elbow 300k x 16, k=1 to 30": (*on_mixture(300_000, 16, fc.elbow, range(1, 31)), USUAL),
     "mst 3M x 2": (*on_mixture(3_000_000, 2, fc.mst), USUAL),

@@ -123,6 +123,24 @@ test_search = suite(
 )
 
 
+def default_cost(X):
+    return fc.kmeans(X, 32).cost
+
+
+test_one_column = suite(
+    [
+        route(
+            "one column",
+            "narrowed",
+            "3M, k=32",
+            lambda: mixture(3_000_000, 1),
+            default_cost,
+            lambda cost, X: cost,
+        )
+    ]
+)
+
+
 def sparse_lloyd(job, name, n, d, k):
     shape = f"{n // 1000}k x {d // 1000}k, k={k}"
     return route(job, name, shape, lambda: with_start(documents(n, d), k), our_lloyd, cost_of)
