@@ -43,7 +43,7 @@ class RowCache:
         urgency = loop.rows[slot] if self.clusters.reducible and slot >= 0 else loop.keys
         absent = np.flatnonzero((loop.slots < 0) & (sizes > 0))
         absent = absent[absent != loop.wanted]
-        free = len(loop.rows) - np.count_nonzero(loop.slots >= 0)
+        free = len(loop.rows) - int(np.count_nonzero(loop.slots >= 0))
         members = max(free // 4, min(FEWEST_MEMBERS, len(loop.rows) // 4))
         count = members - 1
         if count < len(absent):
@@ -62,7 +62,5 @@ class RowCache:
             largest = holders[np.argsort(-sizes[holders], kind="stable")[: capacity // 2]]
             claims[loop.slots[largest[sizes[largest] > 1]]] += claims.max()
         slots = np.argsort(claims, kind="stable")[:count]
-        taken = np.zeros(capacity, bool)
-        taken[slots] = True
-        loop.slots[holders[taken[loop.slots[holders]]]] = -1
+        loop.slots[holders[np.isin(loop.slots[holders], slots)]] = -1
         return slots

@@ -42,22 +42,22 @@ def _search_tree(forest: Forest, search: KdTreeSearch, tick: Report) -> None:
 
 
 def _search_tiles(forest: Forest, search: SpaceTiles, pool: ThreadPool, tick: Report) -> None:
-    """Components join as far as the lists make certain. Only when none can do doubtful rows search again."""
+    """Components join as far as the lists make certain. Only when none can do uncertain rows search again."""
     labels = forest.labels
 
     def adopt(rows: np.ndarray, exact: bool) -> np.ndarray:
         if not exact:
             np.minimum.at(limits, labels[rows], search.refine(rows, search.lists.keys.shape[1]))
         forest.update(rows)
-        rows = forest.doubtful(rows)
-        return rows[forest.reaches[rows] <= limits[labels[rows]]]
+        rows = forest.uncertain(rows)
+        return rows[forest.distances[rows] <= limits[labels[rows]]]
 
-    rows = forest.doubtful(search.items)
-    doubtful_counts = np.bincount(labels[rows], minlength=forest.count)
-    if not doubtful_counts.all():
-        forest.rest(np.flatnonzero(doubtful_counts))
+    rows = forest.uncertain(search.items)
+    uncertain_counts = np.bincount(labels[rows], minlength=forest.count)
+    if not uncertain_counts.all():
+        forest.rest(np.flatnonzero(uncertain_counts))
         return
-    hardest, limits = doubtful_counts.argmax(), forest.shortest()
+    hardest, limits = uncertain_counts.argmax(), forest.shortest()
     rows = rows[labels[rows] != hardest]
     if search.groups:
         for _ in range(2):  # a component first finds some edge, and then meets all that might hold a shorter

@@ -27,13 +27,14 @@ cdef class Forest:
     """Rows with an exact list of neighbours each. At first each is a component."""
 
     cdef readonly Py_ssize_t n, count
+    cdef readonly object labels, distances
     cdef NeighborLists lists
     cdef object pool
     # For each row: its component, and its nearest row outside with their distance, or -1 and a lower bound.
     cdef int32_t[::1] label, nearest
-    cdef double[::1] reach
+    cdef double[::1] distance
     # For each component, the row at which its shortest known edge starts. Row n stands for none and has an
-    # infinite reach. Row n + 1, with a reach below 0, stands for a component that adds no edge in this round.
+    # infinite distance. Row n + 1, with one below 0, stands for a component that adds no edge in this round.
     cdef int64_t[::1] exit_row
     cdef int32_t[::1] parent, old_parent
     cdef int64_t[:, ::1] edges
@@ -45,24 +46,17 @@ cdef class Forest:
     def __init__(self, NeighborLists lists, pool):
         cdef Py_ssize_t n = len(lists.rank)
         self.n, self.count, self.lists, self.pool = n, n, lists, pool
-        self.label = np.zeros(n + LABEL_PADDING, np.int32)[:n]
+        self.label = self.labels = np.zeros(n + LABEL_PADDING, np.int32)[:n]
         self.nearest, self.parent, self.old_parent = np.empty((3, n), np.int32)
-        self.reach, self.exit_row = np.zeros(n + 2), np.empty(n, np.int64)
-        self.reach[n], self.reach[n + 1] = INFINITY, -1
+        self.distance = self.distances = np.zeros(n + 2)
+        self.exit_row = np.empty(n, np.int64)
+        self.distance[n], self.distance[n + 1] = INFINITY, -1
         self.edges, self.lengths = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
         pool.over(bind(self, <Method>Forest.plant_rows), n, 2)
 
-    @property
-    def labels(self):
-        return self.label.base
-
-    @property
-    def reaches(self):
-        return self.reach.base
-
     def shortest(self):
         """The length of each component's shortest known edge."""
-        return self.reach.base[self.exit_row.base[: self.count]]
+        return self.distances[self.exit_row.base[: self.count]]
 
     def tree(self):
         """The edges, as pairs of ranks, and their lengths, once a single component is left."""
@@ -81,13 +75,13 @@ cdef class Forest:
         self.chosen = chosen
         return self.pool.over(bind(self, <Method>Forest.update_rows, 0, 1), count, row_ns).any()
 
-    def doubtful(self, rows):
+    def uncertain(self, rows):
         """Those that may have an unknown edge as short as their component's."""
         rows = rows[self.nearest.base[rows] < 0]
-        return rows[self.reach.base[rows] <= self.reach.base[self.exit_row.base[self.label.base[rows]]]]
+        return rows[self.distances[rows] <= self.distances[self.exit_row.base[self.labels[rows]]]]
 
     def search_tree(self, TreeSearch search, double row_ns, report):
-        """The doubtful rows search."""
+        """The uncertain rows search."""
         cdef Py_ssize_t leaves = len(search.tree.leaves)
         cdef double leaf_ns = row_ns * self.n / leaves
         self.search = search
@@ -134,7 +128,7 @@ cdef class Forest:
         cdef Py_ssize_t at, j, nearest = -1
         cdef double length, best = INFINITY
         cdef bint certain = False
-        if self.reach[i] > lists.radius[i] and self.chosen is None:  # it has outgrown its list
+        if self.distance[i] > lists.radius[i] and self.chosen is None:  # it has outgrown its list
             self.nearest[i] = -1
             return
         for at in range(i * lists.width, (i + 1) * lists.width):
@@ -148,10 +142,9 @@ cdef class Forest:
             if best < lists.keys[at] or (best == lists.keys[at] and lists.rank[nearest] <= lists.rank[j]):
                 certain = True
                 break
-        if certain or best < lists.radius[i]:
-            self.nearest[i], self.reach[i] = nearest, best
-        else:
-            self.nearest[i], self.reach[i] = -1, with_cores(lists, max(self.reach[i], lists.radius[i]), i, i)
+        if not (certain or best < lists.radius[i]):
+            nearest, best = -1, with_cores(lists, max(self.distance[i], lists.radius[i]), i, i)
+        self.nearest[i], self.distance[i] = nearest, best
 
     cdef inline int64_t ends_of(self, Py_ssize_t i) noexcept nogil:
         cdef int64_t a = self.lists.lists.rank[i], b = self.lists.lists.rank[self.nearest[i]]
@@ -161,8 +154,8 @@ cdef class Forest:
         # The edge of a row does not change for the rest of the round, once others can see it.
         cdef int64_t* exit_row = &self.exit_row[self.label[i]]
         cdef int64_t seen, held = load_shared(exit_row)
-        while self.reach[i] < self.reach[held] or (
-            self.reach[i] == self.reach[held] and self.ends_of(i) < self.ends_of(held)
+        while self.distance[i] < self.distance[held] or (
+            self.distance[i] == self.distance[held] and self.ends_of(i) < self.ends_of(held)
         ):
             seen = compare_and_swap(exit_row, held, i)
             held = i if seen == held else seen
@@ -176,14 +169,15 @@ cdef class Forest:
         for leaf in range(task.start, task.stop):
             node, walk.count = &walk.nodes[self.search.tree.leaf_at[leaf]], 0
             for i in range(node.start, node.stop):
-                shortest = self.reach[load_shared(&self.exit_row[self.label[i]])]
-                if (self.nearest[i] < 0) & (self.reach[i] <= shortest):
+                shortest = self.distance[load_shared(&self.exit_row[self.label[i]])]
+                if (self.nearest[i] < 0) & (self.distance[i] <= shortest):
                     self.search.enlist(&walk, node, i, shortest)
             if walk.count:
                 self.search.seek(&walk, node - walk.nodes)
             for lane in range(walk.count):
                 i = walk.row[lane]
-                self.nearest[i], self.reach[i] = walk.nearest[lane], max(self.reach[i], walk.length[lane])
+                self.nearest[i] = walk.nearest[lane]
+                self.distance[i] = max(self.distance[i], walk.length[lane])
                 if self.nearest[i] >= 0:
                     self.propose(i)
         return 0
@@ -215,7 +209,7 @@ cdef class Forest:
             else:
                 at, ends = self.n - self.count + c - roots, self.ends_of(self.exit_row[c])
                 self.edges[at, 0], self.edges[at, 1] = ends >> 32, ends & 0xFFFFFFFFU
-                self.lengths[at] = self.reach[self.exit_row[c]]
+                self.lengths[at] = self.distance[self.exit_row[c]]
         return 0
 
     cdef int climb_components(self, Task* task) except -1 nogil:

@@ -17,15 +17,15 @@ cdef class BoxTree:
     cdef double[:, :, :, ::1] boxes  # [node, low or high, column, child]; children that it lacks are empty
 
 
-cdef inline Py_ssize_t number_of(BoxTree nests, BoxNode nest) noexcept nogil:
-    return nests.firsts[nest.level] + nest.index
+cdef inline Py_ssize_t number_of(BoxTree tree, BoxNode node) noexcept nogil:
+    return tree.firsts[node.level] + node.index
 
 
-cdef inline Py_ssize_t count_children(BoxTree nests, BoxNode nest) noexcept nogil:
-    cdef Py_ssize_t last_child = (nests.leaves - 1) >> FAN_BITS * nest.level
-    return min(last_child + 1 - FAN * nest.index, <Py_ssize_t>FAN)
+cdef inline Py_ssize_t count_children(BoxTree tree, BoxNode node) noexcept nogil:
+    cdef Py_ssize_t last_child = (tree.leaves - 1) >> FAN_BITS * node.level
+    return min(last_child + 1 - FAN * node.index, <Py_ssize_t>FAN)
 
 
-cdef inline BoxNode child_of(BoxNode nest, Py_ssize_t child) noexcept nogil:
+cdef inline BoxNode child_of(BoxNode node, Py_ssize_t child) noexcept nogil:
     # At level -1 the index is that of a leaf.
-    return BoxNode(nest.level - 1, FAN * nest.index + child)
+    return BoxNode(node.level - 1, FAN * node.index + child)

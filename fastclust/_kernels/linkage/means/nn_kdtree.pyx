@@ -56,7 +56,7 @@ cdef struct Query:
     double variance, divisor
     bint weighted  # whether divisors differ; otherwise each is a half
     double best
-    double reach   # the greatest bound of a cluster that may be as near
+    double radius  # the greatest bound of a cluster that may be as near
     double[LOWS + 2 * MOST_COLUMNS] part  # under COMPLETE
 
 
@@ -233,9 +233,9 @@ cdef class KdTreeLoop(MergeLoop):
             lowest = bound_children(3, query, node, skipped, lows)
         else:
             lowest = bound_children(self.d, query, node, skipped, lows)
-        if lowest > query.reach:
+        if lowest > query.radius:
             return
-        # The lowest goes first, and mostly leaves the others out of reach.
+        # The lowest goes first, and mostly leaves the others beyond the radius.
         cdef uint64_t waiting = lanes_within(lows, node.count, lowest), done = 0
         while waiting:
             j = node.first + first_bit(waiting)
@@ -246,11 +246,11 @@ cdef class KdTreeLoop(MergeLoop):
                     self.set_best(query, j, exact)
             else:
                 self.visit(query, &self.nodes[j], -1)
-            waiting = lanes_within(lows, node.count, query.reach) & ~done
+            waiting = lanes_within(lows, node.count, query.radius) & ~done
 
     cdef inline void set_best(self, Query* query, Py_ssize_t nearest, double cost) noexcept nogil:
         query.nearest, query.best = nearest, cost
-        query.reach = cost if self.boxes is None else min(self.boxes.squared_ceiling(cost), DBL_MAX)
+        query.radius = cost if self.boxes is None else min(self.boxes.squared_ceiling(cost), DBL_MAX)
 
     cdef inline void describe(self, Py_ssize_t i, double* part) noexcept nogil:
         self.boxes.describe(self.state[i].born - 1, anchor_of(self.means, i), part)
