@@ -7,7 +7,7 @@ import numpy as np
 from ..._core.threads import LONGEST_TASK_NS
 from ..._core.tuning import Linkage
 from ..._input.rows import Rows
-from ..._kernels.distances.source import Shape
+from ..._kernels.distances.source import Shape, apply_shape
 from ..._kernels.linkage.clusters import Method
 from ..._kernels.linkage.means.centroids import DenseMeans, MeanPoints
 from ..._kernels.linkage.means.farthest import MergeBoxes
@@ -39,7 +39,8 @@ def merge_by_kdtree(job: Job) -> Merges:
         loop = _next_loop(loop, boxes, job)
         _thin_out(loop, job)
     pairs, costs = loop.merges()
-    return Merges(pairs, space.finish(costs))
+    apply_shape(space.shape, costs)
+    return Merges(pairs, space.restore(costs))
 
 
 def _next_loop(earlier: KdTreeLoop | None, boxes: MergeBoxes | None, job: Job) -> KdTreeLoop:
