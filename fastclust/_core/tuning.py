@@ -14,7 +14,6 @@ class DefaultSearch:
     GROWING_WORK = 4096  # centres times columns
     GROWING_SMALL_CENTERS = 16  # if their clusters are small
     GROWING_DENSITY = 1 / 16  # the share of values that are not 0
-    ANNEALED_COLUMNS = 8
     MERGING_WORK = 50_000  # centres times columns
     FETCHED_COLUMN_ROWS = 3_000_000  # a mapped or Dask column of more rows is not sorted
 

@@ -11,6 +11,8 @@ from sklearn.cluster import KMeans, MiniBatchKMeans
 from sklearn.datasets import load_diabetes, load_digits, load_iris
 
 import fastclust as fc
+from fastclust._input.rows import Rows
+from fastclust._kernels.kmeans.refine.hartigan import Hartigan
 from fastclust._kmeans.lloyd.local import LocalPartition
 from fastclust._kmeans.search import breathing
 
@@ -51,6 +53,19 @@ def test_the_optimum_of_iris(k):
 def test_small_clusters_come_near_the_lowest_cost_found(load, k, lowest):
     X = load().data
     assert np.median([fc.kmeans(X, k, seed=seed).cost for seed in range(3)]) < 1.004 * lowest
+
+
+@pytest.mark.parametrize("group", [0, 2])
+def test_a_swap_is_kept_only_if_it_saves(group):
+    X, truth = planted(90, 3, 3)
+    weights = np.random.default_rng(0).uniform(0.5, 2, 90)
+    labels = np.where(truth > 0, 2, X[:, 0] > np.median(X[truth == 0, 0])).astype(np.int32)
+    means = fc.update_centers(X, labels, 3, weights=weights)
+    mover = Hartigan(Rows(X, 90, 3).reader(), weights, labels, means, np.bincount(labels, weights), 1e-9)
+    # The second swap would put two centres into one group again.
+    rows = np.array([np.argmax(truth == 1), np.argmax(truth == group)])
+    mover.search(np.empty(0), np.empty(0), np.array([0, 0]), rows, 100)
+    np.testing.assert_allclose(mover.means(), fc.update_centers(X, truth, 3, weights=weights)[[1, 0, 2]])
 
 
 @pytest.mark.parametrize("metric", naive.METRICS[:3])

@@ -11,7 +11,7 @@ from ..lloyd.data import Data, LocalData
 from ..one_column.optimum import ROW_BYTES
 from ..problem.points import Points
 from .budget import MOST_COLUMNS
-from .hartigan import LEAST_ANNEALING_SWEEPS, TINY_CLUSTER, affordable_sweeps
+from .hartigan import TINY_CLUSTER
 
 
 def choose_search(data: Data, sample: Points, k: int, thorough: bool) -> str:
@@ -28,12 +28,9 @@ def choose_search(data: Data, sample: Points, k: int, thorough: bool) -> str:
 
 def _growing_pays(data: Data, sample: Points, k: int, thorough: bool) -> bool:
     many = k >= max(DefaultSearch.GROWING_CENTERS, DefaultSearch.GROWING_WORK / data.d)
-    # Growing moves single rows, which small clusters need. In few columns annealing alone does better.
+    # Growing moves single rows, which small clusters need.
     small = thorough and k >= DefaultSearch.GROWING_SMALL_CENTERS and sample.n <= TINY_CLUSTER * k
-    annealed = (
-        data.d <= DefaultSearch.ANNEALED_COLUMNS and affordable_sweeps(sample, k) >= LEAST_ANNEALING_SWEEPS
-    )
-    return (many or (small and not annealed)) and _is_dense(data, sample)
+    return (many or small) and _is_dense(data, sample)
 
 
 def _is_dense(data: Data, sample: Points) -> bool:

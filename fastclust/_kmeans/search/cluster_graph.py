@@ -97,14 +97,16 @@ class ClusterGraph:
         owners, self._labels[rows] = self._labels[rows], self._slots
         self._follow(self._unpaired())
         centers = points.centers_at(self._centers_in(used), fixed=True)
-        for first in range(0, len(rows), size := BATCH_VALUES // points.d + 1):
+        size = BATCH_VALUES // points.d + 1
+        for first in range(0, len(rows), size):
             batch = rows[first : first + size]
             values = points.rows.dense(batch, points.units.scale, points.objective.unit, pool)
             self._labels[batch] = used[label_once(points.others(values), centers, pool)]
         self._follow(self._unpaired())
-        owners, takers = owners[probed := _probed(len(rows))], self._labels[rows[probed]]
+        probed = _probed(len(rows))
+        owners, takers = owners[probed], self._labels[rows[probed]]
         listed = (self._neighbors[owners] == takers[:, None]).any(axis=1)
-        self._far_moves = probed.step * np.count_nonzero(~listed & (takers != owners))
+        self._far_moves = probed.step * int(np.count_nonzero(~listed & (takers != owners)))
 
     def bisect(self) -> np.ndarray:
         """Plan a split of every cluster, and return the gains above 0, largest first."""

@@ -43,7 +43,7 @@ class Schedule(NamedTuple):
     exact_centers: int
 
 
-QUICK = Schedule(1.2, (), 5e-3, 400)
+QUICK = Schedule(1.2, (), 7e-3, 250)
 THOROUGH = Schedule(1.5, ((0, 1.3), (0.2, 1.15), (0.2, 1.07), (0.1, 1)), 1e-3, 1024)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..._input.rows import Rows
 from ..._kernels.distances.centers import Centers
 from ..._kernels.kmeans.refine.hartigan import Hartigan
-from ..assign.single_pass import all_rdists
+from ..assign.single_pass import all_rdists, row_costs
 from ..lloyd.local import LocalPartition
 from ..lloyd.loop import StopRule, lloyd
 from ..problem.objective import on_sphere
@@ -20,9 +20,11 @@ LEAST_NS, CENTER_NS = 5.5e6, 0.7e6
 MOST_SWEEPS = 3000
 LEAST_ANNEALING_SWEEPS = 15
 LEAST_SWAP_SWEEPS = 200
+TRIALS_A_SWEEP = 8
 DESCENT_SWEEPS = 8
 MOST_DESCENT_NS = 200e6
 FEW_CENTERS = 10  # swaps alone find the best of these
+ANNEALING_SHARE = 0.25  # of the sweeps, if there are enough for swaps too
 HEAT = 0.6  # times a row's mean cost, in one column; less in more
 NOISE_DRAWS = 10_007  # a prime, so that a row meets other draws in each sweep
 LUMP_SEEDS = 1500
@@ -106,14 +108,19 @@ def _regrouped_lumps(partition: LocalPartition, seeds: np.ndarray, rng: np.rando
 
 def _moved_means(partition: LocalPartition, sweeps: int, rng: np.random.Generator) -> np.ndarray:
     """The means after annealing and then swaps, as far as so many sweeps allow, and at least a descent."""
-    points, means = partition.points, partition.means().copy()
+    points, k, totals = partition.points, partition.k, partition.cluster_weights
     reader = Rows(points.pick(None), points.n, points.d).reader() if points.rows.sparse else points.reader
-    labels, totals = partition.labels.copy(), partition.cluster_weights.copy()
-    mover, swapping = Hartigan(reader, points.weights, labels, means, totals), sweeps >= LEAST_SWAP_SWEEPS
-    tiny = points.n <= TINY_CLUSTER * partition.k
-    if partition.k > FEW_CENTERS and (swapping or (tiny and sweeps >= LEAST_ANNEALING_SWEEPS)):
-        heat = HEAT / points.d**0.3 * partition.cost / totals.sum()
-        sweeps //= 1 + swapping
-        mover.anneal(np.linspace(heat, 0, sweeps), rng.exponential(size=NOISE_DRAWS))
-    mover.swap(rng.random((sweeps // 2 if swapping else 1, 2)), sweeps if swapping else DESCENT_SWEEPS)
-    return means
+    swapping, tiny = sweeps >= LEAST_SWAP_SWEEPS, points.n <= TINY_CLUSTER * k
+    annealing = k > FEW_CENTERS and (swapping or (tiny and sweeps >= LEAST_ANNEALING_SWEEPS))
+    heat = HEAT / points.d**0.3 * partition.cost / totals.sum()
+    heats = np.linspace(heat, 0, int(sweeps * (ANNEALING_SHARE if swapping else 1)) if annealing else 0)
+    # A swap moves a cluster onto a row that is drawn as likely as its cost.
+    costs = row_costs(points, partition.assigner.centers, partition.labels, partition.pool, 0, points.n)
+    depths, trials = costs.cumsum(), TRIALS_A_SWEEP * sweeps if swapping else 0
+    swaps = rng.integers(k, size=trials), depths.searchsorted(depths[-1] * rng.random(trials))
+    noise = rng.exponential(size=NOISE_DRAWS if annealing else 0)
+    mover = Hartigan(
+        reader, points.weights, partition.labels, partition.means(), totals, 1e-12 * partition.cost
+    )
+    mover.search(heats, noise, *swaps, sweeps if swapping else len(heats) + 2 * DESCENT_SWEEPS)
+    return mover.means()
