@@ -23,14 +23,13 @@ LEAST_SWAP_SWEEPS = 200
 TRIALS_A_SWEEP = 8
 DESCENT_SWEEPS = 8
 MOST_DESCENT_NS = 200e6
-FEW_CENTERS = 10  # swaps alone find the best of these
 ANNEALING_SHARE = 0.25  # of the sweeps, if there are enough for swaps too
 HEAT = 0.6  # times a row's mean cost, in one column; less in more
 NOISE_DRAWS = 10_007  # a prime, so that a row meets other draws in each sweep
 LUMP_SEEDS = 1500
 MOST_LUMPS = 500
 LUMP_WIDTH = 0.1  # a squared distance, as a share of a row's mean cost
-LEAST_LUMP_SWEEPS = 400
+LEAST_LUMP_SWEEPS = 800
 LUMP_COLUMNS = 256
 DISTINCT_SHARE = 0.98
 MOST_LUMPY_CENTERS = 32
@@ -111,7 +110,7 @@ def _moved_means(partition: LocalPartition, sweeps: int, rng: np.random.Generato
     points, k, totals = partition.points, partition.k, partition.cluster_weights
     reader = Rows(points.pick(None), points.n, points.d).reader() if points.rows.sparse else points.reader
     swapping, tiny = sweeps >= LEAST_SWAP_SWEEPS, points.n <= TINY_CLUSTER * k
-    annealing = k > FEW_CENTERS and (swapping or (tiny and sweeps >= LEAST_ANNEALING_SWEEPS))
+    annealing = swapping or (tiny and sweeps >= LEAST_ANNEALING_SWEEPS)
     heat = HEAT / points.d**0.3 * partition.cost / totals.sum()
     heats = np.linspace(heat, 0, int(sweeps * (ANNEALING_SHARE if swapping else 1)) if annealing else 0)
     # A swap moves a cluster onto a row that is drawn as likely as its cost.
@@ -119,8 +118,7 @@ def _moved_means(partition: LocalPartition, sweeps: int, rng: np.random.Generato
     depths, trials = costs.cumsum(), TRIALS_A_SWEEP * sweeps if swapping else 0
     swaps = rng.integers(k, size=trials), depths.searchsorted(depths[-1] * rng.random(trials))
     noise = rng.exponential(size=NOISE_DRAWS if annealing else 0)
-    mover = Hartigan(
-        reader, points.weights, partition.labels, partition.means(), totals, 1e-12 * partition.cost
-    )
+    least_saving = 1e-12 * partition.cost  # less may be rounding
+    mover = Hartigan(reader, points.weights, partition.labels, partition.means(), totals, least_saving)
     mover.search(heats, noise, *swaps, sweeps if swapping else len(heats) + 2 * DESCENT_SWEEPS)
     return mover.means()
