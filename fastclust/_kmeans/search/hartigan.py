@@ -29,7 +29,8 @@ NOISE_DRAWS = 10_007  # a prime, so that a row meets other draws in each sweep
 LUMP_SEEDS = 1500
 MOST_LUMPS = 500
 LUMP_WIDTH = 0.1  # a squared distance, as a share of a row's mean cost
-LEAST_LUMP_SWEEPS = 800
+LEAST_LUMP_SWEEPS = 500
+LUMP_HEAT = 1.2  # a few large clusters need more to give way
 LUMP_COLUMNS = 256
 DISTINCT_SHARE = 0.98
 MOST_LUMPY_CENTERS = 32
@@ -49,7 +50,7 @@ def polish(partition: LocalPartition, rng: np.random.Generator) -> None:
         if seeds is not None:
             _try(partition, _regrouped_lumps(partition, seeds, rng))
     if can_move_rows(points, k):
-        _try(partition, _moved_means(partition, affordable_sweeps(points, k), rng))
+        _try(partition, _moved_means(partition, affordable_sweeps(points, k), HEAT, rng))
 
 
 def can_move_rows(points: Points, k: int) -> bool:
@@ -102,16 +103,16 @@ def _regrouped_lumps(partition: LocalPartition, seeds: np.ndarray, rng: np.rando
     used = lumps.cluster_weights > 0
     rows = points.others(lumps.means()[used], lumps.cluster_weights[used])
     sweeps = max(affordable_sweeps(rows, partition.k), LEAST_LUMP_SWEEPS)
-    return _moved_means(LocalPartition(rows, partition.centers, pool), sweeps, rng)
+    return _moved_means(LocalPartition(rows, partition.centers, pool), sweeps, LUMP_HEAT, rng)
 
 
-def _moved_means(partition: LocalPartition, sweeps: int, rng: np.random.Generator) -> np.ndarray:
+def _moved_means(partition: LocalPartition, sweeps: int, heat: float, rng: np.random.Generator) -> np.ndarray:
     """The means after annealing and then swaps, as far as so many sweeps allow, and at least a descent."""
     points, k, totals = partition.points, partition.k, partition.cluster_weights
     reader = Rows(points.pick(None), points.n, points.d).reader() if points.rows.sparse else points.reader
     swapping, tiny = sweeps >= LEAST_SWAP_SWEEPS, points.n <= TINY_CLUSTER * k
     annealing = swapping or (tiny and sweeps >= LEAST_ANNEALING_SWEEPS)
-    heat = HEAT / points.d**0.3 * partition.cost / totals.sum()
+    heat *= partition.cost / totals.sum() / points.d**0.3
     heats = np.linspace(heat, 0, int(sweeps * (ANNEALING_SHARE if swapping else 1)) if annealing else 0)
     # A swap moves a cluster onto a row that is drawn as likely as its cost.
     costs = row_costs(points, partition.assigner.centers, partition.labels, partition.pool, 0, points.n)
