@@ -71,7 +71,7 @@ cdef inline double highest64(f64v a) noexcept nogil:
 
 
 cdef inline f64v outside64(f64v value, f64v low, f64v high) noexcept nogil:
-    # The gap from the nearest point between `low` and `high`.
+    # The offset from the nearest point between `low` and `high`.
     return value - min64(max64(value, low), high)
 
 

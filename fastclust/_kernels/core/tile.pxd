@@ -65,19 +65,19 @@ cdef inline void tile_products(
         sums[r] = held[r]
 
 
-cdef inline f64v add_differences(Norm norm, f64v sums, f64v gaps) noexcept nogil:
+cdef inline f64v add_differences(Norm norm, f64v sums, f64v offsets) noexcept nogil:
     if norm == SQUARES:
-        return sums + gaps * gaps
-    return sums + abs64(gaps) if norm == ABSOLUTES else max64(sums, abs64(gaps))
+        return sums + offsets * offsets
+    return sums + abs64(offsets) if norm == ABSOLUTES else max64(sums, abs64(offsets))
 
 
-cdef inline double add_difference(Norm norm, double total, double gap) noexcept nogil:
+cdef inline double add_difference(Norm norm, double total, double offset) noexcept nogil:
     if norm == SQUARES:
-        return multiply_add(gap, gap, total)
-    return total + fabs(gap) if norm == ABSOLUTES else max(total, fabs(gap))
+        return multiply_add(offset, offset, total)
+    return total + fabs(offset) if norm == ABSOLUTES else max(total, fabs(offset))
 
 
-cdef inline f64v lane_gaps(Norm norm, const double* row, const double* lanes, Py_ssize_t d) noexcept nogil:
+cdef inline f64v lane_rdists(Norm norm, const double* row, const double* lanes, Py_ssize_t d) noexcept nogil:
     # One row against a panel that is one vector wide.
     cdef f64v sums = splat64(0)
     cdef Py_ssize_t j

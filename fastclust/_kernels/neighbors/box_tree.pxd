@@ -2,7 +2,7 @@ cdef enum:
     FAN_BITS = 3
     FAN = 1 << FAN_BITS
     MOST_LEVELS = 3
-    NEST_COLUMNS = 4  # at most: the sweep in bench/test_kmeans_sweep.py
+    BOX_COLUMNS = 4  # at most: the sweep in bench/test_kmeans_sweep.py
 
 
 # Node i of level 0 holds leaves `FAN * i` and on. One of a higher level holds nodes of the next lower.

@@ -5,7 +5,7 @@ import numpy as np
 cdef enum:
     FEWEST_PARTS = 16  # each starts from all centres, so they are as large as keeps the threads busy
 
-TREE_COLUMNS = NEST_COLUMNS
+TREE_COLUMNS = BOX_COLUMNS
 
 
 cdef class BoxTree:

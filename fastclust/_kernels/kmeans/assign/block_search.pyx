@@ -20,7 +20,7 @@ from ...core.tile cimport ABSOLUTES, SQUARES, Norm, add_differences, round_up
 from ...distances.centers cimport Centers, SearchStats
 from ...filters.row_blocks cimport RowBlocks, row_at
 from ...neighbors.box_tree cimport (
-    FAN, FAN_BITS, MOST_LEVELS, NEST_COLUMNS, BoxNode, BoxTree, child_of, count_children, number_of,
+    FAN, FAN_BITS, MOST_LEVELS, BOX_COLUMNS, BoxNode, BoxTree, child_of, count_children, number_of,
 )
 from .block_argmin cimport Argmin, fill_block, find_margins, flush, label_block
 from .block_scores cimport BlockScorer, take
@@ -224,7 +224,7 @@ cdef inline void filter_boxes(
 ) noexcept nogil:
     # For a vector of a node's boxes, from this `lane`. After the candidates stands a word for each, which
     # gets a bit for each box in which it may win.
-    cdef f64v[NEST_COLUMNS] low, high, leader
+    cdef f64v[BOX_COLUMNS] low, high, leader
     cdef f64v total, value, corner, to_center, to_leader, extent = splat64(0), least = splat64(INFINITY)
     cdef const double* center
     cdef Py_ssize_t place, j

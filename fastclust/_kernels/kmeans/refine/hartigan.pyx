@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from ...core.simd cimport LANES64, count_bits, f64v, load64, not_above64, splat64, store64
-from ...core.tile cimport SQUARES, lane_gaps, lane_of
+from ...core.tile cimport SQUARES, lane_rdists, lane_of
 from ...rows.row_reader cimport RowReader, read_row
 
 import numpy as np
@@ -151,7 +151,7 @@ cdef class Hartigan:
         cdef const double* values = read_row(&self.reader.table, i, &self.scratch[0])
         cdef Py_ssize_t v, d = self.d
         for v in range(self.vectors):
-            store64(&self.rdists[v * LANES64], lane_gaps(SQUARES, values, self.column(v * LANES64, 0), d))
+            store64(&self.rdists[v * LANES64], lane_rdists(SQUARES, values, self.column(v * LANES64, 0), d))
         self.visits -= 1
         return values
 
