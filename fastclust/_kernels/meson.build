@@ -43,7 +43,6 @@ foreach fastclust_variant, fastclust_args : fastclust_flags
 endforeach
 
 # Each kernel is translated to C once, and all share one copy of Cython's memoryview code.
-fastclust_cython = meson.get_compiler('cython').cmd_array()
 fastclust_kernels = fastclust_package + '._kernels'
 fastclust_checks = get_variable('fastclust_checked', false).to_string('True', 'False')
 fastclust_directives = [
@@ -53,13 +52,13 @@ fastclust_directives = [
   '-Xwraparound=False,cdivision=True,auto_pickle=False,binding=False,freethreading_compatible=True',
   '-Xembedsignature=True,embedsignature.format=clinic',  # so that stubtest can check the parameters
 ]
+fastclust_headers = run_command(
+  fastclust_python, '-c', 'import glob, sys; print(*glob.glob("**/*.pxd", root_dir=sys.argv[1], recursive=1))',
+  meson.current_source_dir(), check: true,
+).stdout().replace('\\', '/').split()
 if fastclust_package != 'fastclust'
   # Cython looks for a relative cimport under its full name, which a host's folders need not spell.
-  fastclust_headers = run_command(
-    fastclust_python, '-c', 'import glob, sys; print(*glob.glob("**/*.pxd", root_dir=sys.argv[1], recursive=1))',
-    meson.current_source_dir(), check: true,
-  )
-  foreach fastclust_path : fastclust_headers.stdout().replace('\\', '/').split()
+  foreach fastclust_path : fastclust_headers
     fastclust_module = fastclust_kernels + '.' + fastclust_path.replace('/', '.')
     configure_file(input: fastclust_path, output: fastclust_module, copy: true)
   endforeach
@@ -70,8 +69,8 @@ fastclust_python.extension_module(
   custom_target(
     output: 'memoryviews.c',
     command: [
-      fastclust_cython, '-3', '-Xfreethreading_compatible=True', '--generate-shared=@OUTPUT@',
-      '--module-name', fastclust_kernels + '.memoryviews',
+      fastclust_python, '-m', 'cython', '-3', '-Xfreethreading_compatible=True',
+      '--generate-shared=@OUTPUT@', '--module-name', fastclust_kernels + '.memoryviews',
     ],
   ),
   c_args: fastclust_c_args,
@@ -79,44 +78,53 @@ fastclust_python.extension_module(
   install: true,
 )
 
-fastclust_python.install_sources('__init__.py', 'kernels.txt', subdir: fastclust_folder / '_kernels')
-fastclust_packages = []
+# The kind of each kernel, by its top folder. One process translates a folder.
+fastclust_folders = {}
 foreach fastclust_line : import('fs').read('kernels.txt').splitlines()
-  if fastclust_line == '' or fastclust_line.startswith('#')
-    continue
+  if fastclust_line != '' and not fastclust_line.startswith('#')
+    fastclust_path = fastclust_line.split()[1]
+    fastclust_top = fastclust_path.split('/')[0]
+    fastclust_kinds = fastclust_folders.get(fastclust_top, {}) + {fastclust_path: fastclust_line.split()[0]}
+    fastclust_folders += {fastclust_top: fastclust_kinds}
   endif
-  fastclust_kind = fastclust_line.split()[0]
-  fastclust_path = fastclust_line.split()[1]
-  fastclust_name = fastclust_path.split('/')[-1]
+endforeach
+
+fastclust_sources = ['__init__.py', 'kernels.txt']
+foreach fastclust_top, fastclust_kinds : fastclust_folders
+  fastclust_paths = fastclust_kinds.keys()
+  fastclust_inputs = []
+  fastclust_outputs = []
+  foreach fastclust_path : fastclust_paths
+    fastclust_inputs += [fastclust_path + '.pyx']
+    fastclust_outputs += [fastclust_path.split('/')[-1] + '.c']
+    fastclust_sources += [fastclust_path + '.pyi']
+    foreach fastclust_part : [fastclust_top, import('fs').parent(fastclust_path)]
+      if fastclust_part / '__init__.py' not in fastclust_sources
+        fastclust_sources += [fastclust_part / '__init__.py']
+      endif
+    endforeach
+  endforeach
   fastclust_c = custom_target(
-    input: fastclust_path + '.pyx',
-    output: fastclust_name + '.c',
-    depfile: fastclust_name + '.c.dep',
+    output: fastclust_outputs,
+    depend_files: fastclust_inputs + fastclust_headers,
     command: [
-      fastclust_cython, fastclust_directives, '--depfile',
-      '--module-name', fastclust_kernels + '.' + fastclust_path.replace('/', '.'),
-      '--shared', fastclust_kernels + '.memoryviews',
-      '@INPUT@', '--output-file', '@OUTPUT@',
+      fastclust_python, files('translate.py'), fastclust_kernels, '@OUTDIR@', ' '.join(fastclust_paths),
+      fastclust_directives, '--shared', fastclust_kernels + '.memoryviews',
     ],
   )
-  foreach fastclust_variant : fastclust_builds[fastclust_kind]
-    fastclust_python.extension_module(
-      fastclust_name,
-      fastclust_c,
-      c_args: fastclust_c_args + fastclust_flags.get(fastclust_variant, []),
-      include_directories: 'core',
-      build_subdir: fastclust_variant,
-      subdir: fastclust_folder / '_kernels' / fastclust_variant,
-      install: true,
-    )
+  foreach fastclust_number : range(fastclust_paths.length())
+    fastclust_path = fastclust_paths[fastclust_number]
+    foreach fastclust_variant : fastclust_builds[fastclust_kinds[fastclust_path]]
+      fastclust_python.extension_module(
+        fastclust_path.split('/')[-1],
+        fastclust_c[fastclust_number],
+        c_args: fastclust_c_args + fastclust_flags.get(fastclust_variant, []),
+        include_directories: 'core',
+        build_subdir: fastclust_variant,
+        subdir: fastclust_folder / '_kernels' / fastclust_variant,
+        install: true,
+      )
+    endforeach
   endforeach
-
-  fastclust_sources = [fastclust_path + '.pyi']
-  foreach fastclust_part : [fastclust_path.split('/')[0], import('fs').parent(fastclust_path)]
-    if fastclust_part not in fastclust_packages
-      fastclust_packages += [fastclust_part]
-      fastclust_sources += [fastclust_part / '__init__.py']
-    endif
-  endforeach
-  fastclust_python.install_sources(fastclust_sources, preserve_path: true, subdir: fastclust_folder / '_kernels')
 endforeach
+fastclust_python.install_sources(fastclust_sources, preserve_path: true, subdir: fastclust_folder / '_kernels')

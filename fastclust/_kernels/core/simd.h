@@ -83,7 +83,11 @@ HELPER i32v dot2(i32v sums, i32v a, int32_t b) {
 #endif
 
 #else
+#if WIDTH == 16
+#include <emmintrin.h>  /* which compiles far sooner */
+#else
 #include <immintrin.h>
+#endif
 #if WIDTH == 64
 #define NOT_ABOVE(S, a, b) _mm512_cmp_##S##_mask(a, b, _CMP_NGT_UQ)
 #define rough_rsqrt32 _mm512_rsqrt14_ps
