@@ -13,11 +13,9 @@ from libc.string cimport memcpy, memset
 from ..core.dispatcher cimport Method, Step, Task, bind
 from ..core.simd cimport LANES64, f64v, highest64, load64, lowest64, max64, min64, splat64
 from ..rows.row_reader cimport RowReader, Table, prefetch_row, read_row
-from .kdtree cimport DEEPEST_CUT
+from .kdtree cimport DEEPEST_CUT, missing_place
 
 import numpy as np
-
-from .kdtree import MISSING
 
 
 cdef enum:
@@ -29,8 +27,6 @@ cdef enum:
     COLUMN_PADDING = 8  # keeps columns from falling into the same cache sets
 
 PIECE_ROWS, DEEPEST = PIECE, DEEPEST_CUT
-
-cdef double missing_place = MISSING
 
 
 cdef inline void mark_cut(uint8_t* cuts, Py_ssize_t start, Py_ssize_t middle, Py_ssize_t stop) noexcept nogil:
@@ -54,7 +50,7 @@ cdef Columns load_columns(
     # `following` further rows of `chosen` will be wanted next.
     cdef Table table = source[0]
     cdef const double* row
-    cdef double value, missing = missing_place
+    cdef double value, missing = missing_place()
     cdef Py_ssize_t r, j, stride = count + COLUMN_PADDING
     cdef bint scattered = chosen[count - 1] - chosen[0] > 2 * count
     for r in range(count):

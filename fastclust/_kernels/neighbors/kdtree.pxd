@@ -9,6 +9,11 @@ cdef enum:
     MOST_COLUMNS = 24
 
 
+cdef inline double missing_place() noexcept nogil:
+    # Where a missing value lies: so far beyond all others that the first cuts part rows that lack a column.
+    return 2.0 ** 505
+
+
 # Nodes lie in preorder: the root is node 0, and the left child of node i is node i + 1.
 cdef struct Node:
     int32_t start, stop  # its rows are order[start:stop]

@@ -1,7 +1,5 @@
 from numpy import ndarray
 
-MISSING: float
-
 class KdTree:
     n: int
     d: int

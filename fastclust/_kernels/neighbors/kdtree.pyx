@@ -5,9 +5,6 @@ from libc.string cimport memchr, memcpy
 
 import numpy as np
 
-# Where a missing value lies: so far beyond all others that the first cuts part the rows that lack a column.
-MISSING = 2.0 ** 505
-
 
 # The leaves from left to right, and the arrays that their tree is written to.
 cdef struct Joining:

@@ -22,15 +22,12 @@ from ...filters.row_blocks cimport RowBlocks, row_at
 from ...neighbors.box_tree cimport (
     FAN, FAN_BITS, MOST_LEVELS, BOX_COLUMNS, BoxNode, BoxTree, child_of, count_children, number_of,
 )
+from ...neighbors.kdtree cimport missing_place
 from .block_argmin cimport Argmin, fill_block, find_margins, flush, label_block
 from .block_scores cimport BlockScorer, take
 from .stats cimport STATS, write_stats
 
 import numpy as np
-
-from ...neighbors.kdtree import MISSING
-
-cdef double missing_place = MISSING
 
 
 cdef enum:
@@ -215,7 +212,7 @@ cdef class MarginSearch(SortingSearch):
 cdef inline f64v seen_from(f64v low, double value, bint incomplete) noexcept nogil:
     # A box whose rows all lack a column sees each centre at its own place there. A box in which only some do
     # is so wide that it keeps all candidates.
-    return pick64(low, splat64(missing_place), splat64(value), low) if incomplete else splat64(value)
+    return pick64(low, splat64(missing_place()), splat64(value), low) if incomplete else splat64(value)
 
 
 cdef inline void filter_boxes(
