@@ -13,6 +13,7 @@ from .report import Report
 
 REPORT = pytest.StashKey[Report]()
 SMALLEST_WARM_UP = 2000
+DATASET_WARM_UP = 5000
 
 
 def pytest_addoption(parser):
@@ -96,7 +97,7 @@ def make_data(case, option):
             pytest.skip(f"needs --data=FOLDER with {path.name}")
         with np.load(path) as arrays:
             data = case.data(whole := dict(arrays))
-        return data, case.data({"X": whole["X"][: case.warm]}) if case.warm else data
+        return data, case.data({"X": whole["X"][: case.warm or DATASET_WARM_UP]})
     n = case.size(option.full)
     if n is None:
         return (case.data(),) * 2

@@ -88,3 +88,12 @@ def photo_patches(n, seed=0):
     windows = np.lib.stride_tricks.sliding_window_view(np.stack(load_sample_images().images), (8, 8), (1, 2))
     chosen = np.random.default_rng(seed).choice(np.prod(windows.shape[:3]), n, replace=False)
     return windows[np.unravel_index(chosen, windows.shape[:3])].reshape(n, -1) / np.float32(255)
+
+
+def perturbed_copies(X, noise, copies=5):
+    """More rows than there are real ones: those of X, and copies that move by `noise` standard deviations."""
+    rng, rows = np.random.default_rng(0), np.tile(np.asarray(X, np.float32), (copies, 1))
+    spread = noise * X.std(axis=0)
+    for block in np.array_split(rows[len(X) :], 100):
+        block += spread * rng.standard_normal(block.shape, np.float32)
+    return rows

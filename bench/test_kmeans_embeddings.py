@@ -9,9 +9,9 @@ import numpy as np
 import fastclust as fc
 
 from .cases import Case, Peer, suite, without_vnni
+from .data import perturbed_copies
 from .kmeans_peers import sklearn_default
 
-WARM_UP_ROWS = 5000
 ASSIGNED_SHARE = 1 / 8  # of a million rows, from which the time of one exact pass is scaled
 
 
@@ -53,7 +53,6 @@ def against(peer, algorithm, name, k, target, lower_by=0.0, headline=False):
         table="embeddings",
         dataset=name,
         data=lambda arrays: (arrays["X"], _centers_for(arrays["X"], k)),
-        warm=WARM_UP_ROWS,
         ours=lambda X, k: fc.kmeans(X, k, algorithm=algorithm).centers,
         peers=[peer],
         score=cost_of,
@@ -63,14 +62,6 @@ def against(peer, algorithm, name, k, target, lower_by=0.0, headline=False):
         target=without_vnni(target),
         headline=headline,
     )
-
-
-def perturbed_copies(X, copies):
-    """Rows of X in turn, each with noise of a third of its length."""
-    rng, rows = np.random.default_rng(0), np.tile(X, (copies, 1))
-    for block in np.array_split(rows, 100):
-        block += rng.standard_normal(block.shape, np.float32) * np.float32(X.std() / 3)
-    return rows
 
 
 def _assign_some(fc, X, k):
@@ -84,8 +75,7 @@ def beside_one_pass(algorithm, k, most_passes):
         f"{algorithm}, 1M sentences, k={k:,}",
         table="embeddings",
         dataset="sentences",
-        data=lambda arrays: (X := perturbed_copies(arrays["X"], 5), _centers_for(X, k)),
-        warm=WARM_UP_ROWS,
+        data=lambda arrays: (X := perturbed_copies(arrays["X"], 1 / 3), _centers_for(X, k)),
         ours=lambda X, k: fc.kmeans(X, k, algorithm=algorithm).centers,
         peers=[Peer("one assign", "fastclust", _assign_some, share=ASSIGNED_SHARE)],
         score=lambda centers, X, k: cost_of(centers, X[:: len(X) // 2000]),

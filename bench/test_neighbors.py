@@ -11,7 +11,7 @@ import numpy as np
 import fastclust as fc
 
 from .cases import Case, Peer, suite, without_vnni
-from .data import mixture
+from .data import mixture, perturbed_copies
 from .test_density import heavy
 
 K = 15
@@ -21,20 +21,6 @@ MILLION = 1_000_000
 
 def first_rows(n):
     return lambda arrays: np.ascontiguousarray(arrays["X"][:n], np.float32)
-
-
-def perturbed_copies(n):
-    """More rows than there are real ones: each copy moves by about the distance to a near neighbour."""
-
-    def rows(arrays):
-        real, rng = first_rows(n)(arrays), np.random.default_rng(0)
-        X, noise = np.resize(real, (n, real.shape[1])), 0.5 * real.std(axis=0)
-        for start in range(len(real), n, YARDSTICK_BLOCK):
-            block = X[start : start + YARDSTICK_BLOCK]
-            block += noise * rng.standard_normal(block.shape, np.float32)
-        return X
-
-    return rows
 
 
 def all_products(numpy, X):
@@ -58,13 +44,13 @@ OUR_WARD = Peer("our Ward", "fastclust", lambda m, X: m.linkage(X, "ward"))
 
 
 def tree(method, metric, dataset, rows, target, peer=YARDSTICK, **options):
-    """A row of the table. With a million rows, they are perturbed copies."""
+    """A row of the table. A million rows are copies, each about as far off as a near neighbour."""
     million = rows >= MILLION
     return Case(
         f"{method}{' ' + metric if metric else ''}, {{n}} {'perturbed ' * million}{dataset}",
         table="trees of embeddings",
         dataset=dataset,
-        data=(perturbed_copies if million else first_rows)(rows),
+        data=(lambda arrays: perturbed_copies(arrays["X"], 0.5)) if million else first_rows(rows),
         rows=rows,
         ours=lambda X: fc.linkage(X, method, metric),
         peers=[peer],

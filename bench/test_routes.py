@@ -177,7 +177,7 @@ def of_sentences(job, name, n, k):
 
     shape = f"{k} neighbours of {n:,} sentences"
     case = route(job, name, shape, lambda arrays: arrays["X"][:n], call, lambda distances, X: distances.sum())
-    return replace(case, dataset="sentences")
+    return replace(case, dataset="sentences", warm=n)  # fewer rows would not come to the route
 
 
 test_neighbors = suite(
