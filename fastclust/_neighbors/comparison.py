@@ -31,6 +31,7 @@ class Comparison:
     items: np.ndarray
     labels: np.ndarray
     pool: ThreadPool
+    block_ns: float = BLOCK_NS
 
     def run(
         self,
@@ -57,7 +58,7 @@ class Comparison:
         def from_pair(first: int, pairs: int) -> Report:
             return lambda done, total: report(first + pairs * done // total, all_pairs)
 
-        starts = _blocks(len(queries), pair_ns, all_pairs)
+        starts = _blocks(len(queries), pair_ns, all_pairs * pair_ns / self.block_ns)
         blocks = len(starts) - 1 if inner_pairs else 0
         for round in range(blocks):
             progress = from_pair(round * inner_pairs // blocks, inner_pairs // blocks)
@@ -76,10 +77,10 @@ class Comparison:
         return passed / all_pairs
 
 
-def _blocks(n: int, pair_ns: float, all_pairs: int) -> np.ndarray:
+def _blocks(n: int, pair_ns: float, wanted: float) -> np.ndarray:
     """The starts of the blocks in which `n` queries meet each other: a power of two of them."""
     count, longest = 1, min(max(math.sqrt(LONGEST_TASK_NS / pair_ns), 2), LONGEST_BLOCK)
-    most = min(max(all_pairs * pair_ns / BLOCK_NS, FEWEST_BLOCKS), USUAL_BLOCKS, n / SHORTEST_BLOCK)
+    most = min(max(wanted, FEWEST_BLOCKS), USUAL_BLOCKS, n / SHORTEST_BLOCK)
     while n > count * longest or 2 * count <= most:
         count *= 2
     unit = PANEL_WIDTH if n >= 2 * PANEL_WIDTH * count else 1

@@ -6,6 +6,7 @@ The coarsest filter that pays lists lower bounds. What those leave uncertain is 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,6 +29,7 @@ Adopt = Callable[[np.ndarray, bool], np.ndarray]
 
 # Given distances are read in long runs, and all of them when more than this share of the rows ask.
 GIVEN_SHAPE = 8, LONGEST_BLOCK
+GIVEN_BLOCK_NS = 12e6
 GIVEN_SHARE = 0.2
 
 
@@ -73,9 +75,11 @@ class TileSearch:
         if not len(queries):
             return
         comparison = Comparison(self.lists, items, self.lists.rank if labels is None else labels, self.pool)
-        if self.in_order and len(queries) > GIVEN_SHARE * len(items) and len(self.lists.radius) >= len(items):
-            queries = items
-        elif labels is not None and not self.in_order:
+        if self.in_order:
+            comparison = replace(comparison, block_ns=GIVEN_BLOCK_NS)
+            if len(queries) > GIVEN_SHARE * len(items) and len(self.lists.radius) >= len(items):
+                queries = items
+        elif labels is not None:
             queries = by_label(queries, labels)
         waiting, uncertain = _holding(report, 0), lambda probes: adopt(probes, False)
         if self.filters:
