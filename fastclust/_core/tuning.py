@@ -124,7 +124,7 @@ class Filters:
 
 
 class Medoids:
-    """`_kmedoids/`, set by bench/test_kmedoids.py. All but the last four change the medoids."""
+    """`_kmedoids/`, set by bench/test_kmedoids.py. All but the last five change the medoids."""
 
     # Swaps are scored on all the rows, or on a sample of about this size if they are many more.
     SWAPPED_ROWS = 20_000
@@ -146,6 +146,7 @@ class Medoids:
     CACHED_PAIR_NS = 10  # if each takes this long
     TASK_NS = 10e6
     TASK_CANDIDATES = 32  # that share a pass over the rows
+    TRIED_TOGETHER = 4  # candidates, whose trials after the first swap among them are lost
 
 
 class Principal:

@@ -12,6 +12,7 @@ from .._core.progress import Progress, portion, reporting, silent
 from .._input.forms import in_memory
 from .._input.names import column_names
 from .._input.per_row import as_weights
+from .._kmeans.problem.labels import count_labels
 from .._kmeans.seeding.starts import Seed, make_rng
 from .._metrics import Metric, as_space, pool_for
 from .._metrics.precomputed import refuse_lost_distances
@@ -73,8 +74,7 @@ def kmedoids(
         space = as_space(X, metric, params, missing=missing, scale=scale, weights=weights, pool=pool)
         refuse_lost_distances(space, squared=False)
         weights = as_weights(weights, space.n, space.index)
-        weights = np.ones(space.n) if weights is None else weights
-        if k > (candidates := np.count_nonzero(weights)):
+        if k > (candidates := space.n if weights is None else np.count_nonzero(weights)):
             rows = counted(candidates, "row") + " with a weight above 0" * bool(candidates < space.n)
             raise ValueError(f"k is {k}, but X has only {rows}")
         medoids, sizes = find_medoids(space.source, weights, k, rng, pool, portion(report, 0, 0.95))
@@ -87,7 +87,7 @@ def kmedoids(
                 labels, distances = nearest_prototypes(prototypes, X, pool, silent)
             else:
                 labels, distances = nearest_items(space, medoids, pool)
-            sizes = np.bincount(labels, minlength=k).astype(np.int64)
+            sizes = count_labels(labels, k, pool)
             if (sizes[1:] <= sizes[:-1]).all():
                 break
             medoids = medoids[np.argsort(-sizes, kind="stable")]
@@ -95,7 +95,7 @@ def kmedoids(
 
     distances[medoids] = 0  # as in `pdist`, also where a metric puts equal rows apart
     with np.errstate(over="ignore"):
-        cost = float(np.add.reduce(weights * distances))
+        cost = float(np.add.reduce(distances if weights is None else weights * distances))
     if cost == np.inf:
         raise ValueError("the cost is past the range of float64; divide X, or the weights, by a constant")
     if empty := np.count_nonzero(sizes == 0):

@@ -11,20 +11,32 @@ from .._core.threads import ThreadPool
 from .._core.tuning import Medoids
 from .._kernels.distances.all_pairs import CondensedWriter
 from .._kernels.distances.source import PrecomputedSource, Source
+from .._kernels.kmedoids.halving import Halving
+from .._kmeans.problem.labels import count_labels, list_members
 from .sampling import Clustering, coreset
-from .swaps import ROUNDING, SwapSearch, seed_medoids, swap_scores
+from .swaps import ROUNDING, SwapSearch, seed_medoids
 
 # Of the heaviest, so that no row's weight vanishes.
 LEAST_WEIGHT = 1e-200
 
 
 def find_medoids(
-    source: Source, weights: np.ndarray, k: int, rng: np.random.Generator, pool: ThreadPool, report: Report
+    source: Source,
+    weights: np.ndarray | None,
+    k: int,
+    rng: np.random.Generator,
+    pool: ThreadPool,
+    report: Report,
 ) -> tuple[np.ndarray, np.ndarray]:
     """k items with a weight, and about how many items are nearest to each."""
-    rows = np.flatnonzero(weights).astype(np.int64)
-    whole = Clustering.unranked(k, rows, np.maximum(weights[rows] / weights.max(), LEAST_WEIGHT))
+    if weights is None:
+        rows, weights = np.arange(source.n, dtype=np.int64), np.ones(source.n)
+    else:
+        rows = np.flatnonzero(weights).astype(np.int64, copy=False)
+        weights = np.maximum(weights[rows] / weights.max(), LEAST_WEIGHT)
+    whole = Clustering.unranked(k, rows, weights)
     size = max(Medoids.SWAPPED_ROWS, Medoids.SWAPPED_ROWS_A_MEDOID * k)
+    pool.expect(min(len(rows), size) * min(len(rows), Medoids.SCREENED_ROWS) * source.pair_ns)
     if len(rows) <= 1.5 * size:
         medoids = _best_of_restarts(_cached(source, pool), whole, rng, pool, report)
         whole.rank(source, medoids, pool)
@@ -32,11 +44,11 @@ def find_medoids(
         some = np.sort(rng.choice(len(rows), size, replace=False))
         medoids = seed_medoids(source, rows[some], whole.weights[some], k, rng, pool)
         whole.rank(source, medoids, pool)
-        sample = coreset(whole, size, rng)
+        sample = coreset(whole, size, rng, pool)
         medoids = seed_medoids(source, sample.rows, sample.weights, k, rng, pool)
         SwapSearch(source, sample.rows, sample.weights, medoids, pool).run(rng, portion(report, 0, 0.7))
         _refine(source, whole, medoids, rng, pool, portion(report, 0.7, 1))
-    return medoids, np.bincount(whole.labels, minlength=k)
+    return medoids, count_labels(whole.labels, k, pool)
 
 
 def _cached(source: Source, pool: ThreadPool) -> Source:
@@ -76,38 +88,25 @@ def _refine(
     """Move each medoid to a central row of its cluster, and rank the rows anew, while that gains enough."""
     whole.rank(source, medoids, pool)
     for done in range(Medoids.MOST_REFINEMENTS):
-        before, seeds = whole.cost, rng.integers(2**63, size=whole.k)
-        order = whole.labels.astype(np.min_scalar_type(whole.k)).argsort(kind="stable")
-        clusters = np.split(order, np.bincount(whole.labels, minlength=whole.k).cumsum()[:-1])
-
-        def central(c: int, clusters: list[np.ndarray] = clusters, seeds: np.ndarray = seeds) -> int:
-            rows, weights = whole.rows[clusters[c]], whole.weights[clusters[c]]
-            return _central_row(source, rows, weights, medoids[c], np.random.default_rng(seeds[c]), pool)
-
-        medoids[:] = pool.map(central, range(whole.k), len(order) * 200 * source.pair_ns)
+        before = whole.cost
+        _move_to_central_rows(source, whole, medoids, rng, pool)
         whole.rank(source, medoids, pool)
         report(done + 1, Medoids.MOST_REFINEMENTS)
         if before - whole.cost <= Medoids.LEAST_GAIN * before:
             return
 
 
-def _central_row(
-    source: Source,
-    rows: np.ndarray,
-    weights: np.ndarray,
-    medoid: int,
-    rng: np.random.Generator,
-    pool: ThreadPool,
-) -> int:
+def _move_to_central_rows(
+    source: Source, whole: Clustering, medoids: np.ndarray, rng: np.random.Generator, pool: ThreadPool
+) -> None:
     """Successive halving: ever fewer candidates meet ever more rows, and the last few meet all."""
-    if len(rows) < 2:
-        return medoid
-    candidates, size, depths = rows, Medoids.FIRST_DRAWS, weights.cumsum()
-    while size < len(rows) and len(candidates) > Medoids.FINALISTS:
-        drawn = rows[depths[:-1].searchsorted((np.arange(size) + rng.random(size)) * (depths[-1] / size))]
-        costs = swap_scores(source, candidates, Clustering.unranked(1, drawn, np.ones(size)), pool)
-        kept = max(len(candidates) // Medoids.THINNING, Medoids.FINALISTS)
-        candidates, size = np.sort(candidates[costs.argpartition(kept)[:kept]]), size * Medoids.THINNING
-    candidates = np.append(medoid, candidates)
-    costs = swap_scores(source, candidates, Clustering.unranked(1, rows, weights), pool)
-    return int(candidates[np.argmax(costs <= costs.min() * (1 + ROUNDING))])
+    k, members = whole.k, list_members(whole.labels, None, whole.k, pool)
+    halving, draws = Halving(source, whole.rows, whole.weights, members, medoids), Medoids.FIRST_DRAWS
+    cluster_ns = 8 * len(whole.rows) / k
+    while True:
+        offsets = rng.random(min(draws, members.largest))
+        if not (pairs := pool.over(halving.draw(offsets, Medoids.FINALISTS), k, cluster_ns).sum()):
+            return
+        pool.over(halving.score(), halving.pieces, pairs / halving.pieces * (1 + source.pair_ns))
+        pool.over(halving.thin(Medoids.THINNING, ROUNDING), k, cluster_ns)
+        draws *= Medoids.THINNING

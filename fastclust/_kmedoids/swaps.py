@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from .._core.progress import Report
 from .._core.threads import ThreadPool
 from .._core.tuning import Medoids
 from .._kernels.distances.source import Source
-from .._kernels.kmedoids.swaps import Ranking, SwapScores
+from .._kernels.kmedoids.medoid_draws import SeedCosts
+from .._kernels.kmedoids.swaps import Ranking, SwapScores, best_of_each_cluster
 from .sampling import Clustering, coreset
 
 # A smaller share of the cost may be rounding, and so neither makes a swap nor decides between two.
@@ -29,16 +32,32 @@ def seed_medoids(
     source: Source, rows: np.ndarray, weights: np.ndarray, k: int, rng: np.random.Generator, pool: ThreadPool
 ) -> np.ndarray:
     """k different rows, each drawn in proportion to its cost so far."""
-    medoids, costs, taken = np.empty(k, np.int64), weights.copy(), np.zeros(len(rows), bool)
-    latest = Clustering.unranked(1, rows, weights)
+    medoids, costs, taken = np.empty(k, np.int64), np.full(len(rows), np.inf), np.zeros(len(rows), bool)
+    step, drawn = SeedCosts(source, rows, weights, costs), _place_at(weights, rng.random())[0]
     for place in range(k):
-        depths = costs.cumsum()
-        # Once no cost is left, the rest can only repeat rows' values.
-        drawn = depths.searchsorted(rng.random() * depths[-1], "right") if depths[-1] > 0 else taken.argmin()
-        medoids[place], taken[drawn] = rows[drawn], True
-        latest.rank(source, medoids[place : place + 1], pool)
-        costs = np.minimum(costs, weights * latest.near) if place else weights * latest.near
+        if place:
+            starts, stops, sums = pool.over(step, len(rows), _reading_ns(source), 16).T
+            if sums.any():
+                task, depth = _place_at(sums, rng.random())
+                drawn = int(starts[task]) + _place_at(costs[int(starts[task]) : int(stops[task])], depth)[0]
+            else:  # The rest can only repeat rows' values.
+                drawn = int(taken.argmin())
+        step.medoid = medoids[place] = rows[drawn]
+        taken[drawn] = True
     return medoids
+
+
+def _place_at(values: np.ndarray, depth: float) -> tuple[int, float]:
+    """The value above 0 that lies at this share of their sum, and at what share of that value it lies."""
+    depths = values.cumsum()
+    depth = min(depth * depths[-1], math.nextafter(depths[-1], 0))
+    place = int(depths.searchsorted(depth, "right"))
+    return place, (depth - depths[place - 1] if place else depth) / values[place]
+
+
+def _reading_ns(source: Source) -> float:
+    """For a row that meets only one other, and so is not spread over a block."""
+    return 4 + 10 * source.pair_ns
 
 
 class SwapSearch:
@@ -62,7 +81,7 @@ class SwapSearch:
         rounds = stalls = 0
         while self.cost > 0 and stalls < (1 if exact else Medoids.STALLS):
             before = self.cost
-            self._descend(self._shortlist(self._all if exact else coreset(self._all, size, rng)))
+            self._descend(self._shortlist(self._all if exact else coreset(self._all, size, rng, self._pool)))
             stalls += before - self.cost <= (0 if exact else Medoids.LEAST_GAIN * before)
             rounds += 1
             report(rounds, rounds + 2)
@@ -74,8 +93,8 @@ class SwapSearch:
         # A sampled row stands for others too, whose cost would not fall to 0 if it became a medoid.
         places = rows.rows.searchsorted(sample.rows)
         changes[places] += (sample.weights - rows.weights[places]) * sample.near
-        others = np.delete(np.arange(len(changes)), rows.rows.searchsorted(self.medoids))
-        return self._best_of_each_cluster(others, changes[others], Medoids.SHORTLIST)
+        changes[rows.rows.searchsorted(self.medoids)] = np.inf
+        return best_of_each_cluster(rows.labels, self._rounded(changes), rows.k, Medoids.SHORTLIST)
 
     def _descend(self, places: np.ndarray) -> None:
         """Swap these candidates in, best first, until none lowers the cost."""
@@ -83,32 +102,34 @@ class SwapSearch:
         while len(places):
             changes = swap_scores(self._source, rows.rows[places], rows, self._pool)
             order = self._rounded(changes).argsort(kind="stable")
-            gaining = places[order[changes[order] < -ROUNDING * self.cost]]
-            # After a swap, the other candidates of that cluster seldom gain.
-            served: set[int] = set()
-            for place, cluster in zip(gaining.tolist(), rows.labels[gaining].tolist(), strict=True):
-                if cluster not in served and self._try(int(rows.rows[place])):
-                    served.add(cluster)
+            swapped = self._swap_in(places[order[changes[order] < -ROUNDING * self.cost]])
             self.cost = rows.cost
-            if not served or self.cost == 0:
+            if not swapped or self.cost == 0:
                 return
-            places = self._best_of_each_cluster(places, changes, Medoids.RESCORED)
+            changes = self._rounded(changes)
+            places = places[best_of_each_cluster(rows.labels[places], changes, rows.k, Medoids.RESCORED)]
 
-    def _try(self, candidate: int) -> bool:
-        n, k, pair_ns = len(self._all.rows), len(self.medoids), self._source.pair_ns
-        changes = self._pool.over(self._ranking.trial(candidate), n, 2 + 6 * pair_ns, k).sum(axis=0)
-        changes = changes[:k] + changes[k]
-        place = int(self._rounded(changes).argmin())
-        if not changes[place] < -ROUNDING * self.cost:
-            return False
-        self._pool.over(self._ranking.swap(place), n, 2 + 4 * pair_ns, 4 * k)
-        return True
-
-    def _best_of_each_cluster(self, places: np.ndarray, changes: np.ndarray, count: int) -> np.ndarray:
-        labels = self._all.labels[places]
-        order = np.lexsort((self._rounded(changes), labels))
-        ranks = np.arange(len(order)) - labels[order].searchsorted(labels[order])
-        return np.sort(places[order[ranks < count]])
+    def _swap_in(self, places: np.ndarray) -> bool:
+        """Each candidate in turn, if it gains. A few are tried at once, and share a pass over the rows."""
+        rows, pair_ns = self._all, self._source.pair_ns
+        n, k = len(rows.rows), rows.k
+        candidates, clusters, swapped = rows.rows[places], rows.labels[places], False
+        while len(candidates):
+            tried = candidates[: Medoids.TRIED_TOGETHER]
+            row_ns = _reading_ns(self._source) + len(tried) * (2 + pair_ns)
+            sums = np.add.reduce(self._pool.over(self._ranking.trial(tried), n, row_ns, k)).reshape(-1, k + 1)
+            changes = sums[:, :k] + sums[:, k:]
+            for taken, place in enumerate(self._rounded(changes).argmin(axis=1).tolist()):
+                if changes[taken, place] < -ROUNDING * self.cost:
+                    self._pool.over(self._ranking.swap(taken, place), n, 4 + 6 * pair_ns, 4 * k)
+                    # After a swap, the other candidates of that cluster seldom gain.
+                    left, swapped = clusters != clusters[taken], True
+                    left[:taken] = False
+                    candidates, clusters = candidates[left], clusters[left]
+                    break
+            else:
+                candidates, clusters = candidates[len(tried) :], clusters[len(tried) :]
+        return swapped
 
     def _rounded(self, changes: np.ndarray) -> np.ndarray:
-        return np.round(changes / self.cost / ROUNDING)
+        return np.rint(changes / self.cost / ROUNDING)

@@ -8,16 +8,13 @@ further clamp(d, near, far) - near. So one pass over a candidate's distances sco
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from ..core.dispatcher cimport Method, Step, Task, bind
-from ..distances.source cimport Block, Source
+from ..distances.source cimport Source
+from .blocks cimport SIDE, block_bytes, measure
 
 import numpy as np
-
-
-cdef enum:
-    SIDE = 96  # the most rows, medoids or candidates on a side of a block
 
 
 cdef inline double shared_change(double d, double near) noexcept nogil:
@@ -38,19 +35,6 @@ cdef inline void add_row(
         own[c] += weight * own_change(distances[c], near, far)
 
 
-cdef inline int measure(
-    Source source, const int64_t* rows, Py_ssize_t n_rows, const int64_t* others, Py_ssize_t n_others,
-    double* scratch,
-) except -1 nogil:
-    # Leaves the distances at `scratch[row * SIDE + other]`.
-    cdef Block block = Block(rows, n_rows, others, n_others, scratch, SIDE, scratch + SIDE * SIDE, False)
-    return source.fill(&block)
-
-
-cdef Py_ssize_t block_bytes(Source source) noexcept:
-    return 8 * (SIDE * SIDE + source.scratch_size)
-
-
 @cython.final
 cdef class Ranking:
     """The two nearest medoids of some items of a source, by their places in `medoids`.
@@ -64,27 +48,30 @@ cdef class Ranking:
     cdef const double[::1] weights
     cdef int32_t[::1] first, second
     cdef double[::1] near, far
-    cdef double[::1] column  # the distances to the candidate of the last trial
-    cdef int64_t candidate
-    cdef Py_ssize_t swapped
+    cdef const int64_t[::1] candidates  # of the last trial,
+    cdef double[:, ::1] columns         # and the distances to each
+    cdef Py_ssize_t swapped, taken
 
     def __init__(self, Source source, items, weights, medoids, first, near, far):
         """It keeps the last four arrays up to date."""
         self.source, self.items, self.weights, self.medoids = source, items, weights, medoids
         self.first, self.near, self.far = first, near, far
-        self.second, self.column = np.empty(len(items), np.int32), np.empty(len(items))
+        self.second, self.columns = np.empty(len(items), np.int32), np.empty((0, len(items)))
 
     def rank(self):
         return bind(self, <Method>Ranking.rank_all, block_bytes(self.source))
 
-    def trial(self, int64_t candidate):
-        """A task's results are the further change for each medoid, and then the shared change."""
-        self.candidate = candidate
-        return bind(self, <Method>Ranking.try_candidate, block_bytes(self.source), self.medoids.shape[0] + 1)
+    def trial(self, candidates):
+        """A task's results are, for each: the further change for each medoid, and then the shared one."""
+        cdef Py_ssize_t count = len(candidates), k = self.medoids.shape[0]
+        self.candidates = candidates
+        if self.columns.shape[0] < count:
+            self.columns = np.empty((count, self.items.shape[0]))
+        return bind(self, <Method>Ranking.try_candidates, block_bytes(self.source), count * (k + 1))
 
-    def swap(self, Py_ssize_t place):
-        """Put the candidate of the last trial in this place."""
-        self.medoids[place], self.swapped = self.candidate, place
+    def swap(self, Py_ssize_t taken, Py_ssize_t place):
+        """Put the candidate with this number in the last trial in this place."""
+        self.medoids[place], self.swapped, self.taken = self.candidates[taken], place, taken
         return bind(self, <Method>Ranking.follow_swap, block_bytes(self.source))
 
     cdef int rank_all(self, Task* task) except -1 nogil:
@@ -122,20 +109,32 @@ cdef class Ranking:
             self.second[i], self.far[i] = self.first[i], self.near[i]
             self.first[i], self.near[i] = place, d
 
-    cdef int try_candidate(self, Task* task) except -1 nogil:
+    cdef int try_candidates(self, Task* task) except -1 nogil:
         cdef double* distances = <double*>task.scratch
-        cdef Py_ssize_t start = task.start, i, count
-        cdef double d, shared = 0
+        cdef Py_ssize_t start = task.start, c, count, tried = self.candidates.shape[0]
+        cdef Py_ssize_t k = self.medoids.shape[0]
         while start < task.stop:
             count = min(task.stop - start, <Py_ssize_t>SIDE)
-            measure(self.source, &self.candidate, 1, &self.items[start], count, distances)
-            for i in range(start, start + count):
-                d = self.column[i] = distances[i - start]
-                shared += self.weights[i] * shared_change(d, self.near[i])
-                task.result[self.first[i]] += self.weights[i] * own_change(d, self.near[i], self.far[i])
+            measure(self.source, &self.candidates[0], tried, &self.items[start], count, distances)
+            for c in range(tried):
+                memcpy(&self.columns[c, start], distances + c * SIDE, 8 * count)
+                self.add_changes(distances + c * SIDE, start, count, task.result + c * (k + 1))
             start += SIDE
-        task.result[self.medoids.shape[0]] = shared
         return 0
+
+    cdef inline void add_changes(
+        self, const double* distances, Py_ssize_t start, Py_ssize_t count, double* changes
+    ) noexcept nogil:
+        cdef const double* weights = &self.weights[start]
+        cdef const double* near = &self.near[start]
+        cdef const double* far = &self.far[start]
+        cdef const int32_t* first = &self.first[start]
+        cdef Py_ssize_t i
+        cdef double shared = 0
+        for i in range(count):
+            shared += weights[i] * shared_change(distances[i], near[i])
+            changes[first[i]] += weights[i] * own_change(distances[i], near[i], far[i])
+        changes[self.medoids.shape[0]] += shared
 
     cdef int follow_swap(self, Task* task) except -1 nogil:
         cdef Py_ssize_t[SIDE] orphans  # which have lost one of their two medoids
@@ -145,7 +144,7 @@ cdef class Ranking:
                 orphans[count] = i
                 count += 1
             else:
-                self.meet(i, self.swapped, self.column[i])
+                self.meet(i, self.swapped, self.columns[self.taken, i])
             if count == SIDE or (count and i == task.stop - 1):
                 self.rank_items(orphans, count, <double*>task.scratch)
                 count = 0
@@ -199,3 +198,24 @@ cdef class SwapScores(Step):
         for c in range(count):
             self.out[start + c] = shared[c] + own[c]
         return 0
+
+
+def best_of_each_cluster(
+    const int32_t[::1] labels, const double[::1] changes, Py_ssize_t k, Py_ssize_t count
+):
+    """The places of the `count` least changes under each label, ascending. Ties go to the first.
+
+    An infinite change is never among them.
+    """
+    cdef int64_t[:, ::1] best = np.full((k, count), -1, np.int64)
+    cdef double[:, ::1] least = np.full((k, count), INFINITY)
+    cdef Py_ssize_t i, c, rank
+    with nogil:
+        for i in range(labels.shape[0]):
+            c, rank = labels[i], count - 1
+            if changes[i] < least[c, rank]:
+                while rank and changes[i] < least[c, rank - 1]:
+                    best[c, rank], least[c, rank] = best[c, rank - 1], least[c, rank - 1]
+                    rank -= 1
+                best[c, rank], least[c, rank] = i, changes[i]
+    return np.sort(best.base[best.base >= 0])

@@ -66,14 +66,14 @@ def _sample_block(
         weights = None if points.weights is None else points.weights[start : start + n]
         if weights is not None and not weights.any():
             continue
-        weight_bars = np.array([n / quota if weights is None else _bar(weights, quota, pool)])
+        weight_bars = np.array([n / quota if weights is None else bar_for(weights, quota, pool)])
         if rough is None:
             sampler, cost_bar = Sampler(weights, None, None), math.inf
         else:
             costs = row_costs(points, centers, all_labels, pool, start, start + n)
             sampler, cost_bar = (
                 Sampler(weights, all_labels[start : start + n], costs),
-                _bar(costs, quota, pool),
+                bar_for(costs, quota, pool),
             )
             weight_bars = np.minimum(weight_bars, _rare_cluster_bars(sampler, n, len(rough), pool))
         drawn = np.zeros(n, np.uint8)
@@ -83,7 +83,7 @@ def _sample_block(
     return parts
 
 
-def _bar(values: np.ndarray, quota: float, pool: ThreadPool) -> float:
+def bar_for(values: np.ndarray, quota: float, pool: ThreadPool) -> float:
     """The bar at which the chances `min(value / bar, 1)` add up to nearly `quota`, or all are 0 or 1.
 
     A few huge values thus take a row each of the quota, and no more.
