@@ -13,6 +13,11 @@ from scipy.spatial.distance import cdist, pdist, squareform
 
 import fastclust as fc
 from fastclust._core import tuning
+from fastclust._core.threads import ThreadPool
+from fastclust._kernels.kmedoids.swaps import best_of_each_cluster
+from fastclust._kmedoids.sampling import Clustering
+from fastclust._kmedoids.search import _move_to_central_rows
+from fastclust._metrics import as_space
 from fastclust.sklearn import KMedoids
 
 from .calls import clustered
@@ -90,6 +95,31 @@ def test_searches_on_samples_come_near_the_full_one(swapped_rows, weighted, monk
     fit = fc.kmedoids(X, 7, weights=weights, threads=1)
     assert_exact(fit, cdist(X, X), weights, swap_optimal=False)
     assert same_partition(fit.labels, truth) and fit.cost <= 1.002 * full.cost
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_halving_finds_the_central_row_of_large_and_tiny_clusters_with_ties(weighted):
+    # Up to 32 rows all meet each other. More rows have a middle that samples can tell.
+    rng, sizes = np.random.default_rng(0), [3300, 1100, 200, 32, 8, 2, 1]
+    labels = rng.permutation(np.arange(len(sizes), dtype=np.int32).repeat(sizes))
+    X = rng.binomial(4, 0.5, (len(labels), 2)) + 100.0 * labels[:, None]
+    weights = rng.integers(1, 4, len(X)) ** 2.0 if weighted else np.ones(len(X))
+    whole = Clustering(len(sizes), np.arange(len(X)), weights, labels, None, None)
+    medoids = np.unique(labels, return_index=True)[1]
+    with ThreadPool(2) as pool:
+        _move_to_central_rows(as_space(X, "manhattan", {}, pool=pool).source, whole, medoids, rng, pool)
+    for c, medoid in enumerate(medoids):
+        members = labels == c
+        costs = cdist([X[medoid], *np.unique(X[members], axis=0)], X[members], "cityblock") @ weights[members]
+        assert members[medoid] and costs[0] == costs.min()
+
+
+def test_a_shortlist_has_the_least_changes_of_each_cluster_and_ties_go_to_the_first():
+    rng = np.random.default_rng(0)
+    labels, changes = rng.integers(9, size=60, dtype=np.int32), rng.choice([-2, -1, 0, 3, np.inf], 60)
+    by_change = [place for place in changes.argsort(kind="stable") if changes[place] < np.inf]
+    expected = [place for c in range(10) for place in [p for p in by_change if labels[p] == c][:5]]
+    assert best_of_each_cluster(labels, changes, 10, 5).tolist() == sorted(expected)
 
 
 def test_many_rows_need_no_matrix_and_no_thread_count_changes_the_fit():

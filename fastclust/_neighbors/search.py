@@ -38,7 +38,7 @@ class SpaceTiles(TileSearch):
     ) -> tuple[np.ndarray, np.ndarray]:
         """The numbers and distances of the `k` nearest others, for these ascending items or for all."""
         lists = self._exact_lists(k, k, queries, report)
-        lines = slice(None) if queries is None else queries - queries[0]
+        lines = slice(None) if queries is None or len(queries) == len(lists.keys) else queries - queries[0]
         return lists.items[lines, :k].astype(np.int64), np.ascontiguousarray(lists.keys[lines, :k])
 
     def refine(self, queries: np.ndarray, wanted: int) -> np.ndarray:
@@ -60,7 +60,8 @@ class SpaceTiles(TileSearch):
             if exact:
                 return fresh[:0]
             self.refine(fresh, wanted)
-            return fresh[(lists.items[fresh - first, k - 1] < 0) & (lists.radius[fresh - first] < np.inf)]
+            short = fresh[lists.items[:, k - 1][fresh - first] < 0]
+            return short[lists.radius[short - first] < np.inf]
 
         self.find(queries, self.items, adopt, report=report)
         return lists
