@@ -3,7 +3,7 @@ project('fastclust', 'c', 'cython', meson_version: '>=1.10', default_options: ['
 fastclust_variants = get_option('variants')
 fastclust_checked = get_option('checked')
 if not (get_option('debug') or fastclust_checked)
-  # The names of local functions would be a twentieth of the wheel. For a profiler, set -Ddebug=true.
-  add_project_link_arguments(meson.get_compiler('c').get_supported_link_arguments('-Wl,-x'), language: 'c')
+  # The names of functions would be a tenth of the wheel. For a profiler, set -Ddebug=true.
+  add_project_link_arguments(meson.get_compiler('c').get_supported_link_arguments('-s'), language: 'c')
 endif
 subdir('fastclust')
