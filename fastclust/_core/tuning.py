@@ -51,9 +51,9 @@ class Neighbors:
     INT8_COLUMNS = 160
     COLUMN_NS = MappingProxyType({"int8": 0.008, "int16": 0.014, "differences": 0.025})
     # A filter is taken if it leaves less than this share of the queries to exact distances, and of the pairs
-    # to be scored again: after int8 in int16, and after the others in float64.
+    # within their final radii to be scored again: after int8 in int16, and after the others in float64.
     MOST_UNCERTAIN = MappingProxyType({"int8": 0.1, "int16": 0.1, "differences": 0.33})
-    MOST_RESCORED = MappingProxyType({"int8": 0.03, "int16": 0.01, "differences": 0.03})
+    MOST_RESCORED = MappingProxyType({"int8": 0.007, "int16": 0.01, "differences": 0.03})
     AXES_COLUMNS = 192
     AXES_GAIN = 100  # the search must take so many times as long as finding principal axes on one thread
     AXES_SHARES = (1 / 6, 1 / 3, 1 / 2, 3 / 5)  # of the columns
@@ -219,7 +219,7 @@ class Linkage:
     FEW_MATRIX_CLUSTERS = 1000
     LEAST_ROUND_SHARE = 0.02
     LEAST_LIST_ROUND_SHARE = 0.002
-    LEAST_SHARE_BEFORE_A_SEARCH = 0.03
+    LEAST_SHARE_BEFORE_A_SEARCH = 0.06
     MOST_SEARCHES = 8  # of a matrix's rows for each merge of a round; a chain takes under three
     # Whether a pass with lists saves time before a matrix.
     LIST_NS = 8000

@@ -8,6 +8,7 @@ out at once, and then each row need only meet the few groups with the lowest flo
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -25,7 +26,13 @@ GOLDEN_RATIO = 1.618033988749895  # its multiples spread evenly, whatever period
 
 def spread(items: np.ndarray, count: int) -> np.ndarray:
     """Up to `count` of them, in order."""
-    return items[np.unique((np.arange(count) * GOLDEN_RATIO % 1 * len(items)).astype(np.int64))]
+    places = (_fractions(count) * len(items)).astype(np.int64)
+    return items[places[np.append(True, places[1:] != places[:-1])]]
+
+
+@cache
+def _fractions(count: int) -> np.ndarray:
+    return np.sort(np.arange(count) * GOLDEN_RATIO % 1)
 
 
 def by_label(items: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -16,7 +15,6 @@ from .._core.threads import ThreadPool
 from .._core.tuning import Neighbors
 from .._kernels.filters.filter import DifferenceFilter, Filter
 from .._kernels.filters.filter_int import NARROW_INT8
-from .._kernels.neighbors.knn_lists import NeighborLists
 from .._kernels.neighbors.pair_filter import PairFilter
 from .._kernels.neighbors.points import Points
 from .comparison import Comparison
@@ -64,9 +62,11 @@ class PairFilters:
             if name == "int8" and self.points.d < Neighbors.INT8_COLUMNS:
                 return False
             probes = spread(queries, PROBES)
-            filter = self.get(name, probes, comparison.items, report=report)
+            filter = self.get(name, *_involved(probes, comparison), report=report)
             filter.allow_measuring()
-            is_quick = comparison.run(filter, probes) < Neighbors.MOST_RESCORED[name]
+            comparison.run(filter, probes)
+            sample = spread(comparison.items, SAMPLED_ITEMS)
+            is_quick = comparison.rescored_share(filter, probes, sample) < Neighbors.MOST_RESCORED[name]
             if is_quick and len(uncertain(probes)) < Neighbors.MOST_UNCERTAIN[name] * PROBES:
                 return True
             if name != self.names[-1]:
@@ -94,7 +94,8 @@ class PairFilters:
         self, name: str, queries: np.ndarray, comparison: Comparison, report: Report
     ) -> PairFilter:
         """That filter, or for int8 one on leading principal coordinates, if it is quicker on a sample."""
-        whole, d = self.get(name, queries, comparison.items, report=report), self.points.d
+        involved = _involved(queries, comparison)
+        whole, d = self.get(name, *involved, report=report), self.points.d
         if name != "int8" or not has_axes(d):
             return whole
         best = cache(partial(self._best_width, whole, queries, comparison))
@@ -103,7 +104,7 @@ class PairFilters:
         pays = large and (lambda: best()[0] < whole.pair_ns / Neighbors.AXES_SPEEDUP)
         if routes.choose("pair_scan", axes=pays, whole=True) == "whole":
             return whole
-        return self._encoded(self._by_axes(best()[1]), queries, comparison.items, report=report)
+        return self._encoded(self._by_axes(best()[1]), *involved, report=report)
 
     @cached_property
     def _axes(self) -> PrincipalAxes:
@@ -120,14 +121,11 @@ class PairFilters:
         """The least time for a pair, with those that pass, and the number of coordinates that takes it."""
         probes, sample = spread(queries, PROBES), spread(comparison.items, SAMPLED_ITEMS)
         comparison.run(whole, probes)
-        frozen = NeighborLists(comparison.lists.rank, 1)  # take nothing, so that their radii stay
-        frozen.keys[probes], frozen.radius[probes] = -1, comparison.lists.radii(probes)
-        trial = replace(comparison, lists=frozen, items=sample)
         passing_ns = Neighbors.REFINED_PAIRS[NARROW_INT8] * whole.pair_ns
 
         def pair_ns(width: int) -> float:
             filter = self._encoded(self._by_axes(width), probes, sample)
-            return filter.pair_ns + trial.run(filter, probes, afresh=False) * passing_ns
+            return filter.pair_ns + comparison.rescored_share(filter, probes, sample) * passing_ns
 
         widths = self._axes.widths(Neighbors.AXES_SHARES)
         return min(((pair_ns(width), width) for width in widths), default=(math.inf, WIDTH_STEP))
@@ -140,6 +138,11 @@ class PairFilters:
             ).any():
                 filter.use_terms()
         return filter
+
+
+def _involved(queries: np.ndarray, comparison: Comparison) -> list[np.ndarray]:
+    """All queries are among the items, which ascend, or all come after them."""
+    return [comparison.items] if queries[0] <= comparison.items[-1] else [queries, comparison.items]
 
 
 def _pair_ns(name: str, columns: int) -> float:

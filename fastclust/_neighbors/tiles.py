@@ -70,7 +70,7 @@ class TileSearch:
     ) -> None:
         """List for each query its nearest `items` with another label, by default all but itself.
 
-        All queries are among the items, or none.
+        The items ascend. All queries are among them, or all come after them.
         """
         if not len(queries):
             return

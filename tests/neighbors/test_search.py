@@ -50,6 +50,21 @@ def test_by_each_filter(kind, filter):
         check(KINDS[kind](420, 100), 5)
 
 
+@pytest.mark.parametrize("filter", FILTERS)
+@pytest.mark.parametrize("kind", ["grid", "near copies"])
+def test_threads_that_share_lists_lose_no_offer(kind, filter, monkeypatch):
+    """Blocks are cut into ragged runs, and the few queries are all that eight threads have to work on."""
+    monkeypatch.setattr("fastclust._core.threads.UNAIDED_NS", 0)
+    monkeypatch.setattr("fastclust._neighbors.comparison.LONGEST_RUN", 3)
+    monkeypatch.setattr("fastclust._neighbors.comparison.SHORTEST_TILE_NS", 0)
+    X = TIED["grid"](830, 30) if kind == "grid" else blobs(3, 30)[np.arange(830) % 3] + 1e-7 * blobs(830, 30)
+    distances = fc.pdist(X)
+    with routes.forced("pair_filter", filter):
+        assert_found(fc.neighbors(X, 40, threads=8), nearest_others(distances, 40))
+        found = fc.neighbors(X[:810], 40, queries=X[810:], threads=8)
+    assert_found(found, nearest(squareform(distances)[810:, :810], 40))
+
+
 @pytest.mark.skipif(not HAS_INT8, reason="principal axes are scanned in bytes")
 def test_a_probe_takes_principal_axes_where_the_spectrum_falls(monkeypatch):
     monkeypatch.setattr(Neighbors, "AXES_GAIN", 0)

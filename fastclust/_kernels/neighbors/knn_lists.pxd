@@ -38,9 +38,15 @@ cdef inline bint precedes(const Lists* lists, double key, int32_t j, Py_ssize_t 
 
 cdef inline void offer(const Lists* lists, Py_ssize_t i, double key, int32_t j) noexcept nogil:
     # The key is finite. The list ends up the same in whatever order offers come.
+    if insert(lists, i, key, j):
+        lists.radius[i] = lists.keys[(i + 1) * lists.width - 1]
+
+
+cdef inline bint insert(const Lists* lists, Py_ssize_t i, double key, int32_t j) noexcept nogil:
+    # An offer that leaves the radius to the caller. Returns whether the list took it.
     cdef Py_ssize_t first = i * lists.width, last = first + lists.width - 1, at = last, middle
     if not precedes(lists, key, j, last):
-        return
+        return False
     if lists.width > WIDE:
         while first < at:
             middle = (first + at) // 2
@@ -51,7 +57,7 @@ cdef inline void offer(const Lists* lists, Py_ssize_t i, double key, int32_t j) 
         lists.keys[at], lists.items[at] = lists.keys[at - 1], lists.items[at - 1]
         at -= 1
     lists.keys[at], lists.items[at] = key, j
-    lists.radius[i] = lists.keys[last]
+    return True
 
 
 cdef inline double with_cores(const Lists* lists, double key, Py_ssize_t i, Py_ssize_t j) noexcept nogil:

@@ -23,9 +23,6 @@ cdef class NeighborLists:
         cdef Py_ssize_t left = start * width
         self.lists = Lists(width, &keys[0, 0] - left, &items[0, 0] - left, &radius[0] - start, &rank[0], NULL)
 
-    def radii(self, chosen):
-        return np.array([self.lists.radius[i] for i in chosen.tolist()])
-
     def set_cores(self, const double[::1] cores):
         self.cores, self.lists.cores = cores.base, &cores[0]
 

@@ -1,10 +1,12 @@
 """Fills lists of neighbours by comparing many items with many."""
 
 cimport cython
+from cpython.pythread cimport PyThread_allocate_lock, PyThread_type_lock
 from libc.math cimport INFINITY, nextafter
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.string cimport memset
 
+from ..core.atomics cimport load_shared, spin_pause
 from ..core.dispatcher cimport Method, Step, Task, bind
 from ..core.simd cimport LANES64, abs64, f64v, first_bit, load64, max64, not_above64, pick64, splat64, store64
 from ..core.tile cimport PANEL64
@@ -12,13 +14,34 @@ from ..distances.source cimport Block, Source
 from .knn_lists cimport NeighborLists, clear, offer, with_cores
 
 
+cdef extern from "pythread.h" nogil:
+    bint PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, int interruptible)
+
 cdef enum:
+    SPINS = 200           # for a list, before a nap
+    NAP_MICROSECONDS = 50
     MOST_OTHERS = 2040  # in one block of exact distances
     MOST_GROUPS = 256
     NEAREST_GROUPS = 4  # are met by a query that has no limit
     NEAR_QUERIES = 64   # meet the same groups
 
 LONGEST_BLOCK, GROUP_LIMIT = MOST_QUERIES, MOST_GROUPS
+
+# Is never released, so to wait for it is to sleep, on any system and without the GIL.
+cdef PyThread_type_lock never_free = PyThread_allocate_lock()
+if never_free == NULL:
+    raise MemoryError
+PyThread_acquire_lock_timed(never_free, 0, False)
+
+
+cdef void await_list(const Lists* lists, Py_ssize_t i) noexcept nogil:
+    # A list is held for nanoseconds, unless its holder has lost its CPU. Then that needs this one.
+    cdef Py_ssize_t _
+    for _ in range(SPINS):
+        if load_shared(<int64_t*>lists.radius + i) != LOCKED:
+            return
+        spin_pause()
+    PyThread_acquire_lock_timed(never_free, NAP_MICROSECONDS, False)
 
 
 cdef class Comparer:
@@ -28,9 +51,9 @@ cdef class Comparer:
 
 @cython.final
 cdef class Tiles:
-    """The steps of one search for `queries`. Tasks that run side by side never write the same list.
+    """The steps of one search for `queries`. In a tile, a run of them meets a block of others.
 
-    The results of `among` and `against` count the pairs that a filter had to score again.
+    Tiles may run in any order and side by side, since no list depends on the order of its offers.
     """
 
     cdef Comparer comparer
@@ -38,7 +61,7 @@ cdef class Tiles:
     cdef const int64_t[::1] queries, others, starts
     cdef const int32_t[::1] group_labels
     cdef const double[::1] limits
-    cdef Py_ssize_t round
+    cdef Py_ssize_t run, runs, stretch
     cdef object owners
 
     def __init__(
@@ -54,18 +77,27 @@ cdef class Tiles:
         """The step over queries that empties their lists."""
         return bind(self, <Method>Tiles.clear_lists)
 
-    def among(self, starts, Py_ssize_t round):
-        """A round of a tournament of the blocks of queries between `starts`, a power of two of them.
+    def among(self, starts, Py_ssize_t run):
+        """The step in which the blocks of queries between `starts` meet, and its number of tiles.
 
-        Block i meets block `i ^ round`. The items are blocks in round 0, and pairs of blocks after it.
+        There is a power of two of blocks, and none is longer than the first. In round r block i meets block
+        `i ^ r`, so near blocks meet early, and tiles that follow each other share no list.
         """
-        self.starts, self.round = starts, round
-        return bind(self, <Method>Tiles.compare_blocks, self.comparer.scratch_bytes, 1)
+        cdef Py_ssize_t blocks = len(starts) - 1
+        self.starts, self.run = starts, run
+        self.runs = (self.starts[1] + run - 1) // run
+        step = bind(self, <Method>Tiles.compare_blocks, self.comparer.scratch_bytes)
+        return step, blocks * (blocks + 1) // 2 * self.runs
 
-    def against(self, others):
-        """The step over queries in which they meet `others`."""
-        self.others = others
-        return bind(self, <Method>Tiles.compare_others, self.comparer.scratch_bytes, 1)
+    def against(self, others, Py_ssize_t run, Py_ssize_t stretch, bint trial=False):
+        """The step in which the queries meet `others`, a `stretch` at a time, and its number of tiles.
+
+        A `trial` changes no list. Its results count the pairs that a filter has to score again.
+        """
+        self.others, self.run, self.stretch, self.pairs.trial = others, run, stretch, trial
+        self.runs = (self.queries.shape[0] + run - 1) // run
+        step = bind(self, <Method>Tiles.compare_others, self.comparer.scratch_bytes, trial)
+        return step, (len(others) + stretch - 1) // stretch * self.runs
 
     def near(self, members, starts, group_labels, limits):
         """The step over queries in which each meets the groups whose floor is within its limit.
@@ -83,29 +115,36 @@ cdef class Tiles:
 
     cdef int compare_blocks(self, Task* task) except -1 nogil:
         cdef Pairs pairs = self.pairs
-        cdef Py_ssize_t item, i, j, low_bits = 0
         cdef const int64_t* starts = &self.starts[0]
-        pairs.mutual = self.round > 0
-        while 2 * low_bits + 1 < self.round:
-            low_bits = 2 * low_bits + 1
-        for item in range(task.start, task.stop):
-            # Block i lacks the highest bit of the round, so it comes first, as given distances are best read.
-            i = (item & ~low_bits) << 1 | item & low_bits if self.round else item
-            j = i ^ self.round
-            pairs.queries, pairs.n_queries = &self.queries[0] + starts[i], starts[i + 1] - starts[i]
-            pairs.others, pairs.n_others = &self.queries[0] + starts[j], starts[j + 1] - starts[j]
-            if pairs.n_queries and pairs.n_others:
-                task.result[0] += self.comparer.compare(&pairs, task.scratch)
+        cdef Py_ssize_t tile, round, at, i, j, first, low_bits, meetings, blocks = self.starts.shape[0] - 1
+        for tile in range(task.start, task.stop):
+            round, meetings = 0, blocks
+            if tile >= blocks * self.runs:
+                meetings = blocks // 2
+                round = tile // (meetings * self.runs) - 1
+            at, low_bits = tile % (meetings * self.runs), 0
+            while 2 * low_bits + 1 < round:
+                low_bits = 2 * low_bits + 1
+            i = at % meetings
+            if round:  # block i lacks its highest bit, so it comes first, as given distances are best read
+                i = (i & ~low_bits) << 1 | i & low_bits
+            j, first, pairs.mutual = i ^ round, starts[i] + at // meetings * self.run, round > 0
+            if first < starts[i + 1] and starts[j] < starts[j + 1]:
+                pairs.queries, pairs.n_queries = &self.queries[first], min(starts[i + 1] - first, self.run)
+                pairs.others, pairs.n_others = &self.queries[starts[j]], starts[j + 1] - starts[j]
+                self.comparer.compare(&pairs, task.scratch)
         return 0
 
     cdef int compare_others(self, Task* task) except -1 nogil:
         cdef Pairs pairs = self.pairs
-        cdef Py_ssize_t start = task.start
-        pairs.others, pairs.n_others = &self.others[0], self.others.shape[0]
-        while start < task.stop:
-            pairs.queries, pairs.n_queries = &self.queries[start], min(task.stop - start, MOST_QUERIES)
-            task.result[0] += self.comparer.compare(&pairs, task.scratch)
-            start += MOST_QUERIES
+        cdef Py_ssize_t tile, top, left, rescored
+        for tile in range(task.start, task.stop):
+            top, left = tile % self.runs * self.run, tile // self.runs * self.stretch
+            pairs.queries, pairs.n_queries = &self.queries[top], min(self.queries.shape[0] - top, self.run)
+            pairs.others, pairs.n_others = &self.others[left], min(self.others.shape[0] - left, self.stretch)
+            rescored = self.comparer.compare(&pairs, task.scratch)
+            if pairs.trial:
+                task.result[0] += rescored
         return 0
 
     cdef int compare_near(self, Task* task) except -1 nogil:
@@ -196,7 +235,7 @@ cdef class ExactComparer(Comparer):
             for c in range(block.n_others):
                 j = block.others[c]
                 margins.labels[c] = pairs.labels[j]
-                margins.limits[c] = lists.radius[j] if pairs.mutual else -1
+                margins.limits[c] = shared_radius(lists, j) if pairs.mutual else -1
                 margins.cores[c] = 0 if lists.cores == NULL else lists.cores[j]
             shared, top = shared_label(pairs.labels, block.others, block.n_others), 0
             while top < pairs.n_queries:
@@ -234,10 +273,11 @@ cdef inline double take(
 ) noexcept nogil:
     # Offers j, and returns the greatest key worth offering after it, when no rank below `later` is to come.
     # Without that, rows whose distances mostly tie would have each pair looked at.
-    offer(lists, i, key, j)
-    if key == lists.radius[i] and later > lists.rank[lists.items[(i + 1) * lists.width - 1]]:
-        return nextafter(key, -INFINITY)
-    return lists.radius[i]
+    cdef double radius = shared_radius(lists, i)
+    if key > radius:
+        return radius
+    cdef Last last = shared_offer(lists, i, key, j)
+    return nextafter(key, -INFINITY) if key == last.key and later > lists.rank[last.item] else last.key
 
 
 cdef void offer_line(
@@ -246,7 +286,7 @@ cdef void offer_line(
     cdef const Lists* lists = pairs.lists
     cdef double* keys = block.out + r * block.stride
     cdef Py_ssize_t i = block.rows[r], step, left, c
-    cdef f64v limit, own = splat64(lists.radius[i]), label = splat64(pairs.labels[i])
+    cdef f64v limit, own = splat64(shared_radius(lists, i)), label = splat64(pairs.labels[i])
     cdef unsigned hits
     if lists.cores != NULL:
         for c in range(block.n_others):

@@ -31,8 +31,8 @@ from ..core.simd cimport (
 from ..core.tile cimport PANEL32, SQUARES, TILE_ROWS, direct, round_up
 from ..filters.filter cimport SLICE, Code, Filter, Tile
 from ..rows.row_reader cimport Table
-from .knn_lists cimport Lists, distance_of, offer, sum_above, with_cores
-from .knn_tiles cimport Comparer, Pairs
+from .knn_lists cimport Lists, distance_of, sum_above, with_cores
+from .knn_tiles cimport Comparer, Pairs, shared_offer, shared_radius
 from .points cimport Points, Terms
 
 import numpy as np
@@ -41,7 +41,6 @@ import numpy as np
 cdef enum:
     PANEL_BYTES = 160_000  # of queries, which stay in the cache while the others pass
     NEAR_COPY = 4          # scores under so many times the error
-    MOST_MEASURED = 256    # for a query in one comparison, which keeps its task short
     AHEAD = 8              # items are fetched so early
 
 
@@ -49,6 +48,7 @@ cdef enum:
 cdef struct Side:
     Py_ssize_t count
     int64_t[SLICE] items
+    double[SLICE] radii  # from which the limits were made
     float[SLICE] limits, addends, divisors
     int32_t[SLICE] labels
 
@@ -59,8 +59,7 @@ cdef struct Room:
     Py_ssize_t rescored
     Side lanes, rows
     Tile tile
-    float[SLICE] lowest      # score of each lane, among the others of one group
-    int32_t[SLICE] measured  # pairs of each lane
+    float[SLICE] lowest  # score of each lane, among the others of one group
 
 
 @cython.final
@@ -145,7 +144,7 @@ cdef class PairFilter(Comparer):
                 i = pairs.queries[first + min(lane, count - 1)]
                 self.describe(pairs, &room.lanes, lane, i, True)
                 self.filter.lay(self.code(i) if lane < count else self.filter.blank, room.panels, lane)
-                room.lowest[lane], room.measured[lane] = INFINITY, 0
+                room.lowest[lane] = INFINITY
             self.pass_others(pairs, room)
             first += count
         return room.rescored
@@ -187,10 +186,15 @@ cdef class PairFilter(Comparer):
         self, const Pairs* pairs, Side* side, Py_ssize_t at, Py_ssize_t i, bint listing
     ) noexcept nogil:
         side.items[at], side.labels[at] = i, pairs.labels[i]
-        side.limits[at] = self.limit_of(pairs.lists.radius[i]) if listing else 0
+        side.radii[at] = shared_radius(pairs.lists, i) if listing else -1
+        side.limits[at] = self.limit_of(side.radii[at]) if listing else 0
         if self.has_terms:
             side.addends[at] = lowered(self.terms[i, 0] * self.filter.scale * self.filter.scale)
             side.divisors[at] = raised(self.terms[i, 1])
+
+    cdef inline void narrow(self, Side* side, Py_ssize_t at, double radius) noexcept nogil:
+        if radius < side.radii[at]:
+            side.radii[at], side.limits[at] = radius, self.limit_of(radius)
 
     cdef inline float limit_of(self, double radius) noexcept nogil:
         # With terms it is that of a square, and without them that of a score. No score is as high as 1e36.
@@ -286,31 +290,30 @@ cdef class PairFilter(Comparer):
         if not self.has_terms and score > max(room.lanes.limits[lane], room.rows.limits[r]):
             return
         cdef double key = with_cores(lists, self.key_of(self.square_of(score), i, j), i, j)
-        if key > lists.radius[i] and not (pairs.mutual and key <= lists.radius[j]):
+        self.narrow(&room.lanes, lane, shared_radius(lists, i))  # other tasks may have found nearer items
+        if pairs.mutual:
+            self.narrow(&room.rows, r, shared_radius(lists, j))
+        if key > max(room.lanes.radii[lane], room.rows.radii[r]):
             return
         if self.finer is None:
-            key = max(key, self.sharpest_key(room, score, lane, j))
+            key = max(key, self.sharpest_key(room, score, i, j, pairs.trial))
         else:
             score = self.finer.filter.score_pair(self.finer.code(j), self.finer.code(i))
-            key = max(key, self.finer.sharpest_key(room, score, lane, j))
-        if key <= lists.radius[i]:
-            offer(lists, i, key, j)
-            room.lanes.limits[lane] = self.limit_of(lists.radius[i])
-        if pairs.mutual and key <= lists.radius[j]:
-            offer(lists, j, key, i)
-            room.rows.limits[r] = self.limit_of(lists.radius[j])
+            key = max(key, self.finer.sharpest_key(room, score, i, j, pairs.trial))
+        if key <= room.lanes.radii[lane] and not pairs.trial:
+            self.narrow(&room.lanes, lane, shared_offer(lists, i, key, j).key)
+        if key <= room.rows.radii[r]:
+            self.narrow(&room.rows, r, shared_offer(lists, j, key, i).key)
 
     cdef inline double sharpest_key(
-        self, Room* room, float score, Py_ssize_t lane, Py_ssize_t j
+        self, Room* room, float score, Py_ssize_t i, Py_ssize_t j, bint trial
     ) noexcept nogil:
-        cdef Py_ssize_t i = room.lanes.items[lane]
         cdef double total = self.square_of(score), error = self.code(i).error + self.code(j).error
         cdef double* x = room.points
         cdef double* y = x + self.points.d
         if score < NEAR_COPY * error < INFINITY:
             room.rescored += 1
-            if self.measures and room.measured[lane] < MOST_MEASURED:
-                room.measured[lane] += 1
+            if self.measures and not trial:
                 self.points.read(i, &self.origin[0], x)
                 self.points.read(j, &self.origin[0], y)
                 error = 2.0 ** -80 * (self.code(i).size + self.code(j).size) * self.unit + DBL_MIN
