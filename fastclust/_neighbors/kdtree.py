@@ -10,6 +10,7 @@ import numpy as np
 from .._core.threads import ThreadPool
 from .._kernels.neighbors.kd_sort import DEEPEST, PIECE_ROWS, LongRange, Pieces, RangeBoxes, RowNumbers
 from .._kernels.neighbors.kdtree import KdTree
+from .._kernels.rows.flags import flagged
 from .._kernels.rows.row_reader import RowReader
 
 SAMPLE_ROWS = 1024
@@ -33,12 +34,12 @@ class Division(NamedTuple):
 
 
 def build_kdtree(reader: RowReader, n: int, leaf_size: int, pool: ThreadPool) -> KdTree:
-    return KdTree(*divide_rows(reader, n, leaf_size, pool))
+    return KdTree(*divide_rows(reader, n, leaf_size, pool), pool)
 
 
 def divide_rows(reader: RowReader, n: int, leaf_size: int, pool: ThreadPool) -> Division:
     order, cuts = sort_rows(reader, n, leaf_size, pool)
-    starts = _starts(cuts)
+    starts = _starts(cuts, pool)
     return Division(order, starts, cuts[starts], _boxes(reader, order, starts, pool))
 
 
@@ -60,13 +61,13 @@ def sort_rows(reader: RowReader, n: int, leaf_size: int, pool: ThreadPool) -> tu
         found = [long_pieces(bounds) for bounds in set(ranges).difference(short)]
         found += pool.map(long_pieces, short, 10 * sum(b - a for a, b in short))
         ranges = [bounds for pieces in found for bounds in pieces]
-    starts = _starts(cuts)
+    starts = _starts(cuts, pool)
     pool.over(Pieces(reader, order, starts, cuts, leaf_size), len(starts) - 1, 15 * n / (len(starts) - 1))
     return order, cuts
 
 
-def _starts(cuts: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.flatnonzero(cuts != 0), [len(cuts) - 1]], dtype=np.int32)
+def _starts(cuts: np.ndarray, pool: ThreadPool) -> np.ndarray:
+    return np.concatenate([[0], flagged(cuts, pool), [len(cuts) - 1]], dtype=np.int32)
 
 
 def _boxes(reader: RowReader, order: np.ndarray, starts: np.ndarray, pool: ThreadPool) -> np.ndarray:

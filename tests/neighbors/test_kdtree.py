@@ -3,6 +3,7 @@ import pytest
 
 from fastclust._core.threads import ThreadPool
 from fastclust._input.forms import as_rows
+from fastclust._kernels.rows.flags import flagged
 from fastclust._neighbors.kdtree import build_kdtree
 
 rng = np.random.default_rng(0)
@@ -45,3 +46,11 @@ def test_tree_is_the_same_on_any_number_of_threads():
     alone, together = build(X, 16, 1), build(X, 16, 3)
     assert np.array_equal(alone.order, together.order)
     assert np.array_equal(alone.nodes, together.nodes)
+
+
+@pytest.mark.parametrize(("n", "share"), [(1, 0), (1, 1), (300_001, 0), (300_001, 1e-5), (300_001, 0.5)])
+def test_flagged_places_are_those_that_numpy_finds(n, share):
+    flags = (np.random.default_rng(0).random(n) < share) * np.uint8(128)
+    with ThreadPool(3) as pool:
+        pool.expect(1e9)
+        assert flagged(flags, pool).tolist() == np.flatnonzero(flags).tolist()

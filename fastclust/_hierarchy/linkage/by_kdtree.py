@@ -18,6 +18,7 @@ from ..merges import Merges
 from .job import Job
 
 ROW_BYTES, VALUE_BYTES = 230, 50  # at the peak, while the second tree is built
+ROW_NS = 500  # at the least
 REBUILT_SHARE = 0.5  # of a tree's clusters are left when the next is built
 QUEUED_SHARE = 0.25  # of the keys are queued between two searches on all threads
 
@@ -31,6 +32,7 @@ def merge_by_kdtree(job: Job) -> Merges:
     space, complete = job.space, job.method == Method.COMPLETE
     row_bytes = ROW_BYTES + VALUE_BYTES * space.d + (32 * (1 + space.d) if complete else 0)
     job.require_memory(space.n * row_bytes, "merge k-means centres instead of rows")
+    job.pool.expect(space.n * ROW_NS)
     unit = space.shape in (Shape.HALF, Shape.ARC)
     boxes = MergeBoxes(space.n, space.d, space.norm, unit) if complete and space.norm is not None else None
     loop: KdTreeLoop | None = None
@@ -51,13 +53,15 @@ def _next_loop(earlier: KdTreeLoop | None, boxes: MergeBoxes | None, job: Job) -
         points = np.empty((source.n, d))
     else:
         source, items = earlier.means, earlier.items()
-        points = MeanPoints(source).take(items, pool)
+        points = MeanPoints(source, filtered=False).take(items, pool)
     n, reader = len(points), Rows(points, *points.shape).reader()
     tree = build_kdtree(source.reader if earlier is None else reader, n, leaf_size(d), pool)
     means = DenseMeans(job.method, np.empty((n, 3)), reader, own_slots=True)
     chosen = means.copy_from(source, items, tree.order, points, pool)
     del source
-    return KdTreeLoop(means, tree, boxes, pool, earlier, chosen)
+    loop = KdTreeLoop(means, tree, boxes, pool, earlier, chosen)
+    loop.spent = earlier, tree, items, chosen
+    return loop
 
 
 def _thin_out(loop: KdTreeLoop, job: Job) -> None:
@@ -65,7 +69,7 @@ def _thin_out(loop: KdTreeLoop, job: Job) -> None:
     floor, in_rounds = 1 if few else REBUILT_SHARE * loop.count, job.reducible and not few
     while loop.count > floor:
         if not (in_rounds or few):  # a stale key is still a lower bound, so a high one can wait
-            loop.ceiling = loop.key_above(QUEUED_SHARE)
+            loop.ceiling = loop.key_above(QUEUED_SHARE, loop.items())
         loop.refresh(job.stages.until(1 - 0.9 * loop.count / job.space.n))
         if in_rounds:
             in_rounds = loop.merge_round(Linkage.LEAST_ROUND_SHARE)

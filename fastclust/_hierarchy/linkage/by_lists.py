@@ -30,7 +30,7 @@ SPARSE_SHAPES = {"euclidean": Shape.ROOT, "sqeuclidean": Shape.SUM, "cosine": Sh
 ROW_BYTES, VALUE_BYTES, SCANNED_VALUE_BYTES, STORED_VALUE_BYTES = 450, 6, 5, 100
 LIST_WIDTH = 16
 # A search by tile serves this share of the clusters, or this many, by their keys.
-URGENT_SHARE, URGENT_CLUSTERS = 0.15, 600
+URGENT_SHARE, URGENT_CLUSTERS = 0.15, 1200
 MOST_SCANNED_VALUES = 2e7
 # Between two searches by tile, single scans may take as long as this many, or this long.
 SCANS_BETWEEN_TILES = 64
@@ -69,7 +69,8 @@ def _merge(means: Clusters, points: Points | None, job: Job) -> tuple[np.ndarray
     while loop.count > 1:
         if round_pays(Linkage.LEAST_SHARE_BEFORE_A_SEARCH):
             continue
-        search.find(_most_urgent(loop), loop.items(), loop.adopt, report=progress())
+        items = loop.items()
+        search.find(_most_urgent(loop, items), items, loop.adopt, report=progress())
         if round_pays(Linkage.LEAST_LIST_ROUND_SHARE):
             continue
         loop.queue()
@@ -79,13 +80,12 @@ def _merge(means: Clusters, points: Points | None, job: Job) -> tuple[np.ndarray
     return loop.merges()
 
 
-def _most_urgent(loop: ListLoop) -> np.ndarray:
+def _most_urgent(loop: ListLoop, items: np.ndarray) -> np.ndarray:
     """Of the clusters whose lists have run out, those with the lowest keys.
 
     The others would list the same few hubs again, and lose them before their own turn comes.
     """
-    unlisted = loop.unlisted()
-    return unlisted[loop.keys[unlisted] <= loop.key_above(max(URGENT_SHARE, URGENT_CLUSTERS / loop.count))]
+    return loop.unlisted(items, loop.key_above(max(URGENT_SHARE, URGENT_CLUSTERS / loop.count), items))
 
 
 def _filters_scans(job: Job) -> bool:

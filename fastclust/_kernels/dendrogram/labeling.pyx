@@ -42,11 +42,11 @@ def linkage_matrix(pairs, heights, Py_ssize_t stretch, pool):
     """Merge r joins the clusters that hold the two rows `pairs[r]`. They go a `stretch` at a time."""
     cdef Numbering numbering = Numbering(np.ascontiguousarray(pairs), heights, stretch)
     pool.over(bind(numbering, <Method>Numbering.start_rows), len(heights) + 1, 10)
-    for numbering.first in range(0, len(heights), stretch):
-        count = min(len(heights) - numbering.first, stretch)
-        pool.over(bind(numbering, <Method>Numbering.find_ends), count, 20)
-        numbering.merge(count)
-        pool.over(bind(numbering, <Method>Numbering.write_rows), count, 12)
+    step = bind(numbering, <Method>Numbering.turn_stretch)
+    while numbering.first < len(heights) or numbering.merged:
+        numbering.count = min(len(heights) - numbering.first, stretch)
+        pool.over(step, max(numbering.count, numbering.merged), 30)
+        numbering.merge()
     return numbering.rows.base
 
 
@@ -58,7 +58,8 @@ cdef class Numbering:
     cdef uint32_t[::1] ends  # of the merges of the stretch: their roots at its start, and then their numbers
     cdef int32_t[::1] sizes
     cdef double[:, ::1] rows
-    cdef Py_ssize_t first
+    cdef Py_ssize_t first, count  # the stretch
+    cdef Py_ssize_t merged        # the length of the one before it, whose rows are yet to be written
 
     def __init__(self, const int64_t[:, ::1] pairs, const double[::1] heights, Py_ssize_t stretch):
         cdef Py_ssize_t n = heights.shape[0] + 1
@@ -68,11 +69,11 @@ cdef class Numbering:
         self.ends = np.empty(2 * min(stretch, n), np.uint32)
         self.sizes = np.empty(min(stretch, n), np.int32)
 
-    cdef merge(self, Py_ssize_t count):
+    cdef merge(self):
         cdef Member* members = <Member*>&self.members[0, 0]
         cdef uint32_t* ends = &self.ends[0]
         cdef int32_t* sizes = &self.sizes[0]
-        cdef Py_ssize_t r, number = self.members.shape[0] + self.first
+        cdef Py_ssize_t r, count = self.count, number = self.members.shape[0] + self.first
         cdef int32_t a, b, b_wins, size
         with nogil:
             for r in range(count):
@@ -86,6 +87,7 @@ cdef class Numbering:
                 b_wins = -<int32_t>(members[b].link < members[a].link)
                 members[a] = Member(b & b_wins | -size & ~b_wins, number + r)
                 members[b] = Member(a & ~b_wins | -size & b_wins, number + r)
+        self.first, self.merged = self.first + count, count
 
     cdef int start_rows(self, Task* task) except -1 nogil:
         # Does what needs no order, such as the first touch of all memory.
@@ -96,24 +98,28 @@ cdef class Numbering:
             self.rows[i, 2] = self.heights[i]
         return 0
 
-    cdef int write_rows(self, Task* task) except -1 nogil:
-        cdef Py_ssize_t r
-        for r in range(task.start, task.stop):
-            self.rows[self.first + r, 0] = min(self.ends[2 * r], self.ends[2 * r + 1])
-            self.rows[self.first + r, 1] = max(self.ends[2 * r], self.ends[2 * r + 1])
-            self.rows[self.first + r, 3] = self.sizes[r]
+    cdef int turn_stretch(self, Task* task) except -1 nogil:
+        self.write_rows(task.start, min(task.stop, self.merged))
+        if task.start < self.count:
+            self.find_ends(task.start, min(task.stop, self.count))
         return 0
 
-    cdef int find_ends(self, Task* task) except -1 nogil:
+    cdef void write_rows(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        cdef Py_ssize_t r, first = self.first - self.merged
+        for r in range(start, stop):
+            self.rows[first + r, 0] = min(self.ends[2 * r], self.ends[2 * r + 1])
+            self.rows[first + r, 1] = max(self.ends[2 * r], self.ends[2 * r + 1])
+            self.rows[first + r, 3] = self.sizes[r]
+
+    cdef void find_ends(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef const Member* members = <Member*>&self.members[0, 0]
         cdef const int64_t* rows = &self.pairs[self.first, 0]
-        cdef Py_ssize_t at, last = 2 * task.stop - 1
+        cdef Py_ssize_t at, last = 2 * stop - 1
         # Most paths are short, and a step that proves idle costs less than a branch that cannot be predicted.
-        for at in range(2 * task.start, last + 1):
+        for at in range(2 * start, last + 1):
             prefetch(&members[rows[min(at + 4 * AHEAD, last)]])
             prefetch(&members[above(members, rows[min(at + 2 * AHEAD, last)])])
             self.ends[at] = root_of(members, above(members, above(members, rows[at])))
-        return 0
 
 
 cdef inline int32_t above(const Member* members, int32_t i) noexcept nogil:

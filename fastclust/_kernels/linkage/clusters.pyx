@@ -18,6 +18,9 @@ cdef class Clusters(Source):
     def reducible(self):
         return is_reducible(self.method)
 
+    def expect_merges(self, Py_ssize_t count, pool):
+        """So many are about to be made side by side."""
+
     cdef int costs_from(
         self, int64_t i, const int64_t* others, Py_ssize_t count, double* out, double* scratch
     ) except -1 nogil:

@@ -12,6 +12,11 @@ cdef enum:
 cdef enum:
     NEVER = 0x7FFFFFFF  # the `born` of a cluster that has been absorbed
 
+cdef enum Role:
+    ABSORBED = 0
+    FREE
+    MATCHED  # in this round
+
 cpdef enum Outcome:
     PAUSED
     WAITING  # until the caller has supplied what the cluster `wanted` lacks
@@ -47,10 +52,11 @@ cdef class MergeLoop:
     cdef double search_ns, merge_ns, spent_ns  # estimates, never the clock
     cdef const int64_t[::1] chosen      # the clusters that a step works on
     cdef MergeLoop earlier
-    # One of each pair of a round, in a run for each task that matched them. Merge r of the round belongs to
-    # the first run whose end is above r, and its leader stands at r plus that run's shift.
+    cdef public object spent            # is freed by a task of the next `refresh`, while the others work
+    # One of each pair of a round, in a run for each task that matched them. A run has a row in `runs`: the
+    # merges of the round up to its end, and what to add to such a merge to get the place of its leader.
     cdef int32_t[::1] leaders
-    cdef const int64_t[::1] run_ends, run_shifts
+    cdef double[:, ::1] runs
     # The first `heaped` entries are a heap. Those from `next` to `end` wait to join it, sorted by key.
     cdef double[:, ::1] entries
     cdef Py_ssize_t heaped, next, end

@@ -7,15 +7,12 @@ nearest: all such pairs at once in a round, or those at the end of a chain of ne
 from libc.math cimport INFINITY
 
 from ..core.dispatcher cimport Method as StepMethod, bind
+from ..rows.flags cimport flagged
+from ..rows.pages cimport touch
 from .clusters cimport is_reducible, merge_of
 
 import numpy as np
 
-
-cdef enum Role:
-    ABSORBED
-    FREE
-    MATCHED  # in this round
 
 cdef enum:
     SAMPLED_KEYS = 256
@@ -30,7 +27,7 @@ cdef class MergeLoop:
         cdef Py_ssize_t n = clusters.n
         cdef double[::1] room = np.empty(4 * n + 8)
         cdef Py_ssize_t skip = -<size_t>&room[0] % 64 // 8  # no state lies across two cache lines
-        cdef uint8_t[::1] roles = np.full(n, FREE, np.uint8)
+        cdef uint8_t[::1] roles = np.empty(n, np.uint8)
         states = room.base[skip : skip + 4 * n].reshape(n, 4)
         self.state, self.keys, self.nearest = <State*>&room[skip], states[:, 0], states.view(np.int32)[:, 4]
         self.clusters, self.pool, self.roles, self.role = clusters, pool, roles.base, &roles[0]
@@ -51,11 +48,10 @@ cdef class MergeLoop:
 
     def items(self):
         """The numbers of the clusters that are left."""
-        return np.flatnonzero(self.roles != ABSORBED)
+        return flagged(self.roles, self.pool)
 
-    def key_above(self, double share):
-        """One that about this share of the keys are within."""
-        items = self.items()
+    def key_above(self, double share, items):
+        """One that about this share of the keys of these clusters are within."""
         keys = np.sort(self.keys[items[:: len(items) // SAMPLED_KEYS + 1]])
         return keys[int(share * len(keys))] if share < 1 else INFINITY
 
@@ -69,12 +65,18 @@ cdef class MergeLoop:
         """Merge all reciprocal pairs. False if they were fewer than this share of the clusters."""
         cdef double enough = max(least_share * self.count, 1)
         match = bind(self, <StepMethod>MergeLoop.match, 0, 3)
-        matched, tied, starts = self.pool.over(match, self.n, 6).T.astype(np.int64)
-        if matched.sum() < enough <= matched.sum() + tied.sum():
-            matched, tied, starts = self.pool.over(match, self.n, 6, self.n).T.astype(np.int64)  # as one task
-        self.run_ends = ends = matched.cumsum()
-        self.run_shifts = starts + matched - ends
-        cdef Py_ssize_t merges = ends[len(ends) - 1]
+        cdef Py_ssize_t run, merges = 0, tied = 0
+        self.runs = self.pool.over(match, self.n, 6)
+        for run in range(self.runs.shape[0]):
+            merges, tied = merges + <Py_ssize_t>self.runs[run, 0], tied + <Py_ssize_t>self.runs[run, 2]
+        if merges < enough <= merges + tied:
+            self.runs = self.pool.over(match, self.n, 6, self.n)  # as one task
+        merges = 0
+        for run in range(self.runs.shape[0]):
+            self.runs[run, 1] -= merges
+            merges += <Py_ssize_t>self.runs[run, 0]
+            self.runs[run, 0] = merges
+        self.clusters.expect_merges(merges, self.pool)
         step = bind(self, <StepMethod>MergeLoop.merge_matched, 8 * self.clusters.scratch_size)
         self.in_round = True
         self.clusters.has_merged |= merges > 0
@@ -139,7 +141,13 @@ cdef class MergeLoop:
 
     cdef int inherit(self, Task* task) except -1 nogil:
         cdef Py_ssize_t i
+        touch(&self.heir[0], sizeof(int32_t), task.start, task.stop)
+        touch(&self.leaders[0], sizeof(int32_t), task.start, task.stop)
+        if self.earlier is None and self.n > 1:
+            touch(&self.pairs[0, 0], 2 * sizeof(int64_t), task.start, min(task.stop, self.n - 1))
+            touch(&self.heights[0], sizeof(double), task.start, min(task.stop, self.n - 1))
         for i in range(task.start, task.stop):
+            self.role[i] = FREE
             if self.earlier is None:
                 self.state[i] = State(0, 0, UNKNOWN, 0, 0, i if self.chosen is None else self.chosen[i])
                 continue
@@ -153,6 +161,9 @@ cdef class MergeLoop:
     cdef int search_stale(self, Task* task) except -1 nogil:
         cdef const State* state = self.state
         cdef Py_ssize_t i, searches = 0
+        if task.index == 0 and self.spent is not None:
+            with gil:
+                self.spent = None
         for i in range(task.start, task.stop):
             if self.role[i] == ABSORBED or state[i].nearest == UNLISTED:
                 continue
@@ -182,15 +193,15 @@ cdef class MergeLoop:
                 elif role[j] == FREE:
                     role[i], role[j], leaders[matched] = MATCHED, MATCHED, i
                     matched += 1
-        task.result[0], task.result[1], task.result[2] = matched, tied, task.start
+        task.result[0], task.result[1], task.result[2] = matched, task.start, tied
         return 0
 
     cdef int merge_matched(self, Task* task) except -1 nogil:
         cdef Py_ssize_t r, run = 0
         for r in range(task.start, task.stop):
-            while r >= self.run_ends[run]:
+            while r >= self.runs[run, 0]:
                 run += 1
-            merge(self, self.leaders[r + self.run_shifts[run]], self.now + r, <double*>task.scratch)
+            merge(self, self.leaders[r + <Py_ssize_t>self.runs[run, 1]], self.now + r, <double*>task.scratch)
         return 0
 
 

@@ -7,13 +7,13 @@ list drops the entries that merge: the new cluster is the younger, and answers f
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from ..core.dispatcher cimport Method as StepMethod, Task, bind
 from ..neighbors.knn_lists cimport Lists, NeighborLists, clear, offer
 from ..neighbors.points cimport Points
 from .clusters cimport Clusters, Merge, is_reducible, lance_williams
-from .merge_loop cimport NEVER, UNLISTED, MergeLoop, is_nearer, set_nearest
+from .merge_loop cimport ABSORBED, NEVER, UNLISTED, MergeLoop, State, is_nearer, set_nearest
 from .scans cimport Scanner
 
 import numpy as np
@@ -21,6 +21,7 @@ import numpy as np
 
 cdef enum:
     WIDEST = 64
+    FETCH_NS = 40  # for what a cost reads from memory
 
 WIDEST_LIST = WIDEST
 
@@ -42,6 +43,7 @@ cdef class ListLoop(MergeLoop):
     cdef Lists lists
     cdef Points points
     cdef Scanner scanner
+    cdef object latest_items
     cdef public Py_ssize_t patience  # scans that may yet be made where a search of many would be quicker
     cdef int32_t[::1] partner        # a cluster just absorbed, whose list has yet to be taken over, or -1
     cdef const int64_t[:] sizes
@@ -69,18 +71,40 @@ cdef class ListLoop(MergeLoop):
 
     def expect_costs(self, double pair_ns):
         """Cut the searches into tasks for costs that take this long."""
-        self.search_ns = 100 + 2 * self.lists.width * pair_ns
+        self.search_ns = 100 + 2 * self.lists.width * (FETCH_NS + pair_ns)
 
-    def unlisted(self):
-        """The clusters whose lists have run out."""
-        return np.flatnonzero(self.nearest == UNLISTED)
+    def items(self):
+        """Those of the last call that are left, which is quicker to find after each few rounds."""
+        if self.latest_items is None:
+            self.latest_items = MergeLoop.items(self)
+        cdef const int64_t[::1] latest = self.latest_items
+        cdef int64_t[::1] left = np.empty(self.count + 1, np.int64)
+        cdef const uint8_t* role = self.role
+        cdef Py_ssize_t r, count = 0
+        with nogil:
+            for r in range(latest.shape[0]):
+                left[count] = latest[r]
+                count += role[latest[r]] != ABSORBED
+        self.latest_items = left.base[:count]
+        return self.latest_items
+
+    def unlisted(self, const int64_t[::1] items, double ceiling=INFINITY):
+        """Those of the clusters whose lists have run out, with keys within the ceiling."""
+        cdef int64_t[::1] found = np.empty(items.shape[0], np.int64)
+        cdef const State* state = self.state
+        cdef Py_ssize_t r, i, count = 0
+        with nogil:
+            for r in range(items.shape[0]):
+                found[count] = i = items[r]
+                count += (state[i].nearest == UNLISTED) & (state[i].key <= ceiling)
+        return found.base[:count]
 
     def adopt(self, items, bint exact):
         """Read the fresh lists of these clusters. Returns those whose nearest is still not certain."""
         self.chosen, self.lists_are_exact = items, exact
         step = bind(self, <StepMethod>ListLoop.adopt_lists, 8 * self.clusters.scratch_size)
-        self.pool.over(step, len(items), 10 if exact else self.search_ns / 2)
-        return items[:0] if exact else items[self.nearest[items] == UNLISTED]
+        self.pool.over(step, len(items), 10 if exact else self.search_ns)
+        return items[:0] if exact else self.unlisted(items)
 
     def end_round(self):
         if self.scanner is not None:

@@ -5,6 +5,7 @@ from libc.stdint cimport INT64_MAX, UINT64_MAX, int32_t, int64_t, uint8_t, uint6
 from libc.string cimport memcpy, memset
 
 from ..core.dispatcher cimport Method, Task, bind
+from ..rows.pages cimport touch
 
 import numpy as np
 
@@ -133,6 +134,7 @@ cdef class EdgeSort:
     cdef int count_parts(self, Task* task) except -1 nogil:
         cdef Py_ssize_t part, r, bucket, half
         cdef Key key
+        touch(&self.keys[0, 0], sizeof(Key), self.start_of(task.start), self.start_of(task.stop))
         for part in range(task.start, task.stop):
             for r in range(self.start_of(part), self.start_of(part + 1)):
                 key, bucket, half = self.key_of(r), 0, self.cursors.shape[1] // 2

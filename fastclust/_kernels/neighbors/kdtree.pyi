@@ -1,3 +1,5 @@
+from typing import Any
+
 from numpy import ndarray
 
 class KdTree:
@@ -7,4 +9,6 @@ class KdTree:
     nodes: ndarray
     boxes: ndarray
     leaves: ndarray
-    def __init__(self, order: ndarray, starts: ndarray, depths: ndarray, leaf_boxes: ndarray) -> None: ...
+    def __init__(
+        self, order: ndarray, starts: ndarray, depths: ndarray, leaf_boxes: ndarray, pool: Any
+    ) -> None: ...

@@ -10,8 +10,10 @@ import numpy as np
 
 
 cdef class Points:
-    def __init__(self, Py_ssize_t n, Py_ssize_t d, Shape shape=SUM):
-        self.n, self.d, self.shape, self.versions = n, d, shape, np.zeros(n, np.int32)
+    def __init__(self, Py_ssize_t n, Py_ssize_t d, Shape shape=SUM, bint filtered=True):
+        """Unless `filtered`, they can only be taken."""
+        self.n, self.d, self.shape = n, d, shape
+        self.versions = np.zeros(n, np.int32) if filtered else None
 
     cdef Terms read(self, Py_ssize_t i, const double* origin, double* out) noexcept nogil:
         return Terms(0, 0.5)

@@ -14,7 +14,7 @@ cdef class DenseMeans(Clusters):
     cdef const Table* table
     cdef double* offsets
     cdef int32_t* slot       # of each cluster's offset. Slot 0 holds zeros.
-    cdef int64_t used_slots
+    cdef int64_t used_slots, touched_slots
     cdef bint own_slots      # whether cluster i has slot i + 1 to itself
     cdef object storage
 

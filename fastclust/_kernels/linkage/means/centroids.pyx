@@ -14,6 +14,7 @@ from ...core.simd cimport LANES64, f64v, load64, splat64, store64
 from ...core.tile cimport PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, tile_differences
 from ...distances.source cimport Block
 from ...neighbors.points cimport Points, Terms
+from ...rows.pages cimport HUGE_PAGE, touch
 from ...rows.row_reader cimport prefetch_row, read_row, row_address
 from ..clusters cimport Merge, Method, gone_share, is_squared, unite_moments
 
@@ -22,17 +23,18 @@ import numpy as np
 
 cdef enum:
     STRIP = 8 * TILE_ROWS  # rows that are read once for all the panels of a block
+    TOUCHED_PAGES = 16     # huge ones, at a time
 
 
 @cython.final
 cdef class DenseMeans(Clusters):
-    """One cluster for each row. With `own_slots` the offsets lie in order, in twice the memory."""
+    """One cluster for each row. With `own_slots` the offsets lie in order, and `copy_from` must follow."""
 
     def __init__(self, Method method, moments, RowReader reader, bint own_slots=False):
         cdef Py_ssize_t n = reader.table.n, d = reader.table.d
         # Only a merge of two single rows takes a new slot.
         cdef double[:, ::1] offsets = np.empty((1 + (n if own_slots else n // 2), d))
-        cdef int32_t[::1] slot = np.zeros(n, np.int32)
+        cdef int32_t[::1] slot = (np.empty if own_slots else np.zeros)(n, np.int32)
         Clusters.__init__(self, method, moments, 1 + 0.1 * d, (STRIP + 2 * PANEL64 + 1) * d)
         offsets[0, :] = 0
         self.reader, self.table, self.d = reader, &reader.table, d
@@ -44,6 +46,16 @@ cdef class DenseMeans(Clusters):
         chosen, self.has_merged = np.empty(self.n, np.int64), source.has_merged
         pool.over(Copies(source, self, items, order, chosen, anchors), self.n, 15 + 5 * self.d)
         return chosen
+
+    def expect_merges(self, Py_ssize_t count, pool):
+        """Touch the next slots, for many rounds at once."""
+        cdef Py_ssize_t slots = len(self.storage[0]), size = self.d * sizeof(double)
+        if self.own_slots or min(self.used_slots + count, slots) <= self.touched_slots:
+            return
+        self.touched_slots = min(self.used_slots + max(count, TOUCHED_PAGES * HUGE_PAGE // size), slots)
+        cdef Touch step = Touch()
+        step.memory = <char*>self.offsets + self.used_slots * size
+        pool.over(step, (self.touched_slots - self.used_slots) * size, 0.1, HUGE_PAGE)
 
     cdef int costs_from(
         self, int64_t i, const int64_t* others, Py_ssize_t count, double* out, double* scratch
@@ -151,6 +163,14 @@ cdef inline void tile_of_means(
             sums[2 * r + half] = held[r]
 
 
+cdef class Touch(Step):
+    cdef char* memory
+
+    cdef int run(self, Task* task) except -1 nogil:
+        touch(self.memory, 1, task.start, task.stop)
+        return 0
+
+
 cdef class Copies(Step):
     cdef DenseMeans source, target
     cdef const int64_t[::1] items  # or None for all
@@ -165,14 +185,15 @@ cdef class Copies(Step):
     cdef int run(self, Task* task) except -1 nogil:
         cdef Py_ssize_t r, i, j, d = self.source.d
         cdef const double* anchor
+        touch(self.target.offsets + d, d * sizeof(double), task.start, task.stop)
         for r in range(task.start, task.stop):
             i = self.chosen[r] = self.order[r] if self.items is None else self.items[self.order[r]]
             anchor = read_row(self.source.table, i, &self.anchors[r, 0])
             for j in range(d):
                 self.anchors[r, j] = anchor[j]
             self.target.moments_of[r] = self.source.moments_of[i]
+            self.target.slot[r] = r + 1 if self.source.slot[i] else 0
             if self.source.slot[i]:
-                self.target.slot[r] = r + 1
                 memcpy(<double*>offset_of(self.target, r), offset_of(self.source, i), d * sizeof(double))
         return 0
 
@@ -183,8 +204,8 @@ cdef class MeanPoints(Points):
 
     cdef DenseMeans means
 
-    def __init__(self, DenseMeans means):
-        Points.__init__(self, means.n, means.d)
+    def __init__(self, DenseMeans means, bint filtered=True):
+        Points.__init__(self, means.n, means.d, filtered=filtered)
         self.means = means
 
     cdef Terms read(self, Py_ssize_t i, const double* origin, double* out) noexcept nogil:

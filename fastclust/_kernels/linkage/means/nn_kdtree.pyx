@@ -67,50 +67,85 @@ cdef class KdTreeLoop(MergeLoop):
     cdef readonly DenseMeans means
     cdef MergeBoxes boxes
     cdef WideNode* nodes
+    cdef double* blocks
+    cdef double* padding  # for the spare lanes of the last block
     cdef int32_t[::1] leaf_of
     cdef object storage
-    cdef Py_ssize_t d, n_wide
+    cdef Py_ssize_t d
+    # A twig is a node of a few leaves and nothing else. Its leaves come after all the upper nodes.
+    cdef Py_ssize_t n_upper
+    cdef int32_t[::1] roots, leaves  # for each upper node, the binary one that it stands for, and its leaves
+    cdef const Node* binary          # while the nodes are made
 
     def __init__(self, DenseMeans means, KdTree tree, MergeBoxes boxes, pool, earlier, chosen):
         MergeLoop.__init__(self, means, pool, earlier, chosen)
         cdef Py_ssize_t n = tree.n, d = tree.d
         cdef char[::1] nodes = np.empty(tree.n_nodes * sizeof(WideNode), np.int8)
-        cdef double[::1] blocks = np.zeros(n * (d + 2) + tree.n_nodes * (2 * d + 2) + LANES64)
-        cdef int32_t[:, ::1] wide = np.zeros((2, tree.n_nodes), np.int32)
+        cdef double[::1] blocks = np.empty(n * (d + 2) + tree.n_nodes * (2 * d + 2) + LANES64)
+        self.roots, self.leaves = np.empty((2, tree.n_nodes), np.int32)
         self.means, self.d, self.search_ns, self.merge_ns = means, d, min(100 * 1.7 ** d, n * d), 50 + 10 * d
         self.boxes = boxes
         if boxes is not None:
             self.search_ns *= 4
         self.storage, self.nodes, self.leaf_of = (nodes, blocks), <WideNode*>&nodes[0], np.empty(n, np.int32)
+        self.binary, self.blocks = tree.node_at, &blocks[0]
         with nogil:
-            self.widen(tree.node_at, tree.n_nodes, &wide[0, 0], &wide[1, 0], &blocks[0])
-        pool.over(bind(self, <StepMethod>KdTreeLoop.pack_leaves), self.n_wide, 10 * d * n / self.n_wide)
-        self.end_round()
+            self.widen(tree.n_nodes)
+        pool.over(bind(self, <StepMethod>KdTreeLoop.pack_leaves), self.n_upper, 15 * d * n / self.n_upper)
+        self.enclose_branches()
 
     def end_round(self):
         """Fit the boxes to the clusters again."""
-        cdef Py_ssize_t w
-        self.pool.over(bind(self, <StepMethod>KdTreeLoop.enclose_leaves), self.n_wide, 40 * self.d)
-        with nogil:
-            for w in reversed(range(1, self.n_wide)):
-                if not self.nodes[w].is_leaf:
-                    self.enclose(w)
+        node_ns = 2.0 * self.d * self.n / self.n_upper
+        self.pool.over(bind(self, <StepMethod>KdTreeLoop.enclose_twigs), self.n_upper, node_ns)
+        self.enclose_branches()
 
     cdef int pack_leaves(self, Task* task) except -1 nogil:
-        cdef Py_ssize_t w, i
+        cdef Py_ssize_t w, node, child
+        if task.index == 0:
+            store64(self.padding, splat64(0))
         for w in range(task.start, task.stop):
-            if self.nodes[w].is_leaf:
-                for i in range(self.nodes[w].first, self.nodes[w].first + self.nodes[w].count):
-                    self.leaf_of[i] = w
-                    self.write(i)
+            if self.leaves[w] == 1:
+                self.pack_leaf(w, self.roots[w])
+            elif self.leaves[w] <= USUAL_CHILDREN:
+                child = self.nodes[w].first
+                for node in range(self.roots[w], self.roots[w] + 2 * self.leaves[w] - 1):
+                    if not self.binary[node].right:
+                        self.nodes[child].parent = w
+                        self.pack_leaf(child, node)
+                        child += 1
+            self.enclose_twig(w)
         return 0
 
-    cdef int enclose_leaves(self, Task* task) except -1 nogil:
+    cdef void pack_leaf(self, Py_ssize_t w, Py_ssize_t node) noexcept nogil:
+        cdef Py_ssize_t i, start = self.binary[node].start, stop = self.binary[node].stop
+        cdef double* block = self.blocks + start * (self.d + 2)
+        self.nodes[w] = WideNode(block, start, stop - start, self.nodes[w].parent, True)
+        for i in range(start, stop):
+            self.leaf_of[i] = w
+            self.write(i)
+
+    cdef int enclose_twigs(self, Task* task) except -1 nogil:
         cdef Py_ssize_t w
-        for w in range(max(task.start, 1), task.stop):
-            if self.nodes[w].is_leaf:
-                self.enclose(w)
+        for w in range(task.start, task.stop):
+            self.enclose_twig(w)
         return 0
+
+    cdef void enclose_twig(self, Py_ssize_t w) noexcept nogil:
+        # If the upper node w is a twig or a leaf.
+        cdef Py_ssize_t child
+        if 1 < self.leaves[w] <= USUAL_CHILDREN:
+            for child in range(self.nodes[w].first, self.nodes[w].first + self.nodes[w].count):
+                self.enclose(child)
+        if w and self.leaves[w] <= USUAL_CHILDREN:
+            self.enclose(w)
+
+    cdef enclose_branches(self):
+        cdef Py_ssize_t w
+        with nogil:
+            for w in reversed(range(1, self.n_upper)):
+                if self.leaves[w] > USUAL_CHILDREN:
+                    self.enclose(w)
 
     cdef void enclose(self, Py_ssize_t w) noexcept nogil:
         # Writes the box of node w into its parent.
@@ -125,29 +160,31 @@ cdef class KdTreeLoop(MergeLoop):
             box[(2 + j) * parent.count] = extreme(lows + j * count, count, 1)
             box[(2 + d + j) * parent.count] = extreme(highs + j * count, count, -1)
 
-    cdef void widen(
-        self, const Node* binary, Py_ssize_t n_binary, int32_t* roots, int32_t* leaves, double* blocks
-    ) noexcept nogil:
-        # Wide node w stands for the binary node roots[w], which has leaves[w] under it.
-        cdef Py_ssize_t at, node, w = 0, n_wide = 1, d = self.d
-        cdef double* boxes = blocks + self.means.n * (d + 2)
-        cdef WideNode* wide
-        self.nodes[0].parent, leaves[0] = -1, (n_binary + 1) // 2
+    cdef void widen(self, Py_ssize_t n_binary) noexcept nogil:
+        # Makes the upper nodes but for the leaves among them.
+        cdef Py_ssize_t at, count, w = 0, n_wide = 1
+        cdef int32_t* roots = &self.roots[0]
+        cdef int32_t* leaves = &self.leaves[0]
+        cdef double* boxes = self.blocks + self.n * (self.d + 2)
+        self.nodes[0].parent, roots[0], leaves[0] = -1, 0, (n_binary + 1) // 2
         while w < n_wide:
-            wide, node = &self.nodes[w], roots[w]
-            wide.is_leaf = not binary[node].right
-            if wide.is_leaf:
-                wide.first, wide.count = binary[node].start, binary[node].stop - binary[node].start
-                wide.block = blocks + wide.first * (d + 2)
-            else:
-                wide.first, wide.block, roots[n_wide], leaves[n_wide] = n_wide, boxes, node, leaves[w]
-                wide.count = open_node(binary, roots + n_wide, leaves + n_wide)
-                for at in range(wide.count):
+            if leaves[w] > USUAL_CHILDREN:
+                roots[n_wide], leaves[n_wide] = roots[w], leaves[w]
+                count = open_node(self.binary, roots + n_wide, leaves + n_wide)
+                self.nodes[w].first, self.nodes[w].count = n_wide, count
+                for at in range(count):
                     self.nodes[n_wide + at].parent = w
-                n_wide += wide.count
-                boxes += wide.count * (2 * d + 2)
+                n_wide += count
             w += 1
-        self.n_wide = n_wide
+        self.n_upper = n_wide
+        for w in range(self.n_upper):
+            if 1 < leaves[w] <= USUAL_CHILDREN:
+                self.nodes[w].first, self.nodes[w].count = n_wide, leaves[w]
+                n_wide += leaves[w]
+            if leaves[w] > 1:
+                self.nodes[w].block, self.nodes[w].is_leaf = boxes, False
+                boxes += self.nodes[w].count * (2 * self.d + 2)
+        self.padding = boxes
 
     cdef int search(self, Py_ssize_t i, double limit, double* scratch) except -1 nogil:
         cdef Py_ssize_t j, child = i, node = self.leaf_of[i], count = self.nodes[node].count
