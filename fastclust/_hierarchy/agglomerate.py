@@ -147,7 +147,9 @@ class _Rule:
         return checked
 
     def matrix(self, merges: Merges, weights: np.ndarray | None, pool: ThreadPool) -> np.ndarray:
-        return (genie_merges(merges, self.gini, weights) if self.method == "genie" else merges).matrix(pool)
+        if self.method == "genie":
+            merges = genie_merges(merges, self.gini, weights)
+        return merges.matrix(pool, lowest_rows=self.connectivity is None and not self.is_spanning)
 
 
 def _tree_of_space(space: Space, rule: _Rule, weights: Any, pool: ThreadPool, report: Report) -> Dendrogram:

@@ -38,8 +38,9 @@ class Merges(NamedTuple):
         """Sorted by height. Ties stay in their order, or else go by their first row, then their second."""
         return Merges(*sort_edges(self.pairs, self.heights, pool, ties_by_row))
 
-    def matrix(self, pool: ThreadPool = SERIAL) -> np.ndarray:
-        return linkage_matrix(self.pairs, self.heights, STRETCH, pool)
+    def matrix(self, pool: ThreadPool = SERIAL, lowest_rows: bool = False) -> np.ndarray:
+        """It is quicker if each pair holds the `lowest_rows` of its two clusters, the lower first."""
+        return linkage_matrix(self.pairs, self.heights, STRETCH, lowest_rows, pool)
 
 
 class Copies(NamedTuple):

@@ -15,6 +15,7 @@ from .._kernels.neighbors.kdtree import KdTree
 from .._kernels.neighbors.knn_lists import NeighborLists
 from .._kernels.neighbors.knn_tree import LeafLists, Nearest
 from .._kernels.neighbors.tree_search import COLUMN_LIMIT, SHORT_WIDTH, TreeSearch
+from .._kernels.rows.pages import touch
 from .._kernels.rows.row_reader import RowReader
 from .kdtree import build_kdtree
 
@@ -57,6 +58,7 @@ class KdTreeSearch:
     def all_lists(self, k: int, report: Report) -> NeighborLists:
         """Exact lists of more than `k` for all rows, which are numbered in the tree's order."""
         lists, leaves = NeighborLists(self.tree.order, max(k + 1, SHORT_WIDTH)), len(self.tree.leaves)
+        touch((lists.keys, lists.items, lists.radius), self.pool)
         self.pool.over(LeafLists(self.kernel, lists), leaves, self.row_ns(k) * self.n / leaves, report=report)
         return lists
 

@@ -30,7 +30,10 @@ def linkage_merges(
     pool: ThreadPool,
     report: Report,
 ) -> Merges:
-    """The merges of two rows or more, by height unless the method lets heights fall."""
+    """The merges of two rows or more, by height unless the method lets heights fall.
+
+    Each names the lowest rows of its two clusters, the lower first.
+    """
     linkage, stages = Method[method.upper()], Stages(report)
     if copies := find_copies(space, pool):
         zeros = np.column_stack([copies.firsts[copies.rows], copies.rows]), np.zeros(len(copies.rows))

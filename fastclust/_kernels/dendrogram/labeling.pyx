@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from ..core.dispatcher cimport Method, Task, bind
 from ..core.simd cimport prefetch, prefetch_to_write
 from ..core.union_find cimport find_root
+from ..rows.pages cimport touch
 
 import numpy as np
 
@@ -38,14 +39,18 @@ def closes_cycle(const int64_t[:, ::1] pairs, Py_ssize_t n):
     return closes.base.view(bool)
 
 
-def linkage_matrix(pairs, heights, Py_ssize_t stretch, pool):
-    """Merge r joins the clusters that hold the two rows `pairs[r]`. They go a `stretch` at a time."""
-    cdef Numbering numbering = Numbering(np.ascontiguousarray(pairs), heights, stretch)
-    pool.over(bind(numbering, <Method>Numbering.start_rows), len(heights) + 1, 10)
+def linkage_matrix(pairs, heights, Py_ssize_t stretch, bint lowest_rows, pool):
+    """Merge r joins the clusters that hold the two rows `pairs[r]`. They go a `stretch` at a time.
+
+    If those are the `lowest_rows` of their clusters, and the lower comes first, no root need be looked up.
+    """
+    cdef Numbering numbering = Numbering(np.ascontiguousarray(pairs), heights, stretch, lowest_rows)
+    touch((numbering.rows.base, numbering.members.base), pool)
+    pool.over(bind(numbering, <Method>Numbering.start_rows), len(heights) + 1, 4)
     step = bind(numbering, <Method>Numbering.turn_stretch)
     while numbering.first < len(heights) or numbering.merged:
         numbering.count = min(len(heights) - numbering.first, stretch)
-        pool.over(step, max(numbering.count, numbering.merged), 30)
+        pool.over(step, max(numbering.count, numbering.merged), 6 if lowest_rows else 30)
         numbering.merge()
     return numbering.rows.base
 
@@ -58,12 +63,15 @@ cdef class Numbering:
     cdef uint32_t[::1] ends  # of the merges of the stretch: their roots at its start, and then their numbers
     cdef int32_t[::1] sizes
     cdef double[:, ::1] rows
+    cdef bint lowest_rows
     cdef Py_ssize_t first, count  # the stretch
     cdef Py_ssize_t merged        # the length of the one before it, whose rows are yet to be written
 
-    def __init__(self, const int64_t[:, ::1] pairs, const double[::1] heights, Py_ssize_t stretch):
+    def __init__(
+        self, const int64_t[:, ::1] pairs, const double[::1] heights, Py_ssize_t stretch, bint lowest_rows
+    ):
         cdef Py_ssize_t n = heights.shape[0] + 1
-        self.pairs, self.heights = pairs, heights
+        self.pairs, self.heights, self.lowest_rows = pairs, heights, lowest_rows
         self.rows = np.empty((n - 1, 4))
         self.members = np.empty((n, 2), np.int32)
         self.ends = np.empty(2 * min(stretch, n), np.uint32)
@@ -75,6 +83,7 @@ cdef class Numbering:
         cdef int32_t* sizes = &self.sizes[0]
         cdef Py_ssize_t r, count = self.count, number = self.members.shape[0] + self.first
         cdef int32_t a, b, b_wins, size
+        cdef bint lowest_rows = self.lowest_rows
         with nogil:
             for r in range(count):
                 prefetch_to_write(&members[ends[2 * min(r + AHEAD, count - 1)]])
@@ -82,6 +91,9 @@ cdef class Numbering:
                 a, b = root_of(members, ends[2 * r]), root_of(members, ends[2 * r + 1])
                 sizes[r] = size = -(members[a].link + members[b].link)
                 ends[2 * r], ends[2 * r + 1] = members[a].number, members[b].number
+                if lowest_rows:
+                    members[a] = Member(-size, number + r)
+                    continue
                 # The larger stays a root, so no path is longer than log n, though none is shortened.
                 # Writing both is quicker than waiting to learn which.
                 b_wins = -<int32_t>(members[b].link < members[a].link)
@@ -90,7 +102,7 @@ cdef class Numbering:
         self.first, self.merged = self.first + count, count
 
     cdef int start_rows(self, Task* task) except -1 nogil:
-        # Does what needs no order, such as the first touch of all memory.
+        # Does what needs no order.
         cdef Py_ssize_t i
         for i in range(task.start, task.stop):
             (<Member*>&self.members[i, 0])[0] = Member(-1, i)
@@ -115,6 +127,10 @@ cdef class Numbering:
         cdef const Member* members = <Member*>&self.members[0, 0]
         cdef const int64_t* rows = &self.pairs[self.first, 0]
         cdef Py_ssize_t at, last = 2 * stop - 1
+        if self.lowest_rows:
+            for at in range(2 * start, last + 1):
+                self.ends[at] = rows[at]
+            return
         # Most paths are short, and a step that proves idle costs less than a branch that cannot be predicted.
         for at in range(2 * start, last + 1):
             prefetch(&members[rows[min(at + 4 * AHEAD, last)]])

@@ -2,6 +2,7 @@
 
 from ..core.dispatcher cimport Step, Task
 from ..distances.source cimport Block
+from ..rows.pages cimport touch
 
 import numpy as np
 
@@ -49,5 +50,6 @@ def row_moments(Method method, Py_ssize_t n, weights, pool):
     cdef double[:, ::1] moments = np.empty((n, 3))
     cdef RowMoments step = RowMoments()
     step.method, step.weights, step.moments_of = method, weights, <Moments*>&moments[0, 0]
+    touch((moments.base,), pool)
     pool.over(step, n, 8)
     return moments.base

@@ -32,18 +32,20 @@ cdef class MergeLoop:
         self.state, self.keys, self.nearest = <State*>&room[skip], states[:, 0], states.view(np.int32)[:, 4]
         self.clusters, self.pool, self.roles, self.role = clusters, pool, roles.base, &roles[0]
         self.n, self.count, self.ceiling, self.earlier, self.chosen = n, n, INFINITY, earlier, chosen
-        self.heir, self.leaders = np.empty((2, n), np.int32)
+        self.heir, self.leaders = numbers = np.empty((2, n), np.int32)
         self.scratch = np.empty(clusters.scratch_size)
         if earlier is None:
             self.pairs, self.heights = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
+            touch((room.base, numbers, self.pairs.base, self.heights.base), pool)
         else:
+            touch((room.base, numbers), pool)
             self.pairs, self.heights, self.now = earlier.pairs, earlier.heights, earlier.now
             pool.over(bind(self, <StepMethod>MergeLoop.number), n, 3)
         pool.over(bind(self, <StepMethod>MergeLoop.inherit), n, 15)
         self.earlier = self.chosen = None
 
     def merges(self):
-        """The pairs of rows and the costs of the merges so far. Children come before their parents."""
+        """The lowest rows of both clusters, and the cost, of each merge so far. Children come first."""
         return self.pairs.base[: self.now], self.heights.base[: self.now]
 
     def items(self):
@@ -130,7 +132,7 @@ cdef class MergeLoop:
         pass
 
     cdef void expect(self, Py_ssize_t i, int stage) noexcept nogil:
-        # Cluster i nears the top of the heap, in stages 0 and 1, so its data may be fetched from memory.
+        # The turn of cluster i nears, in stages 0 and 1, so its data may be fetched from memory.
         pass
 
     cdef int number(self, Task* task) except -1 nogil:
@@ -141,11 +143,6 @@ cdef class MergeLoop:
 
     cdef int inherit(self, Task* task) except -1 nogil:
         cdef Py_ssize_t i
-        touch(&self.heir[0], sizeof(int32_t), task.start, task.stop)
-        touch(&self.leaders[0], sizeof(int32_t), task.start, task.stop)
-        if self.earlier is None and self.n > 1:
-            touch(&self.pairs[0, 0], 2 * sizeof(int64_t), task.start, min(task.stop, self.n - 1))
-            touch(&self.heights[0], sizeof(double), task.start, min(task.stop, self.n - 1))
         for i in range(task.start, task.stop):
             self.role[i] = FREE
             if self.earlier is None:
@@ -197,11 +194,15 @@ cdef class MergeLoop:
         return 0
 
     cdef int merge_matched(self, Task* task) except -1 nogil:
-        cdef Py_ssize_t r, run = 0
+        cdef Py_ssize_t r, at, end, run = 0
         for r in range(task.start, task.stop):
             while r >= self.runs[run, 0]:
                 run += 1
-            merge(self, self.leaders[r + <Py_ssize_t>self.runs[run, 1]], self.now + r, <double*>task.scratch)
+            at, end = r + <Py_ssize_t>self.runs[run, 1], min(<Py_ssize_t>self.runs[run, 0], task.stop)
+            if r + 2 * AHEAD < end:
+                self.expect(self.leaders[at + 2 * AHEAD], 0)
+                self.expect(self.leaders[at + AHEAD], 1)
+            merge(self, self.leaders[at], self.now + r, <double*>task.scratch)
         return 0
 
 

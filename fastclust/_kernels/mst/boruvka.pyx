@@ -48,11 +48,13 @@ cdef class Forest:
         cdef Py_ssize_t n = len(lists.rank)
         self.n, self.count, self.lists, self.pool = n, n, lists, pool
         self.label = self.labels = np.zeros(n + LABEL_PADDING, np.int32)[:n]
-        self.nearest, self.parent, self.old_parent = np.empty((3, n), np.int32)
+        self.nearest, self.parent, self.old_parent = numbers = np.empty((3, n), np.int32)
         self.distance = self.distances = np.empty(n + 2)
         self.exit_row = np.empty(n, np.int64)
         self.edges, self.lengths = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
-        pool.over(bind(self, <Method>Forest.plant_rows), n, 8)
+        touch((self.labels, numbers, self.distances, self.exit_row.base, *self.tree()), pool)
+        self.distance[n], self.distance[n + 1] = INFINITY, -1
+        pool.over(bind(self, <Method>Forest.plant_rows), n, 2)
 
     def shortest(self):
         """The length of each component's shortest known edge."""
@@ -105,13 +107,6 @@ cdef class Forest:
         cdef Py_ssize_t i
         for i in range(task.start, task.stop):
             self.label[i], self.nearest[i], self.distance[i], self.exit_row[i] = i, -1, 0, self.n
-        touch(&self.parent[0], sizeof(int32_t), task.start, task.stop)
-        touch(&self.old_parent[0], sizeof(int32_t), task.start, task.stop)
-        if self.n > 1:
-            touch(&self.edges[0, 0], 2 * sizeof(int64_t), task.start, min(task.stop, self.n - 1))
-            touch(&self.lengths[0], sizeof(double), task.start, min(task.stop, self.n - 1))
-        if task.index == 0:
-            self.distance[self.n], self.distance[self.n + 1] = INFINITY, -1
         return 0
 
     cdef int update_rows(self, Task* task) except -1 nogil:

@@ -85,6 +85,7 @@ def sort_edges(pairs, lengths, pool, bint ties_by_row):
         return pairs, lengths
     pairs, lengths = np.ascontiguousarray(pairs), np.ascontiguousarray(lengths)
     cdef EdgeSort sort = EdgeSort(pairs, lengths, ties_by_row, parts)
+    touch((sort.keys.base, sort.pairs_out.base, sort.lengths_out.base), pool)
     pool.over(bind(sort, <Method>EdgeSort.count_parts), parts, 8 * n / parts)
     counts = sort.cursors.base.T
     counts[:] = counts.cumsum().reshape(counts.shape) - counts
@@ -134,7 +135,6 @@ cdef class EdgeSort:
     cdef int count_parts(self, Task* task) except -1 nogil:
         cdef Py_ssize_t part, r, bucket, half
         cdef Key key
-        touch(&self.keys[0, 0], sizeof(Key), self.start_of(task.start), self.start_of(task.stop))
         for part in range(task.start, task.stop):
             for r in range(self.start_of(part), self.start_of(part + 1)):
                 key, bucket, half = self.key_of(r), 0, self.cursors.shape[1] // 2

@@ -4,6 +4,7 @@ cimport cython
 
 from ..core.dispatcher cimport Method, bind
 from ..distances.source cimport SUM
+from ..rows.pages cimport touch
 from ..rows.row_reader cimport RowReader, read_row
 
 import numpy as np
@@ -22,6 +23,7 @@ cdef class Points:
         """The chosen points, rounded to float64."""
         self.chosen, self.zeros = np.asarray(chosen, np.int64), np.zeros(self.d)
         self.taken = taken = np.empty((len(chosen), self.d))
+        touch((taken,), pool)
         pool.over(bind(self, <Method>Points.read_chosen), len(chosen), 5 + 3 * self.d)
         self.taken = None
         return taken

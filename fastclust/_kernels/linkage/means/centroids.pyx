@@ -14,7 +14,7 @@ from ...core.simd cimport LANES64, f64v, load64, splat64, store64
 from ...core.tile cimport PANEL64, SQUARES, TILE_ROWS, TILE_SUMS, tile_differences
 from ...distances.source cimport Block
 from ...neighbors.points cimport Points, Terms
-from ...rows.pages cimport HUGE_PAGE, touch
+from ...rows.pages cimport touch
 from ...rows.row_reader cimport prefetch_row, read_row, row_address
 from ..clusters cimport Merge, Method, gone_share, is_squared, unite_moments
 
@@ -23,7 +23,7 @@ import numpy as np
 
 cdef enum:
     STRIP = 8 * TILE_ROWS  # rows that are read once for all the panels of a block
-    TOUCHED_PAGES = 16     # huge ones, at a time
+    TOUCHED_VALUES = 1 << 22  # of offsets, at a time
 
 
 @cython.final
@@ -39,23 +39,21 @@ cdef class DenseMeans(Clusters):
         offsets[0, :] = 0
         self.reader, self.table, self.d = reader, &reader.table, d
         self.used_slots, self.own_slots = 1, own_slots
-        self.storage, self.offsets, self.slot = (offsets, slot), &offsets[0, 0], &slot[0]
+        self.storage, self.offsets, self.slot = (offsets.base, slot.base), &offsets[0, 0], &slot[0]
 
     def copy_from(self, DenseMeans source, items, order, anchors, pool):
         """Become the clusters `items[order]` of `source`, and return those. `reader` reads `anchors`."""
         chosen, self.has_merged = np.empty(self.n, np.int64), source.has_merged
+        touch((chosen, self.moments, *self.storage, *([anchors] if items is None else [])), pool)
         pool.over(Copies(source, self, items, order, chosen, anchors), self.n, 15 + 5 * self.d)
         return chosen
 
     def expect_merges(self, Py_ssize_t count, pool):
         """Touch the next slots, for many rounds at once."""
-        cdef Py_ssize_t slots = len(self.storage[0]), size = self.d * sizeof(double)
-        if self.own_slots or min(self.used_slots + count, slots) <= self.touched_slots:
-            return
-        self.touched_slots = min(self.used_slots + max(count, TOUCHED_PAGES * HUGE_PAGE // size), slots)
-        cdef Touch step = Touch()
-        step.memory = <char*>self.offsets + self.used_slots * size
-        pool.over(step, (self.touched_slots - self.used_slots) * size, 0.1, HUGE_PAGE)
+        offsets = self.storage[0]
+        if not self.own_slots and min(self.used_slots + count, len(offsets)) > self.touched_slots:
+            self.touched_slots = self.used_slots + max(count, TOUCHED_VALUES // self.d)
+            touch((offsets[self.used_slots : self.touched_slots],), pool)
 
     cdef int costs_from(
         self, int64_t i, const int64_t* others, Py_ssize_t count, double* out, double* scratch
@@ -163,14 +161,6 @@ cdef inline void tile_of_means(
             sums[2 * r + half] = held[r]
 
 
-cdef class Touch(Step):
-    cdef char* memory
-
-    cdef int run(self, Task* task) except -1 nogil:
-        touch(self.memory, 1, task.start, task.stop)
-        return 0
-
-
 cdef class Copies(Step):
     cdef DenseMeans source, target
     cdef const int64_t[::1] items  # or None for all
@@ -185,7 +175,6 @@ cdef class Copies(Step):
     cdef int run(self, Task* task) except -1 nogil:
         cdef Py_ssize_t r, i, j, d = self.source.d
         cdef const double* anchor
-        touch(self.target.offsets + d, d * sizeof(double), task.start, task.stop)
         for r in range(task.start, task.stop):
             i = self.chosen[r] = self.order[r] if self.items is None else self.items[self.order[r]]
             anchor = read_row(self.source.table, i, &self.anchors[r, 0])

@@ -16,6 +16,7 @@ from ...core.simd cimport (
     store64,
 )
 from ...neighbors.kdtree cimport MOST_COLUMNS, MOST_LEAF_ROWS, KdTree, Node
+from ...rows.pages cimport touch
 from ..clusters cimport WARD, Merge
 from ..merge_loop cimport NEVER, MergeLoop, is_nearer, set_nearest
 from .centroids cimport DenseMeans, cost_of, offset_of, squared_distance
@@ -88,6 +89,7 @@ cdef class KdTreeLoop(MergeLoop):
         if boxes is not None:
             self.search_ns *= 4
         self.storage, self.nodes, self.leaf_of = (nodes, blocks), <WideNode*>&nodes[0], np.empty(n, np.int32)
+        touch((blocks.base[: n * (d + 2)], self.leaf_of.base), pool)
         self.binary, self.blocks = tree.node_at, &blocks[0]
         with nogil:
             self.widen(tree.n_nodes)
