@@ -228,17 +228,21 @@ class Linkage:
 
 
 class SizeLimits:
-    """`_kmeans/limits/assigner.py`, set by bench/test_size_limits.py."""
+    """`_kmeans/limits/`, set by bench/test_size_limits.py and its case in bench/test_cores.py."""
 
-    MOVE_NS = 6e3  # to move a row out of a cluster that has too many
-    SAMPLED_MOVES = 20  # for each cluster, when a sample corrects the prices
-    LEAST_STRIDE = 5
-    STRIDE_STEP = 5  # from one sample to the next
-    PRESEARCH_SHARE = 0.4  # what a search of samples and their moves cost, in searches of all rows
     MOMENTUM = 0.5  # the share of their last change by which the prices go ahead
-    # A guess at how far the prices will move apart, over how far they last did.
-    REACH = 1.5
-    REACH_AFTER_A_SAMPLE = 0.6
+    # The rows for each cluster in a sample, and the share of all rows above which an excess calls for it.
+    SAMPLES = (64, 1 / 4), (400, 1 / 32)
+    LEAST_STRIDE = 5
+    LEAST_ROWS_A_CLUSTER = 200  # for any sample
+    NOISE = 4  # a sample's excess of so many rows for each cluster means nothing
+    # In searches of all rows: a transport that is likely to take longer than the first starts on samples,
+    # and one that turns out longer than the second goes back to them.
+    PRESEARCH_SHARE, SLOW_TRANSPORT = 0.4, 2
+    VALUE_NS = 2  # for each value that the transport reads
+    ROUND_NS = 100e3  # the serial part of a round of Newton's method,
+    THREADS = 4  # and the number that are taken to share the rest
+    PATIENCE = 0.7  # rounds without a gain may take this share of the time that the transport would
 
 
 class OneColumn:

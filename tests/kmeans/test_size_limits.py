@@ -9,7 +9,13 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment, linprog
 
 import fastclust as fc
-from fastclust._core import routes
+from fastclust._core import routes, tuning
+from fastclust._core.threads import SERIAL
+from fastclust._kmeans.assign.single_pass import all_rdists
+from fastclust._kmeans.limits.labeling import Costs, Labeling
+from fastclust._kmeans.limits.limits import check_limits
+from fastclust._kmeans.lloyd.data import open_data
+from fastclust._neighbors.filters import fill_panels
 
 from ..naive import kmeans as naive
 from .tables import KINDS, col, seeds, table
@@ -65,6 +71,58 @@ def test_a_sample_only_hastens_the_prices(kind):
     X = table(kind, 600, 2)
     with routes.forced("size limits", "sampled"):
         check_cheapest(X, fc.kmeans(X, 6, max_iter=3, algorithm="lloyd", min_size=95, max_size=104), 95, 104)
+
+
+@pytest.mark.parametrize("far", [1e6, 1e9, 1e30])
+@pytest.mark.parametrize(("low", "high"), [(38, 42), (40, 40)])
+def test_the_huge_price_of_a_far_start_leaves_no_rounding_behind(far, low, high):
+    X = table("blobs", 200, 2)
+    for iterations in 1, 2:
+        start = np.vstack([X[:4], [far, 0]])
+        fit = fc.kmeans(X, 5, init=start, max_iter=iterations, min_size=low, max_size=high)
+        check_cheapest(X, fit, low, high)
+
+
+@pytest.mark.filterwarnings("ignore:X has only")
+@pytest.mark.parametrize("metric", ["sqeuclidean", "manhattan"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_newtons_steps_only_hasten_the_prices(kind, metric, monkeypatch):
+    monkeypatch.setattr(tuning.SizeLimits, "PATIENCE", 1e9)  # so that small data takes them
+    X, (low, high) = table(kind, 300, 3), (28, 31)
+    fit = fc.kmeans(X, 10, metric=metric, init=X[:10], max_iter=2, min_size=low, max_size=high)
+    check_cheapest(X, fit, low, high)
+
+
+def test_newtons_steps_leave_few_rows_to_the_transport(monkeypatch):
+    excesses, transport = [], Labeling.transport
+    monkeypatch.setattr(
+        Labeling, "transport", lambda self: excesses.append(self.now.excess) or transport(self)
+    )
+    X = np.random.default_rng(0).normal(size=(20_000, 4))
+    fc.kmeans(X, 20, init=X[:20], max_iter=2, min_size=950, max_size=1050)
+    assert np.bincount(fc.assign(X, X[:20])[0]).max() > 2000 and 0 < max(excesses) < 300
+
+
+@pytest.mark.parametrize("kind", ["blobs", "integers", "heavy"])
+@pytest.mark.parametrize("stride", [1, 5])
+def test_labels_follow_changing_prices_with_ties_to_the_lowest(kind, stride):
+    X, rng, k = table(kind, 3000, 3), np.random.default_rng(0), 40
+    weights = rng.integers(3, size=len(X)) * 1.0
+    points = open_data(X, "sqeuclidean", weights, SERIAL, None).points
+    limits, centers = check_limits(None, 1e9, points, k), points.centers_at(points.pick(np.arange(k)))
+    costs, prices, widths = Costs(points, centers, limits, SERIAL), np.zeros(k), np.zeros(k)
+    fill_panels(costs.panels, SERIAL)
+    labeling, amounts = Labeling(costs, stride), limits.amounts[::stride]
+    labeling.start(
+        prices, widths, np.full(len(X), -1, np.int32), stride * amounts.sum() * (np.arange(k) == 0)
+    )
+    exact = all_rdists(points, centers, SERIAL)[::stride]
+    for size in 1, 1 / 16, 8, 1 / 256, 0, 1:
+        prices = prices + size * rng.integers(-1, 2, k)
+        labeling.follow(prices, widths)
+        expected = (exact + np.outer(amounts > 0, prices)).argmin(axis=1)
+        np.testing.assert_array_equal(labeling.labels, expected)
+        np.testing.assert_array_equal(labeling.now.loads, stride * np.bincount(expected, amounts, k))
 
 
 def test_more_centres_than_one_scan_holds():

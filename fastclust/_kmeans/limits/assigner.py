@@ -9,22 +9,22 @@ import numpy as np
 from ..._core import routes
 from ..._core.threads import ThreadPool
 from ..._core.tuning import SizeLimits
-from ..._kernels.kmeans.limits.priced_search import PricedSearch
-from ..._kernels.kmeans.limits.transport import Arcs, Transport
-from ..._neighbors.filters import fill_panels, serving_filters
+from ..._kernels.kmeans.limits.relabel import Relabeling
+from ..._neighbors.filters import fill_panels
 from ..assign.assigner import Assigner
-from ..assign.single_pass import total_cost
-from ..assign.yinyang import center_panels, row_codes
-from ..problem.labels import list_members, no_labels
+from ..problem.labels import no_labels
 from ..problem.points import Points
+from .labeling import Costs, Labeling
 from .limits import Limits
+from .newton import Newton
 from .split_rows import round_split_rows
+
+# Prices that end below those at the start by more than this factor have lost too many digits.
+MOST_CANCELLING = 1e3
 
 
 class LimitedAssigner(Assigner):
     """Keeps a price for each cluster. The last prices are a close start for the next."""
-
-    _reach: float  # a guess at how far the next transport will move the prices apart
 
     def __init__(self, points: Points, limits: Limits, pool: ThreadPool) -> None:
         super().__init__(points, pool)
@@ -34,98 +34,80 @@ class LimitedAssigner(Assigner):
         self._place(centers)
         if is_first := not len(self._prices):
             self._start()
-        fill_panels(self._panels, self._pool)
+        fill_panels(self._costs.panels, self._pool)
+        last_prices = self._prices
         self._propose()
-        if is_first:
-            self.labels[:] = self._proposed
-            return self._points.n
-        rows = np.flatnonzero(self._proposed != self.labels)
+        if not is_first:
+            self._trend = self._prices - last_prices
+        relabeling = Relabeling(self.labels, self._proposed)
         # Neither ties nor the rounding of split rows may keep the loop from settling.
-        if len(rows) and self._prices.any() and not self._saves(rows):
-            amounts = self._limits.amounts
-            rows = rows[:0] if amounts is None else rows[amounts[rows] == 0]
-        self.labels[rows] = self._proposed[rows]
-        return len(rows)
+        keep = not is_first and self._prices.any() and not self._saves(relabeling)
+        if keep and self._limits.amounts is None:
+            return 0
+        held = self._limits.amounts if keep else None
+        return int(self._pool.over(relabeling.take(held), self._points.n, 0.5).sum())
 
     def _start(self) -> None:
-        points, k = self._points, self.centers.k
-        self._prices = np.zeros(k)
-        # Of the last assignment: the change in the prices, the excess that it began with, and its loads.
-        self._trend, self._first_excess, self._loads = np.zeros(k), 0.0, np.zeros(k)
-        name = "sparse" if points.rows.sparse else _filter_for(points)
-        self._panels = center_panels(name, points, self.centers, np.arange(k, dtype=np.int32))
-        self._codes = row_codes(points, self._panels.filter, self._pool)
-        self._row_ns = 3 * points.distance_ns + k * (0.2 + points.distance_ns / 25)
+        k = self.centers.k
+        self._costs, self._newton = Costs(self._points, self.centers, self._limits, self._pool), Newton(k)
+        # Of the last assignment: its prices, their change, its loads, and the excess that it began with.
+        self._prices, self._trend, self._loads = np.zeros((3, k))
+        self._first_excess = float(self._points.n)
+        self._loads[0] = self._limits.total  # where rows without a label count
 
     def _propose(self) -> None:
         """While the prices are far off, samples correct them. Then all rows take part."""
-        first_prices, excesses = self._prices.copy(), []
-        ahead = first_prices + SizeLimits.MOMENTUM * self._trend
-        self._prices[:] = np.where(np.sign(ahead) == np.sign(first_prices), ahead, 0)
-        self._reach = SizeLimits.REACH * float(np.ptp(self._trend))
-
-        # What the last assignment needed, this one will likely need, so it starts on ever larger samples.
-        stride = self._stride_for(self._first_excess, SizeLimits.PRESEARCH_SHARE)
-        while stride > 1:
-            search, loads = self._search(stride)
-            excesses.append(self._excess_rows(loads))
-            self._transport(search, loads, stride)
-            finer = max(stride // SizeLimits.STRIDE_STEP | 1, SizeLimits.LEAST_STRIDE)
-            stride = finer if 2 * finer < stride else 1
-
+        self._excesses: list[float] = []
+        ahead = self._prices + SizeLimits.MOMENTUM * self._trend
+        self._prices = np.where(np.sign(ahead) == np.sign(self._prices), ahead, 0)
+        self._correct_on_samples(self._first_excess, self.labels)  # It will likely need what the last did.
         last_excess = math.inf
         while True:
-            search, self._loads = self._search(1)
-            excesses.append(excess := self._excess_rows(self._loads))
-            if excess >= last_excess / 2 or (stride := self._stride_for(excess, 1)) == 1:
+            labeling = self._approached(Labeling(self._costs, 1, self._proposed), self.labels, 0)
+            self._loads, excess = labeling.now.loads, labeling.now.excess
+            slow = self._searches(excess) > SizeLimits.SLOW_TRANSPORT
+            if not (slow and excess < last_excess / 2 and self._correct_on_samples(excess, self._proposed)):
                 break
-            self._transport(search, self._loads, stride)
             last_excess = excess
-        if excess:
-            self._take(self._transport(search, self._loads, 1).moved_pieces())
-        self._trend, self._first_excess = self._prices - first_prices, excesses[0]
+        self._first_excess = self._excesses[0]
+        while not self._finish(labeling):
+            labeling = Labeling(self._costs, 1, self._proposed)
+            labeling.start(self._prices, self._newton.widths, self.labels, self._loads)
 
-    def _stride_for(self, excess: float, share: float) -> int:
-        """That of a sample, if moving so many rows would take longer than this share of a search. Else 1."""
-        stride = int(excess / (SizeLimits.SAMPLED_MOVES * self.centers.k)) | 1
-        slow = stride > 1 and excess * SizeLimits.MOVE_NS > share * self._points.n * self._row_ns
-        route = routes.choose("size limits", sampled=slow if excess else None, all_rows=True)
-        return max(stride, SizeLimits.LEAST_STRIDE) if route == "sampled" else 1
+    def _correct_on_samples(self, excess: float, previous: np.ndarray) -> bool:
+        """On ever larger ones, if an excess of so many rows calls for that. Returns whether it does."""
+        n, k = self._points.n, self.centers.k
+        sizes = [rows * k for rows, share in SizeLimits.SAMPLES if excess > share * n]
+        pays = n > SizeLimits.LEAST_ROWS_A_CLUSTER * k and self._searches(excess) > SizeLimits.PRESEARCH_SHARE
+        if routes.choose("size limits", sampled=pays if sizes else None, all_rows=True) == "all_rows":
+            return False
+        for stride in dict.fromkeys(max(n // size | 1, SizeLimits.LEAST_STRIDE) for size in sizes):
+            enough = SizeLimits.NOISE * stride * k
+            labeling = self._approached(Labeling(self._costs, stride), previous, enough)
+            if labeling.now.excess > 2 * enough:
+                self._prices = labeling.transport()[0]
+        return True
 
-    def _search(self, stride: int) -> tuple[PricedSearch, np.ndarray]:
-        """And the loads of the clusters. A sample estimates them from how its own labels have changed."""
-        points, amounts, k = self._points, self._limits.amounts, self.centers.k
-        costs = self._codes, self._panels, self.centers, points.objective.root
-        search = PricedSearch(*costs, amounts, self._prices, self._proposed, self._reach, stride)
-        sample = self.labels[::stride]
-        loads = self._pool.over(search, len(sample), self._row_ns, worst_ns=k * points.distance_ns).sum(
-            axis=0
-        )
-        if stride > 1:
-            before = np.bincount(sample, None if amounts is None else amounts[::stride], k)
-            loads = self._loads + stride * (loads - before)
-        return search, loads
+    def _searches(self, excess: float) -> float:
+        """How many searches of all rows take as long as the transport of so many."""
+        return excess * self._costs.move_ns / (self._points.n * self._costs.row_ns)
 
-    def _excess_rows(self, loads: np.ndarray) -> float:
-        """By how many rows of mean weight the clusters miss the sizes that their prices ask for."""
-        low, high, _, total = self._limits
-        wanted = np.select([self._prices > 0, self._prices < 0], [high, low], loads.clip(low, high))
-        return float(np.abs(loads - wanted).sum() * self._points.n / total)
+    def _approached(self, labeling: Labeling, previous: np.ndarray, enough: float) -> Labeling:
+        labeling.start(self._prices, self._newton.widths, previous, self._loads)
+        self._excesses.append(labeling.now.excess)
+        self._newton.approach(labeling, enough)
+        self._prices = labeling.now.prices
+        return labeling
 
-    def _transport(self, search: PricedSearch, loads: np.ndarray, stride: int) -> Arcs:
-        points, (low, high, amounts, _) = self._points, self._limits
-        k, labels = self.centers.k, np.ascontiguousarray(self._proposed[::stride])
-        weights = None if amounts is None else np.ascontiguousarray(amounts[::stride])
-        members, root = list_members(labels, weights, k, self._pool), points.objective.root
-        arcs = Arcs(points.reader, self.centers, root, amounts, search, self._prices, members, stride)
-        self._pool.over(arcs, k, 200 + 6 * len(labels) / k)
-        before = self._prices.copy()
-        for backward in False, True:
-            step = Transport(arcs, self._prices, loads, low, high, backward)
-            while self._pool.over(step, 1, 0).any():
-                pass
-        self._reach = SizeLimits.REACH_AFTER_A_SAMPLE * float(np.ptp(self._prices - before))
-        return arcs
+    def _finish(self, labeling: Labeling) -> bool:
+        """Move the last rows. Returns False if the prices fell so far that their rounding may have misled."""
+        largest = np.abs(self._prices).max()
+        self._loads = labeling.now.loads
+        if labeling.now.excess:
+            self._prices, self._loads, arcs = labeling.transport()
+            self._take(arcs.moved_pieces())
+        self._prices = self._prices - min(max(self._prices.min(), 0), self._prices.max())  # what all share
+        return bool(largest <= MOST_CANCELLING * np.abs(self._prices).max())
 
     def _take(self, pieces: np.ndarray) -> None:
         rows, clusters = pieces[:, :2].T.astype(np.intp)
@@ -134,16 +116,9 @@ class LimitedAssigner(Assigner):
             for row, cluster in round_split_rows(pieces[pieces[:, 2] < self._limits.amounts[rows]]):
                 self._proposed[row] = cluster
 
-    def _saves(self, rows: np.ndarray) -> bool:
-        weights = self._points.weights
-        moved = self._points.subset(rows, None if weights is None else weights[rows])
-        new, old = (
-            total_cost(moved, self.centers, labels[rows], self._pool)
-            for labels in (self._proposed, self.labels)
-        )
+    def _saves(self, relabeling: Relabeling) -> bool:
+        points = self._points
+        step = relabeling.saving(points.exact_reader, self.centers, points.weights, points.objective.root)
+        costs = self._pool.over(step, points.n, 1 + points.distance_ns / 4, worst_ns=2 * points.distance_ns)
+        new, old = map(math.fsum, costs.T.tolist())
         return new < old
-
-
-def _filter_for(points: Points) -> str:
-    """The quickest whose scores are rdists."""
-    return next(name for name in serving_filters(points.d, points.objective.manhattan) if name != "int8")

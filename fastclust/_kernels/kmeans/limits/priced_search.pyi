@@ -1,4 +1,4 @@
-from typing import Any, final
+from typing import final
 
 from numpy import ndarray
 
@@ -7,7 +7,7 @@ from ...distances.centers import Centers
 from ...filters.filter import Codes, Panels
 
 @final
-class PricedSearch(Step):
+class PricedSearch:
     def __init__(
         self,
         codes: Codes,
@@ -15,16 +15,13 @@ class PricedSearch(Step):
         centers: Centers,
         root: bool,
         amounts: ndarray | None,
-        prices: ndarray,
-        labels: ndarray,
-        reach: float,
         stride: int,
+        labels: ndarray,
+        leads: ndarray,
     ) -> None: ...
-    @property
-    def tiers(self) -> Any: ...
-    @property
-    def masks(self) -> Any: ...
-    @property
-    def reach(self) -> float: ...
+    def start(self, prices: ndarray, previous: ndarray, widths: ndarray, borders: ndarray) -> Step: ...
+    def follow(self, prices: ndarray, widths: ndarray, borders: ndarray) -> Step: ...
+    def grade(self, grades: ndarray) -> Step: ...
+    def gaps(self, count: int) -> ndarray: ...
     def bounds(self) -> ndarray: ...
     def tier_floors(self) -> ndarray: ...
