@@ -168,7 +168,9 @@ def dense_spanning(n, d, min_samples):
         return fc.mst(X, min_samples=min_samples)
 
     shape = f"mst {n:,} x {d}, min_samples={min_samples:,}"
-    return route("cores", "selection", shape, lambda: mixture(n, d), call, lambda tree, X: tree[1].sum())
+    return route(
+        "many_neighbors", "selection", shape, lambda: mixture(n, d), call, lambda tree, X: tree[1].sum()
+    )
 
 
 def of_sentences(job, name, n, k):

@@ -64,14 +64,15 @@ class Neighbors:
     ENCODING_QUERIES = 32  # the exact search of so many takes as long as encoding all items
 
 
-class CoreSelection:
+class ManyNeighbors:
     """`_neighbors/selection.py`, set by the cases of `min_samples` in bench/test_routes.py."""
 
     LEAST_NEIGHBORS = 128
     INSERTION_NS = 80  # into a sorted list, apart from moving its entries
-    TREE_INSERTIONS = 2.4  # for each entry of a list that a kd-tree fills
+    TREE_INSERTIONS = 1.7  # for each entry of a list that a kd-tree fills
     PAIR_NS = 2  # to select among distances, apart from computing them
-    LEAF_ROWS = 256
+    NEIGHBOR_NS = 20  # to keep each of those that are selected
+    LEAF_ROWS = 64
     MOST_CANDIDATES = 2**17  # of a usual row, which keeps tasks short and blocks small
 
 

@@ -46,7 +46,7 @@ def core_distances(
     own = None if weights is None else weights[rows]
     pool.over(CoreDistances(lists.keys, lists.items, own, own, enough, cores), n, 2 * lists.keys.shape[1])
     if selects(space, k := usual_neighbors(min_samples, weights, n)):
-        cores = Selection(space, k, enough, weights).cores(pool, portion(report, 0, 0.9))[rows]
+        cores = Selection(space, pool, portion(report, 0, 0.9)).cores(k, enough, weights)[rows]
         report = portion(report, 0.9, 1)
     short = np.flatnonzero(np.isnan(cores))  # of lists that were too short
     short = short[rows[short].argsort()]

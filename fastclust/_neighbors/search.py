@@ -5,13 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from .._core import routes
-from .._core.progress import Report, silent
+from .._core.progress import Report, portion, silent
 from .._core.resources import require_memory
 from .._core.threads import LONGEST_TASK_NS, ThreadPool
 from .._core.tuning import Neighbors
 from .._kernels.neighbors.knn_lists import NeighborLists
 from .._kernels.neighbors.knn_tiles import Refinement
 from .._metrics import SQUARES, Space
+from .selection import Selection, references, selects
 from .tiles import TileSearch, filterable
 from .tree_search import COLUMN_LIMIT, KdTreeSearch
 
@@ -72,7 +73,7 @@ Search = KdTreeSearch | SpaceTiles
 
 def neighbor_search(space: Space, k: int, pool: ThreadPool) -> Search:
     """The search that suits the `k` nearest among the rows of X."""
-    n = _references(space)
+    n = references(space)
     if space.norm is None or not _suits_kdtree(space):
         return SpaceTiles(space, n, pool)
     d, (reader, *further) = space.d, space.readers
@@ -92,22 +93,24 @@ def neighbor_search(space: Space, k: int, pool: ThreadPool) -> Search:
 
 def nearest(space: Space, k: int, pool: ThreadPool, report: Report = silent) -> tuple[np.ndarray, np.ndarray]:
     """The numbers and true distances of the `k` nearest rows of X: for each query, or else for each row."""
-    n = _references(space)
+    n = references(space)
     queries = np.arange(n, space.n, dtype=np.int64) if n < space.n else None
     count = space.n - n or n
     size = search_bytes(space, 0) + count * k * (16 if _suits_kdtree(space) else 32)
     require_memory(size, f"finding {k} neighbours of {count} rows", "pass fewer queries at a time")
-    indices, distances = neighbor_search(space, k, pool).nearest(k, queries, report)
+    if not selects(space, k):
+        indices, distances = neighbor_search(space, k, pool).nearest(k, queries, report)
+        return indices, space.restore(distances)
+    indices, distances = Selection(space, pool, portion(report, 0, 0.9)).nearest(k)
+    if len(left := np.flatnonzero(np.isnan(distances[:, -1]))):
+        search = neighbor_search(space, k, pool)
+        indices[left], distances[left] = search.nearest(k, left + n % space.n, portion(report, 0.9, 1))
     return indices, space.restore(distances)
 
 
 def search_bytes(space: Space, k: int) -> float:
     """About what a search needs for lists of `k`, apart from the filters, which it can do without."""
     return space.n * (9 * space.d + 12 * k + 60 if _suits_kdtree(space) else 14 * k + 250)
-
-
-def _references(space: Space) -> int:
-    return space.parts[0].n if space.parts else space.n
 
 
 def _suits_kdtree(space: Space) -> bool:

@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import fastclust as fc
 from fastclust._core import routes
-from fastclust._core.tuning import CoreSelection
+from fastclust._core.tuning import ManyNeighbors
 from fastclust._neighbors import cores
 
 from ..naive.linkage import kruskal
@@ -55,7 +55,7 @@ def test_given_distances_sparse_rows_and_functions():
 @pytest.mark.parametrize("min_samples", [1, 40, 250])
 def test_long_lists_are_made_in_batches(min_samples, route, monkeypatch):
     monkeypatch.setattr(cores, "MOST_ENTRIES", 1000)
-    with forced(route), routes.forced("cores", "lists"):
+    with forced(route), routes.forced("many_neighbors", "lists"):
         check(blobs(250, 2).round(1), min_samples)
 
 
@@ -68,10 +68,10 @@ def test_long_lists_are_made_in_batches(min_samples, route, monkeypatch):
     ],
 )
 def test_selected_cores(metric, min_samples, monkeypatch):
-    monkeypatch.setattr(CoreSelection, "LEAF_ROWS", 8)
+    monkeypatch.setattr(ManyNeighbors, "LEAF_ROWS", 8)
     X = np.random.default_rng(0).standard_t(2, (300, 2)).round(2).clip(-30, 30) / 20 + 1e-3
     weights = np.random.default_rng(0).choice([0.01, 1, 1, 3], 300)
-    with routes.forced("cores", "selection"):
+    with routes.forced("many_neighbors", "selection"):
         check(X, min_samples, metric)
         cores = fc.agglomerate(X, "single", metric, min_samples=min_samples, weights=weights).core_distances
     assert_array_equal(cores, core_distances(fc.pdist(X, metric), min_samples, weights))
@@ -79,7 +79,7 @@ def test_selected_cores(metric, min_samples, monkeypatch):
 
 def test_cores_are_selected_among_all_rows_in_many_columns():
     X = sparse.random(200, 300, 0.05, "csr", random_state=0)
-    with routes.forced("cores", "selection"):
+    with routes.forced("many_neighbors", "selection"):
         check(X.toarray(), 30)
         check(X, 30, "cosine")
         check(fc.pdist(X), 30, "precomputed")

@@ -8,12 +8,14 @@ from sklearn.neighbors import NearestNeighbors
 
 import fastclust as fc
 from fastclust._core import resources, routes
+from fastclust._core.progress import silent
 from fastclust._core.threads import SERIAL
-from fastclust._core.tuning import Neighbors
+from fastclust._core.tuning import ManyNeighbors, Neighbors
 from fastclust._input.forms import as_rows
 from fastclust._kernels.filters.filter_int import HAS_INT8
-from fastclust._metrics import ABSOLUTES, LARGEST, SQUARES
+from fastclust._metrics import ABSOLUTES, LARGEST, SQUARES, as_space
 from fastclust._metrics.catalog import METRICS
+from fastclust._neighbors.selection import Selection
 from fastclust._neighbors.tree_search import KdTreeSearch
 
 from ..hierarchy.tables import TIED, UNTIED, blobs
@@ -41,6 +43,32 @@ def check(X, k, metric="euclidean"):
 def test_by_kdtree(kind, k, d):
     with routes.forced("neighbors", "kdtree"):
         check(KINDS[kind](400, d), k)
+
+
+@pytest.mark.parametrize(("k", "d"), [(1, 1), (30, 2), (266, 3)])
+@pytest.mark.parametrize("kind", KINDS)
+def test_by_selection(kind, k, d, monkeypatch):
+    """In one and two columns leaves meet near leaves, and ties leave some rows to the lists."""
+    monkeypatch.setattr(ManyNeighbors, "LEAF_ROWS", 7)
+    with routes.forced("many_neighbors", "selection"):
+        check(KINDS[kind](400, d), k)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "haversine", "cityblock", "chebyshev", "braycurtis"])
+def test_hundreds_of_neighbors_with_ties_and_outliers(metric):
+    X = np.random.default_rng(0).standard_t(2, (1300, 2)).round(1).clip(-30, 30) / 20 + 1e-3
+    with routes.forced("many_neighbors", "selection"):
+        check(X, 130, metric)
+
+
+def test_a_sample_that_misleads_the_selection():
+    """Just the rows from which radii are guessed lie together, so theirs hold too few."""
+    X, sampled = blobs(600, 12), (np.arange(60) * 0.618033988749895 * 400).astype(int) % 400
+    X[sampled] = X[400:460] = 100 + X[sampled]
+    space = as_space(X[:400], None, {}, queries=X[400:])
+    assert np.isnan(Selection(space, SERIAL, silent).nearest(60)[1][:60, -1]).all()
+    with routes.forced("many_neighbors", "selection"):
+        check(X, 60)
 
 
 @pytest.mark.parametrize("filter", FILTERS)
