@@ -93,13 +93,15 @@ def test_newtons_steps_only_hasten_the_prices(kind, metric, monkeypatch):
     check_cheapest(X, fit, low, high)
 
 
-def test_newtons_steps_leave_few_rows_to_the_transport(monkeypatch):
+def test_newtons_steps_leave_few_rows_to_the_transport_at_any_thread_count(monkeypatch):
     excesses, transport = [], Labeling.transport
     monkeypatch.setattr(
         Labeling, "transport", lambda self: excesses.append(self.now.excess) or transport(self)
     )
     X = np.random.default_rng(0).normal(size=(20_000, 4))
-    fc.kmeans(X, 20, init=X[:20], max_iter=2, min_size=950, max_size=1050)
+    for threads in 1, 2, 8:  # which have one copy of the tables of pairs, one each, and too few
+        fc.kmeans(X, 20, init=X[:20], max_iter=2, min_size=950, max_size=1050, threads=threads)
+    assert excesses == 3 * excesses[: len(excesses) // 3]
     assert np.bincount(fc.assign(X, X[:20])[0]).max() > 2000 and 0 < max(excesses) < 300
 
 

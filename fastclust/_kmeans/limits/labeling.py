@@ -11,6 +11,7 @@ from ..._core.tuning import SizeLimits
 from ..._kernels.core.dispatcher import Fill, Step
 from ..._kernels.distances.centers import Centers
 from ..._kernels.kmeans.limits.arcs import Arcs
+from ..._kernels.kmeans.limits.pair_tables import PairTables
 from ..._kernels.kmeans.limits.price_step import excess_of
 from ..._kernels.kmeans.limits.priced_search import PricedSearch
 from ..._kernels.kmeans.limits.transport import Transport
@@ -19,6 +20,8 @@ from ..assign.yinyang import center_panels, row_codes
 from ..problem.labels import list_members
 from ..problem.points import Points
 from .limits import Limits
+
+ROWS_AN_ENTRY = 4  # of the tables that threads have for themselves, at the least
 
 
 class Costs:
@@ -53,20 +56,22 @@ class Labeling:
         self.costs, self.stride, self.size = costs, stride, -(-costs.points.n // stride)
         self.labels = np.empty(self.size, np.int32) if labels is None else labels
         given = costs.codes, costs.panels, costs.centers, costs.points.objective.root, costs.limits.amounts
-        self.search = PricedSearch(*given, stride, self.labels, costs.room.view(np.float32).reshape(-1, 3))
+        k, leads = costs.centers.k, costs.room.view(np.float32).reshape(-1, 3)
+        copies = self.size // (ROWS_AN_ENTRY * (k + 16) ** 2)
+        self._copies = min(copies, costs.pool.size) if copies else 1
+        self._tables = PairTables(k, self._copies)
+        self.search = PricedSearch(*given, stride, self.labels, leads, self._tables)
 
     def start(self, prices: np.ndarray, widths: np.ndarray, previous: np.ndarray, loads: np.ndarray) -> None:
         """A sample estimates its loads from how it differs from the `previous` labels, which had these."""
         k = len(prices)
-        borders = np.zeros((k, k), np.int64)
-        sums = self._sums(self.search.start(prices, previous, widths, borders), self.costs.row_ns)
-        self._stand(prices, sums[:k] if self.stride == 1 else loads + (sums[:k] - sums[k:]), widths, borders)
+        sums = self._sums(self.search.start(prices, previous, widths), self.costs.row_ns)
+        self._stand(prices, sums[:k] if self.stride == 1 else loads + (sums[:k] - sums[k:]), widths)
 
     def follow(self, prices: np.ndarray, widths: np.ndarray) -> float:
         """Change the prices, and return how many rows had to be scored again."""
-        borders = np.zeros(self.now.borders.shape, np.int64)
-        sums = self._sums(self.search.follow(prices, widths, borders), 2 + self.costs.row_ns / 20)
-        self._stand(prices, self.now.loads + sums[:-1], widths, borders)
+        sums = self._sums(self.search.follow(prices, widths), 2 + self.costs.row_ns / 20)
+        self._stand(prices, self.now.loads + sums[:-1], widths)
         return float(sums[-1])
 
     def transport(self) -> tuple[np.ndarray, np.ndarray, Arcs]:
@@ -90,7 +95,10 @@ class Labeling:
         costs.move_ns = min(_usual_move_ns(k), SizeLimits.VALUE_NS * (work + k) / (moves + 1))
         return prices, loads, arcs
 
-    def _stand(self, prices: np.ndarray, loads: np.ndarray, widths: np.ndarray, borders: np.ndarray) -> None:
+    def _stand(self, prices: np.ndarray, loads: np.ndarray, widths: np.ndarray) -> None:
+        k = len(prices)
+        borders = np.empty((k, k), np.int64)
+        self.costs.pool.over(self._tables.collect(borders), k, 2 * k * self._copies)
         low, high, _, total = self.costs.limits
         excess = excess_of(loads, prices, low, high) * self.costs.points.n / total
         self.now = Standing(prices, loads, excess, widths, borders)

@@ -109,15 +109,17 @@ cdef class Arcs(Step):
         cdef const int32_t* order = &self.unsorted.order[0]
         cdef const Grade* grades = <const Grade*>&self.grades[0]
         cdef int32_t[TIERS] ends
-        cdef Py_ssize_t c, place, i, tier, total
+        cdef Py_ssize_t c, place, i, tier, total, stop
         for c in range(task.start, task.stop):
             memset(ends, 0, sizeof(ends))
-            total = self.unsorted.starts[c]
-            for place in range(self.unsorted.starts[c], self.unsorted.starts[c + 1]):
+            total, stop = self.unsorted.starts[c], self.unsorted.starts[c + 1]
+            for place in range(total, stop):
+                prefetch(&grades[order[min(place + <Py_ssize_t>BATCH, stop - 1)]])
                 ends[grades[order[place]].near] += 1
             for tier in range(TIERS):
                 ends[tier], total = total, total + ends[tier]
-            for place in range(self.unsorted.starts[c], self.unsorted.starts[c + 1]):
+            for place in range(self.unsorted.starts[c], stop):
+                prefetch(&grades[order[min(place + <Py_ssize_t>BATCH, stop - 1)]])
                 i = order[place]
                 self.members[ends[grades[i].near]] = Member(i, grades[i])
                 ends[grades[i].near] += 1

@@ -11,9 +11,10 @@ rows has shrunk by more than that (Hamerly's bound, for prices).
 cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy, memset
 
-from ...core.atomics cimport compare_and_swap, fetch_add, load_shared
-from ...core.bitmask cimport first_bits, list_few_bits
+from ...core.atomics cimport fetch_add
+from ...core.bitmask cimport list_few_bits
 from ...core.dispatcher cimport Method, Task, bind
 from ...core.simd cimport (
     LANES32, f32v, first_bit, load32, lowest32, max32, min32, not_above32, pick32, prefetch, splat32, sqrt32,
@@ -24,6 +25,7 @@ from ...distances.centers cimport Centers, open_row, rdist
 from ...filters.filter cimport SLICE, Codes, Panels, Tile, ceiling, code_of
 from ...rows.row_reader cimport prefetch_row
 from .grades cimport Grade
+from .pair_tables cimport PairTables, Tables, lower_bounds
 
 import numpy as np
 
@@ -40,6 +42,7 @@ cdef struct Scratch:
 # A row of a tile, and its costs in the scale of the filter.
 cdef struct Query:
     Py_ssize_t place, row, label
+    Tables tables
     bint counts           # whether its amount is above 0
     double own            # from above
     float* costs          # of the other clusters, from below; infinite for its own
@@ -108,23 +111,6 @@ cdef inline uint8_t tier_of(double lead) noexcept nogil:
     return (<uint32_t*>&rounded)[0] >> 23
 
 
-cdef inline void lower_bounds(float* bounds, const float* costs, float own, Py_ssize_t width) noexcept nogil:
-    # The least values win, in whatever order threads come. Two share the word of an atomic exchange.
-    cdef Py_ssize_t v, c
-    cdef f32v extras
-    cdef unsigned lower
-    cdef int64_t old, new
-    for v in range(width // LANES32):
-        extras = load32(costs + v * LANES32) - splat32(own)
-        lower = not_above32(load32(bounds + v * LANES32), extras) ^ first_bits(LANES32)
-        while lower:
-            c = v * LANES32 + first_bit(lower)
-            old = new = load_shared(<int64_t*>bounds + c // 2)
-            (<float*>&new)[c % 2] = min((<float*>&old)[c % 2], costs[c] - own)
-            if compare_and_swap(<int64_t*>bounds + c // 2, old, new) == old:
-                lower &= lower - 1
-
-
 @cython.final
 cdef class PricedSearch:
     """Labels each `stride`-th row. Ties go to the lowest cluster. Its steps are over those rows' places.
@@ -140,16 +126,15 @@ cdef class PricedSearch:
     cdef const double[::1] amounts
     cdef double[:, ::1] prices         # first zeros, for rows whose amount is 0
     cdef float[:, ::1] scaled_prices
-    cdef float[:, ::1] scaled_bounds
     cdef double[::1] drifts, widths    # scaled too
     cdef const int32_t[::1] previous
     cdef int32_t[::1] labels
     cdef float[:, ::1] leads
-    cdef int64_t[:, ::1] borders
+    cdef PairTables tables             # whose bounds are scaled
     cdef uint32_t[::1] grades
     cdef Py_ssize_t stride, scratch_bytes
 
-    def __init__(self, codes, Panels panels, Centers centers, root, amounts, stride, labels, leads):
+    def __init__(self, codes, Panels panels, Centers centers, root, amounts, stride, labels, leads, tables):
         """The filter's scores must be rdists. Without `amounts`, each row's is 1.
 
         For each place, it writes one of the `labels`, and keeps three float32 in `leads`.
@@ -160,30 +145,29 @@ cdef class PricedSearch:
         self.unit = panels.filter.scale * (panels.filter.scale if panels.filter.squared and not root else 1)
         self.prices, self.scaled_prices = np.zeros((2, k)), np.zeros((2, width), np.float32)
         self.scaled_prices.base[:, k:] = INFINITY
-        self.scaled_bounds = np.full((width, width), INFINITY, np.float32)
         self.drifts, self.widths = np.zeros((2, k))
+        self.tables = tables
         self.scratch_bytes = 4 * (TILE_ROWS + 1) * width + 8 * (panels.filter.scratch_size + centers.d)
-        self.scratch_bytes += TILE_ROWS * panels.filter.stride
+        self.scratch_bytes = round_up(self.scratch_bytes + TILE_ROWS * panels.filter.stride, 8) + 8 * 2 * k
 
-    def start(self, prices, previous, widths, borders):
+    def start(self, prices, previous, widths):
         """The first step, whose results are each cluster's load, and then its load under `previous`.
 
-        Those are labels of all rows, and may be -1. To `borders[a, b]` it adds the rows of cluster a whose
-        second is b, and is dearer by less than `widths[a]`.
+        Those are labels of all rows, and may be -1. The tables' border of a and b gets the rows of
+        cluster a whose second is b, and is dearer by less than `widths[a]`.
         """
         self.set_prices(prices, widths)
-        self.previous, self.borders, self.drifts[:] = previous, borders, 0
+        self.previous, self.drifts[:] = previous, 0
         return bind(self, <Method>PricedSearch.score_all, self.scratch_bytes, 2 * self.centers.k)
 
-    def follow(self, prices, widths, borders):
+    def follow(self, prices, widths):
         """A later step, whose results are the change in each load, and then the number of rows scored."""
         self.set_prices(prices, widths)
-        self.borders = borders
         return bind(self, <Method>PricedSearch.score_doubtful, self.scratch_bytes, self.centers.k + 1)
 
     def grade(self, grades):
         """The last step, which writes a `Grade` for each place."""
-        self.grades, self.borders = grades, None
+        self.grades = grades
         return bind(self, <Method>PricedSearch.grade_rows)
 
     def gaps(self, Py_ssize_t count):
@@ -196,14 +180,18 @@ cdef class PricedSearch:
             return np.concatenate([[0], 2.0 ** np.arange(-126, 129) / self.unit, [INFINITY]])
 
     def bounds(self):
-        """No row of cluster a adds less than `[a, b]` to its cost by moving to b. It is padded with inf."""
+        """No row of cluster a adds less than `[a, b]` to its cost by moving to b. It is padded with inf.
+
+        This closes the tables.
+        """
         cdef Py_ssize_t a, b, k = self.centers.k
-        cdef double[:, ::1] bounds = np.full((self.scaled_bounds.shape[0],) * 2, INFINITY)
+        cdef const float[:, ::1] scaled = self.tables.close()
+        cdef double[:, ::1] bounds = np.full((self.tables.width,) * 2, INFINITY)
         cdef const double* prices = &self.prices[1, 0]
         with nogil:
             for a in range(k):
                 for b in range(k):
-                    bounds[a, b] = max(below(self.scaled_bounds[a, b]) / self.unit, prices[a] - prices[b])
+                    bounds[a, b] = max(below(scaled[a, b]) / self.unit, prices[a] - prices[b])
                 bounds[a, a] = 0
         return bounds.base
 
@@ -228,40 +216,52 @@ cdef class PricedSearch:
         cdef const Lead* lead = self.lead(place)
         return lead.extra + (self.prices[1, lead.second] - self.prices[1, self.labels[place]]) * self.unit
 
-    cdef inline void count_border(self, Py_ssize_t place) noexcept nogil:
+    cdef inline void count_border(self, Py_ssize_t place, Tables tables) noexcept nogil:
         cdef double amount = min(self.amount(place), 2.0 ** 50)  # which a heavy row of a sample may pass
-        fetch_add(&self.borders[self.labels[place], self.lead(place).second], <int64_t>amount)
+        cdef int64_t* borders = tables.borders + self.labels[place] * self.tables.width
+        fetch_add(borders + self.lead(place).second, <int64_t>amount)
+
+    cdef inline double* new_loads(self, Task* task) noexcept nogil:
+        # At the end of the scratch, since the results of neighbouring tasks share a cache line.
+        cdef Py_ssize_t size = 8 * 2 * self.centers.k
+        return <double*>memset(<char*>task.scratch + self.scratch_bytes - size, 0, size)
 
     cdef int score_all(self, Task* task) except -1 nogil:
         cdef int32_t[BATCH] places
-        cdef Py_ssize_t r, place, count, start = task.start
+        cdef Tables tables = self.tables.of_thread(task)
+        cdef Py_ssize_t r, place, count, start = task.start, k = self.centers.k
+        cdef double* loads = self.new_loads(task)
         while start < task.stop:
             count = min(task.stop - start, <Py_ssize_t>BATCH)
             for r in range(count):
                 places[r] = place = start + r
                 self.labels[place] = max(self.previous[place * self.stride], 0)
-                task.result[self.centers.k + self.labels[place]] += self.amount(place)
-            self.score(places, count, task)
+                loads[k + self.labels[place]] += self.amount(place)
+            self.score(places, count, tables, loads, task.scratch)
             start += BATCH
+        memcpy(task.result, loads, 8 * 2 * k)
         return 0
 
     cdef int score_doubtful(self, Task* task) except -1 nogil:
         cdef int32_t[BATCH] places
-        cdef Py_ssize_t place, label, count = 0
+        cdef Tables tables = self.tables.of_thread(task)
+        cdef Py_ssize_t place, label, count = 0, k = self.centers.k
+        cdef double* loads = self.new_loads(task)
         cdef double gap
         for place in range(task.start, task.stop):
             label, gap = self.labels[place], self.gap(place)
             # A lead that is nearly used up is renewed too, or else every arc would have to read its row.
             if not (gap > 0 and self.lead(place).rest > self.drifts[label] + self.widths[label] / 2):
-                task.result[label] -= self.amount(place)
+                loads[label] -= self.amount(place)
                 places[count] = place
                 count += 1
             elif gap < self.widths[label]:
-                self.count_border(place)
+                self.count_border(place, tables)
             if count == BATCH or place == task.stop - 1:
-                self.score(places, count, task)
-                task.result[self.centers.k] += count
+                self.score(places, count, tables, loads, task.scratch)
+                loads[k] += count
                 count = 0
+        memcpy(task.result, loads, 8 * (k + 1))
         return 0
 
     cdef int grade_rows(self, Task* task) except -1 nogil:
@@ -273,10 +273,11 @@ cdef class PricedSearch:
             grades[place] = Grade(self.lead(place).second, min(tier_of(self.gap(place)), far), far)
         return 0
 
-    cdef void score(self, const int32_t* places, Py_ssize_t count, Task* task) noexcept nogil:
-        # Adds these rows to the loads among the task's results.
+    cdef void score(
+        self, const int32_t* places, Py_ssize_t count, Tables tables, double* loads, void* room
+    ) noexcept nogil:
         cdef Py_ssize_t r, place, start = 0, width = self.scaled_prices.shape[1]
-        cdef float* costs = <float*>task.scratch
+        cdef float* costs = <float*>room
         cdef int32_t* listed = <int32_t*>(costs + TILE_ROWS * width)
         cdef Scratch scratch = Scratch(<double*>(listed + width), listed)
         cdef Query[TILE_ROWS] queries
@@ -291,13 +292,13 @@ cdef class PricedSearch:
                 self.fetch_ahead(places[min(start + r + TILE_ROWS, count - 1)] * self.stride)
                 query.place, query.row, query.label = place, place * self.stride, self.labels[place]
                 query.counts, query.costs = self.amount(place) > 0, costs + r * width
-                query.over_bound = INFINITY
+                query.tables, query.over_bound = tables, INFINITY
                 tile.codes[r] = code_of(
                     self.codes, query.row, staging + r * self.panels.filter.stride, tile.scratch
                 )
             self.scan(&tile, queries)
             for r in range(tile.count):
-                self.label(&queries[r], scratch, task.result)
+                self.label(&queries[r], scratch, loads)
             start += TILE_ROWS
 
     cdef inline void fetch_ahead(self, Py_ssize_t i) noexcept nogil:
@@ -329,7 +330,7 @@ cdef class PricedSearch:
     cdef inline void note_costs(
         self, Query* query, const float* scores, Py_ssize_t first, Py_ssize_t size
     ) noexcept nogil:
-        cdef const float* bounds = &self.scaled_bounds[query.label, first]
+        cdef const float* bounds = query.tables.bounds + query.label * self.tables.width + first
         cdef float* costs = query.costs + first
         cdef f32v some, over_bound = splat32(query.over_bound)
         cdef Py_ssize_t v, c
@@ -355,9 +356,9 @@ cdef class PricedSearch:
         cdef float extra = below(below(query.costs[query.second]) - query.own), own = above(query.own)
         self.lead(place)[0] = Lead(query.second, extra, below(rest + self.drifts[query.label]))
         if max(self.gap(place), 0) < self.widths[query.label]:
-            self.count_border(place)
+            self.count_border(place, query.tables)
         if below(query.over_bound) <= own:
-            lower_bounds(&self.scaled_bounds[query.label, 0], query.costs, own, width)
+            lower_bounds(query.tables.bounds + query.label * width, query.costs, own, width)
 
     cdef void decide(self, Query* query, Scratch scratch) noexcept nogil:
         cdef Py_ssize_t place, c, i = query.row, label = query.label, width = self.scaled_prices.shape[1]
