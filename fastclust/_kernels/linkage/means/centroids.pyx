@@ -28,13 +28,13 @@ cdef enum:
 
 @cython.final
 cdef class DenseMeans(Clusters):
-    """One cluster for each row. With `own_slots` the offsets lie in order, and `copy_from` must follow."""
+    """One cluster for each row. With `own_slots` the offsets lie in order, in twice the memory."""
 
     def __init__(self, Method method, moments, RowReader reader, bint own_slots=False):
         cdef Py_ssize_t n = reader.table.n, d = reader.table.d
         # Only a merge of two single rows takes a new slot.
         cdef double[:, ::1] offsets = np.empty((1 + (n if own_slots else n // 2), d))
-        cdef int32_t[::1] slot = (np.empty if own_slots else np.zeros)(n, np.int32)
+        cdef int32_t[::1] slot = np.zeros(n, np.int32)
         Clusters.__init__(self, method, moments, 1 + 0.1 * d, (STRIP + 2 * PANEL64 + 1) * d)
         offsets[0, :] = 0
         self.reader, self.table, self.d = reader, &reader.table, d
@@ -181,8 +181,8 @@ cdef class Copies(Step):
             for j in range(d):
                 self.anchors[r, j] = anchor[j]
             self.target.moments_of[r] = self.source.moments_of[i]
-            self.target.slot[r] = r + 1 if self.source.slot[i] else 0
             if self.source.slot[i]:
+                self.target.slot[r] = r + 1
                 memcpy(<double*>offset_of(self.target, r), offset_of(self.source, i), d * sizeof(double))
         return 0
 
