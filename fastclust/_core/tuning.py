@@ -16,6 +16,8 @@ class DefaultSearch:
     GROWING_DENSITY = 1 / 16  # the share of values that are not 0
     MERGING_WORK = 50_000  # centres times columns
     FETCHED_COLUMN_ROWS = 3_000_000  # a mapped or Dask column of more rows is not sorted
+    # `elbow` searches so many k together, if none is farther than this from the next.
+    SEVERAL_K, NEAR_K = 5, 5
 
 
 class Blocks:

@@ -13,18 +13,20 @@ from .._core.progress import Progress, Report, portion, reporting, silent
 from .._core.threads import ThreadPool
 from .._input.forms import as_rows
 from .._kernels.kmeans.seeding.sampler import Sampler
-from .._metrics.silhouette import silhouette
+from .._metrics import as_space
+from .._metrics.silhouette import silhouettes_in
 from .assign.single_pass import all_rdists
 from .kink import WINDOW, Candidate, crowding, rank_kinks
 from .lloyd.data import Data, LocalData, open_data
 from .lloyd.local import LocalPartition
-from .lloyd.loop import Run, lloyd, stop_rule
+from .lloyd.loop import Run, stop_rule
 from .lloyd.partition import Partition
 from .problem.measure import Measure
 from .problem.points import Points
 from .result import KMeansResult, result_of, warn_if_short
-from .search.auto import default_fit
-from .search.runs import each_run, side_by_side
+from .search.auto import default_fit, finish
+from .search.runs import each_run
+from .search.several_k import shared_starts
 from .seeding.sampling import Part, stacked
 from .seeding.starts import Seed, check_k, make_rng
 
@@ -34,6 +36,7 @@ SILHOUETTE_ROWS_A_CLUSTER = 30  # and with about this many of each cluster at th
 CROWDING_PAIRS = 2**21  # of a row and a centre; more are not needed
 # Fits of a mapped file keep their labels only within this many bytes in all.
 MAPPED_LABEL_BYTES = 50e6
+SEARCH_SHARE = 0.2  # of the progress
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +51,7 @@ class ElbowResult:
     silhouettes : float64 array
         The mean silhouette of each fit, NaN where there is one cluster. Euclidean under the default metric.
     fits : tuple of KMeansResult
-        What `kmeans` gives for each k with the same integer seed, or a cheaper fit.
+        One for each k, as good as that of `kmeans`.
     k : int or None
         The first candidate, if it is clear.
     candidates : tuple of (k, strength)
@@ -128,21 +131,25 @@ def elbow(
         data = open_data(X, Measure.checked(metric, scale, missing), weights, pool)
         counts = sorted({check_k(k, data, "each of ks", searching=True) for k in wanted})
         tried = _with_a_smaller(counts)
+        stop_rule(0, max_iter, tol)  # to refuse bad values before the search
+        starts = shared_starts(data, tried, make_rng(fit_seed), portion(report, 0, SEARCH_SHARE))
 
-        def fit(k: int, report: Report, start: np.ndarray | None = None) -> _Scored:
+        def fit(k: int, report: Report) -> _Scored:
             rng = make_rng(fit_seed)
-            if start is None:
-                run = default_fit(data, k, "k-means++", max_iter, tol, rng, report)
+            if k in starts:
+                stop = stop_rule(data.n * k * data.d, max_iter, tol)
+                run = finish(data.partition(starts.pop(k)), stop, report)
             else:
-                run = lloyd(data.partition(start), stop_rule(data.n * k * data.d, max_iter, tol))
+                run = default_fit(data, k, "k-means++", max_iter, tol, rng, report)
             return _scored(run, data, tried, rng)
 
         # The longest first, so that fits side by side end together.
-        curve = list(each_run(fit, tried[::-1], data, tried[-1], portion(report, 0, 1)))[::-1]
+        curve = list(each_run(fit, tried[::-1], data, tried[-1], portion(report, SEARCH_SHARE, 1)))[::-1]
         for i in range(1, len(curve)):
             if curve[i].cost > curve[i - 1].cost:  # from the last centres and spares it cannot be
                 last = data.units.centers_in(as_rows(curve[i - 1].fit.centers))
-                curve[i] = fit(tried[i], silent, np.resize(last, (tried[i], last.shape[1])))
+                starts[tried[i]] = np.resize(last, (tried[i], last.shape[1]))
+                curve[i] = fit(tried[i], silent)
         portion(report, 0, 1)(1, 1)
     candidates = rank_kinks(np.array(tried), *np.array([point[1:] for point in curve]).T)
     best = candidates[0].k if candidates and candidates[0].strength >= 1 else None
@@ -160,18 +167,14 @@ def _with_a_smaller(ks: list[int]) -> list[int]:
 
 
 def _scored(run: Run, data: Data, ks: list[int], rng: np.random.Generator) -> _Scored:
-    scores = _separation(
-        data, run.partition, rng, 1 if side_by_side(data, ks[-1], len(ks)) else data.pool.size
-    )
+    scores = _separation(data, run.partition, rng)
     fit = result_of(run, data, by_size=True)
     if isinstance(data, LocalData) and data.points.rows.mapped and 4 * data.n * len(ks) > MAPPED_LABEL_BYTES:
         fit = replace(fit, labels=None)
     return _Scored(fit, run.cost, *scores)
 
 
-def _separation(
-    data: Data, partition: Partition, rng: np.random.Generator, threads: int
-) -> tuple[float, float]:
+def _separation(data: Data, partition: Partition, rng: np.random.Generator) -> tuple[float, float]:
     """The mean silhouette and the crowding of the borders, from a sample that has every cluster."""
     if np.count_nonzero(partition.cluster_weights) < 2:
         return np.nan, np.inf
@@ -184,7 +187,8 @@ def _separation(
         return np.nan, np.inf
     metric = data.units.objective.name.removeprefix("sq")
     whole = rows.dense() if rows.fill_missing else rows  # with stand-ins, since two rows may share no column
-    mean = float(np.average(silhouette(whole, labels, metric=metric, threads=threads), weights=weights))
+    values = silhouettes_in(as_space(whole, metric, {}, pool=data.pool), labels)
+    mean = float(np.average(values, weights=weights))
     chosen = np.argsort(labels, kind="stable")[: max(CROWDING_PAIRS // len(chances), 1)]
     points = Points(rows.take(chosen), data.units)
     rdists = all_rdists(points, points.centers_at(partition.centers, fixed=True), data.pool)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core import routes
-from .._core.progress import Progress, Report, reporting
+from .._core.progress import Progress, Report, reporting, silent
 from .._core.threads import LONGEST_TASK_NS
 from .._core.tuning import Silhouette
 from .._input.dask_blocks import fetched
@@ -65,14 +65,18 @@ def silhouette(
     with pool_for(metric, threads) as pool, reporting(progress, "silhouette") as report:
         X, labels = fetched(X, labels)
         space = as_space(X, metric, params, missing=missing, scale=scale, pool=pool)
-        clusters, order, ends = by_cluster(as_labels(labels, space.n, space.index), noise)
-        if len(clusters) < 2:
-            count = "only one cluster" if len(clusters) else "no cluster"
-            raise ValueError(f"labels name {count}, but a silhouette needs at least two")
-        values = np.empty(space.n) if len(order) == space.n else np.full(space.n, np.nan)
-        found = Silhouettes(order, ends, values)
-        _find_mean_distances(space, order, ends, found, report)
-        pool.over(found, len(order), 5)
+        return silhouettes_in(space, as_labels(labels, space.n, space.index), noise, report)
+
+
+def silhouettes_in(space: Space, labels: Any, noise: Any = None, report: Report = silent) -> np.ndarray:
+    clusters, order, ends = by_cluster(labels, noise)
+    if len(clusters) < 2:
+        count = "only one cluster" if len(clusters) else "no cluster"
+        raise ValueError(f"labels name {count}, but a silhouette needs at least two")
+    values = np.empty(space.n) if len(order) == space.n else np.full(space.n, np.nan)
+    found = Silhouettes(order, ends, values)
+    _find_mean_distances(space, order, ends, found, report)
+    space.pool.over(found, len(order), 5)
     return values if len(order) == space.n else np.ma.masked_invalid(values)
 
 

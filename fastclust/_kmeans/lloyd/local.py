@@ -69,6 +69,12 @@ class LocalPartition(Partition):
                 self.cluster_weights, self.costs = self.weiszfeld.cluster_weights, self.weiszfeld.costs
         self.cost = sum(self.costs.tolist())
 
+    def frozen(self) -> LocalPartition:
+        """Itself, less the bounds and sums that only another iteration would need."""
+        for name in "assigner", "running", "weiszfeld":
+            vars(self).pop(name, None)
+        return self
+
     def means(self) -> np.ndarray:
         return self.running.sums.means
 

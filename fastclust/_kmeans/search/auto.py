@@ -37,7 +37,7 @@ def default_fit(
     work = data.n * k * data.d
     stop = stop_rule(work, max_iter, tol)
     searching, finishing = portion(report, 0, 0.7), portion(report, 0.7, 1)
-    sample = LocalData(sample_or_all(data, k, _sample_size(data, k), rng), data.pool)
+    sample = search_sample(data, k, rng)
     route = choose_search(data, sample.points, k, thorough=True)
     if route == "optimal_1d":
         return lloyd(data.partition(optimal_centers(sample.points, k, data.pool), once=True), stop, report)
@@ -64,9 +64,10 @@ def default_fit(
     return finish(data.partition(centers), stop, finishing)
 
 
-def _sample_size(data: Data, k: int) -> int:
+def search_sample(data: Data, k: int, rng: np.random.Generator) -> LocalData:
     each = TREE_SAMPLE_ROWS_A_CENTER if data.d <= TREE_COLUMNS else SAMPLE_ROWS_A_CENTER
-    return data.n if is_sortable_column(data) else max(each * k, LEAST_SAMPLE_ROWS)
+    size = data.n if is_sortable_column(data) else max(each * k, LEAST_SAMPLE_ROWS)
+    return LocalData(sample_or_all(data, k, size, rng), data.pool)
 
 
 def _affordable(work: float, sampled: bool) -> int:
