@@ -2,7 +2,7 @@ fastclust_cc = meson.get_compiler('c')
 fastclust_avx2 = ['-mavx2', '-mfma', '-mbmi', '-mpopcnt']
 fastclust_avx512 = fastclust_avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
 fastclust_flags = {'baseline': []}
-# Cython's inlined shortcuts through Python objects serve no inner loop, and would be a tenth of the code.
+# Cython's inlined shortcuts through Python objects serve no inner loop, and only make the wheel larger.
 fastclust_c_args = ['-DCYTHON_UNPACK_METHODS=0', '-DCYTHON_USE_PYLONG_INTERNALS=0', '-DCYTHON_FAST_THREAD_STATE=0']
 if fastclust_cc.get_argument_syntax() == 'gcc'
   # Set here, since a host's -O2 or -std=c11 would cost a factor of three and the fused multiply-adds.
