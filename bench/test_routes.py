@@ -119,6 +119,15 @@ test_search = suite(
     [
         search("growing", "100k x 128", lambda: mixture(100_000, 128, 500, np.float32), 1000),
         search("merging", "sparse 8k x 10k", lambda: documents(8000, 10_000), 200, metric="cosine"),
+        route(
+            "several k",
+            "together",
+            "100k x 16, k=1 to 30",
+            lambda: mixture(100_000, 16, dtype=np.float32),
+            lambda X: fc.elbow(X, range(1, 31)).costs.sum(),
+            lambda cost, X: cost,
+            same_answer=False,
+        ),
     ]
 )
 

@@ -6,6 +6,7 @@ from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import scale
 
 import fastclust as fc
+from fastclust._core import routes
 from fastclust._kmeans import elbow
 from fastclust._kmeans.search import auto
 
@@ -74,10 +75,41 @@ def test_the_noise_of_the_search_is_no_kink():
 
 
 @pytest.mark.parametrize("n", [500, 30_000])
-def test_each_fit_is_that_of_kmeans(n):
+def test_far_apart_k_get_the_fits_of_kmeans(n):
     X = np.random.default_rng(0).random((n, 5))
     for fit in fc.elbow(X, [3, 7, 40], seed=4).fits:
         np.testing.assert_array_equal(fit.centers, fc.kmeans(X, len(fit.centers), seed=4).centers)
+
+
+def many_optima(kind):
+    rng = np.random.default_rng(0)
+    noise = rng.standard_t(2, (6000, 3)) if kind == "heavy tails" else rng.normal(size=(6000, 3))
+    return noise + 12 * rng.normal(size=(30, 3))[rng.integers(30, size=6000)]
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "heavy tails"])
+@pytest.mark.parametrize("ks", [range(12, 32), range(4, 36, 4), [2, 3, 4, 5, 6, 20, 28, 29, 30, 31, 32]])
+def test_near_k_are_searched_together_and_cost_no_more(kind, ks):
+    X = many_optima(kind)
+    with routes.forced("several k", "together"):
+        result = fc.elbow(X, ks)
+    shares = result.costs / [fc.kmeans(X, k).cost for k in ks]
+    assert [len(fit.centers) for fit in result.fits] == list(ks)
+    assert shares.mean() < 1.002 and shares.max() < 1.02
+    np.testing.assert_array_equal(result.fits[-1].labels, result.fits[-1].predict(X))
+
+
+def test_a_search_together_is_the_same_on_any_threads():
+    X = many_optima("gaussian")
+    one, many = (fc.elbow(X, range(1, 20), threads=threads) for threads in (1, 5))
+    assert one.costs.tolist() == many.costs.tolist() and one.candidates == many.candidates
+
+
+@pytest.mark.parametrize("metric", naive.METRICS)
+def test_k_may_reach_the_number_of_rows(metric):
+    X = np.random.default_rng(0).normal(size=(7, 3))
+    result = fc.elbow(X, range(1, 8), metric=metric)
+    assert (np.diff(result.costs) < 0).all() and result.costs[-1] == pytest.approx(0, abs=1e-12)
 
 
 def test_the_curve_never_rises_even_if_a_search_fails(monkeypatch):
@@ -136,5 +168,5 @@ def test_no_more_fits_run_at_once_than_there_are_cpus(monkeypatch):
 
     monkeypatch.setattr(elbow, "default_fit", counted)
     monkeypatch.setattr("fastclust._kmeans.search.runs.usable_cpus", lambda: 2)
-    fc.elbow(blobs(3, 3, 3000), range(1, 9), threads=8)
-    assert len(counts) == 8 and max(counts) <= 2
+    fc.elbow(blobs(3, 3, 3000), range(2, 50, 6), threads=8)
+    assert len(counts) == 9 and max(counts) <= 2
