@@ -62,7 +62,7 @@ class RecordedStep:
 def measured_costs() -> Costs:
     def on_two_threads(tasks: int) -> float:
         with threads.ThreadPool(2) as pool:
-            nothing = Tasks(Step(), tasks, 1, None)
+            nothing = Tasks(Step(), tasks, 1)
             return min(repeat(lambda: pool._run(Step(), nothing, 1e9, None), number=50, repeat=5)) / 50
 
     def start_and_join() -> None:
@@ -86,13 +86,14 @@ def _wake_seconds(rounds: int = 200) -> float:
 
 
 class Recorder:
-    """Stands in for `ThreadPool._run`."""
+    """Stands in for `ThreadPool._run`. The time of its own bookkeeping is left out."""
 
     def __init__(self) -> None:
         self.steps: list[RecordedStep] = []
         self._alone = Dispatcher(1, spin=False)
         self._started: dict[threads.ThreadPool, int] = {}
-        self._nested: list[tuple[float, float]] | None = None  # start and length of steps inside shared tasks
+        # For each step inside a shared task: its start, its length, and that of its bookkeeping.
+        self._nested: list[tuple[float, float, float]] | None = None
         self.mark = perf_counter()
 
     def run(self, pool: threads.ThreadPool, step: Step, tasks: Tasks, ns: float, report: Any) -> None:
@@ -101,23 +102,26 @@ class Recorder:
         if in_python and width == 1:
             self._alone.run_alone(tasks, report)
             return
-        start, seconds = perf_counter(), np.zeros(tasks.count)
+        asked, seconds = perf_counter(), np.zeros(tasks.count)
         inner = self._nested = [] if in_python else nested
+        start = perf_counter()
         self._alone.run_alone(tasks, report, seconds)
+        end, total = perf_counter(), seconds.sum()
         self._nested = nested
         if nested is not None:
-            nested.append((start, seconds.sum()))
+            nested.append((start, total, perf_counter() - end + start - asked))
             return
-        free = seconds
+        free, serial = seconds, 0.0
         if in_python:
-            starts, lengths = np.reshape(inner, (-1, 2)).T
+            starts, lengths, bookkeeping = np.reshape(inner, (-1, 3)).T
             owners = np.searchsorted(start + seconds.cumsum(), starts + lengths / 2)
             free = np.bincount(owners.clip(max=tasks.count - 1), lengths, tasks.count)
-        end, started = perf_counter(), self._started.get(pool, 1)
+            serial = total - free.sum() - bookkeeping.sum()
+        started = self._started.get(pool, 1)
         self._started[pool] = max(started, width)
-        serial, new_threads = seconds.sum() - free.sum(), max(width - started, 0)
-        self.steps.append(RecordedStep(_call_site(), start - self.mark, serial, free, width, new_threads))
-        self.mark = perf_counter() - (end - start - seconds.sum())
+        new_threads = max(width - started, 0)
+        self.steps.append(RecordedStep(_call_site(), asked - self.mark, serial, free, width, new_threads))
+        self.mark = perf_counter() - (end - start - total)
 
 
 def _call_site() -> str:

@@ -131,15 +131,21 @@ class ThreadPool:
         A compiled step gives an array with a row for each task. A function is called as `step(start, stop)`.
         `report(items done, n)` is called on this thread. Of several errors, the first task's is raised.
         """
-        compiled, brief_ns = isinstance(step, Step), BRIEF_SHARE * SHORTEST_COMPILED_TASK_NS
-        if compiled and 0 < n * item_ns < brief_ns and n * worst_ns < SHORTEST_TASK_NS and report is None:
-            return self._dispatcher.run_briefly(step, n)
-        length = task_length(n, item_ns, multiple, worst_ns, compiled)
-        if not compiled:
-            return self._call(step, n, length, n * item_ns, report)
-        results = np.zeros((max(-(-n // length), 1), step.results))
-        self._run(step, Tasks(step, n, length, results if step.results else None), n * item_ns, report)
-        return results
+        if isinstance(step, Step):
+            return self._finished(step, n, item_ns, multiple, worst_ns, report).table()
+        return self._call(step, n, task_length(n, item_ns, multiple, worst_ns, False), n * item_ns, report)
+
+    def total(
+        self,
+        step: Step,
+        n: int,
+        item_ns: float,
+        multiple: int = 1,
+        worst_ns: float = 0,
+        report: Report | None = None,
+    ) -> tuple[Any, ...]:
+        """As `over`, but returns the sum of each result over the tasks."""
+        return self._finished(step, n, item_ns, multiple, worst_ns, report).totals()
 
     def map(
         self,
@@ -155,6 +161,16 @@ class ThreadPool:
             total_ns = len(items) * LONGEST_TASK_NS
         return self._call(lambda start, stop: task(items[start]), len(items), 1, total_ns, report)
 
+    def _finished(
+        self, step: Step, n: int, item_ns: float, multiple: int, worst_ns: float, report: Report | None
+    ) -> Tasks:
+        ns, brief_ns = n * item_ns, BRIEF_SHARE * SHORTEST_COMPILED_TASK_NS
+        if 0 < ns < brief_ns and n * worst_ns < SHORTEST_TASK_NS and report is None:
+            self._dispatcher.run_briefly(tasks := Tasks(step, n, n))
+        else:
+            self._run(step, tasks := Tasks(step, n, task_length(n, item_ns, multiple, worst_ns)), ns, report)
+        return tasks
+
     def _call(
         self, function: Callable[[int, int], Result], n: int, length: int, ns: float, report: Report | None
     ) -> list[Result]:
@@ -164,7 +180,7 @@ class ThreadPool:
             results[index] = function(start, stop)
 
         step = PythonStep(call)
-        self._run(step, Tasks(step, n, length, None), ns, report)
+        self._run(step, Tasks(step, n, length), ns, report)
         return [results[index] for index in range(len(results))]
 
     def _run(self, step: Step, tasks: Tasks, ns: float, report: Report | None) -> None:

@@ -15,6 +15,7 @@ from cpython.pythread cimport (
 )
 from cpython.time cimport perf_counter
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
 
 from .atomics cimport exchange, fetch_add, load_shared, spin_pause
 
@@ -104,16 +105,38 @@ cdef struct Worker:
 
 @cython.final
 cdef class Tasks:
-    """`n` items of a step, cut into tasks of `length` items. `results` has a row for each task."""
+    """`n` items of a step, cut into tasks of `length` items."""
 
     cdef Step step
-    cdef Py_ssize_t n, length
+    cdef Py_ssize_t n, length, width
     cdef readonly Py_ssize_t count
-    cdef double[:, ::1] results
+    cdef double* results  # `width` for each task
 
-    def __init__(self, Step step not None, Py_ssize_t n, Py_ssize_t length, double[:, ::1] results):
-        self.step, self.n, self.length, self.results = step, n, length, results
+    def __cinit__(self, Step step not None, Py_ssize_t n, Py_ssize_t length):
+        self.step, self.n, self.length, self.width = step, n, length, step.results
         self.count = max((n + length - 1) // length, 1)
+        self.results = <double*>PyMem_Calloc(self.count * self.width, sizeof(double))
+        if self.results == NULL:
+            raise MemoryError
+
+    def __dealloc__(self):
+        PyMem_Free(self.results)
+
+    def table(self):
+        """A row of results for each task."""
+        cdef double[:, ::1] view
+        table = np.empty((self.count, self.width))
+        if self.width:
+            view = table
+            memcpy(&view[0, 0], self.results, self.count * self.width * sizeof(double))
+        return table
+
+    def totals(self):
+        """The sum of each result, in the order of the tasks. That spends the `table`."""
+        cdef Py_ssize_t place
+        for place in range(self.width, self.count * self.width):
+            self.results[place] += self.results[place - self.width]
+        return tuple([self.results[(self.count - 1) * self.width + place] for place in range(self.width)])
 
     cdef int run(self, Worker* worker) except -1 nogil:
         cdef Task task
@@ -128,7 +151,7 @@ cdef class Tasks:
         task.start = task.index * self.length
         task.stop = min(task.start + self.length, self.n)
         task.scratch = worker.scratch + -<size_t>worker.scratch % CACHE_LINE
-        task.result = &self.results[task.index, 0] if self.step.results else NULL
+        task.result = self.results + task.index * self.width
         return self.step.run(&task)
 
     cdef poll(self, report, Py_ssize_t tasks_done):
@@ -187,17 +210,15 @@ cdef class Dispatcher:
     def busy(self):
         return self.tasks is not None
 
-    def run_briefly(self, Step step not None, Py_ssize_t n):
-        """Run all items as one task, with the GIL held, and return its results."""
+    def run_briefly(self, Tasks tasks not None):
+        """Run the only task, with the GIL held."""
         cdef Worker worker = Worker(0, 0, 0, NULL, 0)
         if load_shared(&self.cancelled):
             raise Cancelled
-        results = np.zeros((1, step.results))
         try:
-            Tasks(step, n, n, results if step.results else None).run(&worker)
+            tasks.run(&worker)
         finally:
             PyMem_RawFree(worker.scratch)
-        return results
 
     def run_alone(self, Tasks tasks not None, report=None, double[::1] seconds=None):
         """Run all tasks on this thread, which may itself be in a task. `seconds` gets the time of each."""

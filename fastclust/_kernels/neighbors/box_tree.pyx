@@ -10,8 +10,9 @@ TREE_COLUMNS = BOX_COLUMNS
 
 cdef class BoxTree:
     def __init__(self, const double[:, :, ::1] leaf_boxes):
-        cdef Py_ssize_t leaf, level, j, child, d = leaf_boxes.shape[2]
+        cdef Py_ssize_t leaf, level, node, j, child, d = leaf_boxes.shape[2]
         cdef double* box
+        cdef const double* inner
         self.leaves = self.parts = leaf_boxes.shape[0]
         self.top = MOST_LEVELS - 1 - (self.leaves < FEWEST_PARTS << FAN_BITS * MOST_LEVELS)
         for level in range(self.top + 1):
@@ -21,9 +22,14 @@ cdef class BoxTree:
         boxes[:, 0], boxes[:, 1] = np.inf, -np.inf
         with nogil:
             for leaf in range(self.leaves):
-                for level in range(self.top + 1):
-                    child = leaf >> FAN_BITS * level
-                    box = &self.boxes[self.firsts[level] + child // FAN, 0, 0, child % FAN]
+                box = &self.boxes[leaf // FAN, 0, 0, leaf % FAN]
+                for j in range(d):
+                    box[j * FAN], box[(d + j) * FAN] = leaf_boxes[leaf, 0, j], leaf_boxes[leaf, 1, j]
+            for level in range(self.top):
+                for node in range(self.firsts[level + 1] - self.firsts[level]):
+                    box = &self.boxes[self.firsts[level + 1] + node // FAN, 0, 0, node % FAN]
+                    inner = &self.boxes[self.firsts[level] + node, 0, 0, 0]
                     for j in range(d):
-                        box[j * FAN] = min(box[j * FAN], leaf_boxes[leaf, 0, j])
-                        box[(d + j) * FAN] = max(box[(d + j) * FAN], leaf_boxes[leaf, 1, j])
+                        for child in range(FAN):
+                            box[j * FAN] = min(box[j * FAN], inner[j * FAN + child])
+                            box[(d + j) * FAN] = max(box[(d + j) * FAN], inner[(d + j) * FAN + child])

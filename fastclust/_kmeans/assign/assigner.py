@@ -15,6 +15,7 @@ class Assigner:
 
     centers: Centers  # one object, from the first `assign` on
     tied = False  # False if no row is equally near to two nearest centres
+    touched: np.ndarray | None = None  # if known, whether each 64 rows have any new label
 
     def __init__(self, points: Points, pool: ThreadPool, labels: np.ndarray | None = None) -> None:
         self._points, self._pool = points, pool

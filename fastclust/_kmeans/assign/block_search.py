@@ -20,7 +20,16 @@ from ..problem.labels import no_labels
 from ..problem.points import Points
 from .grouping import grouped
 from .row_blocks import kept_blocks, kept_tree, pair_ns, row_blocks, sorted_blocks
-from .stats import SearchStats, total_stats
+from .stats import SearchStats
+
+
+def _search(
+    kernel: BlockSearch, pool: ThreadPool, items: int, item_ns: float, multiple: int = 1, worst_ns: float = 0
+) -> SearchStats:
+    if (touched := kernel.touched) is not None:
+        touched.fill(0)
+    moved, filtered, decided, ties = pool.total(kernel, items, item_ns, multiple, worst_ns)
+    return SearchStats(moved, filtered, decided, ties, touched)
 
 
 class KdTreeFilter:
@@ -33,7 +42,7 @@ class KdTreeFilter:
         self._ns = points.n * (2 + self._pair_ns)
 
     def run(self, shifts: np.ndarray, pool: ThreadPool) -> SearchStats:
-        stats = total_stats(pool.over(self._kernel, self._nodes, self._ns / self._nodes))
+        stats = _search(self._kernel, pool, self._nodes, self._ns / self._nodes)
         self._ns = stats.filtered * self._pair_ns + 10 * (stats.decided + stats.moved)
         return stats
 
@@ -48,15 +57,16 @@ class StreamedBlocks:
         self._worst_ns = BLOCK_ROWS * centers.k * points.distance_ns
 
     def run(self, shifts: np.ndarray, pool: ThreadPool) -> SearchStats:
-        count = self._blocks.count
-        return total_stats(pool.over(self._kernel, count, self._block_ns, Blocks.EACH_TASK, self._worst_ns))
+        return _search(
+            self._kernel, pool, self._blocks.count, self._block_ns, Blocks.EACH_TASK, self._worst_ns
+        )
 
 
 def near_ties_in_blocks(points: Points, centers: Centers) -> float:
     """How many rdists of a row go to float64, judged by two blocks. Many do if a block spans far groups."""
     ends = points.subset(np.arange(-BLOCK_ROWS, BLOCK_ROWS) % points.n, None)
     kernel = BlockSearch(row_blocks(ends), centers, np.zeros(ends.n, np.int32))
-    return total_stats(SERIAL.over(kernel, 2, 0)).decided / ends.n
+    return _search(kernel, SERIAL, 2, 0).decided / ends.n
 
 
 class KeptBlocks:
@@ -89,7 +99,7 @@ class KeptBlocks:
         points = self._points
         pairs = points.n * Blocks.READING_PAIRS + self._all_pairs / 8 + self._last.filtered
         ns = pairs * pair_ns(points.d) + self._last.decided * points.distance_ns
-        self._last = total_stats(pool.over(self._kernel, self._count, ns / self._count, Blocks.EACH_TASK))
+        self._last = _search(self._kernel, pool, self._count, ns / self._count, Blocks.EACH_TASK)
         self._filtered += self._last.filtered
         self._moved += self._last.moved
         return self._last

@@ -15,7 +15,7 @@ from ..._kernels.distances.centers import Centers
 from ..._kernels.kmeans.assign.brute_force import LANES, STRIP_ROWS, AllCenters
 from ..._kernels.kmeans.assign.sparse_brute_force import SparseAllCenters
 from ..problem.points import Points
-from .stats import SearchStats, total_stats
+from .stats import SearchStats
 
 
 def pairwise_ns(points: Points, k: int) -> float:
@@ -54,4 +54,4 @@ class BruteForce:
             pool.over(self._kernel.pack(), points.d, self._k)
         worst_ns = self._k * points.distance_ns
         multiple = STRIP_ROWS if points.d <= Assignment.STRIP_COLUMNS else 1
-        return total_stats(pool.over(self._kernel, points.n, self._row_ns, multiple, worst_ns))
+        return SearchStats(*pool.total(self._kernel, points.n, self._row_ns, multiple, worst_ns))

@@ -52,7 +52,7 @@ class NearestCenters(Assigner):
             points.packing.take()
             self._search = Yinyang(points, self.centers, self.labels, pool, once=False)
         stats = self._search.run(shifts, pool)
-        self.tied = stats.ties > 0
+        self.tied, self.touched = stats.ties > 0, None if first else stats.touched
         return points.n if first else stats.moved
 
 

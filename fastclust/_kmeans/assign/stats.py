@@ -8,12 +8,10 @@ import numpy as np
 
 
 class SearchStats(NamedTuple):
+    """The numbers are the totals of what `write_stats` leaves in each task."""
+
     moved: float  # rows whose label changed
     filtered: float  # pairs of a row and a centre that were scored in low precision
     decided: float  # pairs that then needed float64
     ties: float  # not 0 if some row is equally near to two nearest centres
-
-
-def total_stats(tasks: np.ndarray) -> SearchStats:
-    """From a row for each task, as `write_stats` leaves it."""
-    return SearchStats._make((tasks[0] if len(tasks) == 1 else np.add.reduce(tasks)).tolist())
+    touched: np.ndarray | None = None  # as in `Assigner`

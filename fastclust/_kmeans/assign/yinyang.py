@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from ..._neighbors.filters import encode_all, fill_panels, new_filter, serving_f
 from ..._neighbors.principal import WIDTH_STEP, axes_ns, has_axes
 from ..problem.points import Points
 from .grouping import grouped
-from .stats import SearchStats, total_stats
+from .stats import SearchStats
 
 
 def choose_filters(points: Points, k: int, once: bool) -> list[str]:
@@ -130,23 +131,23 @@ class Yinyang:
             self._kernel.note_shifts(shifts)
         pairs = self._last.filtered / n if self._last else k
         # A few rows go first, so that a loose filter is given up before it has cost a whole search.
-        tasks, done, probed = [], 0, min(Filters.PROBE_ROWS, n // 16)
+        parts, done, probed = [], 0, min(Filters.PROBE_ROWS, n // 16)
         probing = pairs > k / 2 and n * k * self._points.d > Filters.PROBED_WORK and probed > 0
         changed = self._last is None
         while probing and len(self._filters) > 1:
-            tasks.append(self._search(done, probed, pairs, pool))
+            parts.append(self._search(done, probed, pairs, pool))
             done += probed
-            probing = self._raise_precision(tasks[-1], probed, pool)
+            probing = self._raise_precision(parts[-1], probed, pool)
             changed |= probing
         if changed:
             self._keep_codes(pool)
-        tasks.append(self._search(done, n - done, pairs, pool))
-        self._last = total_stats(np.concatenate(tasks)[:, :-1])
-        if self._groups and self._last.decided > n and self._raise_precision(tasks[-1], n - done, pool):
+        parts.append(self._search(done, n - done, pairs, pool))
+        self._last = SearchStats(*np.add.reduce(parts)[:-1].tolist())
+        if self._groups and self._last.decided > n and self._raise_precision(parts[-1], n - done, pool):
             self._keep_codes(pool)
         return self._last
 
-    def _search(self, start: int, count: int, pairs: float, pool: ThreadPool) -> np.ndarray:
+    def _search(self, start: int, count: int, pairs: float, pool: ThreadPool) -> tuple[Any, ...]:
         """`pairs` is how many centres a row met in the last search. This one can take many times as long."""
         points, k = self._points, self._centers.k
         row_ns = 5 + max(pairs, k / 8) * (0.3 + points.distance_ns / 12)
@@ -157,12 +158,12 @@ class Yinyang:
         tasks = min(Filters.TASKS_A_THREAD * pool.size, Filters.FEWEST_TASKS)
         tiles = math.ceil(min(wanted, count / tasks, Filters.LONG_TASK_NS / row_ns) / TILE_HEIGHT)
         worst_ns = k * points.distance_ns if points.rows.sparse else 0  # there is no finer filter
-        return pool.over(self._kernel.from_row(start), count, row_ns, tiles * TILE_HEIGHT, worst_ns)
+        return pool.total(self._kernel.from_row(start), count, row_ns, tiles * TILE_HEIGHT, worst_ns)
 
-    def _raise_precision(self, tasks: np.ndarray, rows: int, pool: ThreadPool) -> bool:
+    def _raise_precision(self, totals: tuple[Any, ...], rows: int, pool: ThreadPool) -> bool:
         """Go on to a finer filter, if what this one left of these rows took longer than that adds."""
         d, (now, *finer) = self._points.d, self._filters
-        stats, refined = total_stats(tasks[:, :-1]), tasks[:, -1].sum()
+        stats, refined = SearchStats(*totals[:-1]), totals[-1]
 
         def added_ns(name: str | int) -> float:
             # Longer codes may have no room to be kept.

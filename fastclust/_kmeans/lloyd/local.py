@@ -58,7 +58,7 @@ class LocalPartition(Partition):
         points, centers = self.points, self.assigner.centers
         match self.objective.center_kind:
             case "mean":
-                self.running.update(moved)
+                self.running.update(moved, self.assigner.touched)
                 self.cluster_weights, self.costs = self.running.sums.cluster_weights, self.running.sums.costs
             case "median":
                 self.cluster_weights, self.costs = full_pass(

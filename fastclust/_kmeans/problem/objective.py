@@ -67,10 +67,9 @@ def extrapolate(
     pool: ThreadPool,
 ) -> np.ndarray:
     """The points `stretch` times as far from the centres as the targets, and `on_sphere`."""
-    if isinstance(stretch, (int, float)) and stretch == 1 and not objective.unit:
+    stretch, stretches = (0, stretch) if isinstance(stretch, np.ndarray) else (stretch, None)
+    if stretch == 1 and not objective.unit:
         return targets
-    points, stretches = np.empty(centers.shape), np.full(len(centers), stretch, float)
-    pool.over(
-        Extrapolate(centers, targets, stretches, objective.unit, points), len(points), 2 * centers.shape[1]
-    )
+    k, d = (points := np.empty(centers.shape)).shape
+    pool.over(Extrapolate(centers, targets, stretch, stretches, objective.unit, points), k, 2 * d)
     return points

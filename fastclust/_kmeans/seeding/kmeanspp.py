@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -86,7 +87,7 @@ def _batch_size(chosen: int, trials: int, wanted: int) -> int:
     return min(math.ceil(rounds * trials * SPARE_CANDIDATES), MOST_CANDIDATES)
 
 
-def _first_largest(gains: list[float]) -> int:
+def _first_largest(gains: Sequence[float]) -> int:
     """Gains that differ only as the order of a sum can are equal: two rows may take just each other."""
     floor = max(gains) * (1 - 1e-11)
     return next(trial for trial, gain in enumerate(gains) if gain >= floor)
@@ -132,9 +133,9 @@ class _ByMasks:
         row_ns = self._points.distance_ns * (2 + size / 10)
         self._pool.over(self._kernel.find_masks(codes, panels), self._points.n, row_ns, GROUP_ROWS)
 
-    def gains(self, chosen: int) -> list[float]:
+    def gains(self, chosen: int) -> Sequence[float]:
         row_ns = max(self._seeder.trials, 1) * (0.05 + self._points.distance_ns * min(4 / chosen, 2))
-        return np.add.reduce(self._pool.over(self._kernel, self._points.n, row_ns, GROUP_ROWS)).tolist()
+        return self._pool.total(self._kernel, self._points.n, row_ns, GROUP_ROWS)
 
 
 class _InBlocks:
@@ -142,7 +143,7 @@ class _InBlocks:
         self._points, self._seeder, self._kernel, self._pool = points, seeder, kernel, pool
         pool.over(kernel.set_up(), points.n, 1)
 
-    def gains(self, chosen: int) -> list[float]:
+    def gains(self, chosen: int) -> Sequence[float]:
         least, most = self._bounds(chosen, exact=False)
         floor = max(least)
         close = [trial for trial in range(self._seeder.trials) if most[trial] >= floor]
@@ -151,9 +152,9 @@ class _InBlocks:
         self._seeder.shortlist(close)
         return self._bounds(chosen, exact=True)[0][: len(close)]
 
-    def _bounds(self, chosen: int, exact: bool) -> list[list[float]]:
+    def _bounds(self, chosen: int, exact: bool) -> tuple[Sequence[float], Sequence[float]]:
         points, (items, pairs) = self._points, self._kernel.plan(exact)
         # The winner's rows are read out of order, and in a tree they fall to a few of the tasks.
         ns = pairs * pair_ns(points.d + 10) + 16 * points.n * points.distance_ns / chosen
-        tasks = self._pool.over(self._kernel, items, ns / max(items, 1))
-        return np.add.reduce(tasks).reshape(2, -1).tolist()
+        bounds = self._pool.total(self._kernel, items, ns / max(items, 1))
+        return bounds[: len(bounds) // 2], bounds[len(bounds) // 2 :]

@@ -90,7 +90,7 @@ def bar_for(values: np.ndarray, quota: float, pool: ThreadPool) -> float:
     """
     bar = math.inf
     while True:
-        above, below = np.add.reduce(pool.over(Split(values, bar), len(values), 1)).tolist()
+        above, below = pool.total(Split(values, bar), len(values), 1)
         if below == 0 or above + below / bar > 0.95 * quota:
             return bar
         bar = max(min(below / (quota - above), math.nextafter(bar, 0)), math.ulp(0))
@@ -98,7 +98,7 @@ def bar_for(values: np.ndarray, quota: float, pool: ThreadPool) -> float:
 
 def _rare_cluster_bars(sampler: Sampler, n: int, k: int, pool: ThreadPool) -> np.ndarray:
     """A far row that is itself a rough centre costs nothing, and must not be lost for that."""
-    weights = np.add.reduce(pool.over(sampler.weigh_clusters(k), n, 2, 64 * k))
+    weights = np.array(pool.total(sampler.weigh_clusters(k), n, 2, 64 * k))
     return np.where(
         weights < RARE_SHARE * weights.mean(), np.maximum(weights / RARE_ROWS, math.ulp(0)), np.inf
     )

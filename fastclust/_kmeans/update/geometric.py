@@ -58,7 +58,7 @@ def geometric_medians(
     """
     (k, d), solver, idle = centers.shape, Weiszfeld(centers, precision), 0
     for _ in range(MOST_PASSES):
-        unfinished, progressed = pool.over(solver.step(sums), k, 40 + 4 * d).sum(axis=0)
+        unfinished, progressed = pool.total(solver.step(sums), k, 40 + 4 * d)
         idle = 0 if progressed else idle + 1
         if not unfinished or idle == IDLE_PASSES:
             break

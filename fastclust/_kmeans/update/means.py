@@ -21,8 +21,9 @@ class DenseMeans:
         given = points.exact_reader, points.weights, labels, no_labels(points.n, pool), centers
         self.sums = RunningSums(*given, points.incomplete)
 
-    def update(self, moved: float) -> None:
+    def update(self, moved: float, touched: np.ndarray | None) -> None:
         """Sums that rounding has spoilt start afresh: about a row, and if need be about their mean."""
+        self.sums.look_only_at(touched)
         spoilt = self._enter(moved)
         for about_mean in False, True:
             if spoilt:
@@ -55,7 +56,7 @@ class SparseMeans:
         self._kept = routes.choose("sparse sums", kept=fits, afresh=True) == "kept"
         self.sums = SparseSums(points.reader, labels, centers, self._kept)
 
-    def update(self, moved: float) -> None:
+    def update(self, moved: float, touched: np.ndarray | None) -> None:
         points, k = self._points, self._k
         rows_ns = 2 * points.n + points.distance_ns * (moved if self._kept else points.n)
         members = list_members(self._labels, points.weights, k, self._pool)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._core.threads import LONGEST_TASK_NS, SHORTEST_TASK_NS, ThreadPool
+from ..._core.threads import LONGEST_TASK_NS, SHORTEST_COMPILED_TASK_NS, ThreadPool
 from ..._kernels.distances.centers import Centers
 from ..._kernels.kmeans.update.cluster_passes import BLOCK_ROWS, ClusterPass, FullPass
 from ..problem.points import Points
 
 # To look at a row's label. Each group of clusters looks at all.
 LABEL_NS = 0.35
+# To fetch a record that another thread wrote.
+RECORD_NS = 20
 # The shards of one step span no more rows of a mapped file, so that it is read nearly in order.
 MAPPED_STEP_ROWS = 2**21
 
@@ -18,7 +20,7 @@ MAPPED_STEP_ROWS = 2**21
 def add_rows(kernel: ClusterPass, points: Points, row_ns: float, pool: ThreadPool) -> int:
     """Run the pass, and return into how many groups the clusters were split to give each thread a task."""
     n, shards, groups = points.n, kernel.shards, 1
-    most = min(row_ns / LABEL_NS, n * row_ns / shards / SHORTEST_TASK_NS, len(kernel.totals))
+    most = min(row_ns / LABEL_NS, n * row_ns / shards / SHORTEST_COMPILED_TASK_NS, len(kernel.totals))
     while 2 * groups <= most and shards * groups < pool.size:
         groups *= 2
     row_ns += groups * LABEL_NS
@@ -33,7 +35,7 @@ def add_rows(kernel: ClusterPass, points: Points, row_ns: float, pool: ThreadPoo
 
 def merge_shards(kernel: ClusterPass, pool: ThreadPool) -> float:
     k, size = kernel.totals.shape
-    return sum(pool.over(kernel.merge(), k, kernel.shards * (10 + size / 2)).ravel().tolist())
+    return pool.total(kernel.merge(), k, kernel.shards * (RECORD_NS + size))[0]
 
 
 def full_pass(

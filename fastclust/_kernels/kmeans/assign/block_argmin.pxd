@@ -1,7 +1,8 @@
 # Labels a block's rows from their scores, and in float64 where those leave a near tie.
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 
+from ...core.atomics cimport raise_flag
 from ...core.bitmask cimport SPARE_PLACES, first_bits, list_bits
 from ...core.simd cimport (
     LANES32, abs32, f32v, first_bit, i32v, load32, lowest32, max32, min32, not_above32, pick32, prefetch,
@@ -30,6 +31,7 @@ cdef struct Argmin:
     double* rdists                     # and for k
     int32_t* labels
     int32_t* place_labels              # the labels again in the order of the blocks, if that is another
+    uint8_t* touched                   # then also a flag for each 64 rows, raised if any has a new label
     int32_t[MOVES + BLOCK + SPARE_PLACES] moves  # places whose new labels are not yet in `labels`
     Py_ssize_t move_count
     SearchStats stats
@@ -89,6 +91,7 @@ cdef inline void flush(RowBlocks blocks, Argmin* state) noexcept nogil:
         prefetch_to_write(state.labels + rows[move])
     for move in range(state.move_count):
         state.labels[rows[move]] = state.place_labels[state.moves[move]]
+        raise_flag(state.touched + (rows[move] >> 6))
     state.move_count = 0
 
 

@@ -39,18 +39,23 @@ cdef enum:
 cdef class BlockSearch(Step):
     """A step over the blocks, which tries every centre on each.
 
-    Blocks in another order than the rows' need the labels a second time, in their own order.
+    Blocks in another order than the rows' need the labels a second time, in their own order. Their search
+    raises a flag in `touched` for each 64 rows in which it changes a label.
     """
 
     cdef RowBlocks blocks
     cdef Centers centers
     cdef BlockScorer scorer
     cdef int32_t[::1] labels, place_labels
+    cdef uint8_t[::1] touched_view
+    cdef readonly object touched
     cdef Py_ssize_t lists  # of up to k candidates, that a task holds at once
 
     def __init__(self, RowBlocks blocks, Centers centers, labels, place_labels=None, Py_ssize_t lists=1):
         self.blocks, self.centers, self.scorer = blocks, centers, BlockScorer(blocks, centers)
         self.labels, self.place_labels = labels, labels if blocks.order is None else place_labels
+        if blocks.order is not None:
+            self.touched_view = self.touched = np.zeros(self.labels.shape[0] // 64 + 1, np.uint8)
         cdef Argmin state
         cdef size_t cursor = sizeof(Argmin) + 64
         self.lists, self.results = lists, STATS
@@ -71,6 +76,7 @@ cdef class BlockSearch(Step):
         cdef Py_ssize_t c, item
         self.scorer.reset(&state.scores)
         state.labels, state.place_labels = &self.labels[0], &self.place_labels[0]
+        state.touched = NULL if self.touched is None else &self.touched_view[0]
         state.move_count, state.stats = 0, SearchStats(0, 0, 0, 0)
         for c in range(self.centers.k):
             candidates[c] = c

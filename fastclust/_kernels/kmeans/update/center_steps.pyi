@@ -4,7 +4,13 @@ from ...core.dispatcher import Step
 
 class Extrapolate(Step):
     def __init__(
-        self, centers: ndarray, targets: ndarray, stretches: ndarray, unit: bool, out: ndarray
+        self,
+        centers: ndarray,
+        targets: ndarray,
+        stretch: float,
+        stretches: ndarray | None,
+        unit: bool,
+        out: ndarray,
     ) -> None: ...
 
 class Partners(Step):

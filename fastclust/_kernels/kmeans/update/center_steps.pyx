@@ -34,16 +34,20 @@ cdef inline bint to_sphere(double* point, Py_ssize_t d) noexcept nogil:
 
 
 cdef class Extrapolate(Step):
-    """Writes the point `stretches[c]` times as far from centre c as its target, at length 1 if `unit`."""
+    """Writes the point `stretch` times as far from each centre as its target, at length 1 if `unit`.
+
+    Any `stretches` give each centre its own.
+    """
 
     cdef const double[:, ::1] centers, targets
     cdef double[:, ::1] out
     cdef const double[::1] stretches
+    cdef double stretch
     cdef bint unit
 
-    def __init__(self, centers, targets, stretches, bint unit, out):
+    def __init__(self, centers, targets, double stretch, stretches, bint unit, out):
         self.centers, self.targets, self.stretches = centers, targets, stretches
-        self.unit, self.out = unit, out
+        self.stretch, self.unit, self.out = stretch, unit, out
 
     cdef int run(self, Task* task) except -1 nogil:
         cdef Py_ssize_t c, j, d = self.out.shape[1]
@@ -51,7 +55,8 @@ cdef class Extrapolate(Step):
         cdef const double* center
         cdef double* point
         for c in range(task.start, task.stop):
-            center, point, stretch = &self.centers[c, 0], &self.out[c, 0], self.stretches[c]
+            center, point = &self.centers[c, 0], &self.out[c, 0]
+            stretch = self.stretch if self.stretches is None else self.stretches[c]
             memcpy(point, &self.targets[c, 0], d * sizeof(double))
             if self.unit and not to_sphere(point, d):  # rows that cancel cost the same from every direction
                 memcpy(point, center, d * sizeof(double))

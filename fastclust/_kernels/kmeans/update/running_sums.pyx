@@ -2,12 +2,12 @@
 
 cimport cython
 from libc.math cimport NAN
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from ...core.bitmask cimport SPARE_PLACES, list_bits
 from ...core.dispatcher cimport Method, Task, bind
-from ...core.simd cimport LANES32, LANES64, equal_lanes, i32v, prefetch, splat64, store64
+from ...core.simd cimport LANES32, LANES64, equal_lanes, first_bit, i32v, prefetch, splat64, store64
 from ...core.tile cimport Real, round_up
 from ...distances.centers cimport Centers
 from ...rows.row_reader cimport Table, prefetch_row, read_row, row_address, rows_ahead
@@ -74,6 +74,7 @@ cdef class RunningSums(ClusterPass):
     """
 
     cdef int32_t[::1] counted
+    cdef const uint8_t[::1] touched
     cdef double[:, ::1] mean_view, weights_and_costs
     cdef unsigned char[::1] spoilt
     cdef Layout layout
@@ -85,10 +86,14 @@ cdef class RunningSums(ClusterPass):
         record_size = SUMS_HEAD + (4 if incomplete else 2) * padded_d
         super().__init__(reader, weights, labels, centers, record_size)
         self.layout = Layout(centers.d, padded_d, record_size * sizeof(double), incomplete)
-        self.scratch_bytes = padded_d * sizeof(double)
+        self.scratch_bytes, self.touched = padded_d * sizeof(double), None
         self.counted, self.spoilt = counted, np.zeros(centers.k, np.uint8)
         self.mean_view = self.means = np.empty((centers.k, centers.d))
         self.weights_and_costs = self.cluster_weights, self.costs = np.empty((2, centers.k))
+
+    def look_only_at(self, touched):
+        """Give a flag for each 64 rows, which is 0 if none has a new label. None means all rows."""
+        self.touched = touched
 
     cdef inline Sums* sums_at(self, Py_ssize_t shard, Py_ssize_t c) noexcept nogil:
         return <Sums*>&self.records[shard, c, 0]
@@ -99,16 +104,33 @@ cdef class RunningSums(ClusterPass):
         cdef int32_t[2 * BLOCK + SPARE_PLACES] movers
         cdef Py_ssize_t i, line, count = 0
         cdef Py_ssize_t start = self.start + part.shard * BLOCK, step = self.shards * BLOCK
+        cdef uint64_t now = self.touched_in(start), upcoming, bits
         while start < self.stop:
-            for i in range(start, min(start + BLOCK, self.stop), 64):
-                for line in range(0, 64, 16):  # of the shard's next block
-                    prefetch(labels + i + step + line)
-                    prefetch(counted + i + step + line)
+            upcoming = bits = self.touched_in(start + step)
+            while bits:
+                i = start + step + 64 * first_bit(bits)
+                for line in range(0, 64, 16):
+                    prefetch(labels + i + line)
+                    prefetch(counted + i + line)
+                bits &= bits - 1
+            while now:
+                i = start + 64 * first_bit(now)
                 count += list_bits(differing(labels + i, counted + i, self.stop - i), i, &movers[count])
-            start += step
+                now &= now - 1
+            start, now = start + step, upcoming
             if count >= BLOCK or start >= self.stop:
                 self.move_rows(part, movers, count, scratch)
                 count = 0
+
+    cdef inline uint64_t touched_in(self, Py_ssize_t start) noexcept nogil:
+        # A bit for each 64 rows of the block from `start` that may have a new label.
+        cdef Py_ssize_t word, words = max(min(<Py_ssize_t>BLOCK, self.stop - start) + 63, 0) // 64
+        cdef uint64_t bits = 0
+        if self.touched is None:
+            return (<uint64_t>1 << words) - 1
+        for word in range(words):
+            bits |= <uint64_t>self.touched[start // 64 + word] << word
+        return bits
 
     cdef void move_rows(self, Part part, int32_t* movers, Py_ssize_t count, double* scratch) noexcept nogil:
         cdef Table table = self.reader.table
@@ -168,7 +190,10 @@ cdef class RunningSums(ClusterPass):
         """Empty the spoilt sums, to be anchored at a row or at the mean. Returns a step over the rows."""
         cdef Sums* sums
         cdef Py_ssize_t c, shard, d = self.layout.d
-        for c in np.flatnonzero(self.spoilt):
+        self.touched = None
+        for c in range(self.centers.k):
+            if not self.spoilt[c]:
+                continue
             for shard in range(self.shards):
                 sums = self.sums_at(shard, c)
                 self.begin(<double*>sums, c)
