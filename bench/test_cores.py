@@ -51,10 +51,10 @@ def within_limits(X, start, threads):
 
 
 CALLS = {
-    "Lloyd 10M x 2, k=100": (*lloyd(10_000_000, 2, 100, 40), USUAL),
-    "Lloyd 2M x 32, k=100": (*lloyd(2_000_000, 32, 100, 40), USUAL),
+    "Lloyd 20M x 2, k=100": (*lloyd(20_000_000, 2, 100, 40), USUAL),
+    "Lloyd 3M x 32, k=100": (*lloyd(3_000_000, 32, 100, 40), USUAL),
     "Lloyd 200k x 384, k=1000": (*lloyd(200_000, 384, 1000), WIDE),
-    "Lloyd cosine 2M x 32, k=100": (*lloyd(2_000_000, 32, 100, metric="cosine"), USUAL),
+    "Lloyd cosine 3M x 32, k=100": (*lloyd(3_000_000, 32, 100, metric="cosine"), USUAL),
     "Lloyd euclidean 1M x 32, k=100": (*lloyd(1_000_000, 32, 100, metric="euclidean"), USUAL),
     "Lloyd manhattan 1M x 32, k=100": (*lloyd(1_000_000, 32, 100, metric="manhattan"), USUAL),
     "Lloyd sparse 300k x 30k, k=100": (
@@ -74,7 +74,7 @@ CALLS = {
     "kmedoids 300k x 32, k=50": (*on_mixture(300_000, 32, fc.kmedoids, 50), USUAL),
     "k-means++ 1M x 32, k=200": (*on_mixture(1_000_000, 32, fc.seed_centers, 200), USUAL),
     "elbow 400k x 16, k=1 to 30": (*on_mixture(400_000, 16, fc.elbow, range(1, 31)), USUAL),
-    "elbow 1.5M x 16, k=1 to 30": (*on_mixture(1_500_000, 16, fc.elbow, range(1, 31)), USUAL),
+    "elbow 2M x 16, k=1 to 30": (*on_mixture(2_000_000, 16, fc.elbow, range(1, 31)), USUAL),
     "mst 3M x 2": (*on_mixture(3_000_000, 2, fc.mst), USUAL),
     "single 3M x 2": (*on_mixture(3_000_000, 2, fc.agglomerate), USUAL),
     "single 60k x 128": (*on_mixture(60_000, 128, fc.agglomerate), WIDE),
