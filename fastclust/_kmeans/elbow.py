@@ -13,6 +13,7 @@ from .._core.progress import Progress, Report, portion, reporting, silent
 from .._core.threads import ThreadPool
 from .._input.forms import as_rows
 from .._kernels.kmeans.seeding.sampler import Sampler
+from .._kernels.rows.flags import flagged
 from .._metrics import as_space
 from .._metrics.silhouette import silhouettes_in
 from .assign.single_pass import all_rdists
@@ -200,7 +201,7 @@ def _sample_clusters(partition: LocalPartition, chances: np.ndarray, seed: int) 
     own_seed = int(np.random.default_rng([seed, points.rows.first_row]).integers(2**63))
     step = Sampler(None, partition.labels, None).draw(1 / chances, math.inf, own_seed, drawn)
     partition.pool.over(step, points.n, 3)
-    chosen = np.flatnonzero(drawn.view(bool))
+    chosen = flagged(drawn, partition.pool)
     if points.weights is not None:
         chosen = chosen[points.weights[chosen] > 0]
     labels = partition.labels[chosen]

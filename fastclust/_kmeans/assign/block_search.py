@@ -16,6 +16,7 @@ from ..._kernels.kmeans.assign.block_search import (
     SortingSearch,
     TreeSearch,
 )
+from ..._kernels.rows.pages import touch
 from ..problem.labels import no_labels
 from ..problem.points import Points
 from .grouping import grouped
@@ -43,7 +44,7 @@ class KdTreeFilter:
 
     def run(self, shifts: np.ndarray, pool: ThreadPool) -> SearchStats:
         stats = _search(self._kernel, pool, self._nodes, self._ns / self._nodes)
-        self._ns = stats.filtered * self._pair_ns + 10 * (stats.decided + stats.moved)
+        self._ns = stats.filtered * self._pair_ns + 20 * (stats.decided + stats.moved)
         return stats
 
 
@@ -123,6 +124,7 @@ class KeptBlocks:
     def _sort(self, pool: ThreadPool) -> None:
         points, centers = self._points, self._centers
         order, place_labels = both = np.empty((2, points.n), np.int32)
+        touch((both,), pool)
         ranks = grouped(centers, 8, pool, chained=True).argsort().astype(np.int32)
         sort = ClusterSort(self._kernel, ranks, Blocks.SORTED_ROWS * centers.k)
         pool.over(sort.count(), sort.pieces, 1.5 * points.n / sort.pieces)

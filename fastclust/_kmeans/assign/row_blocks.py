@@ -37,7 +37,7 @@ def pair_ns(d: int) -> float:
 def kept_tree(points: Points, pool: ThreadPool) -> Tree:
     def build() -> Tree:
         order, starts, _, boxes = divide_rows(points.exact_reader, points.n, BLOCK_ROWS, pool)
-        return Tree(_keep(row_blocks(points, order, starts), points, pool), BoxTree(boxes))
+        return Tree(_keep(row_blocks(points, order, starts), points, pool), BoxTree(boxes, pool))
 
     return points.tree.get(Tree, build)
 

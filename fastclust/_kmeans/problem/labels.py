@@ -7,6 +7,7 @@ import numpy as np
 from ..._core.threads import ThreadPool
 from ..._kernels.core.dispatcher import Fill
 from ..._kernels.kmeans.update.members import Members, Renumber
+from ..._kernels.rows.pages import touch
 
 # Temporaries cover this many rows at a time.
 RANGE_ROWS = 2**18
@@ -18,6 +19,7 @@ def row_ranges(n: int) -> list[tuple[int, int]]:
 
 def no_labels(n: int, pool: ThreadPool) -> np.ndarray:
     labels = np.empty(n, np.int32)
+    touch((labels,), pool)
     pool.over(Fill(labels, -1), n, 0.5)
     return labels
 

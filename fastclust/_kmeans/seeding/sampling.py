@@ -10,6 +10,7 @@ import numpy as np
 from ..._core.threads import ThreadPool
 from ..._input.rows import Rows
 from ..._kernels.kmeans.seeding.sampler import Sampler, Split
+from ..._kernels.rows.flags import flagged
 from ..assign.single_pass import label_once, row_costs
 from ..lloyd.data import Data, LocalData
 from ..problem.points import Points
@@ -76,9 +77,10 @@ def _sample_block(
                 bar_for(costs, quota, pool),
             )
             weight_bars = np.minimum(weight_bars, _rare_cluster_bars(sampler, n, len(rough), pool))
-        drawn = np.zeros(n, np.uint8)
-        while not len(chosen := np.flatnonzero(drawn.view(bool))):
+        drawn, chosen = np.empty(n, np.uint8), np.empty(0, np.int64)
+        while not len(chosen):
             pool.over(sampler.draw(weight_bars, cost_bar, int(rng.integers(2**63)), drawn), n, 3)
+            chosen = flagged(drawn, pool)
         parts.append((points.rows.take(start + chosen), sampler.sample_weights(chosen)))
     return parts
 

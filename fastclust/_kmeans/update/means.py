@@ -14,6 +14,9 @@ from ..problem.labels import list_members, no_labels
 from ..problem.points import Points
 from .passes import add_rows, merge_shards
 
+# To fetch a row out of order.
+MISS_NS = 15
+
 
 class DenseMeans:
     def __init__(self, points: Points, labels: np.ndarray, centers: Centers, pool: ThreadPool) -> None:
@@ -32,7 +35,8 @@ class DenseMeans:
 
     def _enter(self, moved: float) -> float:
         n, pool = self._points.n, self._pool
-        if add_rows(self.sums, self._points, 3 * self._points.distance_ns * moved / n, pool) > 1:
+        moving_ns = 3 * self._points.distance_ns + (MISS_NS if moved < n else 0)
+        if add_rows(self.sums, self._points, moving_ns * moved / n, pool) > 1:
             pool.over(self.sums.commit(), n, 1)
         return merge_shards(self.sums, pool)
 
