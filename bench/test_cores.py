@@ -86,6 +86,7 @@ CALLS = {
     "weighted 25k x 32": (*on_mixture(25_000, 32, fc.agglomerate, "weighted"), USUAL),
     "centroid 1M x 2": (*on_mixture(1_000_000, 2, fc.agglomerate, "centroid"), EXEMPT),
     "median 20k x 128": (*on_mixture(20_000, 128, fc.agglomerate, "median"), EXEMPT),
+    "Genie 2.5M x 2": (*on_mixture(2_500_000, 2, fc.agglomerate, "genie"), EXEMPT),
     "pdist 20k x 128": (*on_mixture(20_000, 128, fc.pdist), USUAL),
     "silhouette of 50 clusters, 100k x 32": (*silhouette(100_000, lambda X: fc.assign(X, X[:50])[0]), USUAL),
     "silhouette of mixed labels, 42k x 32": (*silhouette(42_000, lambda X: np.arange(len(X)) % 20), USUAL),

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,29 +12,17 @@ import numpy as np
 from .._core.progress import Progress, Report, portion, reporting, silent
 from .._core.threads import ThreadPool
 from .._input.forms import as_rows
-from .._kernels.kmeans.seeding.sampler import Sampler
-from .._kernels.rows.flags import flagged
-from .._metrics import as_space
-from .._metrics.silhouette import silhouettes_in
-from .assign.single_pass import all_rdists
-from .kink import WINDOW, Candidate, crowding, rank_kinks
+from .kink import WINDOW, Candidate, rank_kinks
 from .lloyd.data import Data, LocalData, open_data
-from .lloyd.local import LocalPartition
-from .lloyd.loop import Run, stop_rule
-from .lloyd.partition import Partition
+from .lloyd.loop import stop_rule
 from .problem.measure import Measure
-from .problem.points import Points
 from .result import KMeansResult, result_of, warn_if_short
 from .search.auto import default_fit, finish
-from .search.runs import each_run
+from .search.runs import each_run, side_by_side
 from .search.several_k import shared_starts
-from .seeding.sampling import Part, stacked
 from .seeding.starts import Seed, check_k, make_rng
+from .separation import SAMPLE_ROWS, ClusterSample, sample_clusters, samples_at_once, separation
 
-EXACT_SILHOUETTE_ROWS = 5000  # with more, silhouettes come from a sample
-SILHOUETTE_ROWS = 2500  # of about this size,
-SILHOUETTE_ROWS_A_CLUSTER = 30  # and with about this many of each cluster at the least
-CROWDING_PAIRS = 2**21  # of a row and a centre; more are not needed
 # Fits of a mapped file keep their labels only within this many bytes in all.
 MAPPED_LABEL_BYTES = 50e6
 SEARCH_SHARE = 0.2  # of the progress
@@ -83,9 +71,15 @@ class ElbowResult:
         return "\n".join(lines)
 
 
-class _Scored(NamedTuple):
+class _Sampled(NamedTuple):
     fit: KMeansResult
     cost: float  # in the call's units, since the user's may be below the range of float64
+    sample: ClusterSample
+
+
+class _Point(NamedTuple):
+    fit: KMeansResult
+    cost: float
     silhouette: float
     crowding: float
 
@@ -132,26 +126,7 @@ def elbow(
         data = open_data(X, Measure.checked(metric, scale, missing), weights, pool)
         counts = sorted({check_k(k, data, "each of ks", searching=True) for k in wanted})
         tried = _with_a_smaller(counts)
-        stop_rule(0, max_iter, tol)  # to refuse bad values before the search
-        starts = shared_starts(data, tried, make_rng(fit_seed), portion(report, 0, SEARCH_SHARE))
-
-        def fit(k: int, report: Report) -> _Scored:
-            rng = make_rng(fit_seed)
-            if k in starts:
-                stop = stop_rule(data.n * k * data.d, max_iter, tol)
-                run = finish(data.partition(starts.pop(k)), stop, report)
-            else:
-                run = default_fit(data, k, "k-means++", max_iter, tol, rng, report)
-            return _scored(run, data, tried, rng)
-
-        # The longest first, so that fits side by side end together.
-        curve = list(each_run(fit, tried[::-1], data, tried[-1], portion(report, SEARCH_SHARE, 1)))[::-1]
-        for i in range(1, len(curve)):
-            if curve[i].cost > curve[i - 1].cost:  # from the last centres and spares it cannot be
-                last = data.units.centers_in(as_rows(curve[i - 1].fit.centers))
-                starts[tried[i]] = np.resize(last, (tried[i], last.shape[1]))
-                curve[i] = fit(tried[i], silent)
-        portion(report, 0, 1)(1, 1)
+        curve = _Curve(data, tried, max_iter, tol, fit_seed).points(portion(report, 0, 1))
     candidates = rank_kinks(np.array(tried), *np.array([point[1:] for point in curve]).T)
     best = candidates[0].k if candidates and candidates[0].strength >= 1 else None
     fits, _, silhouettes, _ = zip(*curve[-len(counts) :], strict=True)
@@ -167,43 +142,46 @@ def _with_a_smaller(ks: list[int]) -> list[int]:
     return [int(ks[0] / WINDOW), *ks]
 
 
-def _scored(run: Run, data: Data, ks: list[int], rng: np.random.Generator) -> _Scored:
-    scores = _separation(data, run.partition, rng)
-    fit = result_of(run, data, by_size=True)
-    if isinstance(data, LocalData) and data.points.rows.mapped and 4 * data.n * len(ks) > MAPPED_LABEL_BYTES:
-        fit = replace(fit, labels=None)
-    return _Scored(fit, run.cost, *scores)
+class _Curve:
+    def __init__(self, data: Data, ks: list[int], max_iter: int, tol: float | None, seed: Seed) -> None:
+        self._data, self._ks, self._max_iter, self._tol, self._seed = data, ks, max_iter, tol, seed
+        self._stops = {k: stop_rule(data.n * k * data.d, max_iter, tol) for k in ks}
+        self._starts: dict[int, np.ndarray] = {}
 
+    def points(self, report: Report) -> list[_Point]:
+        data, ks = self._data, self._ks
+        self._starts = shared_starts(data, ks, make_rng(self._seed), portion(report, 0, SEARCH_SHARE))
+        # The longest first, so that fits side by side end together.
+        curve = self._fit_all(ks[::-1], portion(report, SEARCH_SHARE, 1))[::-1]
+        for i in range(1, len(curve)):
+            if curve[i].cost > curve[i - 1].cost:  # from the last centres and spares it cannot be
+                last = data.units.centers_in(as_rows(curve[i - 1].fit.centers))
+                self._starts[ks[i]] = np.resize(last, (ks[i], last.shape[1]))
+                curve[i] = self._scored(self._fit(ks[i], silent))
+        report(1, 1)
+        return curve
 
-def _separation(data: Data, partition: Partition, rng: np.random.Generator) -> tuple[float, float]:
-    """The mean silhouette and the crowding of the borders, from a sample that has every cluster."""
-    if np.count_nonzero(partition.cluster_weights) < 2:
-        return np.nan, np.inf
-    share = 1 if data.n <= EXACT_SILHOUETTE_ROWS else SILHOUETTE_ROWS / data.n
-    chances = np.clip(SILHOUETTE_ROWS_A_CLUSTER / np.maximum(partition.sizes(), 1), share, 1)
-    blocks = partition.each_block(_sample_clusters, chances, int(rng.integers(2**63)))
-    parts, block_labels = zip(*blocks, strict=True)
-    (rows, weights), labels = stacked(parts), np.concatenate(block_labels)
-    if labels.min() == labels.max():
-        return np.nan, np.inf
-    metric = data.units.objective.name.removeprefix("sq")
-    whole = rows.dense() if rows.fill_missing else rows  # with stand-ins, since two rows may share no column
-    values = silhouettes_in(as_space(whole, metric, {}, pool=data.pool), labels)
-    mean = float(np.average(values, weights=weights))
-    chosen = np.argsort(labels, kind="stable")[: max(CROWDING_PAIRS // len(chances), 1)]
-    points = Points(rows.take(chosen), data.units)
-    rdists = all_rdists(points, points.centers_at(partition.centers, fixed=True), data.pool)
-    return mean, crowding(rdists, labels[chosen], weights[chosen])
+    def _fit_all(self, ks: list[int], report: Report) -> list[_Point]:
+        data, most, points = self._data, ks[0], []
+        if side_by_side(data, most, len(ks)):
+            return list(each_run(lambda k, part: self._scored(self._fit(k, part)), ks, data, most, report))
+        fits = each_run(self._fit, ks, data, most, report)
+        while some := list(islice(fits, samples_at_once(data, most))):
+            points += data.pool.map(self._scored, some, len(some) * min(data.n, SAMPLE_ROWS) ** 2)
+        return points
 
+    def _fit(self, k: int, report: Report) -> _Sampled:
+        data, rng = self._data, make_rng(self._seed)
+        if k in self._starts:
+            run = finish(data.partition(self._starts.pop(k)), self._stops[k], report)
+        else:
+            run = default_fit(data, k, "k-means++", self._max_iter, self._tol, rng, report)
+        sample = sample_clusters(run.partition, data.n, rng)
+        fit = result_of(run, data, by_size=True)
+        mapped = isinstance(data, LocalData) and data.points.rows.mapped
+        if mapped and 4 * data.n * len(self._ks) > MAPPED_LABEL_BYTES:
+            fit = replace(fit, labels=None)
+        return _Sampled(fit, run.cost, sample)
 
-def _sample_clusters(partition: LocalPartition, chances: np.ndarray, seed: int) -> tuple[Part, np.ndarray]:
-    points, drawn = partition.points, np.empty(partition.points.n, np.uint8)
-    own_seed = int(np.random.default_rng([seed, points.rows.first_row]).integers(2**63))
-    step = Sampler(None, partition.labels, None).draw(1 / chances, math.inf, own_seed, drawn)
-    partition.pool.over(step, points.n, 3)
-    chosen = flagged(drawn, partition.pool)
-    if points.weights is not None:
-        chosen = chosen[points.weights[chosen] > 0]
-    labels = partition.labels[chosen]
-    weights = (1 if points.weights is None else points.weights[chosen]) / chances[labels]
-    return (points.rows.take(chosen), weights), labels
+    def _scored(self, sampled: _Sampled) -> _Point:
+        return _Point(sampled.fit, sampled.cost, *separation(sampled.sample, self._data))
