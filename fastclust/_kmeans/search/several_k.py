@@ -40,9 +40,8 @@ def shared_starts(data: Data, ks: list[int], rng: Generator, report: Report) -> 
         if routes.choose("several k", together=pays, each_alone=True) == "each_alone" or data.d == 1:
             continue
         sample = search_sample(data, int(near[-1]), rng)
-        if breathing := [
-            k for k in near.tolist() if choose_search(data, sample.points, k, True) == "breathing"
-        ]:
+        breathing = [k for k in near.tolist() if choose_search(data, sample.points, k, True) == "breathing"]
+        if breathing:
             first = ks.index(breathing[0])
             part = portion(report, first / len(ks), (first + len(breathing)) / len(ks))
             starts |= _search(sample, breathing, rng, part)
@@ -71,10 +70,7 @@ def _search(sample: LocalData, wanted: list[int], rng: Generator, report: Report
         starts = {}
         for source, k in pairs:
             if (source, step) in due and 1 < k <= 2 * source and best[k].cost > 0:
-                partition = best[source]
-                starts[k] = (
-                    split(partition, k - source, rng, step > 1) if step > 0 else merge(partition, k)[0]
-                )
+                starts[k] = _resized(best[source], k, rng, far_rows=step > 1)
         due -= {(k, step) for k in ks}
         for k, partition in descend_all(starts).items():
             if partition.cost < (1 - CLEAR_GAIN) * best[k].cost:
@@ -88,3 +84,9 @@ def _search(sample: LocalData, wanted: list[int], rng: Generator, report: Report
 
     seed = int(rng.integers(2**63))
     return dict(zip(wanted, each_run(polished, wanted, sample, ks[-1], portion(report, 0.9, 1)), strict=True))
+
+
+def _resized(partition: LocalPartition, k: int, rng: Generator, far_rows: bool) -> np.ndarray:
+    if k < partition.k:
+        return merge(partition, k)[0]
+    return split(partition, k - partition.k, rng, far_rows)
