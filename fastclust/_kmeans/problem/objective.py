@@ -70,6 +70,6 @@ def extrapolate(
     stretch, stretches = (0, stretch) if isinstance(stretch, np.ndarray) else (stretch, None)
     if stretch == 1 and not objective.unit:
         return targets
-    k, d = (points := np.empty(centers.shape)).shape
+    points, (k, d) = np.empty(centers.shape), centers.shape
     pool.over(Extrapolate(centers, targets, stretch, stretches, objective.unit, points), k, 2 * d)
     return points
