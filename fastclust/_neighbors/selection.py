@@ -79,7 +79,8 @@ class Selection:
         first, usual = n % space.n, _usual_candidates(space, k)
         row_ns = _row_ns(space, k)
         most = min(BLOCK_NEIGHBORS // k, int(LONGEST_TASK_NS / row_ns))
-        height = min(max(most, LEAST_QUERIES), ManyNeighbors.LEAF_ROWS, QUERY_LIMIT)
+        least = min(LEAST_QUERIES, math.ceil(4 * LONGEST_TASK_NS / row_ns))  # fewer if Ctrl-C would wait
+        height = min(max(most, least), ManyNeighbors.LEAF_ROWS, QUERY_LIMIT)
         selector = Selector(space.source, n, k, first, height)
         set_output(selector)
         items = math.ceil((space.n - first) / height)
