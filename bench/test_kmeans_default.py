@@ -51,15 +51,19 @@ def made(kind, n, d, k, target=1, quick=None, dtype=np.float64, **options):
     )
 
 
-def e_means(variant):
-    def call(module, X, k):
-        model = getattr(module, variant)(X.shape[1], k)
-        X = module.torch.from_numpy(X) if variant == "Emeans" else X
-        model.train(X)
-        model.assign(X)
-        return np.asarray(model.centroids)
+def e_means(kind, X, k):
+    model = kind(X.shape[1], k)
+    model.train(X)
+    model.assign(X)
+    return np.asarray(model.centroids)
 
-    return call
+
+def e_means_in_numpy(module, X, k):
+    return e_means(module.NumpyEmeans, X, k)
+
+
+def e_means_in_torch(torch, X, k):
+    return e_means(import_module("faiss.contrib.e_means.e_means_torch").Emeans, torch.from_numpy(X), k)
 
 
 def optimal_groups(ckmeans, X, k):
@@ -93,8 +97,8 @@ test_default = suite(
             data=lambda n: (photo_patches(n), 1000),
             ours=ours,
             peers=[
-                Peer("faiss e-means, NumPy", "faiss.contrib.e_means", e_means("NumpyEmeans")),
-                Peer("faiss e-means, torch", "faiss.contrib.e_means.e_means_torch", e_means("Emeans")),
+                Peer("faiss e-means, NumPy", "faiss.contrib.e_means", e_means_in_numpy),
+                Peer("faiss e-means, torch", "torch", e_means_in_torch),
             ],
             rows=200_000,
             quick=0,
