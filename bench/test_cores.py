@@ -78,7 +78,7 @@ CALLS = {
     "mst 3M x 2": (*on_mixture(3_000_000, 2, fc.mst), USUAL),
     "single 3M x 2": (*on_mixture(3_000_000, 2, fc.agglomerate), USUAL),
     "single 60k x 128": (*on_mixture(60_000, 128, fc.agglomerate), WIDE),
-    "Ward 1.5M x 2": (*on_mixture(1_500_000, 2, fc.agglomerate, "ward"), USUAL),
+    "Ward 2M x 2": (*on_mixture(2_000_000, 2, fc.agglomerate, "ward"), USUAL),
     "Ward 40k x 128": (*on_mixture(40_000, 128, fc.agglomerate, "ward"), WIDE),
     "average cosine 40k x 128": (*on_mixture(40_000, 128, fc.agglomerate, "average", "cosine"), WIDE),
     "average 25k x 32": (*on_mixture(25_000, 32, fc.agglomerate, "average"), USUAL),
@@ -86,8 +86,8 @@ CALLS = {
     "weighted 25k x 32": (*on_mixture(25_000, 32, fc.agglomerate, "weighted"), USUAL),
     "centroid 1M x 2": (*on_mixture(1_000_000, 2, fc.agglomerate, "centroid"), EXEMPT),
     "median 20k x 128": (*on_mixture(20_000, 128, fc.agglomerate, "median"), EXEMPT),
-    "Genie 2.5M x 2": (*on_mixture(2_500_000, 2, fc.agglomerate, "genie"), EXEMPT),
-    "pdist 20k x 128": (*on_mixture(20_000, 128, fc.pdist), USUAL),
+    "Genie 2.5M x 2": (*on_mixture(2_500_000, 2, fc.agglomerate, "genie"), USUAL),
+    "pdist 22k x 128": (*on_mixture(22_000, 128, fc.pdist), USUAL),
     "silhouette of 50 clusters, 100k x 32": (*silhouette(100_000, lambda X: fc.assign(X, X[:50])[0]), USUAL),
     "silhouette of mixed labels, 42k x 32": (*silhouette(42_000, lambda X: np.arange(len(X)) % 20), USUAL),
 }
@@ -159,12 +159,12 @@ def test_cores(name, pytestconfig, report):
     needed = bytes_touched(function, data) / alone * gains[16]
 
     def marked(text, missed):
-        return text + " missed" * bool(targets and missed)
+        return text + " missed" * bool(missed)
 
     line = {
         "call": name,
         "one thread": f"{alone:.1f} s",
-        "share on two": marked(f"{share:.2f}", share < LEAST_SHARE),
+        "share on two": marked(f"{share:.2f}", targets and share < LEAST_SHARE),
         "32 threads": marked(f"{crowded:.2f}", crowded > MOST_FOR_32_THREADS),
         **{
             f"on {cores}": marked(f"{gain:.1f}x", gain < targets.get(cores, 0))
