@@ -14,7 +14,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 from .cases import OURS
-from .report import digits, fastest_peer, markdown, misses_target, ratio, table
+from .report import NO_BLAS, digits, fastest_peer, markdown, misses_target, ratio, table
 
 ROOT = Path(__file__).parent.parent
 SLOT = re.compile(r"(<!-- benchmarks: (.+?) -->\n).*?(<!-- /benchmarks -->)", re.DOTALL)
@@ -42,6 +42,7 @@ def _method(reports):
     for label in ("Versions: ", "BLAS: "):
         line = re.compile(f"^{label}(.*)\\.$", re.MULTILINE)
         items = {item for report in reports for item in line.search(report["method"])[1].split(", ")}
+        items = items - {NO_BLAS} or items
         method = line.sub(f"{label}{', '.join(sorted(items, key=str.lower))}.", method)
     return method
 

@@ -21,6 +21,7 @@ Row = dict[str, Any]
 # Whatever its target, a call quicker than this need only stay within so many seconds, or times, of its peer.
 QUICK_CALL = 1e-3
 QUICK_SLACK, QUICK_FACTOR = 50e-6, 2
+NO_BLAS = "not recorded"
 
 
 class Report:
@@ -82,7 +83,7 @@ class Report:
         lines = [
             f"{_processor()}, {self.threads} threads, {VARIANT} kernels, Python {platform.python_version()}.",
             f"Versions: {', '.join(f'{project} {version(project)}' for project in projects)}.",
-            f"BLAS: {', '.join(sorted(self._blas)) or 'not recorded'}.",
+            f"BLAS: {', '.join(sorted(self._blas)) or NO_BLAS}.",
             "Times are the best of three after a small warm-up, or the median over the same seeds for all.",
             f'"once" marks a call that took over {LONG_SECONDS:g} s and so ran once after the warm-up.',
             "Memory is the peak above what the process held before the call.",
