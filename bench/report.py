@@ -186,7 +186,7 @@ def _duration(seconds: float) -> str:
 def _size(size: float | None) -> str:
     if size is None:
         return ""
-    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{max(size, 0) / 1e6:.0f} MB"
 
 
 def _processor() -> str:
